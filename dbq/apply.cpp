@@ -94,7 +94,8 @@ class Applier {
             {"inhibit_by_command", all_.rules.inhibit_use || all_.rules.inhibit_command},
             {"dedup_window", interval_text(all_.rules.dedup_window)},
             {"reader", or_null(owned ? all_.name : group.reader)},
-            {"stop_survives_start", false}};
+            {"stop_survives_start", false},
+            {"by_mqsc", queue.by_mqsc}};
   }
 
   [[nodiscard]] Json describe_services() const {

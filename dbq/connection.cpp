@@ -298,8 +298,9 @@ Error Connection::lost() const {
   return *error_of(nullptr);
 }
 
-Transaction::Transaction(Connection& connection) : connection_(connection) {
-  connection_.script("BEGIN ISOLATION LEVEL READ COMMITTED");
+Transaction::Transaction(Connection& connection, Kind kind) : connection_(connection) {
+  connection_.script(kind == ordinary ? "BEGIN ISOLATION LEVEL READ COMMITTED"
+                                      : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
 }
 
 Transaction::~Transaction() {

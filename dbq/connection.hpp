@@ -112,10 +112,12 @@ class Connection {
   std::map<std::string, std::string> prepared_;
 };
 
-// READ COMMITTED, whatever the role's default. Rolls back unless committed.
+// READ COMMITTED, whatever the role's default, or read-only with one snapshot. Rolls back unless committed.
 class Transaction {
  public:
-  explicit Transaction(Connection& connection);
+  enum Kind { ordinary, one_snapshot };
+
+  explicit Transaction(Connection& connection, Kind kind = ordinary);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction();

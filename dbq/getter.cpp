@@ -44,7 +44,7 @@ void browse(Connection& connection, const std::string& queue, std::optional<std:
   connection.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off");
   show_each(connection,
             select_shown +
-                "(SELECT shown.* FROM dbq_store.find_queue($1) q, dbq_store.occupied(q.id) numbers,"
+                "(SELECT shown.* FROM dbq_store.reach($1) q, dbq_store.occupied(q.id) numbers,"
                 " dbq_store.waiting(q.id, numbers) m, dbq_store.show(m, q.name) shown"
                 " WHERE (m.expires_at > now()) IS NOT FALSE LIMIT $2) m",
             {queue, most}, shown);

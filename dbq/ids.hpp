@@ -10,6 +10,11 @@ enum class QueueId : std::int32_t {};
 enum class MonitorId : std::int32_t {};
 enum class JobId : std::int32_t {};
 
+// The same as dbq_store.first_temporary_id().
+constexpr bool is_temporary(QueueId queue) {
+  return queue >= QueueId{1'000'000'000};
+}
+
 using Seq = std::int64_t;
 using Xid = std::uint64_t;
 
@@ -20,6 +25,12 @@ constexpr std::size_t longest_body_bytes = std::size_t{8} << 20;
 struct Target {
   std::string name;
   bool is_group = false;
+};
+
+// Whose authority counts: a channel's user, or a database role.
+struct Principal {
+  std::string name;
+  bool is_role = false;
 };
 
 // Who changes something and why, for the audit log.

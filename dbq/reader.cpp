@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <boost/endian/conversion.hpp>
 #include <cmath>
 #include <utility>
 
@@ -33,7 +34,8 @@ enum : int {
   expired,
   retry_in_s,
   deaths,
-  fault
+  fault,
+  envelope
 };
 }  // namespace column
 
@@ -43,6 +45,8 @@ constexpr int widest_window = 64;
 constexpr std::chrono::milliseconds window_lifetime{100};
 // dbq_store.read shares this equally among the messages that it is asked for.
 constexpr std::int64_t read_bytes = 2 * longest_body_bytes;
+
+constexpr Timestamp postgres_epoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
 
 // A message that needs nothing decided about it under the lock.
 bool plain(const Message& message) {
@@ -66,7 +70,6 @@ std::string multirange(const std::vector<Range>& ranges) {
 }
 
 Message message_at(const Result& rows, int row) {
-  constexpr Timestamp postgres_epoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
   const double retry_in_ms = std::bit_cast<double>(rows.integer(row, column::retry_in_s)) * 1000;
   return {
       .id = rows.integer(row, column::id),
@@ -88,10 +91,17 @@ Message message_at(const Result& rows, int row) {
       .retry_in = std::chrono::milliseconds(static_cast<std::int64_t>(std::ceil(std::max(0.0, retry_in_ms)))),
       .deaths = static_cast<int>(rows.integer(row, column::deaths)),
       .fault = rows.c_string(row, column::fault),
+      .envelope = rows.bytes(row, column::envelope),
   };
 }
 
 }  // namespace
+
+std::optional<Timestamp> Message::expiry_time() const {
+  if (!expires_at) return std::nullopt;
+  return postgres_epoch + std::chrono::microseconds(boost::endian::load_big_s64(
+                              reinterpret_cast<const unsigned char*>(expires_at->data.data())));
+}
 
 Array seqs_of(std::span<const Message> messages) {
   Array seqs(Array::Of::bigint);
@@ -102,9 +112,9 @@ Array seqs_of(std::span<const Message> messages) {
 void Reader::queue_read(std::vector<Range> ranges, int most) {
   most = static_cast<int>(std::min<std::int64_t>(most, read_bytes / longest_));
   request_.emplace(Request{std::move(ranges), most, {}});
-  pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4)",
-                  {source_.id, source_.revision, multirange(request_->ranges), most}, {Phase::read},
-                  &request_->rows, Format::binary);
+  pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4, $5)",
+                  {source_.id, source_.revision, multirange(request_->ranges), most, source_.browsing},
+                  {Phase::read}, &request_->rows, Format::binary);
 }
 
 ReadState Reader::read(int most) {
@@ -122,13 +132,8 @@ ReadState Reader::read(int most) {
     queue_read(floor_->ranges(), most);
   }
   while (true) {
-    pipeline_.flush();
-    rows_ = std::move(request_->rows);
-    scan_.probed = std::move(request_->ranges);
     const int asked = request_->most;
-    request_.reset();
-    if (rows_.rows() == 0) return ReadState::taken;
-    if (!rows_.boolean(0, column::current)) return ReadState::outdated;
+    if (const ReadState state = collect(); state != ReadState::ready) return state;
     scan_.snapshot = Snapshot::parse(rows_.bytes(0, column::snapshot));
     if (!floor_->unpark(scan_.snapshot)) {
       take_rows(asked);
@@ -137,6 +142,30 @@ ReadState Reader::read(int most) {
     }
     queue_read(floor_->ranges(), most);
   }
+}
+
+ReadState Reader::read_again(std::span<const Seq> seqs) {
+  std::vector<Range> ranges;
+  for (const Seq seq : seqs) ranges.push_back({seq, seq});
+  messages_.clear();
+  taken_ = 0;
+  pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
+  do {
+    queue_read(ranges, static_cast<int>(seqs.size()) + 1);
+    const int asked = request_->most;
+    if (const ReadState state = collect(); state != ReadState::ready) return state;
+    take_rows(asked);
+  } while (messages_.empty() && scan_.cut_short);
+  return offer(static_cast<int>(seqs.size()));
+}
+
+ReadState Reader::collect() {
+  pipeline_.flush();
+  rows_ = std::move(request_->rows);
+  scan_.probed = std::move(request_->ranges);
+  request_.reset();
+  if (rows_.rows() == 0) return ReadState::taken;
+  return rows_.boolean(0, column::current) ? ReadState::ready : ReadState::outdated;
 }
 
 ReadState Reader::offer(int most) {
@@ -204,6 +233,13 @@ void Reader::commit(std::size_t consumed, std::optional<int> read_ahead) {
   }
   floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
   if (read_ahead && !request_) roll_back();
+}
+
+void Reader::pass() {
+  const ScanFloor::Advance advance = floor_->plan(scan_, messages_.size());
+  if (advance.needs_horizon()) pipeline_.queue("SELECT pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+  commit_plain();
+  floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
 }
 
 void Reader::roll_back() {

@@ -41,6 +41,9 @@ struct Message {
   std::chrono::milliseconds retry_in{0};
   int deaths = 0;
   const char* fault = nullptr;
+  std::string_view envelope;  // What a channel's client sent beside the body.
+
+  [[nodiscard]] std::optional<Timestamp> expiry_time() const;
 };
 
 Array seqs_of(std::span<const Message> messages);
@@ -51,6 +54,7 @@ struct Source {
   std::string name;
   std::int64_t revision = 0;
   definitions::Isolation isolation = definitions::Isolation::read_committed;
+  bool browsing = false;  // Its reader takes no lock, and must only ever pass().
 };
 
 enum class ReadState {
@@ -67,10 +71,17 @@ class Reader {
 
   // Begins a transaction, which the caller must end whatever the state, and reads up to `most` messages.
   ReadState read(int most);
+  // The same for those of these ascending numbers that are still there. The floor stays, so end with roll_back().
+  ReadState read_again(std::span<const Seq> seqs);
   [[nodiscard]] std::span<const Message> messages() const { return offered_; }
   // Whether an empty read looked everywhere.
   [[nodiscard]] bool reached_tail() const { return scan_.probed.back().last == no_end; }
 
+  // Whether the read may have left messages out.
+  [[nodiscard]] bool cut_short() const { return scan_.cut_short; }
+
+  // Commits, and moves the floor past all the messages without removing any. The caller must remember them.
+  void pass();
   // Removes the first `consumed` messages and commits. With `read_ahead`, the next read travels with the commit.
   void commit(std::size_t consumed, std::optional<int> read_ahead = std::nullopt);
   // Also ends a transaction that only read ahead. Queued statements run first, and their first error is thrown.
@@ -100,6 +111,7 @@ class Reader {
   };
 
   void queue_read(std::vector<Range> ranges, int most);
+  ReadState collect();
   void take_rows(int most);
   [[nodiscard]] bool can_resume(std::size_t place, int most) const;
   ReadState offer(int most);

@@ -6,6 +6,7 @@
 #include <deque>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -78,6 +79,10 @@ class ScanFloor {
   void commit(const Advance& advance, Xid own_xid);
 
   [[nodiscard]] bool has_gaps() const { return !open_.empty() || !parked_.empty(); }
+  // The number up to which there is nothing more to find, if it has no gaps.
+  [[nodiscard]] std::optional<Seq> clear_through() const {
+    return has_gaps() ? std::nullopt : std::optional(high_);
+  }
 
  private:
   static void keep(Advance& advance, const Gap& gap, bool covered, const Snapshot& snapshot);

@@ -14,11 +14,11 @@ const std::string open_writers = "dbq_store.open_writers(ARRAY(SELECT sequence F
 Json list_queues(Connection& connection, const QueueFilter& filter) {
   const bool group = filter.target && filter.target->is_group;
   const std::string name = filter.target ? filter.target->name : "";
-  return report(
-      connection,
-      "SELECT * FROM dbq.queues WHERE ($1::text IS NULL OR queue = $1) AND ($2::text IS NULL OR \"group\" = $2)"
-      " AND ($3::text IS NULL OR reader = $3) ORDER BY queue COLLATE \"C\"",
-      {null_if_empty(group ? "" : name), null_if_empty(group ? name : ""), filter.reader});
+  return report(connection,
+                std::string("SELECT * FROM ") + (filter.target ? "dbq_store.queue_state" : "dbq.queues") +
+                    " WHERE ($1::text IS NULL OR queue = $1) AND ($2::text IS NULL OR \"group\" = $2)"
+                    " AND ($3::text IS NULL OR reader = $3) ORDER BY queue COLLATE \"C\"",
+                {null_if_empty(group ? "" : name), null_if_empty(group ? name : ""), filter.reader});
 }
 
 Json totals(Connection& connection) {

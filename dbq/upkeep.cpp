@@ -57,7 +57,8 @@ std::map<QueueId, Seq> Sweep::look(Connection& connection, const std::set<QueueI
   do {
     const Result rows = connection.recurring(
         "SELECT id, pg_sequence_last_value(sequence)"
-        " FROM (SELECT id, sequence FROM dbq_store.queue WHERE id > $1 ORDER BY id LIMIT $2) q",
+        " FROM (SELECT id, sequence FROM dbq_store.queue WHERE id > $1 AND id < dbq_store.first_temporary_id()"
+        " ORDER BY id LIMIT $2) q",
         {after_, slice}, Format::binary);
     add_drawn(numbers, rows);
     after_ = std::cmp_equal(rows.rows(), slice) ? numbers.rbegin()->first : QueueId{};
@@ -94,7 +95,8 @@ void Vacuum::run(Connection& connection) {
       "SELECT c.oid::regclass, pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid),"
       "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
       " FROM pg_class c WHERE c.oid = ANY ('{dbq_store.message,dbq_store.removal,dbq_store.census,"
-      "dbq_store.delayed,dbq_store.dedup,dbq_store.receipt}'::regclass[])");
+      "dbq_store.delayed,dbq_store.dedup,dbq_store.receipt,dbq_store.queue,dbq_store.spare_sequence}'::regclass[]"
+      ")");
   for (int row = 0; row < tables.rows(); ++row) {
     const std::int64_t deleted = tables.integer(row, 1);
     const std::int64_t dead = tables.integer(row, 3);

@@ -47,6 +47,7 @@ struct Queue {
   std::string resource_manager;
   std::string suffix;
   std::optional<StartMode> uap_stop;
+  bool by_mqsc = false;  // MQSC sets its limits, and its name follows MQ's rules.
 };
 
 struct Group {

@@ -60,13 +60,21 @@ Arguments::Arguments(const std::vector<Option>& options, const std::vector<std::
       continue;
     }
     const std::string flag = option.string_key.starts_with('-') ? option.string_key : "--" + option.string_key;
-    if (!values_.emplace(flag, value).second) throw Error(Reason::usage, flag + " is given twice");
+    if (has(flag) && !std::ranges::find(options, flag, &Option::flag)->repeats)
+      throw Error(Reason::usage, flag + " is given twice");
+    values_.emplace(flag, value);
   }
 }
 
 std::optional<std::string> Arguments::text(std::string_view flag) const {
   const auto found = values_.find(flag);
   return found == values_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<std::string> Arguments::texts(std::string_view flag) const {
+  std::vector<std::string> all;
+  for (auto [each, end] = values_.equal_range(flag); each != end; ++each) all.push_back(each->second);
+  return all;
 }
 
 std::string Arguments::required(std::string_view flag) const {

@@ -16,6 +16,7 @@ struct Option {
   std::string flag;   // "-q" or "--wait"
   std::string value;  // What the value is called in the help; empty when the flag takes none.
   std::string help;
+  bool repeats = false;
 };
 
 // Every member throws Error(Reason::usage), naming the flag.
@@ -25,6 +26,7 @@ class Arguments {
 
   [[nodiscard]] bool has(std::string_view flag) const { return values_.contains(flag); }
   [[nodiscard]] std::optional<std::string> text(std::string_view flag) const;
+  [[nodiscard]] std::vector<std::string> texts(std::string_view flag) const;
   [[nodiscard]] std::string required(std::string_view flag) const;
   [[nodiscard]] std::optional<std::int64_t> integer(std::string_view flag, std::int64_t lowest,
                                                     std::int64_t highest = INT64_MAX) const;
@@ -36,7 +38,7 @@ class Arguments {
   void allow_one_of(const std::vector<std::string>& flags) const;
 
  private:
-  std::map<std::string, std::string, std::less<>> values_;
+  std::multimap<std::string, std::string, std::less<>> values_;
   std::vector<std::string> operands_;
 };
 

@@ -70,7 +70,7 @@ struct Name : Text {
 
 struct QueueName : Text {
   static std::string read(const std::string& text) {
-    check_queue_name(text);
+    if (!is_object_name(text, longest_object_name)) check_queue_name(text);
     return text;
   }
 };
@@ -139,8 +139,7 @@ Setting<Entity> list(const char* text, const char* yaml, Values Entity::*member,
 }  // namespace
 
 void check_queue_name(const std::string& name) {
-  std::string upper = Name(27).read(name);
-  std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
+  const std::string upper = upper_case(Name(27).read(name));
   if (upper != name) throw Error(Reason::usage, "a queue's name is upper case; write " + upper + " for " + name);
 }
 
@@ -186,6 +185,7 @@ const Settings<Queue>& settings() {
       single("-i", "suffix", &Queue::suffix, Name()),
       single("-l", "capacity", &Queue::capacity, Capacity{}),
       single("-t", "uap_stop", &Queue::uap_stop, start_mode()),
+      single("--mqsc", "mqsc", &Queue::by_mqsc, yes_or_no(), Shape::flag),
   };
   return table;
 }

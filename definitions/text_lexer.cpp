@@ -17,24 +17,26 @@ struct Lookalike {
   std::string_view remedy;
 };
 
-constexpr std::array<Lookalike, 17> lookalikes{{
+constexpr std::array<Lookalike, 19> lookalikes{{
     {"\u3000", "a full-width space (U+3000)", "an ordinary space"},
     {"\x81\x40", "a full-width space (Shift_JIS)", "an ordinary space"},
     {"\xa1\xa1", "a full-width space (EUC-JP)", "an ordinary space"},
     {"\u00a0", "a no-break space (U+00A0)", "an ordinary space"},
-    {"\u201c", "a curly quote (U+201C)", "a straight \""},
-    {"\u201d", "a curly quote (U+201D)", "a straight \""},
-    {"\u2018", "a curly quote (U+2018)", "a straight \""},
-    {"\u2019", "a curly quote (U+2019)", "a straight \""},
-    {"\x81\x67", "a curly quote (Shift_JIS)", "a straight \""},
-    {"\x81\x68", "a curly quote (Shift_JIS)", "a straight \""},
-    {"\xa1\xc8", "a curly quote (EUC-JP)", "a straight \""},
-    {"\xa1\xc9", "a curly quote (EUC-JP)", "a straight \""},
+    {"\u201c", "a curly quote (U+201C)", "a straight quote"},
+    {"\u201d", "a curly quote (U+201D)", "a straight quote"},
+    {"\u2018", "a curly quote (U+2018)", "a straight quote"},
+    {"\u2019", "a curly quote (U+2019)", "a straight quote"},
+    {"\x81\x67", "a curly quote (Shift_JIS)", "a straight quote"},
+    {"\x81\x68", "a curly quote (Shift_JIS)", "a straight quote"},
+    {"\xa1\xc8", "a curly quote (EUC-JP)", "a straight quote"},
+    {"\xa1\xc9", "a curly quote (EUC-JP)", "a straight quote"},
     {"\u2013", "an en dash (U+2013)", "a hyphen"},
     {"\uff0d", "a full-width hyphen (U+FF0D)", "a hyphen"},
     {"\uff0c", "a full-width comma (U+FF0C)", "an ordinary comma"},
     {"\uff1d", "a full-width equals sign (U+FF1D)", "an ordinary ="},
     {"\uff1a", "a full-width colon (U+FF1A)", "an ordinary colon"},
+    {"\uff08", "a full-width parenthesis (U+FF08)", "an ordinary ("},
+    {"\uff09", "a full-width parenthesis (U+FF09)", "an ordinary )"},
 }};
 
 struct Code {

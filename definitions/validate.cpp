@@ -47,7 +47,10 @@ class Validator {
     if (all_.groups.size() > most_groups) {
       return error(all_.groups[most_groups].line, "there are more than {} groups", most_groups);
     }
-    if (all_.queues.empty() && diagnostics_.errors() == 0) error(0, "no queue is defined");
+    // A file that only names its queue manager leaves the queues to MQSC.
+    if (all_.queues.empty() && (all_.name == Definitions().name || !all_.groups.empty()) &&
+        diagnostics_.errors() == 0)
+      error(0, "no queue is defined");
     groups_ = index(all_.groups, "group", [](const Group& each) { return each.name; });
     queues_ = index(all_.queues, "queue", [](const Queue& each) { return each.name; });
     processes_ = index(all_.processes, "process", [](const Process& each) { return each.name; });
@@ -100,6 +103,12 @@ class Validator {
 
   void check(const Queue& queue) {
     refer(groups_, "group", queue.group, queue.line);
+    try {
+      if (!queue.by_mqsc && !queue.name.empty()) check_queue_name(queue.name);
+    } catch (const Error& name) {
+      error(queue.line, "{}, or mark it as MQSC's with {}", name.what(),
+            option<Queue>("--mqsc", form_ == Form::yaml ? "true" : ""));
+    }
     filled_.insert(queue.group);
     // Beside resource managers with databases of their own, a misspelt name would put the queue in the wrong one.
     const bool named = std::ranges::any_of(all_.resource_managers, [&](const ResourceManager& each) {
@@ -171,14 +180,7 @@ class Validator {
   }
 
   void check(const Process& process) {
-    std::vector<std::string> parts(1);
-    for (const char letter : process.address) {
-      if (letter == ':') {
-        parts.emplace_back();
-      } else {
-        parts.back() += letter;
-      }
-    }
+    const std::vector<std::string> parts = split(process.address, ':');
     if (parts.size() < 2 || parts.size() > 3 || std::ranges::any_of(parts, &std::string::empty)) {
       return error(process.line, "{}: '{}' is not host:port or host:port:local-host", option<Process>("-h"),
                    process.address);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -78,6 +80,26 @@ std::string format_duration(std::chrono::milliseconds duration) {
   const auto* unit =
       std::ranges::find_if(units, [&](const Unit& each) { return duration.count() % each.milliseconds == 0; });
   return fmt::format("{}{}", duration.count() / unit->milliseconds, unit->names[0]);
+}
+
+bool is_object_name(std::string_view text, std::size_t longest) {
+  return !text.empty() && text.size() <= longest && std::ranges::all_of(text, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '/' || letter == '_' || letter == '%';
+  });
+}
+
+std::string upper_case(std::string_view text) {
+  return boost::to_upper_copy(std::string(text));
+}
+
+std::string lower_case(std::string_view text) {
+  return boost::to_lower_copy(std::string(text));
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  if (!text.empty()) boost::split(parts, text, [&](char letter) { return letter == separator; });
+  return parts;
 }
 
 bool equal_ignoring_case(std::string_view left, std::string_view right) {

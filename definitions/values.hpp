@@ -16,6 +16,14 @@ std::int64_t parse_integer(std::string_view text, std::int64_t lowest, std::int6
 std::chrono::milliseconds parse_duration(std::string_view text);
 std::string format_duration(std::chrono::milliseconds duration);
 
+constexpr std::size_t longest_object_name = 48;
+// By MQ's rule: letters, digits and . / _ %
+bool is_object_name(std::string_view text, std::size_t longest);
+
+std::string upper_case(std::string_view text);
+std::string lower_case(std::string_view text);
+// An empty text has no parts.
+std::vector<std::string> split(std::string_view text, char separator);
 bool equal_ignoring_case(std::string_view left, std::string_view right);
 std::string_view trim(std::string_view text);
 

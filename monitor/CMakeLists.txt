@@ -1,2 +1,5 @@
 add_subdirectory(runtime)
+add_subdirectory(security)
+add_subdirectory(admin)
+add_subdirectory(channel)
 add_subdirectory(cli)

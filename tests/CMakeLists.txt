@@ -30,13 +30,18 @@ endforeach()
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_custom_target(cobol_modules DEPENDS ${cobol_modules})
 
+set(clients ${PROJECT_BINARY_DIR}/clients)
+add_custom_command(OUTPUT ${clients}/node_modules/rhea/package.json COMMAND npm install --silent --prefix ${clients} rhea@3.0.5)
+add_custom_target(rhea DEPENDS ${clients}/node_modules/rhea/package.json)
+
 tpmon_layer(test_support tests/support SOURCES support/process.cpp support/proxy.cpp support/server.cpp support/system.cpp
-            USES tpmon_runtime GTest::gmock GTest::gtest_main)
+            USES tpmon_runtime tpmon_security GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC BUILD_DIR="${PROJECT_BINARY_DIR}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_support tpmon bank probe audit cobol_modules full_disk)
 
 add_subdirectory(torture)
 add_subdirectory(bench)
+add_subdirectory(interop)
 
 # One program to a folder. Each shard of one has a PostgreSQL of its own.
 set(folders faults monitor services dbq definitions)

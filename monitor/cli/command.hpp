@@ -14,10 +14,12 @@ class Context;
 
 struct Command {
   std::string name;      // One word, or two for a subcommand.
-  std::string operands;  // For the help. A part in brackets may be left out.
+  std::string operands;  // For the help. A part in brackets may be left out, and one that ends in ... repeats.
   std::string summary;
   std::vector<definitions::Option> options;
   std::function<void(Context&)> run;
+  // Picks out the operands that look like flags.
+  bool (*is_operand)(const std::string&) = nullptr;
 };
 
 using Commands = std::vector<Command>;
@@ -30,6 +32,9 @@ Commands job_commands();
 Commands dead_letter_commands();
 Commands listing_commands();
 Commands control_commands();
+Commands mqsc_commands();
+Commands authority_commands();
+Commands user_commands();
 
 // Runs the command line, the program's name first, and returns the exit status.
 int dispatch(std::vector<std::string> words);

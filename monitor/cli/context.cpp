@@ -111,6 +111,16 @@ dbq::Databases& Context::databases() {
   return *databases_;
 }
 
+dbq::Connection& Context::queue_manager(const std::optional<std::string>& name) {
+  dbq::Connection& connection = databases().manager();
+  if (const std::string actual = dbq::manager_name(connection); name && *name != actual) {
+    throw Error(Reason::refused,
+                fmt::format("this queue manager is {}, not {} (2058 MQRC_Q_MGR_NAME_ERROR)", actual, *name),
+                "Choose another with --config or --database.");
+  }
+  return connection;
+}
+
 dbq::Connection& Context::database_of(const dbq::Target& target) {
   return databases().at(databases().home_of(target));
 }

@@ -28,6 +28,7 @@ class Context {
   explicit Context(const definitions::Arguments& given) : arguments(given) {}
 
   const definitions::Arguments& arguments;
+  int status = 0;  // For a command that ends with another, though it throws nothing.
 
   [[nodiscard]] bool json() const { return arguments.has("--json"); }
   [[nodiscard]] dbq::Actor actor() const;
@@ -47,6 +48,8 @@ class Context {
   dbq::Addresses addresses();
   // Connected, and known to have the schema.
   dbq::Databases& databases();
+  // Throws if the queue manager has another name than the one given.
+  dbq::Connection& queue_manager(const std::optional<std::string>& name);
   // These two throw if the name is unknown.
   dbq::Connection& database_of(const dbq::Target& target);
   void check_reader(const std::string& name);

@@ -24,7 +24,8 @@ const std::vector<definitions::Option> common_options{
 Commands all_commands() {
   Commands all;
   for (const auto family : {definition_commands, monitor_commands, database_commands, message_commands,
-                            job_commands, dead_letter_commands, listing_commands, control_commands}) {
+                            job_commands, dead_letter_commands, listing_commands, control_commands, mqsc_commands,
+                            authority_commands, user_commands}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;
@@ -90,18 +91,30 @@ Words pass_through(const Words& words) {
   return own;
 }
 
-void run(const Command& command, const Words& words) {
+Words operands_last(Words words, bool (*is_operand)(const std::string&)) {
+  words.insert(std::stable_partition(words.begin(), words.end(), std::not_fn(is_operand)), "--");
+  return words;
+}
+
+int run(const Command& command, const Words& words) {
   auto options = command.options;
   options.insert(options.end(), common_options.begin(), common_options.end());
   options.insert(options.end(), {{"--help", "", ""}, {"-h", "", ""}});
-  const definitions::Arguments arguments(options, command.operands.ends_with("...") ? pass_through(words) : words);
-  if (arguments.has("--help") || arguments.has("-h")) return print_help(command);
+  const definitions::Arguments arguments(options, command.is_operand != nullptr
+                                                      ? operands_last(words, command.is_operand)
+                                                  : command.operands.ends_with("...") ? pass_through(words)
+                                                                                      : words);
+  if (arguments.has("--help") || arguments.has("-h")) {
+    print_help(command);
+    return 0;
+  }
   check_operands(command, arguments.operands());
   Context context(arguments);
   command.run(context);
+  return context.status;
 }
 
-void find_and_run(Words words, std::string& name) {
+int find_and_run(Words words, std::string& name) {
   const Commands commands = all_commands();
   const auto asked = [&](const char* flag) { return std::ranges::find(words, flag) != words.end(); };
   name = take_name(words);
@@ -109,7 +122,10 @@ void find_and_run(Words words, std::string& name) {
     words.emplace_back("--help");
     name = take_name(words);
   }
-  if (name.empty() && asked("--version")) return fmt::print("tpmon {}\n", TPMON_VERSION);
+  if (name.empty() && asked("--version")) {
+    fmt::print("tpmon {}\n", TPMON_VERSION);
+    return 0;
+  }
 
   const std::string family = name.empty() ? "" : name + " ";
   std::set<std::string> choices;
@@ -120,7 +136,10 @@ void find_and_run(Words words, std::string& name) {
   if (!name.empty() && !choices.empty()) name += " " + take_name(words);
   const auto found = std::ranges::find(commands, name, &Command::name);
   if (found != commands.end()) return run(*found, words);
-  if (!choices.empty() && (asked("--help") || asked("-h"))) return print_overview(commands, family);
+  if (!choices.empty() && (asked("--help") || asked("-h"))) {
+    print_overview(commands, family);
+    return 0;
+  }
 
   const std::string wrong = std::exchange(name, "");
   if (wrong == family) {
@@ -162,12 +181,13 @@ int dispatch(Words words) {
     if (hint.empty() && error.reason() == Reason::usage)
       hint = fmt::format("See 'tpmon {}--help'.", name.empty() ? "" : name + " ");
     print_error(operator_command ? "KFSB95650-E " + name : "tpmon", error.what(), hint);
-    return exit_status(error);
+    // As in MQ: the script was not run.
+    return name == "runmqsc" ? 20 : exit_status(error);
   };
   try {
-    find_and_run(std::move(words), name);
+    const int status = find_and_run(std::move(words), name);
     flush_output();
-    return 0;
+    return status;
   } catch (const Error& error) {
     return fail(error);
   } catch (const std::exception& error) {

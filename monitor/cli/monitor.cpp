@@ -10,6 +10,7 @@
 #include "dbq/descriptor.hpp"
 #include "dbq/monitors.hpp"
 #include "dbq/status.hpp"
+#include "monitor/channel/gateway.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -25,13 +26,14 @@ using dbq::Json;
 const definitions::Option no_apply_option{"--no-apply", "", "serve the catalog as it is"};
 
 runtime::RunOptions run_options(const Context& context) {
-  return {.apply = !context.arguments.has("--no-apply"), .actor = context.actor()};
+  return {.apply = !context.arguments.has("--no-apply"), .actor = context.actor(), .gateway = channel::run_gateway};
 }
 
 void run(Context& context) {
   auto options = run_options(context);
   options.until_empty = context.arguments.has("--until-empty");
   options.wait_for_database = !options.until_empty;
+  if (options.until_empty) options.gateway = nullptr;
   options.progress_line = context.arguments.has("--progress") || isatty(STDERR_FILENO) != 0;
   const auto& all = context.definitions(true);
   runtime::run_monitor(all, context.addresses(), options);

@@ -70,9 +70,8 @@ void print_fields(const dbq::Json& object) {
 }
 
 dbq::Json with_body(dbq::Json fields, std::string_view body) {
-  std::string text(body);
-  if (dbq::valid_utf8(text) == text) {
-    fields["body"] = std::move(text);
+  if (dbq::is_utf8(body)) {
+    fields["body"] = body;
     return fields;
   }
   std::vector<unsigned char> encoded(body.size() / 3 * 4 + 5);

@@ -1,5 +1,5 @@
 tpmon_layer(tpmon_runtime monitor/runtime
-  SOURCES board.cpp crash.cpp death.cpp duty.cpp ending.cpp housekeeper.cpp links.cpp log.cpp planner.cpp presence.cpp
+  SOURCES board.cpp child.cpp gateway_process.cpp crash.cpp death.cpp duty.cpp ending.cpp housekeeper.cpp links.cpp log.cpp planner.cpp presence.cpp
           programs.cpp progress.cpp pulse.cpp rules.cpp scheduler.cpp service_thread.cpp supervisor.cpp time_limits.cpp turn.cpp
           watcher.cpp worker.cpp
   USES tpmon_services Threads::Threads)

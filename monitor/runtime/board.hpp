@@ -47,7 +47,7 @@ struct alignas(64) Slot {
   std::int64_t id = 0;
   int deaths = 0;
   std::chrono::milliseconds timeout{0};
-  FixedText<32> queue_name;
+  FixedText<49> queue_name;
   FixedText<32> service_name;
 };
 
@@ -63,6 +63,7 @@ struct Board {
 
   std::atomic<Stage> stage = Stage::loading;
   std::atomic<dbq::EndRequest> end_request = dbq::EndRequest::none;
+  std::atomic<bool> gateway_ready = false;  // Its listeners are open, as far as they can be.
 
   // Set before the stage becomes `failed`, or `ended` with messages that could not move.
   bool has_error = false;

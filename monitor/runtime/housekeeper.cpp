@@ -54,7 +54,10 @@ dbq::TimeKept Housekeeper::keep_time(dbq::Connection& connection) {
   dbq::TimeKept kept = dbq::keep_time(connection);
   wake_lanes(scheduler_, store_, kept.changed);
   const std::lock_guard lock(mutex_);
-  for (const dbq::QueueId queue : kept.changed) ++removed_[queue];
+  for (const dbq::QueueId queue : kept.changed) {
+    // Their gateway takes their censuses, and they come and go too fast to be remembered here.
+    if (!dbq::is_temporary(queue)) ++removed_[queue];
+  }
   return kept;
 }
 

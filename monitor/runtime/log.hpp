@@ -32,6 +32,14 @@ constexpr std::string_view queue_inhibited = "TPM00024-E";
 constexpr std::string_view failed_after_commit = "TPM00025-E";
 constexpr std::string_view notice = "TPM00026-I";
 constexpr std::string_view worker_died = "TPM00030-E";
+constexpr std::string_view gateway_died = "TPM00031-E";
+constexpr std::string_view listening = "TPM00040-I";
+constexpr std::string_view cannot_listen = "TPM00041-E";
+constexpr std::string_view refused = "TPM00042-W";
+constexpr std::string_view would_refuse = "TPM00043-W";
+constexpr std::string_view dropped = "TPM00044-W";
+constexpr std::string_view keys_unusable = "TPM00045-E";
+constexpr std::string_view unlogged = "TPM00046-W";
 constexpr std::string_view no_reader = "KFSB45612-W";
 constexpr std::string_view thread_killed = "KFSB55350-E";
 }  // namespace event

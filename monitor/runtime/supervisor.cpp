@@ -1,6 +1,5 @@
 #include "monitor/runtime/supervisor.hpp"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -9,8 +8,10 @@
 #include <thread>
 
 #include "dbq/apply.hpp"
+#include "dbq/objects.hpp"
 #include "dbq/schema.hpp"
 #include "dbq/status.hpp"
+#include "monitor/runtime/child.hpp"
 #include "monitor/runtime/death.hpp"
 #include "monitor/runtime/log.hpp"
 #include "monitor/runtime/presence.hpp"
@@ -106,17 +107,8 @@ class Supervisor {
   }
 
   void spawn(bool first) {
-    const pid_t supervisor = getpid();
-    std::fflush(nullptr);
-    worker_ = fork();
-    if (worker_ < 0) dbq::fail_system("cannot start the worker");
-    if (worker_ > 0) return;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != supervisor) _exit(1);
-    // The supervisor's sessions must end with the supervisor.
-    closefrom(STDERR_FILENO + 1);
-    // The signals stay blocked: one sent to the whole group is the supervisor's to act on.
-    run_worker(setup_, *board_, first);
+    worker_ = fork_child("worker");
+    if (worker_ == 0) run_worker(setup_, *board_, first);
   }
 
   std::optional<int> reap() const {
@@ -137,11 +129,22 @@ class Supervisor {
       once_possible([&] { registrations.push_back(presence.start()); });
       presence.record_modules();
     }
+    start_gateway(registrations[0].kind);
     log(event::started, "monitor {} is running as instance {} with {} threads: {}", setup_.definitions.name,
         static_cast<int>(registrations[0].id), setup_.definitions.threads, describe(registrations[0].kind));
     started_at_ = Clock::now();
     board_->stage = Stage::serving;
     if (options_.on_ready) options_.on_ready(registrations[0].id);
+  }
+
+  void start_gateway(dbq::StartKind kind) {
+    if (!options_.gateway) return;
+    if (kind == dbq::StartKind::normal || kind == dbq::StartKind::restart)
+      presences_[0].attempt(dbq::start_controlled_listeners);
+    gateway_.emplace(options_.gateway, GatewaySetup{setup_.definitions, setup_.sites[0], *board_});
+    // So that a client may connect as soon as the monitor says that it runs.
+    const auto deadline = Clock::now() + std::chrono::seconds(5);
+    while (gateway_->keep() && !board_->gateway_ready && Clock::now() < deadline) await_signal(milliseconds(1));
   }
 
   void await_signal(milliseconds patience) {
@@ -159,6 +162,7 @@ class Supervisor {
   void request_end(dbq::EndRequest request) {
     if (request <= board_->end_request) return;
     board_->end_request = request;
+    if (gateway_) gateway_->quiesce();
     log(event::ending, "{}",
         request == dbq::EndRequest::normal ? "a normal end has been asked for"
                                            : "finishing the transactions in flight, then leaving");
@@ -187,6 +191,7 @@ class Supervisor {
         return board_->stage == Stage::serving && !killed_ ? status : std::nullopt;
       }
 
+      if (gateway_) gateway_->keep();
       record_casualties();
       std::int64_t waiting = 0;
       for (Presence& presence : presences_) {
@@ -231,6 +236,7 @@ class Supervisor {
   }
 
   void finish() {
+    gateway_.reset();
     const bool normal = board_->stage == Stage::ended;
     const double elapsed_s = std::chrono::duration<double>(Clock::now() - started_at_).count();
     if (options_.progress_line) ProgressLine::wipe();
@@ -253,6 +259,7 @@ class Supervisor {
   std::vector<Casualty> unrecorded_;
   sigset_t signals_{};
   pid_t worker_ = 0;
+  std::optional<GatewayProcess> gateway_;
   bool signalled_ = false;
   bool killed_ = false;
   std::optional<Error> outdated_;  // A newer tpmon has migrated the database.

@@ -1,13 +1,14 @@
 #pragma once
 
-// `tpmon run`: a small process with no user code, which keeps a worker alive and blames the right message when it
-// dies. It has one thread, so that it can fork.
+// `tpmon run`: a small process with no user code, which keeps a worker and a gateway alive, and blames the right
+// message when the worker dies. It has one thread, so that it can fork.
 
 #include <functional>
 
 #include "dbq/databases.hpp"
 #include "dbq/ids.hpp"
 #include "definitions/model.hpp"
+#include "monitor/runtime/gateway_process.hpp"
 
 namespace tpmon::runtime {
 
@@ -18,6 +19,7 @@ struct RunOptions {
   bool wait_for_database = false;  // At the start. Once started, a monitor always waits.
   dbq::Actor actor;
   std::function<void(dbq::MonitorId)> on_ready;
+  GatewayMain gateway;  // Without one, the monitor serves no channels.
 };
 
 // Returns when the monitor has ended. Throws if it could not start, or if --until-empty left messages.

@@ -120,10 +120,7 @@ class TurnTaker final : public services::Host {
       if (!reader_.reached_tail()) return std::nullopt;
       forget_trouble();
       memory_.singly_through = 0;
-      return TurnEnd{.next = Next::idle,
-                     .empty_through = memory_.floor->has_gaps()
-                                          ? std::nullopt
-                                          : std::optional(memory_.floor->ranges().back().first - 1)};
+      return TurnEnd{.next = Next::idle, .empty_through = memory_.floor->clear_through()};
     }
 
     const dbq::Message& head = messages.front();

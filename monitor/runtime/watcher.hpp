@@ -1,17 +1,12 @@
 #pragma once
 
 // Listens to one database: wakes a lane when a message is put, and has the planner look when anything else changes.
-//
-// An empty lane is first polled, then asleep. It is asleep only once its flag is held and it has been polled
-// since, because from then on every open writer will notify.
 
-#include <map>
 #include <mutex>
-#include <set>
 #include <vector>
 
-#include "dbq/descriptor.hpp"
-#include "dbq/sleep_flags.hpp"
+#include "dbq/bell.hpp"
+#include "dbq/wakeups.hpp"
 #include "monitor/runtime/planner.hpp"
 
 namespace tpmon::runtime {
@@ -32,23 +27,9 @@ class Watcher {
   [[nodiscard]] bool ready() const { return ready_; }
 
  private:
-  // Under steady traffic a poll finds the next message, and writers are spared the NOTIFY.
-  static constexpr int polls_before_sleep = 2;
-
-  struct Drowse {
-    bool asleep = false;
-    int empty_polls = polls_before_sleep;
-    std::optional<Clock::time_point> poll_at;
-    std::optional<dbq::Seq> empty_through;
-  };
-
   void update_plans(dbq::Connection& connection);
-  void rouse(dbq::SleepFlags& flags, const std::set<int>& slots, const std::set<dbq::QueueId>& put_to);
-  void take_news(dbq::SleepFlags& flags, dbq::Connection& connection);
-  void take_idle_reports();
-  void schedule_poll(dbq::QueueId queue);
-  void poll_lanes(dbq::SleepFlags& flags, dbq::Connection& connection);
-  void wait(const dbq::Connection& connection, Clock::time_point until) const;
+  void take_news(dbq::Wakeups& wakeups, dbq::Connection& connection);
+  void take_idle_reports(dbq::Wakeups& wakeups);
 
   const std::size_t store_;
   const std::atomic<dbq::MonitorId>& instance_;
@@ -57,12 +38,9 @@ class Watcher {
   std::atomic<bool> share_asked_ = false;
   std::atomic<bool> ready_ = false;
 
-  dbq::Descriptor bell_;
+  dbq::Bell bell_;
   std::mutex mutex_;
   std::vector<std::pair<dbq::QueueId, TurnEnd>> idle_reports_;
-
-  std::map<int, std::map<dbq::QueueId, Drowse>> by_slot_;
-  std::set<std::pair<Clock::time_point, dbq::QueueId>> polls_;
 };
 
 // Wakes lanes, and logs it if the run queue had no entry for some.

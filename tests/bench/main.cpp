@@ -38,6 +38,8 @@ const std::vector<Part> parts{
     {"network", far_database, "debit-credit with 1 ms added to each round trip"},
     {"memory", memory, "put and the monitor on 10 million lines"},
     {"recovery", recovery, "the pause after a crash, a kill, a freeze and a cut"},
+    {"amqp", channels, "durable sends and receives through a channel, beside RabbitMQ"},
+    {"connections", idle_connections, "the memory that 1,000 idle connections take"},
 };
 
 int run(const std::vector<std::string>& words) {

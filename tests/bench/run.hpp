@@ -64,5 +64,7 @@ void neighbours(Run& run);
 void idle(Run& run);
 void memory(Run& run);
 void recovery(Run& run);
+void channels(Run& run);
+void idle_connections(Run& run);
 
 }  // namespace bench

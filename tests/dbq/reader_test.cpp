@@ -16,7 +16,7 @@ class Reading : public System {
  protected:
   void SetUp() override {
     define("groups: {G: {access: user, queues: [A]}}");
-    source = {dbq::QueueId{1}, "A", std::stol(sql("SELECT revision FROM dbq_store.queue"))};
+    source = {dbq::QueueId{1}, "A", std::stol(sql("SELECT revision FROM dbq_store.queue WHERE id = 1"))};
   }
 
   // One transaction.

@@ -218,20 +218,9 @@ TEST_F(Sql, AWriterNotifiesOnlyWhileTheReaderSleeps) {
   EXPECT_TRUE(eventually([&] { return heard() == 1; }));
 }
 
-TEST_F(Sql, AnotherRole_NeedsOnlyTheSchemaAndCannotForgeItsName) {
-  Session guest(Server::as("guest", database));
-  EXPECT_THAT(guest.error_of("SELECT dbq.put('A', 'x')"), StartsWith("42501"));
-  sql("GRANT USAGE ON SCHEMA dbq TO guest");
-  guest("SELECT dbq.put('A', 'x'), dbq.put_group('SPREAD', 'y'), dbq.put_many('A', '{z}')");
-  EXPECT_EQ(guest("SELECT depth FROM dbq.queues WHERE queue = 'A'"), "2");
-  EXPECT_EQ(guest("SELECT sender FROM dbq.get('A', 2)"), "guest,guest");
-  EXPECT_THAT(guest.error_of("DELETE FROM dbq_store.message"), StartsWith("42501"));
-  EXPECT_THAT(guest.error_of("SELECT dbq_store.start_queue('A', 'me', NULL)"), StartsWith("42501"));
-}
-
 TEST_F(Sql, ABodyOfAnotherRolesType_NeverRunsItsCastAsTheOwner) {
   Session guest(Server::as("guest", database));
-  sql("GRANT USAGE ON SCHEMA dbq TO guest");
+  ok("tpmon setmqaut -t queue -n '**' -p guest +put");
   guest(
       "CREATE TYPE pg_temp.own AS ENUM ('x'); CREATE DOMAIN pg_temp.over_own AS pg_temp.own;"
       "CREATE FUNCTION pg_temp.who(pg_temp.own) RETURNS text LANGUAGE sql RETURN current_user;"
@@ -258,8 +247,8 @@ TEST_F(Sql, AKeyedPutWhoseSnapshotPredatesAChangeOfItsGroup_MustRunAgain) {
 TEST_F(Sql, TheSweep_ReadsASliceAndTheBusyQueuesUnlessAPutCouldNotNotify) {
   define("groups: {MANY: {access: user, partitions: 450}}");
   const std::size_t all = std::stoul(sql("SELECT count(*) FROM dbq_store.queue"));
-  const dbq::QueueId last{std::stoi(sql("SELECT max(id) FROM dbq_store.queue"))};
-  const std::string put = "SELECT dbq.put(name, 'x') FROM dbq_store.queue ORDER BY id DESC LIMIT 1";
+  const dbq::QueueId last{std::stoi(sql("SELECT dbq_store.last_queue_id()"))};
+  const std::string put = "SELECT dbq.put(name, 'x') FROM dbq_store.queue WHERE id = dbq_store.last_queue_id()";
   dbq::Sweep sweep;
   EXPECT_EQ(sweep.look(other.connection, {}).size(), all);
   sql(put);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "monitor/security/password.hpp"
 #include "tests/support/system.hpp"
 
 namespace tpmon::test {
@@ -58,9 +59,32 @@ TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {
             "00ff|k|WORK|c");
   sql("SELECT dbq.put_group('KEYED', 'same key', key => 'account-42')");
   EXPECT_EQ(sql("SELECT max(depth) FROM dbq.queues WHERE \"group\" = 'KEYED'"), "2");
+
+  if (GetParam() < 4) return;
+  const std::string checked =
+      ok("echo \"DIS CHLAUTH(APP) MATCH(RUNCHECK) ADDRESS(10.5.0.1) CLNTUSER(X)\nDIS CHL(APP)\" | tpmon runmqsc");
+  EXPECT_THAT(checked,
+              testing::AllOf(HasSubstr("MCAUSER('ann')"), HasSubstr("would be admitted"), HasSubstr("MAXINST(7)")));
+  EXPECT_TRUE(security::verify_password("sample", sql("SELECT password FROM dbq_store.account")));
+  sql("SELECT dbq_store.put_sent('ann', 'WAY.IN', '{again}', '{\"\"}', NULL, '{d}', NULL, NULL, NULL)");
+  EXPECT_EQ(sql("SELECT body, length(envelope) FROM dbq_store.message WHERE sender = 'ann'"), "sent|17");
 }
 
 INSTANTIATE_TEST_SUITE_P(Version, EachFormat, testing::Range(1, newest_format() + 1));
+
+TEST_F(Upgrade, ARoleThatHadTheUseOfTheSchema_KeepsWhatThatAllowed) {
+  load_sample(3);
+  sql("GRANT USAGE ON SCHEMA dbq TO guest");
+  ok("tpmon apply");
+  Session guest(Server::as("guest", database));
+  EXPECT_EQ(guest("SELECT dbq.put('WORK', 'x') > 0, (SELECT count(*) FROM dbq.queues), (SELECT count(*) FROM "
+                  "dbq.get('OUT'))"),
+            "t|5|1");
+  // The migration's record is the one that the command would have made.
+  const std::string migrated = sql("TABLE dbq_store.authority");
+  ok("tpmon setmqaut -t q -n '**' -g guest -remove; tpmon setmqaut -t q -n '**' -g guest +put +get +dsp");
+  EXPECT_EQ(sql("TABLE dbq_store.authority"), migrated);
+}
 
 TEST_F(Upgrade, AnOlderFormat_IsRefusedByCommandsThatDoNotMigrate) {
   load_sample(1);

@@ -78,7 +78,7 @@ pid_t Process::child() const {
     std::string name;
     std::string state;
     std::istringstream(read_file(entry.path() / "stat")) >> pid >> name >> state >> parent;
-    if (parent == pid_ && state != "Z") return pid;
+    if (parent == pid_ && state != "Z" && name != "(tpmon-gateway)") return pid;
   }
   return 0;
 }

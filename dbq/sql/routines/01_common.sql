@@ -14,6 +14,19 @@ CREATE OR REPLACE FUNCTION dbq_store.promotion_lock() RETURNS integer IMMUTABLE 
 CREATE OR REPLACE FUNCTION dbq_store.pulse_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525008;
 CREATE OR REPLACE FUNCTION dbq_store.session_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525009;
 CREATE OR REPLACE FUNCTION dbq_store.spread_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525010;
+CREATE OR REPLACE FUNCTION dbq_store.dispatch_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525011;
+CREATE OR REPLACE FUNCTION dbq_store.gateway_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525012;
+
+CREATE OR REPLACE FUNCTION dbq_store.first_temporary_id() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1000000000;
+-- Of the queues that users define. The system queues' ids are above it.
+CREATE OR REPLACE FUNCTION dbq_store.last_queue_id() RETURNS integer STABLE LANGUAGE sql
+RETURN (SELECT coalesce(max(id), 0) FROM dbq_store.queue WHERE id < 900000000);
+
+-- The role whose authority a call of dbq's functions has. Inside them, current_user is the schema's owner.
+CREATE OR REPLACE FUNCTION dbq_store.caller() RETURNS text STABLE LANGUAGE sql
+RETURN coalesce(nullif(current_setting('role'), 'none'), session_user::text) COLLATE "default";
+CREATE OR REPLACE FUNCTION dbq_store.caller_is_owner() RETURNS boolean STABLE LANGUAGE sql
+RETURN pg_has_role(dbq_store.caller()::name, current_user, 'USAGE');
 
 -- Queues share sleep flags, so that any number of idle queues fits in PostgreSQL's lock table.
 CREATE OR REPLACE FUNCTION dbq_store.sleep_slot(queue_id integer) RETURNS integer IMMUTABLE LANGUAGE sql
@@ -80,6 +93,45 @@ BEGIN
   SELECT * INTO q FROM dbq_store.queue WHERE name = find_queue.queue;
   IF NOT FOUND THEN
     PERFORM dbq_store.fail_unknown('queue', queue);
+  END IF;
+  RETURN q;
+END $$;
+
+-- The queue that a name or an alias leads to, or NULLs. The alias's PUT and GET show as the queue's own.
+CREATE OR REPLACE FUNCTION dbq_store.base_queue(given text) RETURNS dbq_store.queue LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue;
+  alias dbq_store.object;
+BEGIN
+  SELECT * INTO q FROM dbq_store.queue WHERE name = given;
+  IF NOT FOUND OR q.retired THEN
+    SELECT * INTO alias FROM dbq_store.object WHERE family = 'QUEUE' AND name = given;
+    IF alias.kind <> 'QLOCAL' THEN
+      SELECT * INTO q FROM dbq_store.queue WHERE name = alias.attributes ->> 'TARGET' AND NOT retired;
+      q.inhibit_reason := CASE alias.attributes ->> 'PUT' WHEN 'DISABLED' THEN format('its alias %s has PUT(DISABLED)', given)
+                          ELSE q.inhibit_reason END;
+      q.stop_reason := CASE alias.attributes ->> 'GET' WHEN 'DISABLED' THEN format('its alias %s has GET(DISABLED)', given)
+                       ELSE q.stop_reason END;
+    END IF;
+  END IF;
+  RETURN q;
+END $$;
+
+-- The same for a put or a get, raising if there is none.
+CREATE OR REPLACE FUNCTION dbq_store.reach(given text) RETURNS dbq_store.queue LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.base_queue(given);
+  o dbq_store.object;
+BEGIN
+  IF q.id IS NULL THEN
+    SELECT * INTO o FROM dbq_store.object WHERE family = 'QUEUE' AND name = given;
+    PERFORM CASE o.kind
+      WHEN 'QALIAS' THEN dbq_store.fail('TP010', format('alias %s has TARGET(%s), which is not a local queue', given,
+                                                        o.attributes ->> 'TARGET'), 'Define that queue, or alter the alias.')
+      WHEN 'QMODEL' THEN dbq_store.fail('TP011', format('%s is a model queue, which holds no messages', given),
+                                        'A channel''s client attaches to it to make a queue of its own.')
+      WHEN 'QREMOTE' THEN dbq_store.fail('TP011', format('%s is a remote queue, and tpmon runs no sender channels', given))
+      ELSE dbq_store.fail_unknown('queue', given) END;
   END IF;
   RETURN q;
 END $$;

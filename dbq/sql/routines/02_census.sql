@@ -82,6 +82,9 @@ BEGIN
     RETURN false;
   END IF;
   SELECT * INTO c FROM dbq_store.newest_census(queue_id);
+  IF NOT FOUND THEN
+    RETURN false;  -- A temporary queue that has gone.
+  END IF;
 
   -- In this order, each number up to last_drawn is visible below, or rolled back, or belongs to one of writers.
   last_drawn := coalesce(pg_sequence_last_value(sequence), 0);

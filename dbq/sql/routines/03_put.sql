@@ -4,17 +4,19 @@
 CREATE OR REPLACE FUNCTION dbq_store.obstacle(q dbq_store.queue, incoming integer, longest integer) RETURNS text
 LANGUAGE sql RETURN CASE
   WHEN q.id IS NULL OR q.retired THEN 'TP001'
-  WHEN longest > dbq_store.longest_body() THEN 'TP004'
+  WHEN longest > least(q.longest, dbq_store.longest_body()) THEN 'TP004'
   WHEN q.inhibit_reason IS NOT NULL THEN 'TP003'
   WHEN q.capacity IS NOT NULL AND incoming > 0 AND NOT dbq_store.has_room(q, incoming) THEN 'TP002' END;
 
 CREATE OR REPLACE FUNCTION dbq_store.describe_obstacle(code text, q dbq_store.queue, longest integer) RETURNS text
 STABLE LANGUAGE sql RETURN CASE code
-  WHEN 'TP001' THEN format('queue %s is no longer in the definitions', q.name)
+  WHEN 'TP001' THEN CASE WHEN q.id IS NULL THEN 'the queue does not exist'
+                         WHEN q.by_mqsc THEN format('queue %s has been deleted', q.name)
+                         ELSE format('queue %s is no longer in the definitions', q.name) END
   WHEN 'TP002' THEN format('queue %s is full: it may hold %s messages', q.name, q.capacity)
   WHEN 'TP003' THEN format('queue %s is write-inhibited: %s', q.name, q.inhibit_reason)
   WHEN 'TP004' THEN format('a message of %s bytes is too long for queue %s: the limit is %s',
-                           longest, q.name, dbq_store.longest_body()) END;
+                           longest, q.name, least(q.longest, dbq_store.longest_body())) END;
 
 -- A put that may not notify leaves word for the monitors' sweep.
 CREATE OR REPLACE FUNCTION dbq_store.wake_reader(queue_id integer) RETURNS boolean LANGUAGE plpgsql AS $$
@@ -38,7 +40,7 @@ DECLARE
 BEGIN
   IF code IS NOT NULL THEN
     PERFORM dbq_store.fail(code, dbq_store.describe_obstacle(code, q, longest), CASE code
-      WHEN 'TP001' THEN 'Define it again and run tpmon apply.'
+      WHEN 'TP001' THEN CASE WHEN q.by_mqsc THEN 'Define it again.' ELSE 'Define it again and run tpmon apply.' END
       WHEN 'TP002' THEN format('Put again when it has drained; eedbqls -q %s shows whether it is moving.', q.name)
       WHEN 'TP003' THEN format('Put again after eedbqinhibit -q %s -s off.', q.name)
       WHEN 'TP004' THEN 'Store the data in a table and put its key.' END);
@@ -61,13 +63,15 @@ RETURN CASE
   WHEN delay < interval '0' THEN dbq_store.fail('TP007', 'the delay is negative')
   WHEN expiry <= coalesce(delay, interval '0')
     THEN dbq_store.fail('TP007', 'the message would expire before it could be read', 'Expiry counts from the put.')
-  WHEN reply_to IS NOT NULL THEN (dbq_store.find_queue(reply_to)).id IS NOT NULL
+  WHEN reply_to IS NOT NULL THEN (dbq_store.reach(reply_to)).id IS NOT NULL
   ELSE true END;
 
--- Puts the bodies on one queue, in order. keys, dedups and records, where given, run parallel to them.
+-- Puts the bodies on one queue, in order. Every other array, where given, runs parallel to them.
+-- The sender, the envelopes and the correlation ids are a channel's.
 CREATE OR REPLACE FUNCTION dbq_store.put_batch(
   q dbq_store.queue, dedup_scope integer, bodies bytea[], keys text[], dedups text[], delay interval, expiry interval,
   reply_to text, correlation_id text, job_id integer, job text, records bigint[],
+  channel_user text DEFAULT NULL, envelopes bytea[] DEFAULT NULL, correlation_ids text[] DEFAULT NULL,
   OUT accepted integer, OUT last_seq bigint) LANGUAGE plpgsql
 SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -77,7 +81,8 @@ DECLARE
 BEGIN
   SELECT max(octet_length(body)),
          dbq_store.check_options(bool_or(body IS NULL), max(octet_length(key)), max(octet_length(dedup)),
-                                 correlation_id, reply_to, delay, expiry)
+                                 coalesce(correlation_id, (SELECT id FROM unnest(correlation_ids) id
+                                                           WHERE octet_length(id) > 1024 LIMIT 1)), reply_to, delay, expiry)
   INTO longest, sound FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups)) each(body, key, dedup);
 
   IF cardinality(array_remove(dedups, NULL)) > 0 THEN
@@ -85,9 +90,9 @@ BEGIN
     WITH given AS (SELECT * FROM unnest(dedups) WITH ORDINALITY each(dedup, place)),
     claimed AS (
       INSERT INTO dbq_store.dedup AS d
-      SELECT DISTINCT dedup_scope, dedup COLLATE "C", put_at + q.dedup_window FROM given
+      SELECT DISTINCT dedup_scope, dedup COLLATE "C", put_at + q.dedup_window, coalesce(channel_user, '') FROM given
       WHERE dedup IS NOT NULL ORDER BY 2
-      ON CONFLICT (scope, dedup) DO UPDATE SET expires_at = excluded.expires_at WHERE d.expires_at <= put_at
+      ON CONFLICT (scope, dedup, sender) DO UPDATE SET expires_at = excluded.expires_at WHERE d.expires_at <= put_at
       RETURNING d.dedup),
     -- Grouped rather than joined: the planner cannot know these sizes, and a nested loop would be quadratic.
     fresh AS (
@@ -95,8 +100,10 @@ BEGIN
                                        UNION ALL SELECT dedup, NULL FROM claimed) both_sides
       GROUP BY dedup HAVING bool_or(place IS NULL)
       UNION ALL SELECT place FROM given WHERE dedup IS NULL)
-    SELECT array_agg(body), array_agg(key), array_agg(dedup), array_agg(record) INTO bodies, keys, dedups, records
-    FROM unnest(bodies, keys, dedups, records) WITH ORDINALITY each(body, key, dedup, record, place)
+    SELECT array_agg(body), array_agg(key), array_agg(dedup), array_agg(record), array_agg(envelope), array_agg(own_id)
+    INTO bodies, keys, dedups, records, envelopes, correlation_ids
+    FROM unnest(bodies, keys, dedups, records, envelopes, correlation_ids)
+         WITH ORDINALITY each(body, key, dedup, record, envelope, own_id, place)
     WHERE (SELECT dbq_store.to_ranges(array_agg(fresh.place)) FROM fresh) @> place;
   END IF;
 
@@ -111,10 +118,12 @@ BEGIN
            unnest(bodies), unnest(keys), unnest(dedups), unnest(records);
     last_seq := 0;
   ELSE
-    INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, reply_to, correlation_id, job_id, job,
-                                   body, key, dedup, record)
-    SELECT q.id, nextval(q.sequence), put_at, put_at + expiry, reply_to, correlation_id, job_id, job, each.*
-    FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups), unnest(records)) each;
+    INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, reply_to, job_id, job, sender,
+                                   correlation_id, body, key, dedup, record, envelope)
+    SELECT q.id, nextval(q.sequence), put_at, put_at + expiry, reply_to, job_id, job, coalesce(channel_user, session_user::text),
+           coalesce(own_id, correlation_id), body, key, dedup, record, envelope
+    FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups), unnest(records), unnest(envelopes), unnest(correlation_ids))
+         each(body, key, dedup, record, envelope, own_id);
     last_seq := currval(q.sequence);
   END IF;
 END $$;
@@ -148,18 +157,23 @@ DECLARE
 BEGIN
   -- A plain put that meets no obstacle is one statement, since each call and expression here shows in the rate.
   IF dbq_store.is_body_type(pg_typeof(body)) AND num_nonnulls(key, dedup, delay, expiry, reply_to, correlation_id) = 0
-     AND current_setting('transaction_isolation') = 'read committed' THEN
+     AND current_setting('transaction_isolation') = 'read committed'
+     AND (dbq_store.caller_is_owner() OR dbq_store.may(dbq_store.caller(), true, 'QUEUE', queue, 'put')) THEN
     INSERT INTO dbq_store.message (queue_id, seq, put_at, body)
     SELECT t.id, nextval(t.sequence), clock_timestamp(), dbq_store.bytes(body) FROM dbq_store.queue t
     WHERE CASE WHEN t.retired OR t.inhibit_on_fault OR t.inhibit_reason IS NOT NULL OR t.capacity IS NOT NULL THEN false
-               WHEN octet_length(dbq_store.bytes(body)) <= dbq_store.longest_body() THEN dbq_store.become_writer(t.id) END
+               WHEN octet_length(dbq_store.bytes(body)) <= least(t.longest, dbq_store.longest_body())
+                 THEN dbq_store.become_writer(t.id) END
       AND t.name = queue
     RETURNING seq INTO drawn;
     IF FOUND THEN
       RETURN drawn;
     END IF;
   END IF;
-  q := dbq_store.find_queue(queue);
+  q := dbq_store.reach(queue);
+  IF NOT dbq_store.caller_is_owner() THEN
+    PERFORM dbq_store.demand_put(dbq_store.caller(), true, queue, reply_to);
+  END IF;
   RETURN dbq_store.put_one(q, q.id, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to, correlation_id);
 END $$;
 
@@ -169,8 +183,9 @@ CREATE OR REPLACE FUNCTION dbq.put_many(
   correlation_id text DEFAULT NULL) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.find_queue(queue);
-  sound boolean := dbq_store.is_body_type(pg_typeof(bodies[1]));
+  q dbq_store.queue := dbq_store.reach(queue);
+  sound boolean := dbq_store.is_body_type(pg_typeof(bodies[1]))
+    AND (dbq_store.caller_is_owner() OR dbq_store.demand_put(dbq_store.caller(), true, queue, reply_to));
 BEGIN
   IF cardinality(keys) <> coalesce(cardinality(bodies), 0)
      OR cardinality(dedups) <> coalesce(cardinality(bodies), 0) THEN

@@ -50,7 +50,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   g dbq_store.queue_group := dbq_store.hold_group(queue_group);
   q dbq_store.queue;
-  sound boolean := dbq_store.is_body_type(pg_typeof(body));
+  sound boolean := dbq_store.is_body_type(pg_typeof(body))
+    AND (dbq_store.caller_is_owner() OR dbq_store.demand_put(dbq_store.caller(), true, queue_group, reply_to));
 BEGIN
   IF key IS NULL THEN
     q := dbq_store.member_without_key(g, 1);
@@ -60,11 +61,12 @@ BEGIN
   RETURN dbq_store.put_one(q, -g.id, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to, correlation_id);
 END $$;
 
--- One chunk of a file. A keyless file for a group must stay on the queue that took its first chunk, so that
--- queue is returned and comes back beside the group.
+-- One chunk of a file, or of what a channel's client sends. A keyless file for a group must stay on the queue
+-- that took its first chunk, so that queue is returned and comes back beside the group.
 CREATE OR REPLACE FUNCTION dbq_store.put_chunk(
   INOUT queue text, queue_group text, bodies bytea[], keys text[], dedups text[], delay interval, expiry interval,
-  reply_to text, correlation_id text, job_id integer, first_record bigint, OUT accepted integer)
+  reply_to text, correlation_id text, job_id integer, first_record bigint,
+  channel_user text DEFAULT NULL, envelopes bytea[] DEFAULT NULL, correlation_ids text[] DEFAULT NULL, OUT accepted integer)
 LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
   g dbq_store.queue_group;
@@ -79,22 +81,25 @@ BEGIN
   END IF;
   IF queue_group IS NULL OR keys IS NULL THEN
     q := CASE WHEN queue IS NULL THEN dbq_store.member_without_key(g, cardinality(bodies))
-              ELSE dbq_store.find_queue(queue) END;
-    queue := q.name;
+              ELSE dbq_store.reach(queue) END;
+    queue := coalesce(queue, q.name);
     accepted := (dbq_store.put_batch(q, coalesce(-g.id, q.id), bodies, keys, dedups, delay, expiry, reply_to,
-                                     correlation_id, job_id, job, records)).accepted;
+                                     correlation_id, job_id, job, records, channel_user, envelopes, correlation_ids)).accepted;
   ELSE
     accepted := 0;
     FOR part IN
       SELECT dbq_store.member_for_key(g.members, key) AS queue_id, array_agg(body ORDER BY place) AS bodies,
              array_agg(key ORDER BY place) AS keys, array_agg(dedup ORDER BY place) AS dedups,
-             array_agg(record ORDER BY place) AS records
-      FROM unnest(bodies, keys, dedups, records) WITH ORDINALITY each(body, key, dedup, record, place)
+             array_agg(record ORDER BY place) AS records, array_agg(envelope ORDER BY place) AS envelopes,
+             array_agg(own_id ORDER BY place) AS correlation_ids
+      FROM unnest(bodies, keys, dedups, records, envelopes, correlation_ids)
+           WITH ORDINALITY each(body, key, dedup, record, envelope, own_id, place)
       GROUP BY 1 ORDER BY 1
     LOOP
       SELECT * INTO q FROM dbq_store.queue WHERE id = part.queue_id;
       accepted := accepted + (dbq_store.put_batch(q, -g.id, part.bodies, part.keys, part.dedups, delay, expiry,
-                                                  reply_to, correlation_id, job_id, job, part.records)).accepted;
+                                                  reply_to, correlation_id, job_id, job, part.records,
+                                                  channel_user, part.envelopes, part.correlation_ids)).accepted;
     END LOOP;
   END IF;
   IF job_id IS NOT NULL THEN

@@ -2,31 +2,34 @@
 
 -- The monitor's read. No row: another transaction has the queue. Otherwise the first row has what the scan floor
 -- needs, and each later one a message. A body longer than its share of 16 MiB is withheld, since a running total
--- would make the read half as slow again.
-CREATE OR REPLACE FUNCTION dbq_store.read(queue_id integer, revision bigint, numbers int8multirange, most integer)
+-- would make the read half as slow again. A browser takes nothing, and so needs no lock.
+CREATE OR REPLACE FUNCTION dbq_store.read(
+  queue_id integer, revision bigint, numbers int8multirange, most integer, browsing boolean)
 RETURNS TABLE (
   announced bigint, current boolean, snapshot text, last_drawn bigint,
   seq bigint, length integer, body bytea, id bigint, key text, dedup text,
   correlation_id text, reply_to text, sender text, put_at timestamptz, rollbacks integer, job text, record bigint,
-  expires_at timestamptz, expired boolean, retry_in_s double precision, deaths integer, fault text)
+  expires_at timestamptz, expired boolean, retry_in_s double precision, deaths integer, fault text, envelope bytea)
 LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   now timestamptz := clock_timestamp();
 BEGIN
   announced := dbq_store.announced();
-  IF pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id) AND dbq_store.snapshot_is_current() THEN
+  IF (browsing OR pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id)) AND dbq_store.snapshot_is_current() THEN
     -- A later statement than the lock, so it sees what the last holder committed.
     RETURN QUERY
     SELECT announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence),
-           NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+           NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
     FROM dbq_store.queue q WHERE q.id = read.queue_id
     UNION ALL (
-      SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, m.seq, octet_length(m.body),
-             CASE WHEN octet_length(m.body) <= 2 * dbq_store.longest_body() / most THEN m.body END,
+      SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, m.seq, size,
+             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.body END,
              m.id, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at, m.rollbacks, m.job, m.record, m.expires_at,
-             m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault
-      FROM dbq_store.waiting(read.queue_id, numbers) m LIMIT most);
+             m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault,
+             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END
+      FROM dbq_store.waiting(read.queue_id, numbers) m,
+           LATERAL (SELECT octet_length(m.body) + coalesce(octet_length(m.envelope), 0)) s(size) LIMIT most);
   END IF;
 END $$;
 
@@ -100,6 +103,7 @@ BEGIN
 END $$;
 
 -- The numbers of the next messages for dbq.get, locked. Getters by correlation id pass one another.
+-- NULL if a channel's receivers have the queue, since some of its messages are then in their hands.
 CREATE OR REPLACE FUNCTION dbq_store.claim(queue_id integer, most integer, correlation_id text) RETURNS bigint[]
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
@@ -107,6 +111,12 @@ DECLARE
   seqs bigint[];
 BEGIN
   IF correlation_id IS NOT NULL THEN
+    IF NOT EXISTS (SELECT FROM dbq_store.message m
+                   WHERE m.queue_id = claim.queue_id AND m.correlation_id = claim.correlation_id) THEN
+      RETURN '{}';
+    ELSIF NOT pg_try_advisory_xact_lock_shared(dbq_store.dispatch_lock(), queue_id) THEN
+      RETURN NULL;
+    END IF;
     RETURN ARRAY(
       SELECT m.seq FROM dbq_store.message m
       WHERE m.queue_id = claim.queue_id AND m.correlation_id = claim.correlation_id
@@ -117,6 +127,8 @@ BEGIN
   -- A caller that finds nothing takes no lock, so it holds nobody up while it waits.
   IF NOT EXISTS (SELECT FROM dbq_store.waiting(queue_id, numbers)) THEN
     RETURN '{}';
+  ELSIF NOT pg_try_advisory_xact_lock_shared(dbq_store.dispatch_lock(), queue_id) THEN
+    RETURN NULL;
   END IF;
   PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), queue_id);
   PERFORM dbq_store.expire(queue_id);
@@ -129,6 +141,10 @@ BEGIN
     LIMIT most);
 END $$;
 
+CREATE OR REPLACE FUNCTION dbq_store.fail_dispatched(queue text) RETURNS boolean LANGUAGE sql
+RETURN dbq_store.fail('TP006', format('queue %s is in use: a channel''s receivers hold some of its messages', queue),
+                      'Try again when they have settled them. DISPLAY QSTATUS shows who they are.');
+
 CREATE OR REPLACE FUNCTION dbq_store.check_gettable(q dbq_store.queue) RETURNS boolean LANGUAGE sql
 RETURN CASE
   WHEN q.forward_to IS NOT NULL THEN dbq_store.fail(
@@ -136,6 +152,8 @@ RETURN CASE
   WHEN q.service IS NOT NULL THEN dbq_store.fail(
     'TP006', format('queue %s is read by service %s', q.name, q.service),
     format('tpmon browse -q %s shows its messages without taking them.', q.name))
+  WHEN q.gateway IS NOT NULL THEN dbq_store.fail(
+    'TP006', format('queue %s is temporary: only the connection that made it may take its messages', q.name))
   WHEN q.stop_reason IS NOT NULL THEN dbq_store.fail(
     'TP005', format('queue %s is read-stopped: %s', q.name, q.stop_reason), format('Run eedbqstart -q %s.', q.name))
   ELSE dbq_store.snapshot_is_current() END;
@@ -145,7 +163,10 @@ CREATE OR REPLACE FUNCTION dbq.get(
 RETURNS SETOF dbq.message LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.find_queue(queue);
+  q dbq_store.queue := dbq_store.reach(queue);
+  allowed boolean := dbq_store.caller_is_owner() OR dbq_store.demand(dbq_store.caller(), true, 'QUEUE', queue, 'get');
+  -- A receiver that has just gone is given this long to let go of the queue.
+  patience timestamptz := clock_timestamp() + greatest(wait, '2 s');
   deadline timestamptz := clock_timestamp() + coalesce(wait, '0');
   pause_s double precision := 0.001;
   seqs bigint[];
@@ -160,13 +181,15 @@ BEGIN
     seqs := dbq_store.claim(q.id, n, correlation_id);
     CONTINUE WHEN cardinality(seqs) = 0 AND dbq_store.promote(q.id) > 0;
     -- Looked up again, because the queue may have been stopped while this call waited.
-    q := dbq_store.find_queue(queue);
-    EXIT WHEN cardinality(seqs) > 0 OR clock_timestamp() >= deadline;
-    PERFORM pg_sleep(least(pause_s, date_part('epoch', deadline - clock_timestamp())));
+    q := dbq_store.reach(queue);
+    EXIT WHEN cardinality(seqs) > 0 OR clock_timestamp() >= CASE WHEN seqs IS NULL THEN patience ELSE deadline END;
+    PERFORM pg_sleep(least(pause_s, CASE WHEN seqs IS NOT NULL THEN date_part('epoch', deadline - clock_timestamp()) END));
     pause_s := least(pause_s * 1.5, 0.02);
   END LOOP;
   PERFORM dbq_store.check_gettable(q);
-  IF cardinality(seqs) > 0 THEN
+  IF seqs IS NULL THEN
+    PERFORM dbq_store.fail_dispatched(q.name);
+  ELSIF cardinality(seqs) > 0 THEN
     RETURN QUERY SELECT shown.* FROM dbq_store.numbered(q.id, seqs) m, dbq_store.show(m, q.name) shown;
     PERFORM dbq_store.remove(q.id, seqs);
     -- A queue that no monitor watches is kept up by those who read it.
@@ -182,7 +205,7 @@ CREATE OR REPLACE FUNCTION dbq_store.get_fitting(queue text, room bigint)
 RETURNS TABLE (seq bigint, length integer, body bytea) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.find_queue(queue);
+  q dbq_store.queue := dbq_store.reach(queue);
   seqs bigint[];
 BEGIN
   IF q.stop_reason IS NOT NULL THEN
@@ -191,6 +214,9 @@ BEGIN
   END IF;
   PERFORM dbq_store.check_gettable(q);
   seqs := dbq_store.claim(q.id, 1, NULL);
+  IF seqs IS NULL THEN
+    PERFORM dbq_store.fail_dispatched(q.name);
+  END IF;
   SELECT m.seq, octet_length(m.body), CASE WHEN octet_length(m.body) <= room THEN m.body END INTO seq, length, body
   FROM dbq_store.numbered(q.id, seqs) m;
   IF FOUND THEN

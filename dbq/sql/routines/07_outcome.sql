@@ -12,7 +12,8 @@ BEGIN
     HINT = round(least(greatest(date_part('epoch', after), 0), 86400 * 365) * 1000)::bigint || 'ms';
 END $$;
 
--- A reply never fails or blocks its service: one that cannot be delivered becomes a dead letter.
+-- A reply never fails or blocks its service: one that cannot be delivered becomes a dead letter. One for a temporary
+-- queue that has gone is dropped, since nobody could ever want it.
 CREATE OR REPLACE FUNCTION dbq_store.reply(reply_to text, correlation_id text, expires_at timestamptz, body bytea)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -22,7 +23,10 @@ BEGIN
   IF reply_to IS NULL OR body IS NULL OR expires_at <= clock_timestamp() THEN
     RETURN;
   END IF;
-  SELECT * INTO q FROM dbq_store.queue WHERE name = reply_to;
+  q := dbq_store.base_queue(reply_to);
+  IF q.id IS NULL AND reply_to ~ 'TMP[0-9A-F]{20}$' THEN
+    RETURN;
+  END IF;
   code := dbq_store.obstacle(q, 1, octet_length(body));
   IF code IS NOT NULL THEN
     INSERT INTO dbq_store.dead_letter (reason, error, queue, correlation_id, body)
@@ -51,11 +55,11 @@ CREATE OR REPLACE FUNCTION dbq_store.bury(queue_id integer, seqs bigint[], reaso
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
   INSERT INTO dbq_store.dead_letter (id, reason, error, queue, seq, put_at, job_id, record, rollbacks, replays,
-                                     sender, job, key, dedup, correlation_id, reply_to, body)
+                                     sender, job, key, dedup, correlation_id, reply_to, body, envelope)
   SELECT m.id, reason, coalesce(m.last_error, error),
          (SELECT q.name FROM dbq_store.queue q WHERE q.id = bury.queue_id), m.seq, m.put_at, m.job_id, m.record,
          coalesce(m.rollbacks, 0), coalesce(m.replays, 0), m.sender, m.job, m.key, m.dedup, m.correlation_id,
-         m.reply_to, m.body
+         m.reply_to, m.body, m.envelope
   FROM dbq_store.numbered(queue_id, seqs) m;
   IF reason = 'rejected' THEN
     PERFORM dbq_store.reply(m.reply_to, m.correlation_id, m.expires_at,

@@ -61,13 +61,15 @@ BEGIN
     SELECT d.queue, array_agg(d.id) AS ids, max(octet_length(coalesce(new_body, d.body))) AS longest
     FROM (SELECT * FROM dbq_store.dead_letters(queue, job, reason, id) ORDER BY arrival FOR UPDATE) d GROUP BY 1
   LOOP
-    q := dbq_store.find_queue(origin.queue);
+    q := dbq_store.reach(origin.queue);
     PERFORM dbq_store.admit(q, cardinality(origin.ids), origin.longest);
     WITH revived AS (DELETE FROM dbq_store.dead_letter d WHERE d.id = ANY (origin.ids) RETURNING d.*)
     INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, replays, sender, job, key, dedup,
-                                   correlation_id, reply_to, body)
+                                   correlation_id, reply_to, body, envelope)
     SELECT q.id, nextval(q.sequence), r.id, r.put_at, r.job_id, r.record, r.replays + 1, r.sender, r.job, r.key,
-           r.dedup, r.correlation_id, r.reply_to, coalesce(new_body, r.body)
+           r.dedup, r.correlation_id, r.reply_to, coalesce(new_body, r.body),
+           -- An envelope may hold the old body in AMQP's own form.
+           CASE WHEN new_body IS NULL THEN r.envelope ELSE substr(r.envelope, 1, 0) END
     FROM (SELECT * FROM revived ORDER BY arrival) r;
     PERFORM dbq_store.record(who, q.name, concat(
       'replay ', coalesce('id ' || id, cardinality(origin.ids)::text),

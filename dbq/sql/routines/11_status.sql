@@ -53,7 +53,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
   LEFT JOIN pg_stat_activity a ON a.pid = p.pid
 $$;
 
-CREATE OR REPLACE VIEW dbq.queues AS
+CREATE OR REPLACE VIEW dbq_store.queue_state AS
 WITH holder AS MATERIALIZED (SELECT * FROM dbq_store.long_holders()),
      instance AS MATERIALIZED (SELECT * FROM dbq_store.instances())
 SELECT q.name AS queue, q.group_name AS "group", c.depth, q.capacity,
@@ -75,6 +75,7 @@ LEFT JOIN instance ON instance.id = o.monitor_id AND instance.name = q.reader
   AND (q.service IS NOT NULL OR q.forward_to IS NOT NULL)
 LEFT JOIN LATERAL (
   SELECT cause, remedy FROM (VALUES
+    (q.retired AND q.by_mqsc, 'it was deleted while a put was open', 'define it again, or take its messages with tpmon get'),
     (q.retired, 'it is no longer in the definitions', 'define it again and run tpmon apply, or take its messages with tpmon get'),
     (holder.queue_id IS NOT NULL, holder.cause, holder.remedy),
     (q.access = 'user' AND q.forward_to IS NULL, NULL, NULL),
@@ -105,6 +106,3 @@ SELECT holder, transactions FROM (
   FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
 ) holders(holder, transactions, rank)
 WHERE transactions IS NOT NULL ORDER BY transactions DESC, rank LIMIT 1;
-
--- Using the schema is what lets a role in; see docs/sql.md.
-GRANT SELECT ON dbq.queues TO PUBLIC;

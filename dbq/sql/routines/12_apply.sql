@@ -5,9 +5,12 @@
 CREATE OR REPLACE FUNCTION dbq_store.make_sequences(queues text[], most integer) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-  last_id integer := (SELECT coalesce(max(id), 0) FROM dbq_store.queue);
-  needed integer := (SELECT count(*) FROM (SELECT unnest(queues) EXCEPT SELECT name FROM dbq_store.queue) added);
+  last_id integer;
+  needed integer := (SELECT count(*) FROM unnest(queues) wanted
+                     WHERE NOT EXISTS (SELECT FROM dbq_store.queue WHERE name = wanted OFFSET 0));
 BEGIN
+  PERFORM FROM dbq_store.manager WHERE needed > 0 FOR UPDATE;
+  last_id := dbq_store.last_queue_id();
   FOR id IN last_id + 1 .. last_id + needed LOOP
     CONTINUE WHEN to_regclass('dbq_store.seq_' || id) IS NOT NULL;
     IF most = 0 THEN
@@ -25,12 +28,23 @@ RETURNS TABLE (queue text, change text) LANGUAGE plpgsql AS $$
 DECLARE
   w dbq_store.queue;
   old dbq_store.queue;
-  last_id integer := (SELECT coalesce(max(id), 0) FROM dbq_store.queue);
+  last_id integer := dbq_store.last_queue_id();
 BEGIN
+  -- MQSC may have used some of those that were made beforehand.
+  PERFORM dbq_store.make_sequences(ARRAY(SELECT name FROM unnest(wanted)), 500) WHERE NOT dry_run;
   FOREACH w IN ARRAY wanted LOOP
     queue := w.name;
+    IF EXISTS (SELECT FROM dbq_store.object WHERE family = 'QUEUE' AND name = w.name AND kind <> 'QLOCAL') THEN
+      PERFORM dbq_store.fail('TP008', format('queue %s is already an alias, a model or a remote queue', w.name),
+                             'Delete that with tpmon runmqsc, or name a local queue.');
+    END IF;
     SELECT * INTO old FROM dbq_store.queue WHERE name = w.name;
-    IF NOT FOUND THEN
+    IF old.by_mqsc AND NOT old.retired THEN
+      w.by_mqsc := true;
+      w.capacity := old.capacity;
+      w.longest := old.longest;
+    END IF;
+    IF old.id IS NULL THEN
       last_id := last_id + 1;
       w.id := last_id;
       w.sequence := CASE WHEN dry_run THEN 'dbq_store.message_id' ELSE 'dbq_store.seq_' || w.id END;
@@ -57,15 +71,19 @@ BEGIN
       w.reader := CASE WHEN old.owner = me AND w.movable THEN old.reader ELSE me END;
       change := (SELECT string_agg(format('%s %s -> %s', key, coalesce(to_jsonb(old) ->> key, 'none'),
                                           coalesce(value, 'none')), ', ')
-                 FROM jsonb_each_text(to_jsonb(w) - '{id,sequence,revision,service,stop_reason,stop_survives_start,inhibit_reason}'::text[])
+                 FROM jsonb_each_text(to_jsonb(w) - '{id,sequence,revision,service,stop_reason,stop_survives_start,inhibit_reason,creator}'::text[])
                  WHERE to_jsonb(old) ->> key IS DISTINCT FROM value);
       CONTINUE WHEN change IS NULL;
+      IF old.group_name IS NULL AND w.by_mqsc THEN
+        change := format('joins group %s; its MAXDEPTH stays MQSC''s', w.group_name);
+      END IF;
       UPDATE dbq_store.queue q
       SET (owner, retired, group_name, capacity, access, movable, reader_address, forward_to, rollback_retry_count,
-           on_rollback_limit, fault_level, inhibit_on_fault, inhibit_by_command, dedup_window, reader, revision) =
+           on_rollback_limit, fault_level, inhibit_on_fault, inhibit_by_command, dedup_window, reader, revision,
+           by_mqsc, longest) =
           (me, false, w.group_name, w.capacity, w.access, w.movable, w.reader_address, w.forward_to,
            w.rollback_retry_count, w.on_rollback_limit, w.fault_level, w.inhibit_on_fault, w.inhibit_by_command,
-           w.dedup_window, w.reader, new_revision),
+           w.dedup_window, w.reader, new_revision, w.by_mqsc, w.longest),
           service = CASE WHEN w.reader = old.reader THEN q.service
                          ELSE (SELECT a.service FROM dbq_store.assignment a WHERE (a.reader, a.queue_id) = (me, q.id)) END
       WHERE id = old.id;
@@ -73,6 +91,13 @@ BEGIN
     RETURN NEXT;
   END LOOP;
 
+  RETURN QUERY
+  UPDATE dbq_store.queue q
+  SET owner = NULL, reader = NULL, service = NULL, group_name = NULL, access = 'user', revision = new_revision,
+      inhibit_on_fault = false, inhibit_by_command = true
+  WHERE q.owner = me AND q.reader = me AND q.by_mqsc AND q.forward_to IS NULL
+    AND q.name IN (SELECT name FROM dbq_store.queue EXCEPT SELECT name FROM unnest(wanted))
+  RETURNING q.name, 'left to MQSC';
   RETURN QUERY
   UPDATE dbq_store.queue q SET retired = true, service = NULL, revision = new_revision
   WHERE q.owner = me AND q.reader = me AND NOT q.retired
@@ -85,7 +110,7 @@ DECLARE
   g record;
 BEGIN
   INSERT INTO dbq_store.queue_group (name)
-  SELECT group_name FROM dbq_store.queue EXCEPT SELECT name FROM dbq_store.queue_group;
+  SELECT group_name FROM dbq_store.queue WHERE group_name IS NOT NULL EXCEPT SELECT name FROM dbq_store.queue_group;
   FOR g IN
     SELECT id, name, old.members AS old_members, coalesce(new.members, '{}') AS members
     FROM dbq_store.queue_group old LEFT JOIN (

@@ -11,7 +11,8 @@ CREATE OR REPLACE FUNCTION dbq_store.consignment(
   queue_id integer, receipts bigint[], seqs bigint[], OUT kept bigint[], OUT headers json)
 LANGUAGE sql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
   SELECT ARRAY(SELECT m.seq FROM dbq_store.numbered(queue_id, receipts) m), json_agg(header)
-  FROM (SELECT m.seq, m.put_at, m.expires_at, m.record, m.sender, m.job, m.key, m.dedup, m.correlation_id, m.reply_to
+  FROM (SELECT m.seq, m.put_at, m.expires_at, m.record, m.sender, m.job, m.key, m.dedup, m.correlation_id, m.reply_to,
+               m.envelope
         FROM dbq_store.numbered(queue_id, seqs) m) header
   -- The bodies come from the forwarder's memory, and are paired with the headers by position.
   HAVING count(*) = cardinality(seqs) OR dbq_store.fail_missing(true)
@@ -30,9 +31,9 @@ BEGIN
   END IF;
   IF cardinality(fresh) > 0 AND dbq_store.admit(q, cardinality(fresh), 0) THEN
     INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, record, sender, job, key, dedup, correlation_id,
-                                   reply_to, body)
+                                   reply_to, body, envelope)
     SELECT q.id, nextval(q.sequence), m.put_at, m.expires_at, m.record, m.sender, m.job, m.key, m.dedup,
-           m.correlation_id, m.reply_to, sent.body
+           m.correlation_id, m.reply_to, sent.body, m.envelope
     FROM ROWS FROM (json_array_elements(headers), unnest(bodies)) sent(header, body),
          json_populate_record(NULL::dbq_store.message, sent.header) m
     WHERE m.seq <> ALL (kept);

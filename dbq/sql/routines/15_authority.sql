@@ -1,0 +1,130 @@
+-- Who may do what to which object. The same records govern channel users and database roles.
+
+CREATE OR REPLACE FUNCTION dbq_store.objects_changed(who text, queue text, action text, why text) RETURNS boolean
+LANGUAGE sql AS $$
+  UPDATE dbq_store.manager SET object_revision = object_revision + 1;
+  SELECT dbq_store.notify('dbq_objects', '');
+  SELECT dbq_store.record(who, queue, action, why);
+$$;
+
+-- Adds rights to a record and then removes some, making the record if need be.
+CREATE OR REPLACE FUNCTION dbq_store.set_authority(
+  family text, entity text, is_group boolean, profile text, added text[], removed text[]) RETURNS void
+LANGUAGE sql AS $$
+  INSERT INTO dbq_store.authority VALUES ($1, $2, $3, $4, '{}') ON CONFLICT DO NOTHING;
+  UPDATE dbq_store.authority a
+  SET rights = ARRAY(SELECT unnest(a.rights || added) EXCEPT SELECT unnest(removed) ORDER BY 1)
+  WHERE (a.family, a.entity, a.is_group, a.profile) = ($1, $2, $3, $4);
+  -- '#' stands for '**'. From the left, a literal outranks the end, a final '.**', '?', '*' and any other '**'.
+  UPDATE dbq_store.authority a
+  SET prefix = rtrim(substring(marked FROM '^[^*?#]*'), '.'),
+      pattern = '^' || replace(replace(replace(
+        replace(replace(replace(marked, '.', '[.]'), '*', '[^.]*'), '?', '.'),
+        '[.]#', '([.].*)?'), '#[.]', '(.*[.])?'), '#', '.*') || '$',
+      rank = translate(regexp_replace(regexp_replace(marked, '[.]#$', '!'), '[^*?#!]', 'f', 'g'), '!?*#', 'dcba') || 'e'
+  FROM replace($4, '**', '#') marked
+  WHERE (a.family, a.entity, a.is_group, a.profile) = ($1, $2, $3, $4) AND $4 ~ '[*?]';
+$$;
+
+-- A role's groups include the roles that it belongs to. A channel user's never do, whatever its name.
+CREATE OR REPLACE FUNCTION dbq_store.groups_of(who text, is_role boolean) RETURNS text[] STABLE LANGUAGE plpgsql AS $$
+DECLARE
+  groups text[] := coalesce((SELECT a.groups FROM dbq_store.account a WHERE a.name = who), '{}');
+BEGIN
+  IF NOT is_role THEN
+    RETURN CASE WHEN who = 'mqm' THEN groups || '{mqm}' ELSE groups END;
+  END IF;
+  RETURN groups || '{public}' || ARRAY(
+    WITH RECURSIVE belongs (role) AS (
+      SELECT to_regrole(quote_ident(who))::oid
+      UNION SELECT m.roleid FROM pg_catalog.pg_auth_members m JOIN belongs ON m.member = belongs.role)
+    SELECT pg_get_userbyid(role)::text COLLATE "default" FROM belongs WHERE role IS NOT NULL);
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.is_administrator(who text, is_role boolean) RETURNS boolean
+STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN 'mqm' = ANY (dbq_store.groups_of(who, is_role)) OR is_role AND coalesce(pg_has_role(
+    to_regrole(quote_ident(who)), (SELECT nspowner FROM pg_catalog.pg_namespace WHERE nspname = 'dbq_store'), 'USAGE'), false);
+END $$;
+
+-- The record that counts for one user or group: the object's own, or else the most specific generic one.
+CREATE OR REPLACE FUNCTION dbq_store.best_record(family text, name text, entity text, is_group boolean)
+RETURNS SETOF dbq_store.authority STABLE LANGUAGE sql AS $$
+  (SELECT * FROM dbq_store.authority a WHERE (a.family, a.entity, a.is_group, a.profile) = ($1, $3, $4, $2))
+  UNION ALL
+  (SELECT * FROM dbq_store.authority a WHERE (a.family, a.entity, a.is_group) = ($1, $3, $4) AND a.pattern IS NOT NULL
+     AND CASE WHEN starts_with($2, a.prefix) THEN $2 ~ a.pattern END
+   ORDER BY a.rank DESC, a.profile)
+  LIMIT 1
+$$;
+
+CREATE OR REPLACE FUNCTION dbq_store.records_for(who text, is_role boolean, family text, name text)
+RETURNS SETOF dbq_store.authority STABLE LANGUAGE sql AS $$
+  SELECT best.* FROM (SELECT who, false UNION ALL SELECT unnest(dbq_store.groups_of(who, is_role)), true) e(entity, is_group),
+                     dbq_store.best_record(family, name, e.entity, e.is_group) best
+$$;
+
+CREATE OR REPLACE FUNCTION dbq_store.may(who text, is_role boolean, family text, name text, wanted text) RETURNS boolean
+STABLE LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+  IF EXISTS (SELECT FROM dbq_store.records_for(who, is_role, family, name) r WHERE wanted = ANY (r.rights)) THEN
+    RETURN true;
+  END IF;
+  RETURN dbq_store.is_administrator(who, is_role)
+    OR (wanted = 'crt' AND name <> '@class' AND dbq_store.may(who, is_role, family, '@class', wanted))
+    OR (family = 'QUEUE' AND NOT is_role AND wanted <> 'crt' AND EXISTS (
+          SELECT FROM dbq_store.queue q WHERE q.name = may.name AND q.creator = who AND NOT q.retired));
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.describe_object(family text, name text) RETURNS text IMMUTABLE LANGUAGE sql
+RETURN CASE family WHEN 'QMGR' THEN 'the queue manager' ELSE lower(family) || ' ' || left(name, 100) END;
+
+-- Why may() said no, for the administrator: the names and the records that it compared.
+CREATE OR REPLACE FUNCTION dbq_store.explain_refusal(who text, is_role boolean, family text, name text) RETURNS text
+STABLE LANGUAGE sql AS $$
+  SELECT format('user %L, in groups {%s}: %s', who, array_to_string(dbq_store.groups_of(who, is_role), ', '), coalesce(
+    (SELECT string_agg(format('PROFILE(%s) %s(%s) gives only {%s}', profile,
+                              CASE WHEN is_group THEN 'GROUP' ELSE 'PRINCIPAL' END, entity, array_to_string(rights, ', ')), '; ')
+     FROM dbq_store.records_for(who, is_role, $3, $4)),
+    'no authority record matches' || coalesce((
+      SELECT format('; one for %L differs in case, and MQSC makes an unquoted name upper case', min(a.entity))
+      FROM unnest(dbq_store.groups_of(who, is_role) || who) given,
+           dbq_store.best_record($3, $4, upper(given), given <> who) a HAVING count(*) > 0), '')))
+$$;
+
+CREATE OR REPLACE FUNCTION dbq_store.demand(who text, is_role boolean, family text, name text, wanted text) RETURNS boolean
+LANGUAGE sql RETURN dbq_store.may(who, is_role, family, name, wanted) OR dbq_store.fail(
+  '42501', format('%s is not authorized: it lacks +%s on %s', who, wanted, dbq_store.describe_object(family, name)),
+  format('An administrator grants it with: tpmon setmqaut -t %s%s -p %s +%s', lower(family),
+         CASE WHEN family <> 'QMGR' THEN ' -n ' || left(name, 100) END, who, wanted));
+
+-- A service's reply is put with the monitor's authority, so a writer may only ask for one where it could put itself.
+CREATE OR REPLACE FUNCTION dbq_store.demand_put(who text, is_role boolean, target text, reply_to text) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM dbq_store.demand(who, is_role, 'QUEUE', target, 'put');
+  IF reply_to IS NOT NULL AND (dbq_store.reach(reply_to)).id IS NOT NULL
+     AND NOT dbq_store.may(who, is_role, 'QUEUE', reply_to, 'put') THEN
+    PERFORM dbq_store.fail('42501', format('%s is not authorized: it lacks +put on the reply-to queue %s', who, reply_to),
+                           format('An administrator grants it with: tpmon setmqaut -t queue -n %s -p %s +put', reply_to, who));
+  END IF;
+  RETURN true;
+END $$;
+
+-- As the owner, for dbq.queues. A NULL queue asks whether the caller may see them all.
+CREATE OR REPLACE FUNCTION dbq_store.caller_sees(queue text, queue_group text) RETURNS boolean
+STABLE LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  RETURN CASE WHEN queue IS NULL THEN dbq_store.caller_is_owner() ELSE EXISTS (
+    SELECT FROM unnest(ARRAY[queue, queue_group]) name, unnest('{dsp,inq}'::text[]) wanted
+    WHERE name IS NOT NULL AND dbq_store.may(dbq_store.caller(), true, 'QUEUE', name, wanted)) END;
+END $$;
+
+CREATE OR REPLACE VIEW dbq.queues WITH (security_barrier) AS
+SELECT * FROM dbq_store.queue_state
+WHERE ((SELECT dbq_store.caller_sees(NULL, NULL)) OR dbq_store.caller_sees(queue, "group"))
+  -- The system queues are of no interest until something is on them or wrong with them.
+  AND ("group" IS NOT NULL OR NOT starts_with(queue, 'SYSTEM.') OR depth > 0 OR stop_reason IS NOT NULL
+       OR inhibit_reason IS NOT NULL);
+GRANT SELECT ON dbq.queues TO PUBLIC;

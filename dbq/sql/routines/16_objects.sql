@@ -1,0 +1,148 @@
+-- The queues that MQSC and models make, and the objects as MQSC sees them.
+
+-- A local queue's row in dbq_store.queue decides; dbq_store.object only keeps the attributes that it has no column for.
+CREATE OR REPLACE VIEW dbq_store.shown_object AS
+SELECT family, name, kind, attributes, started, generation, altered_at, NULL AS owner, built_in
+FROM dbq_store.object WHERE kind <> 'QLOCAL'
+UNION ALL
+SELECT 'QUEUE', q.name, 'QLOCAL', coalesce(o.attributes, '{}') || jsonb_build_object(
+         'MAXDEPTH', coalesce(least(q.capacity, 999999999), 999999999)::text,
+         'MAXMSGL', coalesce(q.longest, dbq_store.longest_body())::text,
+         'PUT', CASE WHEN q.inhibit_reason IS NULL THEN 'ENABLED' ELSE 'DISABLED' END,
+         'GET', CASE WHEN q.stop_reason IS NULL THEN 'ENABLED' ELSE 'DISABLED' END,
+         'DEFTYPE', CASE WHEN q.gateway IS NOT NULL THEN 'TEMPDYN' WHEN q.creator IS NOT NULL THEN 'PERMDYN'
+                         ELSE 'PREDEFINED' END),
+       NULL, 0, o.altered_at, CASE WHEN NOT q.by_mqsc THEN coalesce(q.owner, q.reader, 'another monitor') END,
+       q.id > dbq_store.last_queue_id() AND q.gateway IS NULL
+FROM dbq_store.queue q LEFT JOIN dbq_store.object o ON (o.family, o.name, o.kind) = ('QUEUE', q.name, 'QLOCAL')
+WHERE NOT q.retired;
+
+-- `last_drawn` is where the sequence stands.
+CREATE OR REPLACE FUNCTION dbq_store.insert_mqsc_queue(id integer, name text, sequence regclass, last_drawn bigint)
+RETURNS void LANGUAGE sql AS $$
+  INSERT INTO dbq_store.queue (id, name, sequence, revision, by_mqsc, access, movable, rollback_retry_count,
+                               on_rollback_limit, fault_level, inhibit_on_fault, inhibit_by_command, dedup_window)
+  VALUES ($1, $2, $3, 0, true, 'user', true, 5, 'stop', 1, false, true, '7 days');
+  INSERT INTO dbq_store.census VALUES ($1, 1, $4, 0, $4, '{}', int8multirange(int8range($4 + 1, 9223372036854775807)), '{}', '{}');
+$$;
+
+-- Makes the queue or changes its limits. A retired one comes back, with any messages that it still has.
+CREATE OR REPLACE FUNCTION dbq_store.define_queue(given text, new_capacity integer, new_longest integer) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM dbq_store.make_sequences(ARRAY[given], 1);
+  PERFORM dbq_store.insert_mqsc_queue(id, given, ('dbq_store.seq_' || id)::regclass, 0)
+  FROM (SELECT dbq_store.last_queue_id() + 1 OFFSET 0) next(id)
+  WHERE NOT EXISTS (SELECT FROM dbq_store.queue WHERE name = given);
+  UPDATE dbq_store.queue
+  SET owner = NULL, reader = NULL, group_name = NULL, forward_to = NULL, access = 'user', creator = NULL,
+      inhibit_on_fault = false, inhibit_by_command = true
+  WHERE name = given AND retired;
+  UPDATE dbq_store.queue SET retired = false, by_mqsc = true, capacity = new_capacity, longest = new_longest,
+                             revision = dbq_store.next_revision()
+  WHERE name = given;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.clear_queue(queue text) RETURNS bigint
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET lock_timeout = '5s' AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.find_queue(queue);
+  numbers int8multirange := dbq_store.occupied(q.id);
+  seqs bigint[];
+  cleared bigint;
+BEGIN
+  IF q.stop_reason IS NULL AND (q.service IS NOT NULL OR q.forward_to IS NOT NULL) THEN
+    PERFORM dbq_store.fail('TP006', format('queue %s is in use: a monitor reads it', queue),
+                           format('Run eedbqstop -q %s first.', queue));
+  ELSIF NOT pg_try_advisory_xact_lock_shared(dbq_store.dispatch_lock(), q.id) THEN
+    PERFORM dbq_store.fail_dispatched(queue);
+  END IF;
+  PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), q.id);
+  WITH gone AS (DELETE FROM dbq_store.delayed WHERE queue_id = q.id RETURNING job_id),
+  jobs AS (INSERT INTO dbq_store.job_departure SELECT job_id, 'purged', count(*) FROM gone WHERE job_id IS NOT NULL GROUP BY 1)
+  SELECT count(*) INTO cleared FROM gone;
+  numbers := numbers * int8multirange(int8range(0, coalesce(pg_sequence_last_value(q.sequence), 0) + 1));
+  LOOP
+    seqs := ARRAY(SELECT m.seq FROM dbq_store.waiting(q.id, numbers) m LIMIT 10000);
+    EXIT WHEN cardinality(seqs) = 0;
+    PERFORM dbq_store.note_departure(q.id, seqs, 'purged');
+    PERFORM dbq_store.remove(q.id, seqs);
+    cleared := cleared + cardinality(seqs);
+    numbers := numbers - int8multirange(int8range(0, seqs[cardinality(seqs)] + 1));
+  END LOOP;
+  RETURN cleared;
+END $$;
+
+-- The queue is only retired, so a put that was still open loses nothing: eedbqls then shows it.
+CREATE OR REPLACE FUNCTION dbq_store.delete_queue(queue text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.queue_to_change(queue);
+  held bigint := dbq_store.depth(q.id) + (SELECT count(*) FROM dbq_store.delayed WHERE queue_id = q.id);
+BEGIN
+  IF q.group_name IS NOT NULL THEN
+    PERFORM dbq_store.fail('TP006', format('queue %s is in use: the definitions of %s name it', queue, coalesce(q.owner, q.reader)),
+                           'Take it out of them and run tpmon apply first.');
+  ELSIF held > 0 THEN
+    PERFORM dbq_store.fail('TP012', format('queue %s is not empty: it holds %s', queue, held),
+                           'Add PURGE to discard its messages.');
+  END IF;
+  UPDATE dbq_store.queue SET retired = true, stop_reason = NULL, inhibit_reason = NULL, revision = dbq_store.next_revision()
+  WHERE id = q.id;
+END $$;
+
+-- Makes a queue from a model, and returns its name. It is temporary if a gateway is given.
+CREATE OR REPLACE FUNCTION dbq_store.make_dynamic_queue(
+  prefix text, model text, new_capacity integer, new_longest integer, who text, its_gateway integer) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+  made text := left(prefix, 25) || CASE WHEN its_gateway IS NULL THEN 'DYN' ELSE 'TMP' END
+               || upper(left(md5(gen_random_uuid()::text), 20));
+  id integer;
+  spare regclass;
+BEGIN
+  IF its_gateway IS NULL THEN
+    PERFORM FROM dbq_store.manager FOR UPDATE;
+    PERFORM dbq_store.define_queue(made, new_capacity, new_longest);
+    PERFORM dbq_store.record(who, made, 'made from model ' || model, NULL);
+  ELSE
+    id := nextval('dbq_store.temporary_id');
+    DELETE FROM dbq_store.spare_sequence s
+    WHERE s.sequence = (SELECT sequence FROM dbq_store.spare_sequence LIMIT 1 FOR UPDATE SKIP LOCKED)
+    RETURNING s.sequence INTO spare;
+    IF spare IS NULL THEN
+      EXECUTE format('CREATE SEQUENCE dbq_store.seq_%s CACHE 1', id);
+      spare := ('dbq_store.seq_' || id)::regclass;
+    END IF;
+    PERFORM dbq_store.insert_mqsc_queue(id, made, spare, coalesce(pg_sequence_last_value(spare), 0));
+  END IF;
+  UPDATE dbq_store.queue SET capacity = new_capacity, longest = new_longest, creator = who, gateway = its_gateway
+  WHERE name = made;
+  INSERT INTO dbq_store.object (family, name, kind, attributes)
+  SELECT family, made, 'QLOCAL', attributes FROM dbq_store.object
+  WHERE (family, name) = ('QUEUE', model) AND attributes <> '{}';
+  RETURN made;
+END $$;
+
+-- Ids are not reused, so what a late put leaves behind can reach no other client. The next tidy removes it.
+CREATE OR REPLACE FUNCTION dbq_store.drop_temporary_queue(id integer) RETURNS void LANGUAGE sql
+SET enable_seqscan = off SET jit = off AS $$
+  SELECT pg_advisory_xact_lock(dbq_store.census_lock(), $1);
+  WITH gone AS (DELETE FROM dbq_store.queue q WHERE q.id = $1 AND q.gateway IS NOT NULL RETURNING name, sequence),
+  described AS (DELETE FROM dbq_store.object WHERE family = 'QUEUE' AND name = (SELECT name FROM gone))
+  INSERT INTO dbq_store.spare_sequence SELECT sequence FROM gone;
+  DELETE FROM dbq_store.message WHERE queue_id = $1;
+  DELETE FROM dbq_store.delayed WHERE queue_id = $1;
+  DELETE FROM dbq_store.removal WHERE queue_id = $1;
+  DELETE FROM dbq_store.census WHERE queue_id = $1;
+$$;
+
+-- Drops the temporary queues of gateways that have gone, and those of `restarted`.
+CREATE OR REPLACE FUNCTION dbq_store.tidy_temporary_queues(restarted integer) RETURNS void LANGUAGE sql
+SET enable_seqscan = off SET jit = off AS $$
+  SELECT dbq_store.drop_temporary_queue(id) FROM (
+    SELECT id FROM dbq_store.queue WHERE id >= dbq_store.first_temporary_id()
+      AND (gateway = restarted OR gateway NOT IN (SELECT id FROM dbq_store.lock_holders(dbq_store.gateway_lock())))
+    UNION SELECT queue_id FROM (SELECT queue_id FROM dbq_store.message UNION ALL SELECT queue_id FROM dbq_store.delayed) put
+    WHERE queue_id >= dbq_store.first_temporary_id() AND NOT EXISTS (SELECT FROM dbq_store.queue WHERE id = queue_id)
+    ORDER BY 1 LIMIT 500) abandoned
+$$;

@@ -1,0 +1,126 @@
+-- What a channel does for its user. It ends in the same put and the same removal as every other way in and out.
+
+-- The queues behind an address, if the user may `put`, `get` or `browse` there. A model has no id.
+CREATE OR REPLACE FUNCTION dbq_store.open(who text, address text, access text)
+RETURNS TABLE (id integer, name text, is_exclusive boolean, paused text) LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.base_queue(address);
+  members integer[] := (SELECT g.members FROM dbq_store.queue_group g WHERE g.name = address AND g.members <> '{}');
+BEGIN
+  IF EXISTS (SELECT FROM dbq_store.object o WHERE (o.family, o.name, o.kind) = ('QUEUE', address, 'QMODEL')) THEN
+    PERFORM dbq_store.demand(who, false, 'QUEUE', address, access);
+    RETURN NEXT;
+    RETURN;
+  ELSIF members IS NULL OR NOT q.retired THEN
+    q := dbq_store.reach(address);
+    members := NULL;
+  END IF;
+  PERFORM dbq_store.demand(who, false, 'QUEUE', address, access);
+  FOR q IN SELECT (q).* WHERE members IS NULL UNION ALL SELECT * FROM dbq_store.queue m WHERE m.id = ANY (members) LOOP
+    IF q.retired THEN
+      PERFORM dbq_store.fail('TP001', dbq_store.describe_obstacle('TP001', q, 0));
+    ELSIF access = 'get' AND (q.service IS NOT NULL OR q.forward_to IS NOT NULL) THEN
+      PERFORM dbq_store.check_gettable(q);
+    END IF;
+    RETURN QUERY SELECT q.id, q.name,
+      EXISTS (SELECT FROM dbq_store.object o WHERE (o.family, o.name) = ('QUEUE', q.name) AND o.attributes ->> 'SHARE' = 'NOSHARE'),
+      CASE WHEN access <> 'put' THEN q.stop_reason END;
+  END LOOP;
+END $$;
+
+-- Puts a run of one client's messages. An empty key, dedup id or correlation id is none.
+CREATE OR REPLACE FUNCTION dbq_store.put_sent(
+  who text, address text, bodies bytea[], envelopes bytea[], keys text[], dedups text[], correlation_ids text[],
+  expiry interval, reply_to text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  to_group boolean := (dbq_store.base_queue(address)).retired IS NOT FALSE
+                      AND EXISTS (SELECT FROM dbq_store.queue_group WHERE name = address AND members <> '{}');
+BEGIN
+  IF NOT to_group THEN
+    PERFORM dbq_store.reach(address);
+  END IF;
+  PERFORM dbq_store.demand_put(who, false, address, reply_to);
+  PERFORM dbq_store.put_chunk(
+    CASE WHEN NOT to_group THEN address END, CASE WHEN to_group THEN address END, bodies, keys,
+    array_replace(dedups, '', NULL), NULL, expiry, reply_to, NULL, NULL, NULL,
+    who, envelopes, array_replace(correlation_ids, '', NULL));
+END $$;
+
+-- Removes messages that a receiver has accepted. Some may have expired meanwhile, which only a transaction minds.
+CREATE OR REPLACE FUNCTION dbq_store.acknowledge(queue_id integer, seqs bigint[], every_one boolean) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+BEGIN
+  IF NOT every_one THEN
+    seqs := ARRAY(SELECT m.seq FROM dbq_store.numbered(queue_id, seqs) m);
+  END IF;
+  IF cardinality(seqs) > 0 THEN
+    PERFORM dbq_store.remove(queue_id, seqs);
+    PERFORM dbq_store.take_census(queue_id) WHERE EXISTS (SELECT FROM unnest(seqs) seq WHERE seq % 1024 = 0);
+  END IF;
+END $$;
+
+-- Counts a failed delivery of each message. One that was rejected or has reached BOTHRESH moves to BOQNAME, or
+-- failing that becomes a dead letter.
+CREATE OR REPLACE FUNCTION dbq_store.back_out(queue_id integer, seqs bigint[], error text, rejected boolean) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+  settings jsonb := (SELECT o.attributes FROM dbq_store.queue q, dbq_store.object o
+                     WHERE q.id = queue_id AND (o.family, o.name) = ('QUEUE', q.name));
+  aside dbq_store.queue := dbq_store.base_queue(settings ->> 'BOQNAME');
+  spent bigint[];
+  longest integer;
+BEGIN
+  PERFORM dbq_store.note_failure(queue_id, seq, error, true, NULL) FROM unnest(seqs) seq;
+  SELECT array_agg(m.seq), max(octet_length(m.body)) INTO spent, longest FROM dbq_store.numbered(queue_id, seqs) m
+  WHERE rejected OR m.rollbacks >= nullif((settings ->> 'BOTHRESH')::integer, 0);
+  IF spent IS NULL THEN
+    RETURN;
+  ELSIF aside.id <> queue_id AND dbq_store.obstacle(aside, cardinality(spent), longest) IS NULL THEN
+    PERFORM dbq_store.admit(aside, cardinality(spent), longest);
+    INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, expires_at, sender, job, key, dedup,
+                                   correlation_id, reply_to, last_error, body, envelope)
+    SELECT aside.id, nextval(aside.sequence), m.id, m.put_at, m.job_id, m.record, m.expires_at, m.sender, m.job, m.key,
+           m.dedup, m.correlation_id, m.reply_to, m.last_error, m.body, m.envelope
+    FROM dbq_store.numbered(queue_id, spent) m;
+  ELSE
+    PERFORM dbq_store.bury(queue_id, spent, CASE WHEN rejected THEN 'rejected' ELSE 'rollback_limit' END, NULL);
+  END IF;
+  PERFORM dbq_store.remove(queue_id, spent);
+END $$;
+
+-- An event never holds up the work: one that its queue refuses is dropped.
+CREATE OR REPLACE FUNCTION dbq_store.raise_event(queue text, body bytea) RETURNS void LANGUAGE sql AS $$
+  SELECT dbq_store.put_one(q, q.id, body, NULL, NULL, NULL, NULL, NULL, NULL) FROM dbq_store.base_queue(queue) q
+  WHERE dbq_store.obstacle(q, 1, octet_length(body)) IS NULL
+$$;
+
+-- What a gateway asks each second, and whenever it is notified.
+CREATE OR REPLACE FUNCTION dbq_store.gateway_news(OUT revision bigint, OUT roll_call bigint, OUT commands_wait boolean)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+BEGIN
+  -- First, so that the revision is at least the one that its caller had committed.
+  roll_call := coalesce(pg_sequence_last_value('dbq_store.roll_call'), 0);
+  SELECT m.object_revision, EXISTS (
+    SELECT FROM dbq_store.queue q, dbq_store.occupied(q.id) numbers, dbq_store.waiting(q.id, numbers)
+    WHERE q.name = 'SYSTEM.ADMIN.COMMAND.QUEUE' AND q.stop_reason IS NULL AND q.group_name IS NULL)
+  INTO revision, commands_wait FROM dbq_store.manager m;
+END $$;
+
+-- Takes the next remote command. One with no reply-to is not run: it could be a service's reply, which has the
+-- monitor's name as its sender.
+CREATE OR REPLACE FUNCTION dbq_store.take_command()
+RETURNS TABLE (body bytea, sender text, is_role boolean, reply_to text, correlation_id text, expires_at timestamptz)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.find_queue('SYSTEM.ADMIN.COMMAND.QUEUE');
+  seqs bigint[] := CASE WHEN q.stop_reason IS NULL THEN dbq_store.claim(q.id, 1, NULL) END;
+BEGIN
+  RETURN QUERY SELECT m.body, m.sender, m.envelope IS NULL, m.reply_to, m.correlation_id, m.expires_at
+               FROM dbq_store.numbered(q.id, seqs) m WHERE m.reply_to IS NOT NULL OR m.envelope IS NOT NULL;
+  IF cardinality(seqs) > 0 THEN
+    IF NOT FOUND THEN
+      PERFORM dbq_store.bury(q.id, seqs, 'rejected', 'a command from a database role needs a reply-to queue');
+    END IF;
+    PERFORM dbq_store.remove(q.id, seqs);
+  END IF;
+END $$;

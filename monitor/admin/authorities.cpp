@@ -1,0 +1,107 @@
+// SET, DELETE and DISPLAY AUTHREC, and DISPLAY ENTAUTH.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dbq/authority.hpp"
+#include "definitions/values.hpp"
+#include "monitor/admin/handlers.hpp"
+#include "monitor/security/rights.hpp"
+#include "monitor/security/rule.hpp"
+
+namespace tpmon::admin {
+namespace {
+
+using definitions::split;
+
+std::vector<dbq::Entity> entities_of(const Command& command, bool needed) {
+  std::vector<dbq::Entity> entities;
+  for (const std::string& name : split(command["PRINCIPAL"], ',')) entities.push_back({name, false});
+  for (const std::string& name : split(command["GROUP"], ',')) entities.push_back({name, true});
+  for (const dbq::Entity& entity : entities) {
+    if (!security::is_user_name(entity.name))
+      throw Failure(8425, 4005, fmt::format("'{}' is not the name of a user or a group", entity.name));
+  }
+  if (needed && entities.empty()) throw Failure(8425, 4005, "a principal or a group is needed");
+  if (needed && !command.has("OBJTYPE")) throw Failure(8425, 4005, "OBJTYPE is needed");
+  return entities;
+}
+
+dbq::Rights rights_of(const Command& command, const char* keyword) {
+  return command.has(keyword) ? security::expand_rights(command["OBJTYPE"], split(command[keyword], ','))
+                              : dbq::Rights{};
+}
+
+Fields fields_of(const char* heading, const dbq::AuthorityRecord& record) {
+  return {
+      {heading, record.profile},
+      {"ENTITY", record.entity.name},
+      {"ENTTYPE", record.entity.is_group ? "GROUP" : "PRINCIPAL"},
+      {"OBJTYPE", record.family},
+      {"AUTHLIST",
+       record.rights.empty() ? "NONE" : definitions::upper_case(fmt::to_string(fmt::join(record.rights, ",")))}};
+}
+
+}  // namespace
+
+void check_authority(const Command& command) {
+  entities_of(command, true);
+  security::checked_profile(command["OBJTYPE"], command["PROFILE"]);
+  if (command.verb() == "SET" && !command.has("AUTHADD") && !command.has("AUTHRMV"))
+    throw Failure(8425, 4005, "AUTHADD or AUTHRMV is needed");
+  rights_of(command, "AUTHADD");
+  rights_of(command, "AUTHRMV");
+}
+
+void change_authority(Session& session, const Command& command) {
+  session.demand_administrator();
+  dbq::AuthorityRecord record{command["OBJTYPE"],
+                              security::checked_profile(command["OBJTYPE"], command["PROFILE"]),
+                              {},
+                              rights_of(command, "AUTHADD")};
+  // So that AUTHRMV(ALL) AUTHADD(PUT) leaves exactly that.
+  dbq::Rights removed = rights_of(command, "AUTHRMV");
+  std::erase_if(removed, [&](const std::string& right) { return std::ranges::count(record.rights, right) > 0; });
+  for (const dbq::Entity& entity : entities_of(command, true)) {
+    record.entity = entity;
+    if (command.verb() == "SET") {
+      dbq::set_authority(session.connection, record, removed);
+    } else if (!dbq::delete_authority(session.connection, record) && command["IGNSTATE"] == "NO") {
+      throw Failure(
+          8459, 2085,
+          fmt::format("Authority record not found: {} has none for profile {}", entity.name, record.profile));
+    }
+  }
+  session.say(command.verb() == "SET" ? 8862 : 8863,
+              command.verb() == "SET" ? "Authority record set" : "Authority record deleted");
+}
+
+void display_authorities(Session& session, const Command& command) {
+  session.demand("QMGR", "", "dsp");
+  dbq::AuthorityFilter filter{.exact = command["MATCH"] == "EXACT",
+                              .with_its_groups = command["MATCH"] == "MEMBERSHIP"};
+  if (command.has("OBJTYPE")) filter.family = command["OBJTYPE"];
+  if (command.has("PROFILE")) filter.profile = filter.family == "QMGR" ? "self" : command["PROFILE"];
+  const std::vector<dbq::Entity> entities = entities_of(command, false);
+  bool any = false;
+  for (std::size_t i = 0; i < std::max<std::size_t>(1, entities.size()); ++i) {
+    if (!entities.empty()) filter.entity = entities[i];
+    for (const dbq::AuthorityRecord& record : dbq::list_authorities(session.connection, filter))
+      any |= session.show(command, 8864, "authority record", fields_of("PROFILE", record), 5);
+  }
+  if (!any) throw Failure(8459, 2085, "Authority record not found");
+}
+
+void display_entity(Session& session, const Command& command) {
+  session.demand("QMGR", "", "dsp");
+  for (const dbq::Entity& entity : entities_of(command, true)) {
+    const std::string& family = command["OBJTYPE"];
+    const std::string name = security::checked_profile(family, command["OBJNAME"]);
+    const dbq::Rights held =
+        dbq::rights_held(session.connection, entity, family, name, security::expand_rights(family, {"all", "crt"}));
+    session.show(command, 8866, "entity authority", fields_of("OBJNAME", {family, name, entity, held}), 5);
+  }
+}
+
+}  // namespace tpmon::admin

@@ -1,0 +1,40 @@
+#include "monitor/admin/events.hpp"
+
+#include <fmt/chrono.h>
+
+#include <nlohmann/json.hpp>
+
+#include "dbq/json.hpp"
+
+namespace tpmon::admin {
+
+std::optional<std::string> blocked_event(const security::Policy& policy, const security::Applicant& applicant,
+                                         const security::Verdict& verdict, const security::Finding& finding) {
+  using Step = security::Finding::Step;
+  const bool blocked_by_record =
+      finding.rule != nullptr && (finding.rule->is_list() || (*finding.rule)["USERSRC"] == "NOACCESS");
+  if (policy.manager["CHLEV"] == "DISABLED" || !blocked_by_record) return std::nullopt;
+  const bool warning = finding.outcome == security::Finding::Outcome::warned;
+  const auto [qualifier, code] = finding.step == Step::blocked_address ? std::pair("ADDRESS", 21)
+                                 : finding.step == Step::blocked_user  ? std::pair("USERID", 22)
+                                                                       : std::pair("NOACCESS", 23);
+  dbq::Json event{{"Reason", warning ? "MQRC_CHANNEL_BLOCKED_WARNING" : "MQRC_CHANNEL_BLOCKED"},
+                  {"ReasonCode", warning ? 2578 : 2577},
+                  {"ReasonQualifier", std::string("MQRQ_CHANNEL_BLOCKED_") + qualifier},
+                  {"ReasonQualifierCode", code},
+                  {"Time", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+                  {"QMgrName", policy.manager_name},
+                  {"ConnectionName", applicant.address.text}};
+  const auto add = [&](const char* name, const std::string& value) {
+    if (!value.empty()) event[name] = value;
+  };
+  add("ChannelName", applicant.channel);
+  add("UserIdentifier", verdict.user);
+  add("ClientUserIdentifier", applicant.client_user());
+  add("RemoteQMgrName", applicant.queue_manager);
+  add("SSLPeerName", applicant.subject ? applicant.subject->text() : "");
+  add("Record", finding.rule->describe());
+  return dbq::to_text(event);
+}
+
+}  // namespace tpmon::admin

@@ -1,0 +1,155 @@
+#include "monitor/admin/execute.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "dbq/control.hpp"
+#include "dbq/objects.hpp"
+#include "definitions/values.hpp"
+#include "monitor/admin/handlers.hpp"
+
+namespace tpmon::admin {
+namespace {
+
+using Status = Outcome::Status;
+
+struct Handler {
+  void (*run)(Session&, const Command&);
+  void (*check)(const Command&) = nullptr;
+};
+
+void ping(Session& session, const Command& /*command*/) {
+  session.say(8415, "Ping queue manager command complete");
+}
+
+void refuse_policy(const Command& /*command*/) {
+  throw Failure(8425, 4005, "tpmon has no message policies, and ignoring one would leave messages unprotected");
+}
+
+Handler handler_of(const Command& command) {
+  static const std::map<std::string, Handler> handlers{
+      {"DEFINE", {define_object, check_object}},
+      {"ALTER", {alter_object, check_object}},
+      {"DELETE", {delete_object}},
+      {"DISPLAY", {display_objects}},
+      {"CLEAR", {clear_queue}},
+      {"START", {start_or_stop}},
+      {"STOP", {start_or_stop}},
+      {"REFRESH", {refresh_security}},
+      {"PING", {ping}},
+      {"DISPLAY QSTATUS", {display_queue_status}},
+      {"DISPLAY CHSTATUS", {display_channel_status}},
+      {"DISPLAY LSSTATUS", {display_listener_status}},
+      {"DISPLAY QMSTATUS", {display_manager_status}},
+      {"SET CHLAUTH", {set_rule, check_rule}},
+      {"DISPLAY CHLAUTH", {display_rules}},
+      {"SET AUTHREC", {change_authority, check_authority}},
+      {"DELETE AUTHREC", {change_authority, check_authority}},
+      {"DISPLAY AUTHREC", {display_authorities}},
+      {"DISPLAY ENTAUTH", {display_entity}},
+      {"SET POLICY", {nullptr, refuse_policy}},
+  };
+  const auto particular = handlers.find(command.verb() + " " + command.noun());
+  return particular == handlers.end() ? handlers.at(command.verb()) : particular->second;
+}
+
+Failure as_failure(const Error& error) {
+  if (const auto* failure = dynamic_cast<const Failure*>(&error)) return *failure;
+  const std::string text = error.what() + (error.hint().empty() ? "" : ". " + error.hint());
+  if (error.sqlstate() == "TP012") return {8143, 2055, text};
+  if (error.sqlstate() == "TP006" || error.reason() == Reason::not_yet) return {8148, 2042, text};
+  return error.reason() == Reason::usage ? Failure(8425, 4005, text) : Failure(8101, 3008, text);
+}
+
+// Parses and checks the statement, and hands the command on.
+template <class Run>
+Outcome attempt(const mqsc::Statement& statement, Run run) {
+  Command command;
+  try {
+    if (!statement.problem.empty()) throw Error(Reason::usage, statement.problem);
+    command = mqsc::parse(statement.text);
+    if (!dbq::is_utf8(statement.text)) throw Error(Reason::usage, "a quoted text is not UTF-8");
+  } catch (const Error& error) {
+    return {Status::syntax_error,
+            3008,
+            {{"AMQ8405E", fmt::format("Syntax error on line {}: {}", statement.line, error.what())}}};
+  }
+  try {
+    const Handler handler = handler_of(command);
+    if (handler.check != nullptr) handler.check(command);
+    return {Status::done, 0, run(handler, command)};
+  } catch (const Error& error) {
+    if (error.reason() == Reason::unreachable) throw;
+    const Failure failure = as_failure(error);
+    return {Status::failed, failure.code, {{fmt::format("AMQ{}E", failure.number), failure.what()}}};
+  }
+}
+
+template <class Work>
+void in_savepoint(dbq::Connection& connection, Work work) {
+  connection.script("SAVEPOINT command");
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.reason() != Reason::unreachable) connection.script("ROLLBACK TO command; RELEASE command");
+    throw;
+  }
+  connection.script("RELEASE command");
+}
+
+}  // namespace
+
+Outcome verify(const mqsc::Statement& statement) {
+  return attempt(statement, [](const Handler&, const Command&) { return std::vector<Response>{}; });
+}
+
+Outcome execute(Session& session, const mqsc::Statement& statement) {
+  return attempt(statement, [&](const Handler& handler, const Command& command) {
+    session.responses.clear();
+    session.afterwards = nullptr;
+    const bool changes = command.verb() != "DISPLAY" && command.verb() != "PING";
+    const auto work = [&] {
+      if (changes) dbq::begin_change(session.connection);
+      handler.run(session, command);
+      const mqsc::Kind* kind = mqsc::find_kind(command.noun());
+      if (changes) {
+        dbq::record_change(session.connection, session.actor,
+                           kind != nullptr && kind->family == "QUEUE" ? command.name : "",
+                           std::string(definitions::trim(statement.text)));
+      }
+    };
+    if (session.is_remote()) {
+      in_savepoint(session.connection, work);
+    } else if (changes) {
+      dbq::Transaction transaction(session.connection);
+      work();
+      transaction.commit();
+      if (std::exchange(session.queue_state_changed, false)) dbq::announce(session.connection);
+      if (session.afterwards) session.afterwards();
+    } else {
+      work();
+    }
+    return std::move(session.responses);
+  });
+}
+
+dbq::Json to_json(const mqsc::Statement& statement, const Outcome& outcome) {
+  dbq::Json json{{"Command", definitions::trim(statement.text)},
+                 {"CompCode", outcome.status == Status::done ? 0 : 2},
+                 {"Reason", outcome.reason},
+                 {"Messages", dbq::Json::array()},
+                 {"Objects", dbq::Json::array()}};
+  for (const Response& response : outcome.responses) {
+    if (response.fields.empty()) {
+      json["Messages"].push_back((response.id.empty() ? "Note" : response.id) + ": " + response.text);
+      continue;
+    }
+    dbq::Json& object = json["Objects"].emplace_back();
+    for (const Field& field : response.fields)
+      object[field.keyword] = field.is_number ? dbq::Json(std::stoll(field.value)) : dbq::Json(field.value);
+  }
+  return json;
+}
+
+}  // namespace tpmon::admin

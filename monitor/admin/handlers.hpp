@@ -1,0 +1,38 @@
+#pragma once
+
+// The MQSC commands. Each runs inside a transaction of execute()'s, unless it is a DISPLAY, and fails by throwing.
+// A check_ function needs no database, and has passed before its command runs.
+
+#include "monitor/admin/session.hpp"
+
+namespace tpmon::admin {
+
+using mqsc::Command;
+
+void check_object(const Command& command);
+void define_object(Session& session, const Command& command);
+void alter_object(Session& session, const Command& command);
+void delete_object(Session& session, const Command& command);
+void display_objects(Session& session, const Command& command);
+
+void clear_queue(Session& session, const Command& command);
+void start_or_stop(Session& session, const Command& command);
+void refresh_security(Session& session, const Command& command);
+
+void display_queue_status(Session& session, const Command& command);
+void display_channel_status(Session& session, const Command& command);
+void display_listener_status(Session& session, const Command& command);
+void display_manager_status(Session& session, const Command& command);
+// CURDEPTH, IPPROCS and the like, by the name of each local queue that fits.
+std::map<std::string, Fields> queue_status(Session& session, const std::string& name);
+
+void check_rule(const Command& command);
+void set_rule(Session& session, const Command& command);
+void display_rules(Session& session, const Command& command);
+
+void check_authority(const Command& command);
+void change_authority(Session& session, const Command& command);
+void display_authorities(Session& session, const Command& command);
+void display_entity(Session& session, const Command& command);
+
+}  // namespace tpmon::admin

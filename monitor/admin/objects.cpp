@@ -1,0 +1,203 @@
+// DEFINE, ALTER and DELETE.
+
+#include "dbq/objects.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "dbq/control.hpp"
+#include "definitions/values.hpp"
+#include "monitor/admin/handlers.hpp"
+#include "monitor/security/cipher_spec.hpp"
+#include "monitor/security/rule.hpp"
+
+namespace tpmon::admin {
+namespace {
+
+using Effect = mqsc::Attribute::Effect;
+
+[[noreturn]] void refuse_value(const std::string& text) {
+  throw Failure(8425, 4005, text);
+}
+
+void check_name(const Command& command) {
+  const bool channel = command.noun() == "CHANNEL";
+  const std::size_t longest = channel ? security::longest_channel_name : definitions::longest_object_name;
+  std::string name = command.name;
+  // The templates of uniform clusters write inserts such as +QMNAME+.
+  const auto type = command.attributes.find("CHLTYPE");
+  if (type != command.attributes.end() && type->second.starts_with("CLUS")) std::erase(name, '+');
+  if (command.noun() != "QMGR" && !definitions::is_object_name(name, longest)) {
+    throw Failure(8424, 4008,
+                  fmt::format("'{}' is not a name of up to {} letters, digits and . / _ %", command.name, longest));
+  }
+}
+
+void check_value(const Command& command, const std::string& keyword, const std::string& value) {
+  if (keyword == "SSLCIPH") security::cipher_specs(value);
+  if (keyword == "SUITEB") security::suite_b_bits(value);
+  if (keyword == "SSLPEER") security::PeerPattern{value};
+  if (keyword == "IPADDR" || (keyword == "LOCLADDR" && command.attributes.contains("CHLTYPE") &&
+                              command.attributes.at("CHLTYPE") == "AMQP"))
+    security::listening_addresses(value);
+  if (keyword == "MCAUSER" && value != "*NOACCESS" && !security::is_user_name(value))
+    refuse_value(fmt::format("MCAUSER({}) is not a user's name", value));
+  if (keyword == "CERTLABL" && value.find('/') != std::string::npos)
+    refuse_value("CERTLABL is a file's name, with no '/'");
+  if (keyword == "TMPQPRFX" &&
+      !definitions::is_object_name(value.substr(0, value.size() - (value.ends_with('*') ? 1 : 0)) + "A", 26))
+    refuse_value("TMPQPRFX is the start of a queue's name, in up to 25 characters and a '*'");
+}
+
+void note_effects(Session& session, const Command& command, const mqsc::Object& object) {
+  if (!object.kind().unused.empty()) return session.note("it is only stored: " + object.kind().unused);
+  if (object.noun == "CHANNEL" && !object.serves_clients())
+    return session.note("it is only stored: tpmon runs SVRCONN and AMQP channels");
+  for (const auto& [keyword, value] : command.attributes) {
+    const mqsc::Attribute& attribute = *object.kind().attributes.find(keyword);
+    const bool listens = object.noun == "CHANNEL" && (keyword == "PORT" || keyword == "LOCLADDR");
+    if (attribute.effect == Effect::none && value != attribute.fallback) {
+      session.note(keyword + " has no effect here" + (attribute.why.empty() ? "" : ": " + attribute.why));
+    } else if (listens && object["CHLTYPE"] != "AMQP") {
+      session.note(keyword + " has no effect here: a SVRCONN channel is reached through a listener");
+    } else if (keyword == "MAXMSGL" && std::stoul(value) > dbq::longest_body_bytes) {
+      session.note(
+          fmt::format("MAXMSGL has no effect above {}, the limit for every message", dbq::longest_body_bytes));
+    }
+  }
+}
+
+// Each of these lets messages, or rights, flow through this object to another.
+void check_references(Session& session, const mqsc::Object& object, const mqsc::Object* before) {
+  const auto changed = [&](const char* keyword) {
+    return object.kind().attributes.find(keyword) != nullptr && !object[keyword].empty() &&
+           (before == nullptr || (*before)[keyword] != object[keyword]);
+  };
+  if (changed("TARGET")) session.demand("QUEUE", object["TARGET"], "chg");
+  if (changed("BOQNAME")) session.demand("QUEUE", object["BOQNAME"], "put");
+  if (changed("MCAUSER")) session.demand_administrator();
+  if (changed("LOCLADDR") && object["CHLTYPE"] == "AMQP") security::listening_addresses(object["LOCLADDR"]);
+  if (changed("CONNAUTH") && !dbq::find_object(session.connection, "AUTHINFO", object["CONNAUTH"]))
+    throw Failure(8147, 2085, fmt::format("Authentication information {} not found", object["CONNAUTH"]));
+}
+
+void set_put_and_get(Session& session, const mqsc::Object& queue, const mqsc::Object* before) {
+  const auto changed = [&](const char* keyword) {
+    return queue[keyword] != (before == nullptr ? "ENABLED" : (*before)[keyword]);
+  };
+  if (changed("PUT")) dbq::inhibit_queue(session.connection, queue.name, queue["PUT"] == "DISABLED", session.actor);
+  if (changed("GET") && queue["GET"] == "DISABLED") {
+    dbq::stop_queue(session.connection, queue.name, "by " + session.actor.who + ": GET(DISABLED)", true,
+                    session.actor);
+  } else if (changed("GET")) {
+    dbq::start_queue(session.connection, queue.name, session.actor);
+  }
+  session.queue_state_changed |= changed("PUT") || changed("GET");
+}
+
+void save(Session& session, const Command& command, mqsc::Object object, const mqsc::Object* before) {
+  for (const auto& [keyword, value] : command.attributes) object.attributes[keyword] = value;
+  if (before != nullptr && object.noun == "CHANNEL" && object["CHLTYPE"] != (*before)["CHLTYPE"])
+    throw Failure(
+        8151, 4002,
+        fmt::format("channel {} has CHLTYPE({}), which cannot change", object.name, (*before)["CHLTYPE"]));
+  if (before != nullptr && object.noun == "QLOCAL" && (*before)["DEFTYPE"] == "TEMPDYN")
+    throw Failure(8148, 2042, fmt::format("queue {} is temporary, and belongs to its connection", object.name));
+  check_references(session, object, before);
+  dbq::store_object(session.connection, object);
+  if (object.noun == "QLOCAL") set_put_and_get(session, object, before);
+  const bool defined = command.verb() == "DEFINE";
+  session.say(defined ? object.kind().created : object.kind().changed,
+              object.kind().title + (defined ? " created" : " changed"));
+  note_effects(session, command, object);
+}
+
+[[noreturn]] void refuse_redefinition(const mqsc::Object& queue) {
+  throw Failure(
+      8149, 4004,
+      fmt::format("Queue {} belongs to the definitions of {}. MQSC may alter only its PUT, GET, BOTHRESH and "
+                  "BOQNAME, unless they mark it with mqsc: true",
+                  queue.name, queue.owner));
+}
+
+}  // namespace
+
+void check_object(const Command& command) {
+  if (command.verb() == "DEFINE") check_name(command);
+  for (const auto& [keyword, value] : command.attributes) {
+    const mqsc::Attribute& attribute = *command.form->attributes.find(keyword);
+    if (value.empty()) continue;
+    if (attribute.effect == Effect::refused && std::ranges::count(attribute.choices, value) == 0)
+      refuse_value(
+          fmt::format("{} is refused, since ignoring it would weaken security: {}", keyword, attribute.why));
+    check_value(command, keyword, value);
+  }
+  if (command.verb() == "DEFINE" && command.noun() == "CHANNEL" && !command.attributes.contains("CHLTYPE"))
+    refuse_value("a channel needs CHLTYPE");
+}
+
+void define_object(Session& session, const Command& command) {
+  mqsc::Object object{command.noun(), command.name, command.attributes};
+  const std::string family = object.family();
+  const auto before = dbq::find_object(session.connection, family, object.name);
+  session.demand(family, object.name, before ? "chg" : "crt");
+  if (before && !before->owner.empty()) refuse_redefinition(*before);
+  if (before && before->noun != object.noun)
+    throw Failure(8151, 4002, fmt::format("{} already exists, as a {}", object.name, before->noun));
+  if (before && command["REPLACE"] != "REPLACE")
+    throw Failure(
+        8150, 4001,
+        fmt::format("{} {} already exists; add REPLACE to define it anew", object.kind().title, object.name));
+
+  const auto like =
+      dbq::find_object(session.connection, family, command.has("LIKE") ? command["LIKE"] : object.default_object());
+  if (command.has("LIKE")) {
+    session.demand(family, command["LIKE"], "dsp");
+    if (!like) throw Failure(8147, 2085, fmt::format("{} {} not found", object.kind().title, command["LIKE"]));
+    if (like->noun != object.noun)
+      throw Failure(8151, 4002,
+                    fmt::format("LIKE needs a {}, and {} is a {}", object.noun, like->name, like->noun));
+  }
+  if (like && like->noun == object.noun) object.attributes = like->attributes;
+  save(session, command, object, before ? &*before : nullptr);
+}
+
+void alter_object(Session& session, const Command& command) {
+  const mqsc::Object object = session.find(command);
+  session.demand(object.family(), object.name, "chg");
+  for (const auto& [keyword, value] : command.attributes) {
+    const bool operational = keyword == "PUT" || keyword == "GET" || keyword == "BOTHRESH" || keyword == "BOQNAME";
+    if (!object.owner.empty() && !operational) refuse_redefinition(object);
+  }
+  save(session, command, object, &object);
+}
+
+void delete_object(Session& session, const Command& command) {
+  mqsc::Object object;
+  try {
+    object = session.find(command);
+  } catch (const Failure& failure) {
+    if (failure.number != 8147 || command["IGNSTATE"] == "NO") throw;
+    return session.note(failure.what());
+  }
+  session.demand(object.family(), object.name, "dlt");
+  const auto in_use = [&](const std::string& why) {
+    return Failure(8148, 2042, fmt::format("{} {} {}", object.kind().title, object.name, why));
+  };
+  if (!object.owner.empty()) refuse_redefinition(object);
+  if (object.built_in)
+    throw in_use("is one of the queue manager's own, which can be altered or stopped but not deleted");
+  if (object.noun == "QLOCAL" && object["DEFTYPE"] == "TEMPDYN")
+    throw in_use("is temporary, and ends with its link");
+  if (object.noun == "AUTHINFO" && (*dbq::find_object(session.connection, "QMGR", ""))["CONNAUTH"] == object.name)
+    throw in_use("is the queue manager's CONNAUTH");
+  std::int64_t purged = 0;
+  if (object.noun == "QLOCAL" && command["PURGE"] == "PURGE")
+    purged = dbq::clear_queue(session.connection, object.name);
+  dbq::delete_object(session.connection, object, command["AUTHREC"] == "YES");
+  session.say(object.kind().deleted, object.kind().title + " deleted");
+  if (purged > 0) session.note(fmt::format("messages discarded: {}", purged));
+}
+
+}  // namespace tpmon::admin

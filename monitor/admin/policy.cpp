@@ -1,0 +1,26 @@
+#include "monitor/admin/policy.hpp"
+
+#include "dbq/authority.hpp"
+#include "dbq/objects.hpp"
+#include "dbq/status.hpp"
+
+namespace tpmon::admin {
+
+security::Policy load_policy(dbq::Connection& connection) {
+  security::Policy policy{dbq::manager_name(connection), *dbq::find_object(connection, "QMGR", "")};
+  policy.authentication = dbq::find_object(connection, "AUTHINFO", policy.manager["CONNAUTH"]);
+  for (const mqsc::Object& channel : dbq::list_objects(connection, "CHANNEL", "*"))
+    policy.channels.emplace(channel.name, channel);
+  for (dbq::StoredRule& rule : dbq::list_rules(connection))
+    policy.rules.emplace_back(rule.profile, rule.type, std::move(rule.attributes));
+  for (const dbq::User& user : dbq::list_users(connection))
+    policy.accounts[user.name] = {user.password, user.groups};
+  return policy;
+}
+
+std::optional<std::string> check_connect(dbq::Connection& connection, const std::string& user) {
+  if (dbq::may(connection, {user}, "QMGR", "self", "connect")) return std::nullopt;
+  return "it lacks +connect on the queue manager: " + dbq::explain_refusal(connection, {user}, "QMGR", "self");
+}
+
+}  // namespace tpmon::admin

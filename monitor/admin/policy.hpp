@@ -1,0 +1,16 @@
+#pragma once
+
+// The security policy as the database has it.
+
+#include "dbq/connection.hpp"
+#include "monitor/security/admission.hpp"
+
+namespace tpmon::admin {
+
+// From one snapshot, if the caller's transaction has only one.
+security::Policy load_policy(dbq::Connection& connection);
+
+// The last step of admission. Returns why the user may not connect, or nothing if it may.
+std::optional<std::string> check_connect(dbq::Connection& connection, const std::string& user);
+
+}  // namespace tpmon::admin

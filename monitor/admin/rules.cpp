@@ -1,0 +1,206 @@
+// SET and DISPLAY CHLAUTH.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dbq/objects.hpp"
+#include "monitor/admin/handlers.hpp"
+#include "monitor/admin/policy.hpp"
+#include "monitor/security/generic_name.hpp"
+
+namespace tpmon::admin {
+namespace {
+
+using security::Rule;
+
+Rule rule_of(const Command& command) {
+  return {command.name, command["TYPE"], command.attributes, command["ACTION"] == "REMOVE"};
+}
+
+std::vector<Rule> stored(Session& session, const dbq::RuleFilter& filter) {
+  std::vector<Rule> rules;
+  for (dbq::StoredRule& each : dbq::list_rules(session.connection, filter))
+    rules.emplace_back(each.profile, each.type, std::move(each.attributes));
+  return rules;
+}
+
+void refuse_overlap(const security::AddressPattern& one, const security::AddressPattern& other) {
+  if (!one.conflicts_with(other)) return;
+  throw Failure(
+      8885, 3343,
+      fmt::format(
+          "The ranges of {} and {} overlap; they must be nested or apart (3343 MQRCCF_IPADDR_RANGE_CONFLICT)",
+          one.canonical(), other.canonical()));
+}
+
+[[noreturn]] void fail_not_found(const std::string& what) {
+  throw Failure(8884, 3338,
+                fmt::format("Channel authentication record not found: {} (3338 MQRCCF_CHLAUTH_NOT_FOUND)", what));
+}
+
+void set_map(Session& session, const Rule& rule, const std::string& action) {
+  const dbq::RuleFilter same{rule.profile, rule.type, rule.identity()};
+  if (action == "REMOVE") {
+    if (dbq::delete_rules(session.connection, same) == 0) fail_not_found("none has exactly these values");
+    return;
+  }
+  if (action == "ADD" && !stored(session, same).empty())
+    throw Failure(
+        8883, 3337,
+        "Channel authentication record already exists; add ACTION(REPLACE) (3337 MQRCCF_CHLAUTH_ALREADY_EXISTS)");
+  const auto stem = rule.addresses.empty() ? std::nullopt : rule.addresses[0].stem();
+  for (const Rule& other : stem ? stored(session, {rule.profile, rule.type, {}, stem}) : std::vector<Rule>{}) {
+    if (other.subject() == rule.subject()) refuse_overlap(rule.addresses[0], other.addresses[0]);
+  }
+  dbq::store_rule(session.connection, {rule.profile, rule.type, rule.attributes}, rule.identity(), stem);
+  if (rule.type == "QMGRMAP" && rule["USERSRC"] != "NOACCESS" && (rule.addresses.empty() || rule["ADDRESS"] == "*"))
+    session.note(
+        "a queue manager's name is only a claim, which anyone can make; add an ADDRESS, or use SSLPEERMAP");
+}
+
+std::string spelling(const Rule& list, const std::string& entry) {
+  return list.type == "BLOCKADDR" ? security::AddressPattern(entry).canonical() : entry;
+}
+
+// An entry is on the list that blocks or on the one that warns, and moves if it is added to the other.
+void set_list(Session& session, const Rule& given, const std::string& action) {
+  if (action != "REPLACE" && given.entries().empty())
+    throw Failure(8425, 4005, fmt::format("ACTION({}) needs {}", action, given.list_name()));
+  std::map<std::string, std::vector<std::string>> entries;  // By WARN.
+  std::map<std::string, std::string> descriptions;
+  for (const Rule& old : action == "REPLACE" ? std::vector<Rule>{} : stored(session, {given.profile, given.type})) {
+    entries[old["WARN"]] = old.entries();
+    descriptions[old["WARN"]] = old["DESCR"];
+  }
+  if (!given["DESCR"].empty()) descriptions[given["WARN"]] = given["DESCR"];
+  for (const std::string& entry : given.entries()) {
+    const std::string spelt = spelling(given, entry);
+    std::size_t dropped = 0;
+    for (auto& [warn, list] : entries)
+      dropped += std::erase_if(list, [&](const auto& each) { return spelling(given, each) == spelt; });
+    if (action == "REMOVE" && dropped == 0) fail_not_found(entry + " is not on the list");
+    if (action != "REMOVE") entries[given["WARN"]].push_back(entry);
+  }
+  dbq::delete_rules(session.connection, {given.profile, given.type});
+  for (const auto& [warn, list] : entries) {
+    if (list.empty()) continue;
+    const Rule rule(
+        given.profile, given.type,
+        {{given.list_name(), fmt::to_string(fmt::join(list, ","))}, {"WARN", warn}, {"DESCR", descriptions[warn]}});
+    for (const auto& one : rule.addresses) {
+      for (const auto& other : rule.addresses) refuse_overlap(one, other);
+    }
+    dbq::store_rule(session.connection, {rule.profile, rule.type, rule.attributes}, rule.identity(), std::nullopt);
+  }
+}
+
+bool show_rule(Session& session, const Command& command, const Rule& rule) {
+  Fields fields{{"CHLAUTH", rule.profile}, {"TYPE", rule.type}};
+  Fields unstated;
+  for (const mqsc::Attribute& each : mqsc::rule_attributes()) {
+    const bool stated = each.name == "USERSRC" ? !rule.is_list() : rule.attributes.contains(each.name);
+    if (stated || each.name == "WARN" || each.name == "DESCR")
+      (stated ? fields : unstated).push_back({each.name, rule[each.name]});
+  }
+  const std::size_t always = fields.size();
+  std::ranges::copy(unstated, std::back_inserter(fields));
+  return session.show(command, 8878, "channel authentication record", fields, always);
+}
+
+security::Applicant applicant_of(const Command& command) {
+  if (!command.has("ADDRESS") || command.has("CLNTUSER") == command.has("QMNAME"))
+    throw Failure(8425, 4005, "MATCH(RUNCHECK) needs ADDRESS, and one of CLNTUSER and QMNAME");
+  for (const std::string& value : {command.name, command["ADDRESS"], command["CLNTUSER"], command["QMNAME"]}) {
+    if (value.find('*') != std::string::npos)
+      throw Failure(
+          8425, 3350,
+          fmt::format("MATCH(RUNCHECK) needs real values, and {} is generic (3350 MQRCCF_CHLAUTH_RUNCHECK_ERROR)",
+                      value));
+  }
+  security::Applicant applicant{command.name, security::Address::parse(command["ADDRESS"]), command["CLNTUSER"]};
+  applicant.queue_manager = command["QMNAME"];
+  if (!command["SSLPEER"].empty()) applicant.subject = security::PeerName::parse(command["SSLPEER"]);
+  if (!command["SSLCERTI"].empty()) applicant.issuer = security::PeerName::parse(command["SSLCERTI"]);
+  return applicant;
+}
+
+void run_check(Session& session, const Command& command) {
+  using Outcome = security::Finding::Outcome;
+  security::Applicant applicant = applicant_of(command);
+  security::Policy policy = load_policy(session.connection);
+  if (!policy.channels.contains(command.name)) {
+    session.note(
+        fmt::format("channel {} is not defined, so a connection would get 2540; it is taken as one with no MCAUSER",
+                    command.name));
+    policy.channels[command.name] = {
+        "CHANNEL", command.name, {{"CHLTYPE", command.has("QMNAME") ? "RCVR" : "SVRCONN"}}};
+  }
+  if (policy.channels[command.name].serves_clients() == command.has("QMNAME"))
+    throw Failure(8425, 4005, "CLNTUSER is for SVRCONN and AMQP channels, and QMNAME for the others");
+  if (!policy.checks_passwords() && !applicant.password_user.empty()) {
+    session.note("CONNAUTH checks no passwords, so a client can have no name but its certificate's");
+    applicant.password_user.clear();
+  }
+  const security::Verdict verdict = security::admit(policy, applicant);
+  for (const security::Finding& finding : verdict.findings) {
+    if (finding.rule != nullptr && finding.step != security::Finding::Step::password)
+      show_rule(session, command, *finding.rule);
+  }
+  session.note("compared: " + applicant.describe());
+  for (const security::Finding& finding : verdict.findings) session.note(finding.describe());
+  const auto unauthorized = verdict.admitted() ? check_connect(session.connection, verdict.user) : std::nullopt;
+  if (unauthorized) session.note("step authority refuses (AMQ8077): " + *unauthorized);
+  if (verdict.findings.back().outcome != Outcome::refused)
+    session.say(9783, fmt::format("Channel will run using MCAUSER('{}')", verdict.user));
+  const MqReason reason = verdict.admitted() ? MqReason::not_authorized : verdict.findings.back().reason;
+  session.note(verdict.admitted() && !unauthorized ? "the connection would be admitted"
+                                                   : fmt::format("the connection would be refused with {} {}",
+                                                                 static_cast<int>(reason), name_of(reason)));
+}
+
+}  // namespace
+
+void check_rule(const Command& command) {
+  if (!command.has("TYPE")) throw Failure(8425, 4005, "SET CHLAUTH needs TYPE");
+  if (command["ACTION"] != "REMOVEALL") rule_of(command);
+  if (command["ACTION"] == "REMOVEALL" && !command.attributes.empty())
+    throw Failure(8425, 4005,
+                  "ACTION(REMOVEALL) removes every record of the profile and type, and takes no other values");
+}
+
+void set_rule(Session& session, const Command& command) {
+  session.demand_administrator();
+  session.say(8877, "Channel authentication record set");
+  if (command["ACTION"] == "REMOVEALL") {
+    session.note(
+        fmt::format("records removed: {}", dbq::delete_rules(session.connection, {command.name, command["TYPE"]})));
+  } else if (const Rule rule = rule_of(command); rule.is_list()) {
+    set_list(session, rule, command["ACTION"]);
+  } else {
+    set_map(session, rule, command["ACTION"]);
+  }
+}
+
+void display_rules(Session& session, const Command& command) {
+  session.demand("QMGR", "", "dsp");
+  if ((*dbq::find_object(session.connection, "QMGR", ""))["CHLAUTH"] == "DISABLED")
+    session.say(8898, "Display channel authentication record details - currently disabled");
+  const std::string& match = command["MATCH"];
+  if (match == "RUNCHECK") return run_check(session, command);
+  for (const char* keyword : {"ADDRESS", "CLNTUSER", "QMNAME", "SSLPEER", "SSLCERTI"}) {
+    if (command.has(keyword)) throw Failure(8425, 4005, fmt::format("{}(...) needs MATCH(RUNCHECK)", keyword));
+  }
+  bool any = false;
+  for (const Rule& rule : stored(session, {})) {
+    const bool named =
+        match == "GENERIC" ? security::matches_generic(command.name, rule.profile) : rule.profile == command.name;
+    const bool applies = match == "ALL" && (security::matches_generic(rule.profile, command.name) ||
+                                            security::matches_generic(command.name, rule.profile));
+    if ((named || applies) && (command["TYPE"] == "ALL" || command["TYPE"] == rule.type))
+      any |= show_rule(session, command, rule);
+  }
+  if (!any) fail_not_found(command.name);
+}
+
+}  // namespace tpmon::admin

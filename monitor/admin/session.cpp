@@ -1,0 +1,91 @@
+#include "monitor/admin/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "dbq/authority.hpp"
+#include "dbq/gateways.hpp"
+#include "dbq/objects.hpp"
+#include "definitions/values.hpp"
+
+namespace tpmon::admin {
+namespace {
+
+bool passes(const mqsc::Filter& filter, const Fields& fields) {
+  const auto field = std::ranges::find(fields, filter.attribute, &Field::keyword);
+  if (field == fields.end()) return false;
+  const std::string& how = filter.comparison;
+  if (how == "LK" || how == "NL") return mqsc::fits(filter.value, field->value) == (how == "LK");
+  const auto order =
+      field->is_number ? std::stoll(field->value) <=> definitions::parse_integer(filter.value, INT64_MIN, INT64_MAX)
+                       : field->value <=> filter.value;
+  if (std::is_eq(order)) return how == "EQ" || how == "LE" || how == "GE";
+  return how == "NE" || how[0] == (std::is_lt(order) ? 'L' : 'G');
+}
+
+}  // namespace
+
+bool Session::may(const std::string& family, const std::string& name, const char* right) const {
+  return !sender_ || dbq::may(connection, *sender_, family, family == "QMGR" ? "self" : name, right);
+}
+
+void Session::demand(const std::string& family, const std::string& name, const char* right) const {
+  if (may(family, name, right)) return;
+  throw Failure(8135, 2035,
+                fmt::format("Not authorized: {} lacks +{} on {}", sender_->name, right,
+                            family == "QMGR" ? "the queue manager" : definitions::lower_case(family) + " " + name));
+}
+
+void Session::demand_administrator() const {
+  if (sender_ && !dbq::is_administrator(connection, *sender_))
+    throw Failure(8135, 2035, "Not authorized: only members of group mqm may do this");
+}
+
+mqsc::Object Session::find(const mqsc::Command& command) const {
+  const auto stated = [&](const mqsc::Attributes& values, const char* keyword, const char* value) {
+    return values.contains(keyword) && values.at(keyword) == value;
+  };
+  const bool for_clients = stated(command.attributes, "CHLTYPE", "CLNTCONN") ||
+                           stated(command.options, "CHLTYPE", "CLNTCONN") ||
+                           stated(command.options, "CHLTABLE", "CLNTTBL");
+  const mqsc::Kind& kind = *mqsc::find_kind(command.noun());
+  const auto object = dbq::find_object(connection, for_clients ? "CLNTCONN" : kind.family, command.name);
+  if (!object) throw Failure(8147, 2085, fmt::format("{} {} not found", kind.title, command.name));
+  if (object->noun != kind.noun)
+    throw Failure(8151, 4002, fmt::format("{} is a {}, not a {}", command.name, object->noun, kind.noun));
+  return *object;
+}
+
+void Session::say(int number, std::string text, Fields fields) {
+  responses.push_back({fmt::format("AMQ{}I", number), std::move(text), std::move(fields)});
+}
+
+bool Session::show(const mqsc::Command& command, int number, const std::string& what, const Fields& fields,
+                   std::size_t always) {
+  if (command.filter && !passes(*command.filter, fields)) return false;
+  Fields shown;
+  for (const Field& field : fields) {
+    if (shown.size() < always || command.has("ALL") || std::ranges::count(command.asked, field.keyword) > 0 ||
+        (command.filter && command.filter->attribute == field.keyword)) {
+      shown.push_back(field);
+    }
+  }
+  say(number, "Display " + what + " details", std::move(shown));
+  return true;
+}
+
+dbq::Json Session::gateways() {
+  dbq::Json reports = dbq::Json::array();
+  for (dbq::Json& report : dbq::call_roll(side_)) {
+    if (report.contains("silent")) {
+      note(fmt::format("instance {} did not answer", report["instance"].get<int>()));
+    } else {
+      reports.push_back(std::move(report));
+    }
+  }
+  return reports;
+}
+
+}  // namespace tpmon::admin

@@ -1,0 +1,43 @@
+#pragma once
+
+// Commits many clients' work in one transaction, and finds whose it was if that fails.
+
+#include <functional>
+#include <span>
+
+#include "dbq/channel_calls.hpp"
+#include "definitions/mq_reason.hpp"
+
+namespace tpmon::channel {
+
+enum class FeedId : std::uint64_t {};
+
+struct Settlement {
+  enum class Kind {
+    accepted,
+    released,  // It goes back as it was.
+    failed,    // It goes back, and counts towards BOTHRESH.
+    rejected,
+  };
+
+  FeedId feed{};
+  dbq::QueueId queue{};
+  dbq::Seq seq = 0;
+  Kind kind = Kind::accepted;
+  std::string error;
+};
+
+// All of it commits, or none.
+struct Work {
+  std::string user;
+  std::vector<dbq::Sent> puts;
+  std::vector<Settlement> settlements;
+  bool is_transaction = false;
+  std::function<void(const std::optional<Refusal>&)> done;
+  std::optional<Refusal> refusal;
+};
+
+// In order. It sets the refusal of each that failed, and throws only if the database is lost.
+void commit_all(dbq::Pipeline& pipeline, std::span<Work> works);
+
+}  // namespace tpmon::channel

@@ -1,0 +1,33 @@
+#pragma once
+
+// Takes a connection from its open frame to a seat on its channel: TLS, password, records, authority and limits.
+
+#include <variant>
+
+#include "monitor/channel/engine.hpp"
+#include "monitor/channel/hub.hpp"
+
+namespace tpmon::channel {
+
+struct Arrival {
+  security::Applicant applicant;
+  bool on_its_own_port = false;
+  std::optional<security::TlsFacts> tls;
+  std::optional<Login> login;
+  Clock::time_point deadline;
+};
+
+struct Seat {
+  std::string user;  // The MCAUSER.
+  security::Applicant applicant;
+  mqsc::Object channel;
+  mqsc::Object manager;
+};
+
+// The refusal is what the client may be told. The log has the rest.
+void enter(Hub& hub, Arrival arrival, std::function<void(std::variant<Seat, Refusal>)> done);
+
+// Why a connection that was admitted must now end.
+std::optional<Refusal> review(const security::Policy& policy, const Seat& seat);
+
+}  // namespace tpmon::channel

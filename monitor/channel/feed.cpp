@@ -1,0 +1,88 @@
+#include "monitor/channel/feed.hpp"
+
+#include "monitor/channel/message.hpp"
+
+namespace tpmon::channel {
+
+using std::chrono::milliseconds;
+
+void Feed::ask(const Request& request) {
+  request_ = request;
+  due_ = Clock::now();
+}
+
+void Feed::settled(const Settlement& settlement) {
+  --out_;
+  if (settlement.kind == Settlement::Kind::accepted) return;
+  returned_.insert(settlement.seq);
+  wake();
+}
+
+Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
+  // Nobody else may take from a temporary queue.
+  const bool claims = !claimed_ && !browsing() && !dbq::is_temporary(queue());
+  if (claims) {
+    dbq::Result claim;
+    dbq::queue_claim(pipeline, queue(), &claim);
+    pipeline.flush();
+    claimed_ = claim.boolean();
+    if (!claimed_) return Step::busy;
+  }
+  std::vector<dbq::Seq> again(
+      returned_.begin(),
+      std::next(returned_.begin(), std::min<std::ptrdiff_t>(request_->most, std::ssize(returned_))));
+  dbq::Reader reader(pipeline, source_, floor_);
+  const dbq::ReadState state = again.empty() ? reader.read(request_->most) : reader.read_again(again);
+  if (state != dbq::ReadState::ready) {
+    reader.roll_back();
+    state_.reset();
+    return state == dbq::ReadState::outdated ? Step::again : Step::busy;
+  }
+  for (const dbq::Message& message : reader.messages()) {
+    if (!message.expired) parcels.push_back({message.seq, message.body.size(), encode_message(message)});
+  }
+  if (again.empty()) {
+    reader.pass();
+  } else {
+    reader.roll_back();
+    returned_.erase(returned_.begin(),
+                    returned_.upper_bound(reader.cut_short() ? reader.messages().back().seq : again.back()));
+  }
+  if (!parcels.empty()) return Step::found;
+  return again.empty() && reader.messages().empty() && reader.reached_tail() ? Step::empty : Step::again;
+}
+
+std::optional<Answer> Feed::read(dbq::Pipeline& pipeline, bool may_claim) {
+  Answer answer{request_->ticket};
+  if (!state_ || state_->stopped) state_ = dbq::source_state(pipeline.connection(), queue());
+  source_.revision = state_->revision;
+  if (state_->deleted) {
+    answer.refusal = {MqReason::q_deleted, "queue " + source_.name + " has been deleted"};
+  } else if (state_->served && !browsing()) {
+    answer.refusal = {MqReason::object_in_use, "queue " + source_.name + " is now read by a service"};
+  } else if (state_->stopped && !browsing()) {
+    due_ = Clock::now() + milliseconds(1000);
+  } else {
+    const Step outcome = claimed_ || may_claim ? step(pipeline, answer.parcels) : Step::busy;
+    // The others get their turn before this one looks again.
+    due_ = Clock::now();
+    if (outcome == Step::again) return std::nullopt;
+    if (outcome == Step::busy) due_ += milliseconds(20);
+    // A browser has no place among the wake-ups, which keep one position for each queue.
+    if (outcome == Step::empty) due_ = browsing() ? due_ + milliseconds(200) : Clock::time_point::max();
+  }
+  if (answer.parcels.empty() && !answer.refusal && !request_->at_once) return std::nullopt;
+  worked_ = worked_ || !answer.parcels.empty();
+  if (!browsing()) out_ += answer.parcels.size();
+  if (answer.refusal) state_.reset();
+  request_.reset();
+  return answer;
+}
+
+void Feed::unclaim(dbq::Pipeline& pipeline, bool anyway) {
+  if (!claimed_ || (out_ > 0 && !anyway)) return;
+  dbq::queue_unclaim(pipeline, queue());
+  claimed_ = false;
+}
+
+}  // namespace tpmon::channel

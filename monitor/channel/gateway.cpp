@@ -1,0 +1,163 @@
+#include "monitor/channel/gateway.hpp"
+
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "monitor/admin/command_server.hpp"
+#include "monitor/channel/client.hpp"
+#include "monitor/channel/listeners.hpp"
+#include "monitor/runtime/log.hpp"
+
+namespace tpmon::channel {
+namespace {
+
+using std::chrono::seconds;
+
+class Gateway {
+ public:
+  explicit Gateway(const runtime::GatewaySetup& setup)
+      : setup_(setup),
+        application_("tpmon " + setup.definitions.name + " gateway"),
+        hub_(setup.site, application_, setup.definitions.file.parent_path(), setup.board.instances[0]) {}
+
+  void run() {
+    hub_.commands_wait = [this] { command_bell_.ring(); };
+    start([this] { control(); });
+    start([this] { hub_.store.run(); });
+    start([this] { hub_.passwords.run(); });
+    start([this] { serve_commands(); });
+    hub_.loop.on_signal(runtime::quiesce_signal, [this] { quiesce(); });
+    hub_.loop.on_signal(runtime::leave_signal, [this] { leave(); });
+    hub_.loop.run();
+  }
+
+ private:
+  void start(Task work) {
+    std::thread([this, work = std::move(work)] {
+      try {
+        work();
+      } catch (const Error& error) {
+        hub_.loop.post([this, error] { abandon(error.what()); });
+      }
+    }).detach();
+  }
+
+  dbq::Connection await_database() {
+    for (runtime::Outage outage(application_);;) {
+      try {
+        dbq::Connection connection = runtime::connect(setup_.site, application_);
+        dbq::enrol_gateway(connection, hub_.monitor);
+        outage.over();
+        return connection;
+      } catch (const Error& error) {
+        std::this_thread::sleep_for(outage.note(error));
+      }
+    }
+  }
+
+  void control() {
+    dbq::Connection connection = await_database();
+    hub_.control.run(connection, hooks_);
+  }
+
+  // Its two connections last only while commands keep coming.
+  [[noreturn]] void serve_commands() {
+    while (true) {
+      if (!command_bell_.wait(-1, Clock::time_point::max())) continue;
+      dbq::Connection connection = runtime::connect(setup_.site, application_ + " commands");
+      dbq::Connection side = runtime::connect(setup_.site, application_ + " commands");
+      // A CLEAR may take long, and so may the wait for another change.
+      connection.set_patience(std::nullopt);
+      connection.script("SET idle_in_transaction_session_timeout = '30s'");
+      do {
+        while (admin::serve_command(connection, side)) {
+        }
+      } while (command_bell_.wait(-1, Clock::now() + seconds(10)));
+    }
+  }
+
+  void configure(std::shared_ptr<const Config> config) {
+    const bool first = !hub_.config;
+    hub_.config = std::move(config);
+    listeners_.update();
+    for (const auto& client : hub_.crowd.all()) client->review();
+    setup_.board.gateway_ready = true;
+    if (first) tick();
+  }
+
+  // After the store, which has the links that a change is about to close.
+  void answer(std::int64_t call) {
+    hub_.store.then([this, call] {
+      dbq::Json report{{"listeners", listeners_.report()},
+                       {"keys_problem", hub_.config->keys_problem},
+                       {"connections", dbq::Json::array()}};
+      for (const auto& client : hub_.crowd.all()) {
+        if (dbq::Json its = client->report(); !its.is_null()) report["connections"].push_back(std::move(its));
+      }
+      hub_.control.submit([this, call, report = std::move(report)](dbq::Connection& connection) {
+        try {
+          dbq::answer_roll_call(connection, hub_.monitor, call, report);
+        } catch (const Error& error) {
+          // As on a full disk. The caller will say that this one was silent.
+          if (error.reason() == Reason::unreachable) throw;
+        }
+      });
+    });
+  }
+
+  void tick() {
+    if (hub_.store.silence() > seconds(30)) return abandon("the database has not answered for 30s");
+    listeners_.update();
+    hub_.journal.replenish();
+    ticker_.set(Clock::now() + seconds(1), [this] { tick(); });
+  }
+
+  void quiesce() {
+    hub_.quiescing = true;
+    if (hub_.config) listeners_.update();
+  }
+
+  void leave() {
+    quiesce();
+    for (const auto& client : hub_.crowd.all()) client->close({MqReason::q_mgr_quiescing, "the monitor is ending"});
+    hub_.store.then([this] { stop_when_told(); });
+  }
+
+  // Nothing can be committed now, and the outcome of what was being committed is unknown.
+  void abandon(const std::string& cause) {
+    if (std::exchange(abandoned_, true)) return;
+    runtime::log(runtime::event::database_lost, "{}: {}; it closes its connections and starts again", application_,
+                 cause);
+    quiesce();
+    for (const auto& client : hub_.crowd.all())
+      client->abort({MqReason::connection_broken, "the monitor has lost its database"});
+    stop_when_told();
+  }
+
+  // The clients get a moment to be told.
+  void stop_when_told(int looks_left = 50) {
+    if (looks_left == 0 || hub_.crowd.all().empty()) return hub_.loop.stop();
+    ticker_.set(Clock::now() + std::chrono::milliseconds(10),
+                [this, looks_left] { stop_when_told(looks_left - 1); });
+  }
+
+  const runtime::GatewaySetup& setup_;
+  const std::string application_;
+  Hub hub_;
+  Listeners listeners_{hub_};
+  Timer ticker_{hub_.loop};
+  dbq::Bell command_bell_;
+  bool abandoned_ = false;
+  const Control::Hooks hooks_{[this](std::shared_ptr<const Config> config) { configure(std::move(config)); },
+                              [this](std::int64_t call) { answer(call); }, [this] { command_bell_.ring(); }};
+};
+
+}  // namespace
+
+void run_gateway(const runtime::GatewaySetup& setup) {
+  // Never destroyed: its threads use it until the process ends.
+  static auto* const gateway = new Gateway(setup);
+  gateway->run();
+}
+
+}  // namespace tpmon::channel

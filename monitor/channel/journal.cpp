@@ -1,0 +1,54 @@
+#include "monitor/channel/journal.hpp"
+
+#include "dbq/channel_calls.hpp"
+#include "monitor/admin/events.hpp"
+#include "monitor/runtime/log.hpp"
+
+namespace tpmon::channel {
+
+bool Journal::allow() {
+  if (allowance_ == 0) {
+    ++suppressed_;
+    return false;
+  }
+  --allowance_;
+  return true;
+}
+
+void Journal::log(std::string_view id, const std::string& text) {
+  if (allow()) runtime::write_log(id, text);
+}
+
+void Journal::record(const security::Policy& policy, const security::Applicant& applicant,
+                     const security::Verdict& verdict) {
+  using Outcome = security::Finding::Outcome;
+  for (const security::Finding& finding : verdict.findings) {
+    if (finding.outcome == Outcome::passed || !allow()) continue;
+    const std::string compared =
+        applicant.channel.empty() ? fmt::format("ADDRESS('{}')", applicant.address.text) : applicant.describe();
+    if (finding.outcome == Outcome::warned) {
+      runtime::log(runtime::event::would_refuse, "would have refused {}: {}", compared, finding.describe());
+    } else {
+      runtime::log(runtime::event::refused, "refused {} with {}: {}", compared, static_cast<int>(finding.reason),
+                   finding.describe());
+    }
+    if (auto event = admin::blocked_event(policy, applicant, verdict, finding)) {
+      control_.submit([body = std::move(*event)](dbq::Connection& connection) {
+        try {
+          dbq::raise_event(connection, admin::channel_event_queue, body);
+        } catch (const Error& error) {
+          // The log has it all the same.
+          if (error.reason() == Reason::unreachable) throw;
+        }
+      });
+    }
+  }
+}
+
+void Journal::replenish() {
+  allowance_ = std::min(burst, allowance_ + each_second);
+  if (const int count = std::exchange(suppressed_, 0))
+    runtime::log(runtime::event::unlogged, "{} more refusals came too fast to be logged", count);
+}
+
+}  // namespace tpmon::channel

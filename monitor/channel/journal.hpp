@@ -1,0 +1,31 @@
+#pragma once
+
+// Logs what clients cause, and raises their events, at a rate that no flood can fill a disk with.
+
+#include "monitor/channel/control.hpp"
+
+namespace tpmon::channel {
+
+class Journal {
+ public:
+  explicit Journal(Control& control) : control_(control) {}
+
+  void log(std::string_view id, const std::string& text);
+  // Each step that refused or warned.
+  void record(const security::Policy& policy, const security::Applicant& applicant,
+              const security::Verdict& verdict);
+  // Once a second.
+  void replenish();
+
+ private:
+  static constexpr int burst = 500;
+  static constexpr int each_second = 20;
+
+  bool allow();
+
+  Control& control_;
+  int allowance_ = burst;
+  int suppressed_ = 0;
+};
+
+}  // namespace tpmon::channel

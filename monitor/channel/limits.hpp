@@ -1,0 +1,35 @@
+#pragma once
+
+// What one client, and all of them together, may take of a gateway. docs/channels.md states each.
+
+#include <chrono>
+#include <cstddef>
+
+namespace tpmon::channel::limits {
+
+constexpr std::size_t connections = 10'000;
+constexpr std::size_t unadmitted_connections = 2'000;
+constexpr std::chrono::seconds time_to_be_admitted{10};
+
+constexpr std::size_t frame_bytes = 64 << 10;
+constexpr int nesting = 32;
+constexpr std::size_t values_in_a_frame = 1'000;
+constexpr std::size_t values_in_a_message = 50'000;
+constexpr std::size_t bytes_beside_a_body = 64 << 10;
+
+constexpr int sessions = 64;
+constexpr std::size_t open_transactions = 64;
+constexpr std::size_t temporary_queues = 10'000;
+// Each takes an entry of PostgreSQL's lock table.
+constexpr std::size_t queues_claimed = 2'000;
+
+constexpr int sender_credit = 1'000;
+constexpr std::size_t unsettled_on_a_link = 10'000;
+// Past these two, a client only waits: its socket is not read, or it is sent no more.
+constexpr std::size_t bytes_awaiting_commit = 16 << 20;
+constexpr std::size_t bytes_awaiting_the_socket = 1 << 20;
+// In unfinished messages and open transactions.
+constexpr std::size_t bytes_held_for_a_client = 64 << 20;
+constexpr std::size_t bytes_held_in_all = 1 << 30;
+
+}  // namespace tpmon::channel::limits

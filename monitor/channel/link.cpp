@@ -1,0 +1,154 @@
+#include "monitor/channel/link.hpp"
+
+#include "dbq/authority.hpp"
+#include "monitor/channel/client.hpp"
+#include "monitor/channel/limits.hpp"
+#include "monitor/runtime/log.hpp"
+
+namespace tpmon::channel {
+namespace {
+
+struct Opening {
+  std::string user;
+  std::string address;
+  std::string access;
+  std::vector<dbq::OpenQueue> queues;
+  bool made = false;
+  std::string explanation;
+
+  void open(dbq::Connection& connection) {
+    try {
+      queues = dbq::open_address(connection, user, address, access);
+    } catch (const Error& error) {
+      if (error.sqlstate() == "42501") explanation = dbq::explain_refusal(connection, {user}, "QUEUE", address);
+      throw;
+    }
+  }
+
+  void log_refusal(Client& client) const {
+    if (explanation.empty()) return;
+    client.hub.journal.log(
+        runtime::event::refused,
+        fmt::format("refused {} with 2035: step authority refuses: AMQ8077: it lacks +{} on queue {}: {}",
+                    client.seat().applicant.describe(), access, address, explanation));
+  }
+};
+
+}  // namespace
+
+void Link::open(pn_terminus_t* remote, const char* access, std::function<void(const Queues&)> opened) {
+  const mqsc::Object& channel = client_.seat().channel;
+  const bool dynamic = pn_terminus_is_dynamic(remote);
+  const auto opening = std::make_shared<Opening>(
+      Opening{client_.seat().user,
+              dynamic ? channel["TMPMODEL"] : or_empty(pn_terminus_get_address(remote)).substr(0, 100), access});
+  const bool room = client_.hub.temporary_queues < limits::temporary_queues;
+  const auto work =
+      [opening, dynamic, room, gateway = client_.hub.monitor,
+       prefix = channel["TMPQPRFX"].substr(0, channel["TMPQPRFX"].find('*'))](dbq::Connection& connection) {
+        opening->open(connection);
+        if (!dynamic && !opening->queues.empty()) return;
+        if (!room)
+          throw Error(Reason::refused,
+                      fmt::format("the monitor has its {} temporary queues", limits::temporary_queues));
+        opening->address = dbq::make_dynamic_queue(connection, prefix, opening->address, opening->user, gateway);
+        opening->open(connection);
+        opening->made = true;
+      };
+  client_.call(work, [&client = client_, weak = weak_from_this(), opening,
+                      opened = std::move(opened)](const std::optional<Error>& failure) {
+    const auto self = weak.lock();
+    const bool wanted = self && self->stage_ == Stage::attaching;
+    if (opening->made && dbq::is_temporary(opening->queues[0].id)) {
+      const dbq::QueueId id = opening->queues[0].id;
+      if (!wanted)
+        return client.call([id](dbq::Connection& connection) { dbq::drop_temporary_queue(connection, id); },
+                           [](const auto&) {});
+      self->made_ = id;
+      client.temporary_queues.insert(id);
+      ++client.hub.temporary_queues;
+    }
+    if (!wanted) return;
+    opening->log_refusal(client);
+    if (failure) return self->refuse(refusal_for(*failure));
+    self->address_ = opening->address;
+    opened(opening->queues);
+  });
+}
+
+void Link::open_again(const char* access) {
+  const auto opening = std::make_shared<Opening>(Opening{client_.seat().user, address_, access});
+  client_.call([opening](dbq::Connection& connection) { opening->open(connection); },
+               [weak = weak_from_this(), opening](const std::optional<Error>& failure) {
+                 const auto self = weak.lock();
+                 if (!self || !failure || failure->sqlstate() != "42501") return;
+                 opening->log_refusal(self->client_);
+                 self->refuse(refusal_for(*failure));
+               });
+}
+
+void Link::accept() {
+  const Seat& seat = client_.seat();
+  const auto limit = [](const mqsc::Object& object) {
+    return object.number("MAXMSGL") == 0 ? dbq::longest_body_bytes
+                                         : static_cast<std::size_t>(object.number("MAXMSGL"));
+  };
+  longest_body_ = std::min({limit(seat.channel), limit(seat.manager), dbq::longest_body_bytes});
+  pn_terminus_copy(pn_link_source(native_), pn_link_remote_source(native_));
+  pn_terminus_copy(pn_link_target(native_), pn_link_remote_target(native_));
+  if (!address_.empty())
+    pn_terminus_set_address(pn_link_is_sender(native_) ? pn_link_source(native_) : pn_link_target(native_),
+                            address_.c_str());
+  pn_link_set_snd_settle_mode(native_, pn_link_remote_snd_settle_mode(native_));
+  if (pn_link_is_sender(native_)) {
+    pn_link_set_rcv_settle_mode(native_, pn_link_remote_rcv_settle_mode(native_));
+  } else {
+    pn_link_set_max_message_size(native_, longest_body_ + limits::bytes_beside_a_body);
+  }
+  pn_link_open(native_);
+  stage_ = Stage::open;
+  client_.wake();
+}
+
+std::optional<Refusal> Link::check_length(std::size_t body_bytes) const {
+  if (body_bytes <= longest_body_) return std::nullopt;
+  const bool channels = std::cmp_equal(longest_body_, client_.seat().channel.number("MAXMSGL"));
+  return Refusal{channels ? MqReason::msg_too_big_for_channel : MqReason::msg_too_big_for_q_mgr,
+                 fmt::format("a message is longer than the {}'s limit of {} bytes",
+                             channels ? "channel" : "queue manager", longest_body_)};
+}
+
+void Link::refuse(const Refusal& refusal) {
+  if (stage_ == Stage::ended) return;
+  if (stage_ == Stage::attaching) {
+    // An attach with no terminus tells the client that a detach follows.
+    pn_terminus_set_type(pn_link_is_sender(native_) ? pn_link_source(native_) : pn_link_target(native_),
+                         PN_UNSPECIFIED);
+    pn_link_open(native_);
+  }
+  end(std::nullopt);
+  set_condition(pn_link_condition(native_), refusal);
+  // After the outcomes of what it had sent.
+  client_.hub.store.then([weak = weak_from_this()] {
+    if (const auto self = weak.lock()) {
+      pn_link_close(self->native_);
+      self->client_.wake();
+    }
+  });
+}
+
+void Link::end(const std::optional<std::string>& fault) {
+  if (std::exchange(stage_, Stage::ended) == Stage::ended) return;
+  // Its messages are about to go with it, and need not be counted or set aside.
+  on_end(made_ ? std::nullopt : fault);
+  if (made_) drop_temporary_queue();
+}
+
+void Link::drop_temporary_queue() {
+  client_.temporary_queues.erase(*made_);
+  --client_.hub.temporary_queues;
+  client_.call([id = *made_](dbq::Connection& connection) { dbq::drop_temporary_queue(connection, id); },
+               [](const auto&) {});
+}
+
+}  // namespace tpmon::channel

@@ -1,0 +1,61 @@
+#pragma once
+
+// What every link does: it opens its address with the user's authority, and ends once.
+
+#include "dbq/json.hpp"
+#include "monitor/channel/committer.hpp"
+#include "monitor/channel/proton.hpp"
+
+namespace tpmon::channel {
+
+class Client;
+
+// The client owns it, and keeps it for as long as Proton's link and deliveries may be used.
+class Link : public std::enable_shared_from_this<Link> {
+ public:
+  Link(Client& client, pn_link_t* native) : client_(client), native_(native) {}
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  virtual void attach() = 0;
+  virtual void on_delivery(pn_delivery_t* delivery) = 0;
+  virtual void on_flow() {}
+  virtual void on_written() {}
+  // After a change to the catalog.
+  virtual void review() {}
+  // Adds its entries of DISPLAY QSTATUS.
+  virtual void report(dbq::Json& /*links*/) const {}
+
+  // Closes it from this end.
+  void refuse(const Refusal& refusal);
+  // With a fault, what it holds unsettled counts as having failed for that reason.
+  void end(const std::optional<std::string>& fault);
+
+ protected:
+  enum class Stage { attaching, open, ended };
+  using Queues = std::vector<dbq::OpenQueue>;
+
+  // Finds the terminus's queues, making one if it is dynamic or names a model. It calls `opened`, or refuses.
+  void open(pn_terminus_t* remote, const char* access, std::function<void(const Queues&)> opened);
+  // Refuses the link if its user could no longer open it.
+  void open_again(const char* access);
+  // Answers the attach.
+  void accept();
+  virtual void on_end(const std::optional<std::string>& fault) = 0;
+  // The channel's or the queue manager's MAXMSGL, if the body is longer.
+  [[nodiscard]] std::optional<Refusal> check_length(std::size_t body_bytes) const;
+
+  Client& client_;
+  pn_link_t* const native_;
+  Stage stage_ = Stage::attaching;
+  std::string address_;
+  std::size_t longest_body_ = 0;
+
+ private:
+  void drop_temporary_queue();
+
+  std::optional<dbq::QueueId> made_;  // The temporary queue that ends with it.
+};
+
+}  // namespace tpmon::channel

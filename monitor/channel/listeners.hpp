@@ -1,0 +1,39 @@
+#pragma once
+
+// Keeps the open ports in line with the started listeners and AMQP channels.
+
+#include "dbq/json.hpp"
+#include "monitor/channel/hub.hpp"
+
+namespace tpmon::channel {
+
+class Listeners {
+ public:
+  explicit Listeners(Hub& hub) : hub_(hub) {}
+
+  // After a change, and each second for those whose port was not free.
+  void update();
+  [[nodiscard]] dbq::Json report() const;
+
+ private:
+  struct Place {
+    std::string noun;
+    std::string name;
+    std::string address;
+    int port = 0;
+    int backlog = 0;
+    auto operator<=>(const Place&) const = default;
+  };
+  struct Port {
+    std::vector<Acceptor> acceptors;
+    std::string problem;
+  };
+
+  void open(const Place& place, Port& port);
+  void accept(Stream stream, const std::string& channel);
+
+  Hub& hub_;
+  std::map<Place, Port> ports_;
+};
+
+}  // namespace tpmon::channel

@@ -1,0 +1,18 @@
+#pragma once
+
+// Between AMQP messages and stored ones.
+//
+// The stored body is what a service would expect: the bytes of data sections, of a string or of a binary, and JSON
+// for any other value. The envelope is the message as it was sent, with such a plain body emptied. It is a stored
+// format.
+
+#include "dbq/channel_calls.hpp"
+
+namespace tpmon::channel {
+
+// Its address is the message's own `to`. Throws Error(Reason::usage) for a malformed message.
+dbq::Sent decode_message(std::string_view bytes);
+
+std::string encode_message(const dbq::Message& message);
+
+}  // namespace tpmon::channel

@@ -1,0 +1,196 @@
+#include "monitor/channel/outlet.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "monitor/channel/client.hpp"
+#include "monitor/channel/limits.hpp"
+
+namespace tpmon::channel {
+namespace {
+
+using Kind = Settlement::Kind;
+
+bool has_filter(pn_terminus_t* source) {
+  pn_data_t* filter = pn_terminus_filter(source);
+  pn_data_rewind(filter);
+  return pn_data_next(filter) && pn_data_get_map(filter) > 0;
+}
+
+// What the receiver made of it, if it has decided.
+std::optional<std::pair<Kind, std::string>> outcome_of(pn_delivery_t* delivery) {
+  const std::uint64_t state = pn_delivery_remote_state(delivery);
+  switch (state == transactional_state ? transactional_outcome(delivery) : state) {
+    case PN_ACCEPTED: return {{Kind::accepted, ""}};
+    case PN_RELEASED: return {{Kind::released, ""}};
+    case PN_MODIFIED: return {{Kind::failed, "its receiver could not process it"}};
+    case PN_REJECTED: {
+      const std::string why =
+          or_empty(pn_condition_get_description(pn_disposition_condition(pn_delivery_remote(delivery))));
+      return {{Kind::rejected, why.empty() ? "its receiver rejected it" : why.substr(0, 2000)}};
+    }
+    default:
+      if (pn_delivery_settled(delivery)) return {{Kind::failed, "its receiver settled it with no outcome"}};
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void Outlet::attach() {
+  pn_terminus_t* source = pn_link_remote_source(native_);
+  browsing_ = pn_terminus_get_distribution_mode(source) == PN_DIST_MODE_COPY;
+  // To ignore it would take messages that the client does not want.
+  if (has_filter(source)) return refuse({MqReason::selection_not_available, "tpmon has no filters or selectors"});
+  open(source, access(), [this](const Queues& queues) { start(queues); });
+}
+
+void Outlet::start(const Queues& queues) {
+  std::vector<std::shared_ptr<Dispatcher>> found;
+  for (const dbq::OpenQueue& queue : queues) {
+    found.push_back(client_.hub.dispatchers.find(client_.hub.store, queue, browsing_));
+    if (browsing_) continue;
+    if (dbq::is_temporary(queue.id) && !client_.temporary_queues.contains(queue.id))
+      return refuse(
+          {MqReason::object_in_use, fmt::format("queue {} is another connection's temporary queue", queue.name)});
+    if (queue.exclusive && found.back()->has_consumers())
+      return refuse(
+          {MqReason::object_in_use, fmt::format("queue {} is NOSHARE, and has its receiver", queue.name)});
+  }
+  if (!browsing_ && std::ranges::none_of(queues, [](const dbq::OpenQueue& each) { return each.paused.empty(); }))
+    return refuse(
+        {MqReason::get_inhibited, fmt::format("queue {} is read-stopped: {}", queues[0].name, queues[0].paused)});
+  dispatchers_ = std::move(found);
+  for (const auto& dispatcher : dispatchers_) dispatcher->add(*this);
+  accept();
+  on_flow();
+}
+
+int Outlet::credit() const {
+  return stage_ == Stage::open && client_.is_serving()
+             ? std::clamp(pn_link_credit(native_), 0,
+                          static_cast<int>(limits::unsettled_on_a_link - unsettled_.size()))
+             : 0;
+}
+
+bool Outlet::has_room() const {
+  const bool room = pn_session_outgoing_bytes(pn_link_session(native_)) < limits::bytes_awaiting_the_socket;
+  was_stuck_ = was_stuck_ || !room;
+  return room;
+}
+
+// A dispatcher may end the link, which empties the list.
+void Outlet::pump(bool afresh) {
+  for (const auto& dispatcher : std::vector(dispatchers_)) dispatcher->pump(afresh);
+}
+
+void Outlet::on_flow() {
+  if (stage_ != Stage::open) return;
+  const bool draining = pn_link_get_drain(native_);
+  const bool begins = draining && undrained_.empty() && pn_link_credit(native_) > 0;
+  if (!draining) undrained_.clear();
+  for (const auto& dispatcher : dispatchers_) {
+    if (begins) undrained_.insert(dispatcher.get());
+  }
+  pump(begins);
+}
+
+void Outlet::on_written() {
+  if (std::exchange(was_stuck_, false)) pump();
+}
+
+void Outlet::deliver(const std::shared_ptr<Dispatcher>& from, Parcel parcel) {
+  std::optional<Refusal> refusal = check_length(parcel.body_bytes);
+  if (const std::uint64_t most = pn_link_remote_max_message_size(native_); most > 0 && parcel.encoded.size() > most)
+    refusal = {MqReason::msg_too_big_for_channel,
+               fmt::format("a message is longer than the link's max-message-size of {}", most)};
+  const auto settle = [&](Kind kind) {
+    if (!browsing_) client_.commit({.settlements = {from->settlement(parcel.seq, kind)}});
+  };
+  if (refusal) {
+    settle(Kind::released);
+    return refuse(*refusal);
+  }
+  ++tags_;
+  pn_delivery_t* delivery = pn_delivery(native_, pn_dtag(reinterpret_cast<const char*>(&tags_), sizeof tags_));
+  pn_delivery_set_context(delivery, this);
+  pn_link_send(native_, parcel.encoded.data(), parcel.encoded.size());
+  pn_link_advance(native_);
+  ++client_.messages;
+  if (pn_link_remote_snd_settle_mode(native_) == PN_SND_SETTLED) {
+    pn_delivery_settle(delivery);
+    settle(Kind::accepted);
+  } else {
+    unsettled_.emplace(delivery, Unsettled{from, parcel.seq});
+  }
+  if (pn_link_credit(native_) <= 0) undrained_.clear();
+  client_.wake();
+}
+
+void Outlet::dry(const Dispatcher& dispatcher) {
+  undrained_.erase(&dispatcher);
+  if (!undrained_.empty()) return;
+  pn_link_drained(native_);
+  client_.wake();
+}
+
+void Outlet::on_delivery(pn_delivery_t* delivery) {
+  if (pn_delivery_get_context(delivery) != this)
+    return client_.expel({MqReason::connection_broken, "it sent a message on a link that is for receiving"},
+                         "amqp:not-allowed");
+  const auto known = unsettled_.find(delivery);
+  const auto outcome = known == unsettled_.end() ? std::nullopt : outcome_of(delivery);
+  if (!outcome) return;
+  const bool was_full = unsettled_.size() == limits::unsettled_on_a_link;
+  const Unsettled held = std::move(unsettled_.extract(known).mapped());
+  const Settlement settlement = held.from->settlement(held.seq, outcome->first, outcome->second);
+  const std::optional<std::string> transaction = transaction_of(delivery);
+  if (browsing_ || transaction) {
+    pn_delivery_settle(delivery);
+    if (!browsing_) client_.transactions.settle(*transaction, held.from, settlement);
+  } else if (pn_delivery_settled(delivery)) {
+    pn_delivery_settle(delivery);
+    client_.commit({.settlements = {settlement}});
+  } else {
+    // The receiver waits to hear that the outcome is committed.
+    client_.commit({.settlements = {settlement}, .done = [weak = weak_from_this(), delivery](const auto&) {
+                      if (weak.expired()) return;
+                      pn_delivery_update(delivery, pn_delivery_remote_state(delivery));
+                      pn_delivery_settle(delivery);
+                    }});
+  }
+  if (was_full) pump();
+}
+
+void Outlet::on_end(const std::optional<std::string>& fault) {
+  Work work;
+  for (const auto& [delivery, held] : unsettled_)
+    work.settlements.push_back(
+        held.from->settlement(held.seq, fault ? Kind::failed : Kind::released, fault.value_or("")));
+  if (!browsing_ && !work.settlements.empty()) client_.commit(std::move(work));
+  unsettled_.clear();
+  undrained_.clear();
+  for (const auto& dispatcher : std::exchange(dispatchers_, {})) dispatcher->remove(*this);
+}
+
+void Outlet::review() {
+  const bool own = dispatchers_.size() == 1 && client_.temporary_queues.contains(dispatchers_[0]->queue().id);
+  if (stage_ == Stage::open && !own) open_again(access());
+}
+
+void Outlet::report(dbq::Json& links) const {
+  for (const auto& dispatcher : dispatchers_) {
+    const auto held =
+        std::ranges::count_if(unsettled_, [&](const auto& each) { return each.second.from == dispatcher; });
+    links.push_back({{"QUEUE", dispatcher->queue().name},
+                     {"INPUT", browsing_                       ? "NO"
+                               : dispatcher->queue().exclusive ? "EXCL"
+                                                               : "SHARED"},
+                     {"OUTPUT", "NO"},
+                     {"BROWSE", browsing_ ? "YES" : "NO"},
+                     {"UNSETTLED", held}});
+  }
+}
+
+}  // namespace tpmon::channel

@@ -1,0 +1,14 @@
+# Clients that are not tpmon's own: Qpid Proton for Python, rhea and openssl s_client.
+add_executable(with_server with_server.cpp)
+target_link_libraries(with_server PRIVATE test_support)
+add_dependencies(with_server rhea)
+
+file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM module)
+  string(REPLACE test_ interop. name ${module})
+  # Debian's own Python is the one that has python3-qpid-proton.
+  add_test(NAME ${name} COMMAND with_server /usr/bin/python3 -B -m unittest ${module}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
+endforeach()
