@@ -2,11 +2,11 @@
 
 namespace tpmon::dbq {
 
-void put_on_lease(Connection& connection) {
+void put_on_lease(Connection& connection, std::chrono::seconds length) {
   connection.query(
       "SELECT set_config('idle_session_timeout', $1, false), set_config('idle_in_transaction_session_timeout', $1, "
       "false)",
-      {std::chrono::milliseconds(lease).count()});
+      {std::chrono::milliseconds(length).count()});
 }
 
 void enrol(Connection& connection, MonitorId monitor) {

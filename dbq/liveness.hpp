@@ -16,7 +16,7 @@ namespace tpmon::dbq {
 constexpr std::chrono::seconds lease{8};
 
 // Has the server end this session, and free its locks, once it has been silent for the lease.
-void put_on_lease(Connection& connection);
+void put_on_lease(Connection& connection, std::chrono::seconds length = lease);
 // Marks the session as a worker's, so that it is ended if that worker loses its pulse.
 void enrol(Connection& connection, MonitorId monitor);
 // Makes the session the worker's pulse.

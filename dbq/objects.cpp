@@ -105,6 +105,11 @@ void start_controlled_listeners(Connection& connection) {
       "FROM started");
 }
 
+bool is_group(Connection& connection, const std::string& name) {
+  return connection.query("SELECT FROM dbq_store.queue_group WHERE name = $1 AND members <> '{}'", {name}).rows() >
+         0;
+}
+
 std::int64_t clear_queue(Connection& connection, const std::string& queue) {
   return connection.query("SELECT dbq_store.clear_queue($1)", {queue}).integer();
 }

@@ -29,6 +29,7 @@ void delete_object(Connection& connection, const mqsc::Object& object, bool with
 // Those with CONTROL(QMGR) or CONTROL(STARTONLY).
 void start_controlled_listeners(Connection& connection);
 
+bool is_group(Connection& connection, const std::string& name);
 // Returns how many messages it discarded.
 std::int64_t clear_queue(Connection& connection, const std::string& queue);
 // The queue, depth, oldest_age_s, uncommitted and reason of each local queue that fits the generic name.

@@ -235,8 +235,8 @@ void Reader::commit(std::size_t consumed, std::optional<int> read_ahead) {
   if (read_ahead && !request_) roll_back();
 }
 
-void Reader::pass() {
-  const ScanFloor::Advance advance = floor_->plan(scan_, messages_.size());
+void Reader::pass(std::size_t count) {
+  const ScanFloor::Advance advance = floor_->plan(scan_, count);
   if (advance.needs_horizon()) pipeline_.queue("SELECT pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
   commit_plain();
   floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);

@@ -80,8 +80,8 @@ class Reader {
   // Whether the read may have left messages out.
   [[nodiscard]] bool cut_short() const { return scan_.cut_short; }
 
-  // Commits, and moves the floor past all the messages without removing any. The caller must remember them.
-  void pass();
+  // Commits, and moves the floor past the first messages without removing them. The caller must remember them.
+  void pass(std::size_t count);
   // Removes the first `consumed` messages and commits. With `read_ahead`, the next read travels with the commit.
   void commit(std::size_t consumed, std::optional<int> read_ahead = std::nullopt);
   // Also ends a transaction that only read ahead. Queued statements run first, and their first error is thrown.

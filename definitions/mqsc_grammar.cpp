@@ -38,19 +38,29 @@ std::vector<Form> make_forms() {
   std::vector<Form> all{
       {"DISPLAY", "QUEUE", Name::required, displaying().choice("TYPE", "ALL QLOCAL QALIAS QMODEL QREMOTE"),
        any_queue},
-      {"DISPLAY", "QSTATUS", Name::required, displaying().choice("TYPE", "QUEUE HANDLE"),
+      {"DISPLAY", "QSTATUS", Name::required,
+       displaying().choice("TYPE", "QUEUE HANDLE").choice("OPENTYPE", "ALL INPUT OUTPUT"),
        Table()
            .shown("CURDEPTH IPPROCS OPPROCS UNCOM MSGAGE REASON CHANNEL CONNAME USERID APPLTAG INPUT OUTPUT "
                   "BROWSE UNSETTLED")
-           .inert("MONITOR QTIME LGETDATE LGETTIME LPUTDATE LPUTTIME MONQ")},
+           .inert("MONITOR QTIME LGETDATE LGETTIME LPUTDATE LPUTTIME MONQ PID TID APPLTYPE APPLDESC")},
       {"DISPLAY", "CHSTATUS", Name::required, displaying().word("CURRENT").text("CHLTYPE").text("CONNAME"),
        Table()
            .shown("STATUS CHLTYPE CONNAME MCAUSER CLNTUSER RAPPLTAG MSGS BYTSRCVD BYTSSENT CHSTADA CHSTATI HBINT "
                   "SECPROT "
                   "SSLCIPH SSLPEER SSLCERTI INSTANCE PORT REASON")
-           .inert("MONITOR SUBSTATE CURSHCNV MAXSHCNV LSTMSGDA LSTMSGTI")},
-      {"DISPLAY", "LSSTATUS", Name::required, displaying(), Table().shown("STATUS IPADDR PORT INSTANCE REASON")},
-      {"DISPLAY", "QMSTATUS", Name::none, displaying(), Table().shown("QMNAME STATUS CONNS")},
+           .inert("MONITOR SUBSTATE CURSHCNV MAXSHCNV LSTMSGDA LSTMSGTI JOBNAME RQMNAME XMITQ INDOUBT")},
+      {"DISPLAY", "LSSTATUS", Name::required, displaying(),
+       Table()
+           .shown("STATUS IPADDR PORT INSTANCE REASON")
+           .inert("PID STARTDA STARTTI TRPTYPE CONTROL BACKLOG DESCR")},
+      {"DISPLAY", "CONN", Name::required, displaying().choice("TYPE", "CONN HANDLE ALL *"),
+       Table()
+           .shown("APPLTAG CHANNEL CONNAME USERID")
+           .inert("PID TID APPLTYPE APPLDESC CONNOPTS UOWSTATE EXTCONN OBJNAME")},
+      {"DISPLAY", "SVSTATUS", Name::required, displaying(), Table().inert("STATUS PID")},
+      {"DISPLAY", "QMSTATUS", Name::none, displaying(),
+       Table().shown("QMNAME STATUS CONNS").inert("CHINIT CMDSERV STARTDA STARTTI INSTNAME")},
       {"CLEAR", "QLOCAL"},
       {"PING", "QMGR", Name::none},
       {"START", "CHANNEL", Name::required, repeatable},

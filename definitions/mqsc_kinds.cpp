@@ -22,7 +22,8 @@ Table common() {
 Table any_queue() {
   return common()
       .choice("PUT", "ENABLED DISABLED")
-      .inert("DEFPSIST NPMCLASS", "every message is persistent")
+      .inert("NPMCLASS", "every message is persistent")
+      .inert("DEFPSIST", "every message is persistent", "YES")
       .inert("DEFPRTY MSGDLVSQ", "a queue keeps its order, whatever the priority")
       .inert("CLUSTER CLUSNL CLWLPRTY CLWLRANK CLWLUSEQ DEFBIND DEFPRESP DEFREADA PROPCTL SCOPE OTELTRAC OTELPCTL")
       .shown("TYPE");
@@ -42,7 +43,8 @@ Table holding_queue() {
           "ACCTQ CAPEXPRY CFSTRUCT CLCHNAME DEFSOPT DISTL IMGRCOVQ INDXTYPE INITQ MAXFSIZE MONQ PROCESS QDEPTHHI "
           "QDEPTHLO QDPHIEV QDPLOEV QDPMAXEV QSVCIEV QSVCINT RETINTVL STATQ STGCLASS STREAMQ STRMQOS TRIGDATA "
           "TRIGDPTH "
-          "TRIGMPRI TRIGTYPE USAGE");
+          "TRIGMPRI TRIGTYPE")
+      .inert("USAGE", "", "NORMAL");
 }
 
 Table queue_manager() {
@@ -76,7 +78,7 @@ Table queue_manager() {
       .refused("SSLCRYP", "tpmon drives no cryptographic hardware")
       .refused("KEYRPWD INITKEY", "tpmon reads unencrypted PEM files; protect them with file permissions")
       .refused("SSLRKEYC", "tpmon does not renegotiate keys", "0")
-      .shown("QMNAME PLATFORM COMMANDQ");
+      .shown("QMNAME PLATFORM COMMANDQ VERSION CMDLEVEL QMID CRDATE CRTIME DISTL MAXPRTY SYNCPT");
 }
 
 Table channel() {
@@ -143,7 +145,7 @@ std::vector<Kind> make_kinds() {
   return {
       {"QMGR", "QMGR", "Queue manager", "", 0, 8005, 0, 8408, "", queue_manager()},
       {"QLOCAL", "QUEUE", "Queue", "SYSTEM.DEFAULT.LOCAL.QUEUE", 8006, 8008, 8007, 8409, "",
-       holding_queue().shown("CURDEPTH IPPROCS OPPROCS  DEFTYPE")},
+       holding_queue().shown("CURDEPTH IPPROCS OPPROCS DEFTYPE CRDATE CRTIME")},
       {"QMODEL", "QUEUE", "Queue", "SYSTEM.DEFAULT.MODEL.QUEUE", 8006, 8008, 8007, 8409, "",
        holding_queue().choice("DEFTYPE", "TEMPDYN PERMDYN")},
       {"QALIAS", "QUEUE", "Queue", "SYSTEM.DEFAULT.ALIAS.QUEUE", 8006, 8008, 8007, 8409, "",
@@ -216,8 +218,9 @@ Table& Table::word(const char* choices, Effect effect) {
   return *this;
 }
 
-Table& Table::inert(const char* names, const char* why) {
-  for (const std::string& each : split(names, ' ')) push_back({.name = each, .effect = Effect::none, .why = why});
+Table& Table::inert(const char* names, const char* why, const char* fallback) {
+  for (const std::string& each : split(names, ' '))
+    push_back({.name = each, .effect = Effect::none, .fallback = fallback, .why = why});
   return *this;
 }
 

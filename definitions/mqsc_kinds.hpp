@@ -50,7 +50,7 @@ class Table : public std::vector<Attribute> {
   Table& choice(const char* name, const char* choices);
   Table& list(const char* name, const char* choices = "");
   Table& word(const char* choices, Attribute::Effect effect = Attribute::Effect::acts);
-  Table& inert(const char* names, const char* why = "");
+  Table& inert(const char* names, const char* why = "", const char* fallback = "");
   Table& refused(const char* names, const char* why, const char* harmless = "");
   Table& shown(const char* names);
   Table& add(const Table& more);

@@ -149,6 +149,12 @@ class Validator {
     }
     refer(processes_, "process", group.process, group.line);
     if (!filled_.contains(group.name)) diagnostics_.warning(group.line, "group " + group.name + " has no queues");
+    if (const auto namesake = queues_.find(group.name);
+        namesake != queues_.end() && namesake->second->group != group.name) {
+      diagnostics_.warning(
+          group.line,
+          "group " + group.name + " has the name of another group's queue, so an authority on one is on both");
+    }
     if (group.service_group.empty()) return;
     if (const auto [first, fresh] = served_.emplace(group.service_group, &group); !fresh) {
       error(group.line, "service group {} already serves group {}", group.service_group, first->second->name);

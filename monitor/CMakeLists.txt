@@ -1,3 +1,4 @@
+add_compile_definitions(TPMON_VERSION="${PROJECT_VERSION}")
 add_subdirectory(runtime)
 add_subdirectory(security)
 add_subdirectory(admin)

@@ -33,6 +33,10 @@ dbq::Rights rights_of(const Command& command, const char* keyword) {
                               : dbq::Rights{};
 }
 
+bool names(const Command& command, const char* keyword, const std::string& right) {
+  return std::ranges::count(split(definitions::lower_case(command[keyword]), ','), right) > 0;
+}
+
 Fields fields_of(const char* heading, const dbq::AuthorityRecord& record) {
   return {
       {heading, record.profile},
@@ -50,8 +54,11 @@ void check_authority(const Command& command) {
   security::checked_profile(command["OBJTYPE"], command["PROFILE"]);
   if (command.verb() == "SET" && !command.has("AUTHADD") && !command.has("AUTHRMV"))
     throw Failure(8425, 4005, "AUTHADD or AUTHRMV is needed");
-  rights_of(command, "AUTHADD");
   rights_of(command, "AUTHRMV");
+  for (const std::string& right : rights_of(command, "AUTHADD")) {
+    if (names(command, "AUTHADD", right) && names(command, "AUTHRMV", right))
+      throw Failure(8425, 4005, right + " is both added and removed");
+  }
 }
 
 void change_authority(Session& session, const Command& command) {
@@ -60,9 +67,9 @@ void change_authority(Session& session, const Command& command) {
                               security::checked_profile(command["OBJTYPE"], command["PROFILE"]),
                               {},
                               rights_of(command, "AUTHADD")};
-  // So that AUTHRMV(ALL) AUTHADD(PUT) leaves exactly that.
+  // Removal wins, unless the right is added by its own name: AUTHRMV(ALL) AUTHADD(PUT) leaves exactly that.
   dbq::Rights removed = rights_of(command, "AUTHRMV");
-  std::erase_if(removed, [&](const std::string& right) { return std::ranges::count(record.rights, right) > 0; });
+  std::erase_if(removed, [&](const std::string& right) { return names(command, "AUTHADD", right); });
   for (const dbq::Entity& entity : entities_of(command, true)) {
     record.entity = entity;
     if (command.verb() == "SET") {

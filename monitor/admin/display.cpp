@@ -39,7 +39,9 @@ Fields details(const Command& command, const mqsc::Object& object) {
     fields.insert(fields.end(),
                   {{"ALTDATE", object.altered.substr(0, 10)}, {"ALTTIME", object.altered.substr(11)}});
   if (object.noun == "QMGR")
-    fields.insert(fields.end(), {{"COMMANDQ", "SYSTEM.ADMIN.COMMAND.QUEUE"}, {"PLATFORM", "UNIX"}});
+    fields.insert(
+        fields.end(),
+        {{"COMMANDQ", "SYSTEM.ADMIN.COMMAND.QUEUE"}, {"PLATFORM", "UNIX"}, {"VERSION", "tpmon " TPMON_VERSION}});
   if (!object.owner.empty()) fields.push_back({"OWNER", object.owner});
   return fields;
 }

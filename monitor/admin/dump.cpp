@@ -78,8 +78,9 @@ void dump(dbq::Connection& connection, const Output& output) {
   dump_rules(connection, output);
   for (const dbq::AuthorityRecord& record : dbq::list_authorities(connection)) {
     output(fmt::format(
-        "SET AUTHREC OBJTYPE({}) PROFILE({}) {}({}) AUTHRMV(ALL,CRT) AUTHADD({})", record.family,
+        "SET AUTHREC OBJTYPE({}) PROFILE({}) {}({}) AUTHRMV(ALL{}) AUTHADD({})", record.family,
         in_quotes(record.profile), record.entity.is_group ? "GROUP" : "PRINCIPAL", in_quotes(record.entity.name),
+        std::ranges::count(record.rights, "crt") > 0 ? "" : ",CRT",
         record.rights.empty() ? "NONE" : definitions::upper_case(fmt::to_string(fmt::join(record.rights, ",")))));
   }
   // Last, so that nothing listens before its rules are in.

@@ -40,6 +40,8 @@ Handler handler_of(const Command& command) {
       {"PING", {ping}},
       {"DISPLAY QSTATUS", {display_queue_status}},
       {"DISPLAY CHSTATUS", {display_channel_status}},
+      {"DISPLAY CONN", {display_connections}},
+      {"DISPLAY SVSTATUS", {display_service_status}},
       {"DISPLAY LSSTATUS", {display_listener_status}},
       {"DISPLAY QMSTATUS", {display_manager_status}},
       {"SET CHLAUTH", {set_rule, check_rule}},
@@ -121,6 +123,8 @@ Outcome execute(Session& session, const mqsc::Statement& statement) {
     };
     if (session.is_remote()) {
       in_savepoint(session.connection, work);
+      if (session.afterwards)
+        session.note("the monitors act on it after this reply; their logs and the status displays show the result");
     } else if (changes) {
       dbq::Transaction transaction(session.connection);
       work();

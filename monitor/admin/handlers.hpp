@@ -21,6 +21,8 @@ void refresh_security(Session& session, const Command& command);
 
 void display_queue_status(Session& session, const Command& command);
 void display_channel_status(Session& session, const Command& command);
+void display_connections(Session& session, const Command& command);
+void display_service_status(Session& session, const Command& command);
 void display_listener_status(Session& session, const Command& command);
 void display_manager_status(Session& session, const Command& command);
 // CURDEPTH, IPPROCS and the like, by the name of each local queue that fits.

@@ -57,7 +57,7 @@ void note_effects(Session& session, const Command& command, const mqsc::Object& 
   for (const auto& [keyword, value] : command.attributes) {
     const mqsc::Attribute& attribute = *object.kind().attributes.find(keyword);
     const bool listens = object.noun == "CHANNEL" && (keyword == "PORT" || keyword == "LOCLADDR");
-    if (attribute.effect == Effect::none && value != attribute.fallback) {
+    if (attribute.effect == Effect::none && !value.empty()) {
       session.note(keyword + " has no effect here" + (attribute.why.empty() ? "" : ": " + attribute.why));
     } else if (listens && object["CHLTYPE"] != "AMQP") {
       session.note(keyword + " has no effect here: a SVRCONN channel is reached through a listener");
@@ -142,6 +142,8 @@ void define_object(Session& session, const Command& command) {
   const std::string family = object.family();
   const auto before = dbq::find_object(session.connection, family, object.name);
   session.demand(family, object.name, before ? "chg" : "crt");
+  if (!before && family == "QUEUE" && dbq::is_group(session.connection, object.name))
+    throw Failure(8151, 4002, fmt::format("{} already exists, as a queue group", object.name));
   if (before && !before->owner.empty()) refuse_redefinition(*before);
   if (before && before->noun != object.noun)
     throw Failure(8151, 4002, fmt::format("{} already exists, as a {}", object.name, before->noun));

@@ -125,6 +125,22 @@ security::Applicant applicant_of(const Command& command) {
   return applicant;
 }
 
+// What a live connection must get past before the records are looked at.
+void note_assumptions(Session& session, const security::Policy& policy, const security::Applicant& applicant) {
+  const mqsc::Object& channel = policy.channels.at(applicant.channel);
+  const bool tls = !channel["SSLCIPH"].empty();
+  if (tls && channel["SSLCAUTH"] == "REQUIRED" && !applicant.subject)
+    session.note(
+        "the channel demands a certificate; give its name as SSLPEER, or a record for it may be missed here");
+  if (applicant.password_user.empty()) return;
+  const auto account = policy.accounts.find(applicant.password_user);
+  if (account == policy.accounts.end() || account->second.password.empty())
+    session.note(fmt::format("no user '{}' has a password, so only a certificate could give that name",
+                             applicant.password_user));
+  if (!tls && !applicant.address.is_loopback())
+    session.note("the channel has no SSLCIPH, so it takes no password from that address");
+}
+
 void run_check(Session& session, const Command& command) {
   using Outcome = security::Finding::Outcome;
   security::Applicant applicant = applicant_of(command);
@@ -142,6 +158,7 @@ void run_check(Session& session, const Command& command) {
     session.note("CONNAUTH checks no passwords, so a client can have no name but its certificate's");
     applicant.password_user.clear();
   }
+  note_assumptions(session, policy, applicant);
   const security::Verdict verdict = security::admit(policy, applicant);
   for (const security::Finding& finding : verdict.findings) {
     if (finding.rule != nullptr && finding.step != security::Finding::Step::password)
@@ -154,7 +171,7 @@ void run_check(Session& session, const Command& command) {
   if (verdict.findings.back().outcome != Outcome::refused)
     session.say(9783, fmt::format("Channel will run using MCAUSER('{}')", verdict.user));
   const MqReason reason = verdict.admitted() ? MqReason::not_authorized : verdict.findings.back().reason;
-  session.note(verdict.admitted() && !unauthorized ? "the connection would be admitted"
+  session.note(verdict.admitted() && !unauthorized ? "with these values, the connection would be admitted"
                                                    : fmt::format("the connection would be refused with {} {}",
                                                                  static_cast<int>(reason), name_of(reason)));
 }

@@ -70,7 +70,7 @@ void display_queue_status(Session& session, const Command& command) {
   bool any = false;
   if (command["TYPE"] == "HANDLE") {
     each_link(session.gateways(), [&](const Json& connection, const Json& link) {
-      if (!visible(link["QUEUE"])) return;
+      if (!visible(link["QUEUE"]) || (command["OPENTYPE"] != "ALL" && link[command["OPENTYPE"]] == "NO")) return;
       Fields fields{field("QUEUE", link["QUEUE"]),
                     {"TYPE", "HANDLE"},
                     field("APPLTAG", connection["RAPPLTAG"]),
@@ -121,6 +121,29 @@ void display_channel_status(Session& session, const Command& command) {
     }
   }
   if (!any) throw Failure(8420, 3065, "Channel Status not found");
+}
+
+void display_connections(Session& session, const Command& command) {
+  session.demand("QMGR", "", "dsp");
+  bool any = false;
+  for (const Json& gateway : session.gateways()) {
+    for (const Json& connection : gateway["connections"]) {
+      const std::string id =
+          fmt::format("{:08X}{:08X}", gateway["instance"].get<int>(), connection["number"].get<unsigned>());
+      Fields fields{{"CONN", id},
+                    {"TYPE", "CONN"},
+                    field("APPLTAG", connection["RAPPLTAG"]),
+                    field("USERID", connection["MCAUSER"])};
+      append(fields, connection, {"CHANNEL", "CONNAME"});
+      if (mqsc::fits(command.name, id))
+        any |= session.show(command, 8276, "Connection", fields, command.asked.empty() ? fields.size() : 2);
+    }
+  }
+  if (!any) throw Failure(8461, 3174, "Connection identifier not found");
+}
+
+void display_service_status(Session& /*session*/, const Command& command) {
+  throw Failure(8147, 2085, fmt::format("No service {} is running: tpmon never runs their programs", command.name));
 }
 
 void display_listener_status(Session& session, const Command& command) {

@@ -127,9 +127,16 @@ void Client::write() {
   stream_.write(std::move(output), [this](bool written) {
     writing_ = false;
     if (!written) return end(false);
-    for (const auto& [native, link] : links_) link->on_written();
+    tell_links_of_room();
     pump();
   });
+}
+
+// Twice, because room that one link gives up may be what an earlier one waits for.
+void Client::tell_links_of_room() {
+  for (int round = bytes_unsent >= limits::bytes_unsent_to_a_client ? 0 : 1; round < 2; ++round) {
+    for (const auto& [native, link] : links_) link->on_written();
+  }
 }
 
 void Client::keep_time() {
@@ -158,7 +165,10 @@ void Client::handle(pn_event_t* event) {
   const auto known = links_.find(pn_event_link(event));
   const std::shared_ptr<Link> link = known == links_.end() ? nullptr : known->second;
   switch (type) {
-    case PN_SESSION_REMOTE_OPEN: return pn_session_open(pn_event_session(event));
+    case PN_SESSION_REMOTE_OPEN:
+      // Proton lets any number begin on one channel.
+      if (++sessions_ <= limits::sessions) return pn_session_open(pn_event_session(event));
+      return expel({MqReason::handle_not_available, fmt::format("it has more than {} sessions", limits::sessions)});
     case PN_SESSION_REMOTE_CLOSE: return on_session_end(pn_event_session(event));
     case PN_LINK_REMOTE_OPEN: return on_attach(pn_event_link(event));
     case PN_LINK_REMOTE_CLOSE:
@@ -255,6 +265,7 @@ void Client::on_session_end(pn_session_t* session) {
          std::erase_if(links_, in_it);
          pn_session_close(session);
          pn_session_free(session);
+         --sessions_;
        });
 }
 
@@ -389,6 +400,7 @@ dbq::Json Client::report() const {
           {"SSLCIPH", arrival_.tls ? arrival_.tls->cipher_spec : ""},
           {"SSLPEER", applicant.subject ? text(applicant.subject->text()) : ""},
           {"SSLCERTI", applicant.issuer ? text(applicant.issuer->text()) : ""},
+          {"number", number_},
           {"links", links}};
 }
 

@@ -38,6 +38,7 @@ class Client : public std::enable_shared_from_this<Client> {
   Transactions transactions{*this};
   std::set<dbq::QueueId> temporary_queues;
   std::int64_t messages = 0;
+  std::size_t bytes_unsent = 0;
 
   [[nodiscard]] const Seat& seat() const { return *seat_; }
   [[nodiscard]] bool is_serving() const { return stage_ == Stage::serving; }
@@ -58,6 +59,7 @@ class Client : public std::enable_shared_from_this<Client> {
   void pump();
   void read();
   void write();
+  void tell_links_of_room();
   void keep_time();
   void handle(pn_event_t* event);
   void on_open();
@@ -81,11 +83,13 @@ class Client : public std::enable_shared_from_this<Client> {
   bool writing_ = false;
   bool woken_ = false;
   bool input_ended_ = false;
+  int sessions_ = 0;
   std::size_t events_unanswered_ = 0;
   std::size_t bytes_in_store_ = 0;
   std::size_t bytes_held_ = 0;
   std::int64_t bytes_received_ = 0;
   std::int64_t bytes_sent_ = 0;
+  const unsigned number_ = ++hub.connections_made;
   const std::time_t started_ = std::time(nullptr);
 };
 

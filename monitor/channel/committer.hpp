@@ -33,6 +33,7 @@ struct Work {
   std::vector<dbq::Sent> puts;
   std::vector<Settlement> settlements;
   bool is_transaction = false;
+  bool is_for_one_queue = false;  // Its address is known not to be a group.
   std::function<void(const std::optional<Refusal>&)> done;
   std::optional<Refusal> refusal;
 };

@@ -10,8 +10,8 @@ Dispatcher::~Dispatcher() {
 
 void Dispatcher::add(Consumer& consumer) {
   if (feed_ == FeedId{}) {
-    feed_ = store_.open_feed(queue_, browsing_, [weak = weak_from_this()](Answer answer) {
-      if (const auto self = weak.lock()) self->take(std::move(answer));
+    feed_ = store_.open_feed(queue_, browsing_, [weak = weak_from_this()](const Answer& answer) {
+      if (const auto self = weak.lock()) self->take(answer);
     });
   }
   consumers_.push_back(&consumer);
@@ -19,59 +19,53 @@ void Dispatcher::add(Consumer& consumer) {
 
 void Dispatcher::remove(Consumer& consumer) {
   std::erase(consumers_, &consumer);
-  pump();
 }
 
 void Dispatcher::pump(bool afresh) {
   constexpr int most_at_once = 1'000;
-  const std::shared_ptr<Dispatcher> self = shared_from_this();
-  while (!ready_.empty()) {
-    const auto next = std::ranges::find_if(
-        consumers_, [](const Consumer* each) { return each->credit() > 0 && each->has_room(); });
-    if (next == consumers_.end()) break;
-    Consumer* consumer = *next;
-    consumers_.erase(next);
-    consumers_.push_back(consumer);
-    Parcel parcel = std::move(ready_.front());
-    ready_.pop_front();
-    consumer->deliver(self, std::move(parcel));
-  }
-
   Request request;
-  bool any_credit = false;
   for (const Consumer* consumer : consumers_) {
-    any_credit = any_credit || consumer->credit() > 0;
     if (consumer->has_room()) request.most = std::min(most_at_once, request.most + consumer->credit());
     request.at_once = request.at_once || consumer->drains(*this);
   }
-  if (!any_credit) give_back();
   if (afresh) asked_ = false;
-  if (!ready_.empty() || request.most == 0 || asked_) return;
+  if (request.most == 0 || asked_) return;
   asked_ = true;
   request.ticket = ++ticket_;
   store_.ask(feed_, request);
 }
 
-// A browser keeps what it has read, since its feed cannot go back.
-void Dispatcher::give_back() {
-  if (browsing_ || ready_.empty()) return;
-  Work work;
-  for (const Parcel& parcel : std::exchange(ready_, {}))
-    work.settlements.push_back(settlement(parcel.seq, Settlement::Kind::released));
-  store_.commit(std::move(work));
+bool Dispatcher::hand_out(const Parcel& parcel) {
+  const auto next =
+      std::ranges::find_if(consumers_, [](const Consumer* each) { return each->credit() > 0 && each->has_room(); });
+  if (next == consumers_.end()) return false;
+  Consumer* consumer = *next;
+  consumers_.erase(next);
+  consumers_.push_back(consumer);
+  consumer->deliver(shared_from_this(), parcel);
+  return true;
 }
 
-void Dispatcher::take(Answer answer) {
+void Dispatcher::take(const Answer& answer) {
+  auto parcel = answer.parcels.begin();
+  while (answer.ticket > overtaken_ && parcel != answer.parcels.end() && hand_out(*parcel)) ++parcel;
   const bool latest = asked_ && answer.ticket == ticket_;
+  const bool is_dry = latest && answer.parcels.empty() && answer.ticket > overtaken_;
+  if (parcel != answer.parcels.end()) {
+    Work back;
+    for (; parcel != answer.parcels.end(); ++parcel)
+      back.settlements.push_back(settlement(parcel->seq, Settlement::Kind::released));
+    store_.commit(std::move(back));
+    overtaken_ = ticket_;
+  }
   if (latest) asked_ = false;
   for (Consumer* consumer : std::deque(consumers_)) {
     if (answer.refusal) {
       consumer->cut_off(*answer.refusal);
-    } else if (latest && answer.parcels.empty() && ready_.empty() && consumer->drains(*this)) {
+    } else if (is_dry && consumer->drains(*this)) {
       consumer->dry(*this);
     }
   }
-  std::ranges::move(answer.parcels, std::back_inserter(ready_));
   pump();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Shares one queue's messages among its receivers, in turn. It asks the store only for what they have room for.
+// Shares one queue's messages among its receivers, in turn. It asks the store only for what they have room for, and
+// keeps none: what they cannot take when it arrives goes back.
 
 #include <deque>
 
@@ -19,7 +20,7 @@ class Consumer {
   [[nodiscard]] virtual bool drains(const Dispatcher& dispatcher) const = 0;
 
   // It must settle the parcel in the end.
-  virtual void deliver(const std::shared_ptr<Dispatcher>& from, Parcel parcel) = 0;
+  virtual void deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& parcel) = 0;
   virtual void dry(const Dispatcher& dispatcher) = 0;
   virtual void cut_off(const Refusal& refusal) = 0;
 
@@ -48,16 +49,17 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   [[nodiscard]] bool has_consumers() const { return !consumers_.empty(); }
 
  private:
-  void take(Answer answer);
-  void give_back();
+  void take(const Answer& answer);
+  bool hand_out(const Parcel& parcel);
 
   Store& store_;
   const dbq::OpenQueue queue_;
   const bool browsing_;
   FeedId feed_{};
   std::deque<Consumer*> consumers_;  // The next in turn is first.
-  std::deque<Parcel> ready_;
+
   std::uint64_t ticket_ = 0;
+  std::uint64_t overtaken_ = 0;  // Answers up to this ticket may have passed messages that have since gone back.
   bool asked_ = false;
 };
 

@@ -80,6 +80,7 @@ bool Engine::digest() {
 void Engine::fail(const Refusal& refusal, const char* condition) {
   input_.clear();
   checked_ = 0;
+  failed_ = true;
   set_condition(pn_transport_condition(transport()), refusal, condition);
   pn_transport_close_tail(transport());
 }

@@ -35,8 +35,8 @@ class Engine {
 
   pn_event_t* next_event() { return pn_connection_driver_next_event(&driver_); }
   std::string take_output();
-  // Whether it has nothing more to say.
-  [[nodiscard]] bool has_ended() const { return pn_transport_head_closed(driver_.transport); }
+  // Whether, once its output is taken, it has nothing more to say.
+  [[nodiscard]] bool has_ended() const { return failed_ || pn_transport_head_closed(driver_.transport); }
 
   [[nodiscard]] pn_connection_t* connection() const { return driver_.connection; }
   [[nodiscard]] pn_transport_t* transport() const { return driver_.transport; }
@@ -52,6 +52,7 @@ class Engine {
   std::size_t checked_ = 0;
   bool greeted_ = false;
   bool has_spoken_ = false;
+  bool failed_ = false;
 };
 
 }  // namespace tpmon::channel

@@ -43,8 +43,9 @@ class Entry : public std::enable_shared_from_this<Entry> {
           "channel");
     }
     if (const auto refusal = security::check_tls(*policy_, channel, arrival_.tls)) return refuse(*refusal, "TLS");
-    if (channel.stopped)
-      return refuse({MqReason::channel_not_available, "channel " + name + " is stopped"}, "channel");
+    // One that is refused whoever it is gets no chance to try a password.
+    const security::Verdict so_far = security::admit(*policy_, arrival_.applicant);
+    if (!so_far.admitted() && so_far.findings.back().step <= security::Finding::Step::channel) return judge();
     check_password();
   }
 
@@ -94,6 +95,7 @@ class Entry : public std::enable_shared_from_this<Entry> {
   }
 
   static Refusal told(const security::Finding& finding) {
+    if (finding.reason == MqReason::channel_not_available) return {finding.reason, finding.text};
     if (finding.reason != MqReason::unknown_channel_name) return {finding.reason, not_authorized.text};
     return {finding.reason, finding.text +
                                 "; give the channel's name as the hostname of the open frame, which clients "

@@ -1,5 +1,6 @@
 #include "monitor/channel/feed.hpp"
 
+#include "monitor/channel/limits.hpp"
 #include "monitor/channel/message.hpp"
 
 namespace tpmon::channel {
@@ -12,7 +13,7 @@ void Feed::ask(const Request& request) {
 }
 
 void Feed::settled(const Settlement& settlement) {
-  --out_;
+  if (!browsing()) --out_;
   if (settlement.kind == Settlement::Kind::accepted) return;
   returned_.insert(settlement.seq);
   wake();
@@ -28,25 +29,32 @@ Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
     claimed_ = claim.boolean();
     if (!claimed_) return Step::busy;
   }
-  std::vector<dbq::Seq> again(
-      returned_.begin(),
-      std::next(returned_.begin(), std::min<std::ptrdiff_t>(request_->most, std::ssize(returned_))));
+  // About what one link has room for, going by the last messages' size.
+  const auto most = std::clamp<std::ptrdiff_t>(limits::bytes_unsent_on_a_link / usual_bytes_, 1, request_->most);
+  const std::vector<dbq::Seq> again(returned_.begin(),
+                                    std::next(returned_.begin(), std::min(most, std::ssize(returned_))));
   dbq::Reader reader(pipeline, source_, floor_);
-  const dbq::ReadState state = again.empty() ? reader.read(request_->most) : reader.read_again(again);
+  const dbq::ReadState state = again.empty() ? reader.read(static_cast<int>(most)) : reader.read_again(again);
   if (state != dbq::ReadState::ready) {
     reader.roll_back();
     state_.reset();
     return state == dbq::ReadState::outdated ? Step::again : Step::busy;
   }
-  for (const dbq::Message& message : reader.messages()) {
-    if (!message.expired) parcels.push_back({message.seq, message.body.size(), encode_message(message)});
+  const std::span<const dbq::Message> messages = reader.messages();
+  std::size_t taken = 0;
+  std::size_t bytes = 0;
+  for (; taken < messages.size() && bytes < limits::bytes_unsent_on_a_link; ++taken) {
+    const dbq::Message& message = messages[taken];
+    if (message.expired) continue;
+    bytes += parcels.emplace_back(Parcel{message.seq, message.body.size(), encode_message(message)}).encoded.size();
   }
+  if (!parcels.empty()) usual_bytes_ = bytes / parcels.size();
   if (again.empty()) {
-    reader.pass();
+    reader.pass(taken);
   } else {
     reader.roll_back();
-    returned_.erase(returned_.begin(),
-                    returned_.upper_bound(reader.cut_short() ? reader.messages().back().seq : again.back()));
+    const bool saw_all = taken == messages.size() && !reader.cut_short();
+    returned_.erase(returned_.begin(), returned_.upper_bound(saw_all ? again.back() : messages[taken - 1].seq));
   }
   if (!parcels.empty()) return Step::found;
   return again.empty() && reader.messages().empty() && reader.reached_tail() ? Step::empty : Step::again;

@@ -66,6 +66,7 @@ class Feed {
   std::optional<dbq::ScanFloor> floor_;
   std::set<dbq::Seq> returned_;
   std::size_t out_ = 0;
+  std::size_t usual_bytes_ = 1;
   bool claimed_ = false;
   bool worked_ = false;
   std::optional<Request> request_;

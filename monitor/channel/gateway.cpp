@@ -60,20 +60,27 @@ class Gateway {
     hub_.control.run(connection, hooks_);
   }
 
-  // Its two connections last only while commands keep coming.
+  // A failure here is no reason to disturb the clients. The command stays on its queue, and rings again.
   [[noreturn]] void serve_commands() {
-    while (true) {
-      if (!command_bell_.wait(-1, Clock::time_point::max())) continue;
-      dbq::Connection connection = runtime::connect(setup_.site, application_ + " commands");
-      dbq::Connection side = runtime::connect(setup_.site, application_ + " commands");
-      // A CLEAR may take long, and so may the wait for another change.
-      connection.set_patience(std::nullopt);
-      connection.script("SET idle_in_transaction_session_timeout = '30s'");
-      do {
-        while (admin::serve_command(connection, side)) {
-        }
-      } while (command_bell_.wait(-1, Clock::now() + seconds(10)));
+    for (runtime::Outage outage(application_ + " commands");;) {
+      try {
+        if (command_bell_.wait(-1, Clock::time_point::max())) serve_commands_for_a_while(outage);
+      } catch (const Error& error) {
+        std::this_thread::sleep_for(outage.note(error));
+      }
     }
+  }
+
+  // Its two connections last only while commands keep coming.
+  void serve_commands_for_a_while(runtime::Outage& outage) {
+    dbq::Connection connection = runtime::connect(setup_.site, application_ + " commands");
+    dbq::Connection side = runtime::connect(setup_.site, application_ + " commands");
+    // A CLEAR may take long, and so may the wait for another change.
+    connection.set_patience(std::nullopt);
+    connection.script("SET idle_in_transaction_session_timeout = '30s'");
+    do {
+      while (admin::serve_command(connection, side)) outage.over();
+    } while (command_bell_.wait(-1, Clock::now() + seconds(10)));
   }
 
   void configure(std::shared_ptr<const Config> config) {
@@ -106,7 +113,8 @@ class Gateway {
   }
 
   void tick() {
-    if (hub_.store.silence() > seconds(30)) return abandon("the database has not answered for 30s");
+    if (hub_.store.silence() > Store::patience)
+      return abandon(fmt::format("the database has not answered for {}s", Store::patience.count()));
     listeners_.update();
     hub_.journal.replenish();
     ticker_.set(Clock::now() + seconds(1), [this] { tick(); });

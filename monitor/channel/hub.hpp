@@ -29,6 +29,7 @@ struct Hub {
   bool quiescing = false;
   std::size_t bytes_held = 0;
   std::size_t temporary_queues = 0;
+  unsigned connections_made = 0;
 };
 
 }  // namespace tpmon::channel

@@ -96,7 +96,7 @@ void Intake::on_message(pn_delivery_t* delivery, std::string_view bytes, const s
 }
 
 void Intake::put(pn_delivery_t* delivery, dbq::Sent sent) {
-  Work work;
+  Work work{.is_for_one_queue = queues_.size() == 1};
   work.done = [weak = weak_from_this(), this, &client = client_, delivery,
                is_command = sent.address == admin::command_queue](const std::optional<Refusal>& refusal) {
     if (is_command) client.hub.commands_wait();

@@ -17,7 +17,7 @@ constexpr std::size_t values_in_a_frame = 1'000;
 constexpr std::size_t values_in_a_message = 50'000;
 constexpr std::size_t bytes_beside_a_body = 64 << 10;
 
-constexpr int sessions = 64;
+constexpr int sessions = 256;
 constexpr std::size_t open_transactions = 64;
 constexpr std::size_t temporary_queues = 10'000;
 // Each takes an entry of PostgreSQL's lock table.
@@ -25,9 +25,10 @@ constexpr std::size_t queues_claimed = 2'000;
 
 constexpr int sender_credit = 1'000;
 constexpr std::size_t unsettled_on_a_link = 10'000;
-// Past these two, a client only waits: its socket is not read, or it is sent no more.
+// Past these three, a client only waits: its socket is not read, or it is sent no more.
 constexpr std::size_t bytes_awaiting_commit = 16 << 20;
-constexpr std::size_t bytes_awaiting_the_socket = 1 << 20;
+constexpr std::size_t bytes_unsent_on_a_link = 1 << 20;
+constexpr std::size_t bytes_unsent_to_a_client = 16 << 20;
 // In unfinished messages and open transactions.
 constexpr std::size_t bytes_held_for_a_client = 64 << 20;
 constexpr std::size_t bytes_held_in_all = 1 << 30;

@@ -75,10 +75,13 @@ Json json_of_compound(pn_data_t* data) {
   if (type == PN_DESCRIBED) return items.empty() ? Json() : std::move(items[0]);
   if (type != PN_MAP) return items;
   Json object = Json::object();
-  // Appended, since looking each key up would cost the square of their number.
-  for (std::size_t i = 0; i + 1 < items.size(); i += 2)
+  for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
+    // Each level of such keys would escape the one below, and double its length.
+    if (items[i].is_structured()) throw Error(Reason::usage, "a map's key is itself a map or a list");
+    // Appended, since looking each key up would cost the square of their number.
     object.get_ref<Json::object_t&>().emplace_back(
         items[i].is_string() ? items[i].get<std::string>() : dbq::to_text(items[i]), std::move(items[i + 1]));
+  }
   return object;
 }
 

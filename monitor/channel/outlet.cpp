@@ -24,7 +24,11 @@ std::optional<std::pair<Kind, std::string>> outcome_of(pn_delivery_t* delivery) 
   switch (state == transactional_state ? transactional_outcome(delivery) : state) {
     case PN_ACCEPTED: return {{Kind::accepted, ""}};
     case PN_RELEASED: return {{Kind::released, ""}};
-    case PN_MODIFIED: return {{Kind::failed, "its receiver could not process it"}};
+    case PN_MODIFIED:
+      // It may not be offered to that receiver again, and there may be no other.
+      if (pn_disposition_is_undeliverable(pn_delivery_remote(delivery)))
+        return {{Kind::rejected, "its receiver found it undeliverable"}};
+      return {{Kind::failed, "its receiver could not process it"}};
     case PN_REJECTED: {
       const std::string why =
           or_empty(pn_condition_get_description(pn_disposition_condition(pn_delivery_remote(delivery))));
@@ -37,6 +41,10 @@ std::optional<std::pair<Kind, std::string>> outcome_of(pn_delivery_t* delivery) 
 }
 
 }  // namespace
+
+Outlet::~Outlet() {
+  client_.bytes_unsent -= bytes_unsent_;
+}
 
 void Outlet::attach() {
   pn_terminus_t* source = pn_link_remote_source(native_);
@@ -75,7 +83,8 @@ int Outlet::credit() const {
 }
 
 bool Outlet::has_room() const {
-  const bool room = pn_session_outgoing_bytes(pn_link_session(native_)) < limits::bytes_awaiting_the_socket;
+  const bool room =
+      bytes_unsent_ < limits::bytes_unsent_on_a_link && client_.bytes_unsent < limits::bytes_unsent_to_a_client;
   was_stuck_ = was_stuck_ || !room;
   return room;
 }
@@ -88,8 +97,9 @@ void Outlet::pump(bool afresh) {
 void Outlet::on_flow() {
   if (stage_ != Stage::open) return;
   const bool draining = pn_link_get_drain(native_);
-  const bool begins = draining && undrained_.empty() && pn_link_credit(native_) > 0;
+  const bool begins = draining && undrained_.empty() && !drain_owed_ && pn_link_credit(native_) > 0;
   if (!draining) undrained_.clear();
+  drain_owed_ = drain_owed_ && draining;
   for (const auto& dispatcher : dispatchers_) {
     if (begins) undrained_.insert(dispatcher.get());
   }
@@ -97,19 +107,25 @@ void Outlet::on_flow() {
 }
 
 void Outlet::on_written() {
+  for (; std::ssize(unsent_) > pn_link_queued(native_); unsent_.pop_front()) {
+    bytes_unsent_ -= unsent_.front();
+    client_.bytes_unsent -= unsent_.front();
+  }
+  finish_drain();
   if (std::exchange(was_stuck_, false)) pump();
 }
 
-void Outlet::deliver(const std::shared_ptr<Dispatcher>& from, Parcel parcel) {
+void Outlet::deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& parcel) {
   std::optional<Refusal> refusal = check_length(parcel.body_bytes);
   if (const std::uint64_t most = pn_link_remote_max_message_size(native_); most > 0 && parcel.encoded.size() > most)
     refusal = {MqReason::msg_too_big_for_channel,
                fmt::format("a message is longer than the link's max-message-size of {}", most)};
   const auto settle = [&](Kind kind) {
-    if (!browsing_) client_.commit({.settlements = {from->settlement(parcel.seq, kind)}});
+    if (!browsing_)
+      client_.commit({.settlements = {from->settlement(parcel.seq, kind, refusal ? refusal->text : "")}});
   };
   if (refusal) {
-    settle(Kind::released);
+    settle(Kind::failed);
     return refuse(*refusal);
   }
   ++tags_;
@@ -117,6 +133,9 @@ void Outlet::deliver(const std::shared_ptr<Dispatcher>& from, Parcel parcel) {
   pn_delivery_set_context(delivery, this);
   pn_link_send(native_, parcel.encoded.data(), parcel.encoded.size());
   pn_link_advance(native_);
+  unsent_.push_back(parcel.encoded.size());
+  bytes_unsent_ += parcel.encoded.size();
+  client_.bytes_unsent += parcel.encoded.size();
   ++client_.messages;
   if (pn_link_remote_snd_settle_mode(native_) == PN_SND_SETTLED) {
     pn_delivery_settle(delivery);
@@ -130,7 +149,14 @@ void Outlet::deliver(const std::shared_ptr<Dispatcher>& from, Parcel parcel) {
 
 void Outlet::dry(const Dispatcher& dispatcher) {
   undrained_.erase(&dispatcher);
-  if (!undrained_.empty()) return;
+  drain_owed_ = undrained_.empty();
+  finish_drain();
+}
+
+// Proton would never send the answer while deliveries wait for the session's window.
+void Outlet::finish_drain() {
+  if (!drain_owed_ || pn_link_queued(native_) > 0) return;
+  drain_owed_ = false;
   pn_link_drained(native_);
   client_.wake();
 }

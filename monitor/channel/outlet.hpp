@@ -12,6 +12,7 @@ namespace tpmon::channel {
 class Outlet final : public Link, private Consumer {
  public:
   using Link::Link;
+  ~Outlet() override;
 
   void attach() override;
   void on_delivery(pn_delivery_t* delivery) override;
@@ -31,7 +32,7 @@ class Outlet final : public Link, private Consumer {
   [[nodiscard]] bool drains(const Dispatcher& dispatcher) const override {
     return undrained_.contains(&dispatcher);
   }
-  void deliver(const std::shared_ptr<Dispatcher>& from, Parcel parcel) override;
+  void deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& parcel) override;
   void dry(const Dispatcher& dispatcher) override;
   void cut_off(const Refusal& refusal) override { refuse(refusal); }
   void on_end(const std::optional<std::string>& fault) override;
@@ -39,6 +40,7 @@ class Outlet final : public Link, private Consumer {
   [[nodiscard]] const char* access() const { return browsing_ ? "browse" : "get"; }
   void start(const Queues& queues);
   void pump(bool afresh = false);
+  void finish_drain();
 
   bool browsing_ = false;
   mutable bool was_stuck_ = false;  // A dispatcher was told that it had no room.
@@ -46,6 +48,10 @@ class Outlet final : public Link, private Consumer {
   std::set<const Dispatcher*> undrained_;
   std::unordered_map<pn_delivery_t*, Unsettled> unsettled_;
   std::uint64_t tags_ = 0;
+  bool drain_owed_ = false;
+  // The sizes of the deliveries that Proton still has. Its own count of bytes is wrong once a link has been freed.
+  std::deque<std::size_t> unsent_;
+  std::size_t bytes_unsent_ = 0;
 };
 
 }  // namespace tpmon::channel

@@ -36,7 +36,7 @@ void Store::then(Task done) {
   }});
 }
 
-FeedId Store::open_feed(const dbq::OpenQueue& queue, bool browsing, std::function<void(Answer)> answered) {
+FeedId Store::open_feed(const dbq::OpenQueue& queue, bool browsing, std::function<void(const Answer&)> answered) {
   const FeedId id{++feeds_made_};
   submit(Step{[=, this, answered = std::move(answered)] {
     Supply& supply = feeds_.emplace(id, Supply{Feed(queue.id, queue.name, browsing), answered}).first->second;
@@ -73,7 +73,8 @@ void Store::connect() {
   dbq::put_on_lease(connection);
   connection.set_patience(std::nullopt);
   listener_.emplace(runtime::connect(site_, application_ + " listener"));
-  dbq::put_on_lease(*listener_);
+  // Longer, since this one is idle while the other waits.
+  dbq::put_on_lease(*listener_, 2 * patience);
   wakeups_.emplace(*listener_);
   const std::lock_guard lock(mutex_);
   link_ = connection.link();
@@ -137,6 +138,7 @@ void Store::commit_batch() {
   }
   batch_.clear();
   hand_back();
+  if (Clock::now() >= sweep_due_) sweep();
 }
 
 void Store::read_feeds() {
@@ -148,8 +150,7 @@ void Store::read_feeds() {
     claims -= feed.claimed() ? 1 : 0;
     if (feed.due() <= now) {
       if (auto answer = feed.read(*pipeline_, claims < limits::queues_claimed)) {
-        callbacks_.emplace_back(
-            [answered = supply.answered, answer = std::move(*answer)]() mutable { answered(std::move(answer)); });
+        callbacks_.emplace_back([answered = supply.answered, answer = std::move(*answer)]() { answered(answer); });
         hand_back();
       } else if (feed.waits_for_a_put()) {
         wakeups_->found_empty(feed.queue(), feed.take_worked(), feed.clear_through());

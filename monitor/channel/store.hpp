@@ -31,12 +31,13 @@ class Store {
   // Calls back once everything asked for so far has been done.
   void then(Task done);
 
-  FeedId open_feed(const dbq::OpenQueue& queue, bool browsing, std::function<void(Answer)> answered);
+  FeedId open_feed(const dbq::OpenQueue& queue, bool browsing, std::function<void(const Answer&)> answered);
   void ask(FeedId feed, const Request& request);
   // Whatever is still out goes back uncounted.
   void close_feed(FeedId feed);
 
-  // How long it has waited for the database with nothing moving.
+  // How long it has waited for the database with nothing moving, and how long it may.
+  static constexpr std::chrono::seconds patience{30};
   [[nodiscard]] Clock::duration silence() const;
 
  private:
@@ -47,7 +48,7 @@ class Store {
   using Job = std::variant<Work, Step>;
   struct Supply {
     Feed feed;
-    std::function<void(Answer)> answered;
+    std::function<void(const Answer&)> answered;
   };
 
   void submit(Job job);

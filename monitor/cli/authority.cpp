@@ -71,9 +71,10 @@ void set(Context& context) {
       // In order, so that the later word wins.
       for (const std::string& right : security::expand_rights(type, {word.substr(1)})) {
         std::erase(added, right);
+        std::erase(removed, right);
         (word[0] == '+' ? added : removed).push_back(right);
       }
-      if (word == "+none") removed.emplace_back("none");
+
     } else {
       const std::string lookalike = definitions::name_lookalike(word);
       throw Error(Reason::usage, fmt::format("'{}' {}", word,

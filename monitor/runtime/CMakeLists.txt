@@ -4,4 +4,3 @@ tpmon_layer(tpmon_runtime monitor/runtime
           watcher.cpp worker.cpp
   USES tpmon_services Threads::Threads)
 target_link_libraries(tpmon_runtime PRIVATE spdlog::spdlog)
-target_compile_definitions(tpmon_runtime PUBLIC TPMON_VERSION="${PROJECT_VERSION}")

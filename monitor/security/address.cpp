@@ -94,13 +94,15 @@ AddressPattern::AddressPattern(std::string_view text) try {
   parts_ = parse_parts(own.substr(0, gap), six);
   if (gap == std::string_view::npos) {
     stretch(six ? 8 : 4);
-    return;
+  } else {
+    const std::vector<Part> tail = parse_parts(own.substr(gap + 2), six);
+    if (!tail.empty() && tail.back().star) fail("'::' and a final '*' cannot both fill in the missing parts");
+    if (parts_.size() + tail.size() > 7) fail("it has too many parts");
+    parts_.resize(8 - tail.size());
+    parts_.insert(parts_.end(), tail.begin(), tail.end());
   }
-  const std::vector<Part> tail = parse_parts(own.substr(gap + 2), six);
-  if (!tail.empty() && tail.back().star) fail("'::' and a final '*' cannot both fill in the missing parts");
-  if (parts_.size() + tail.size() > 7) fail("it has too many parts");
-  parts_.resize(8 - tail.size());
-  parts_.insert(parts_.end(), tail.begin(), tail.end());
+  // Such a peer counts as IPv4, so this pattern could never match.
+  if (canonical().starts_with("0:0:0:0:0:ffff:")) fail("write an IPv4-mapped address with dots");
 } catch (const Error& error) {
   const bool coded = std::string_view(error.what()).ends_with(')');
   fail(fmt::format("'{}' is not an address pattern: {}{}", text, error.what(),

@@ -74,6 +74,10 @@ class Judge {
                  nullptr, MqReason::unknown_channel_name);
     }
     channel_ = &found->second;
+    if (channel_->stopped) {
+      return add(Step::channel, Outcome::refused, "AMQ9533", "channel " + channel_->name + " is stopped", nullptr,
+                 MqReason::channel_not_available);
+    }
     const std::string& wanted = (*channel_)["SSLPEER"];
     if (wanted.empty() || (applicant_.subject && PeerPattern(wanted).matches(*applicant_.subject))) return;
     add(Step::channel, Outcome::refused, "AMQ9636",

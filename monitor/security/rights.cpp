@@ -60,9 +60,9 @@ std::vector<std::string> expand_rights(const std::string& family, const std::vec
 }
 
 std::string checked_profile(const std::string& family, const std::string& profile) {
+  if (definitions::lower_case(profile) == "@class") return "@class";
   if (family == "QMGR") return "self";
   if (profile.empty()) throw Error(Reason::usage, "a profile is needed for every type but the queue manager");
-  if (definitions::lower_case(profile) == "@class") return "@class";
   std::string plain = profile;
   // The names in definitions may also have hyphens.
   std::ranges::replace_if(

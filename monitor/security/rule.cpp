@@ -35,7 +35,7 @@ void check_list(const Rule& rule) {
   if (rule.type == "BLOCKADDR" && rule.profile != "*")
     fail("BLOCKADDR acts before the channel is known, so its profile must be '*' (3349 MQRCCF_PROFILE_NAME_ERROR)");
   for (const std::string& entry : entries) {
-    if (rule.type == "BLOCKUSER" && entry != "*MQADMIN" && !is_user_name(entry))
+    if (rule.type == "BLOCKUSER" && entry != "*MQADMIN" && entry != "*NOACCESS" && !is_user_name(entry))
       fail("'{}' is not a user's name, and USERLIST takes no wildcard but *MQADMIN", entry);
   }
 }
@@ -51,7 +51,8 @@ void check_map(const Rule& rule, bool only_named) {
   const std::string& source = rule["USERSRC"];
   if (source == "MAP" && rule["MCAUSER"].empty()) fail("USERSRC(MAP), the default, needs MCAUSER");
   if (source != "MAP" && !rule["MCAUSER"].empty()) fail("MCAUSER needs USERSRC(MAP)");
-  if (source == "MAP" && !is_user_name(rule["MCAUSER"])) fail("MCAUSER({}) is not a user's name", rule["MCAUSER"]);
+  if (source == "MAP" && rule["MCAUSER"] != "*NOACCESS" && !is_user_name(rule["MCAUSER"]))
+    fail("MCAUSER({}) is not a user's name", rule["MCAUSER"]);
   if (source != "NOACCESS" && rule.warns()) fail("WARN(YES) needs USERSRC(NOACCESS)");
   if (source == "NOACCESS" && rule["CHCKCLNT"] != "ASQMGR") fail("CHCKCLNT cannot be used with USERSRC(NOACCESS)");
 }

@@ -148,7 +148,7 @@ struct Keys::Loaded {
       const std::filesystem::path file = order.repository / name;
       if (std::error_code unknown; !std::filesystem::exists(file, unknown) && !unknown) continue;
       require(SSL_CTX_load_verify_file(context.get(), file.c_str()) == 1, "use " + file.string());
-      if (file.extension() == ".crl") flags |= X509_V_FLAG_CRL_CHECK;
+      if (file.extension() == ".crl") flags |= X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL;
     }
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), flags);
   }

@@ -44,6 +44,40 @@ TEST_F(Authority, ARoleMayDoNothingUntilGranted_AndCannotForgeItsName) {
     EXPECT_THAT(guest.error_of(statement), StartsWith("42501"));
 }
 
+TEST_F(Authority, ADefinersFunction_PutsWithItsOwnersAuthority_AndNoCallerCanNameAnother) {
+  sql("CREATE FUNCTION submit() RETURNS bigint SECURITY DEFINER LANGUAGE sql AS $$ SELECT dbq.put('A', 'checked') "
+      "$$");
+  EXPECT_EQ(guest("SELECT submit()"), "1");
+  EXPECT_EQ(sql("SELECT sender FROM dbq.get('A')"), "guest");
+  EXPECT_THAT(guest.error_of("SELECT dbq.get_as('app', 'A', 1, NULL, NULL)"), StartsWith("23514"));
+  EXPECT_THAT(guest.error_of("PREPARE forged AS SELECT dbq.get_as($1, 'A', 1, NULL, NULL); EXECUTE forged('app')"),
+              StartsWith("23514"));
+  grant("-n ** -g public +put");
+  EXPECT_THAT(guest.error_of("SELECT dbq.put_as(NULL, 'A', 'x', NULL, NULL, NULL, NULL, NULL, NULL)"),
+              StartsWith("42501"));
+}
+
+TEST_F(Authority, ACommandCannotBeSentUnderAnotherRoleThanTheSessions) {
+  grant("-n ** -p guest +put");
+  ok("echo 'ALTER QL(SYSTEM.ADMIN.COMMAND.QUEUE) MAXDEPTH(999999999)' | tpmon runmqsc");
+  Session admin(Server::as("tpmon", database));
+  EXPECT_THAT(admin.error_of("SET ROLE guest; SELECT dbq.put('SYSTEM.ADMIN.COMMAND.QUEUE', 'x')"),
+              HasSubstr("from a session of tpmon"));
+  EXPECT_TRUE(puts("SYSTEM.ADMIN.COMMAND.QUEUE"));
+}
+
+TEST_F(Authority, ARemovalBeatsACollection_AndCrtFollowsItsProfile) {
+  write("script",
+        "SET AUTHREC OBJTYPE(QUEUE) PROFILE(**) PRINCIPAL('guest') AUTHADD(ALLMQI,CRT) AUTHRMV(PUT)\n"
+        "SET AUTHREC OBJTYPE(QUEUE) PROFILE(PAY.**) PRINCIPAL('guest') AUTHADD(PUT) AUTHRMV(ALL)");
+  ok("tpmon runmqsc <script");
+  EXPECT_THAT(ok("tpmon dspmqaut -t q -n A -p guest"),
+              testing::AllOf(HasSubstr("crt"), HasSubstr("get"), Not(HasSubstr("put"))));
+  EXPECT_THAT(ok("tpmon dspmqaut -t q -n PAY.NEW -p guest"), testing::EndsWith(":\n\tput\n"));
+  grant("-n @class -p guest +crt");
+  EXPECT_THAT(ok("tpmon dspmqaut -t q -n PAY.NEW -p guest"), HasSubstr("crt"));
+}
+
 TEST_F(Authority, AReplyTo_NeedsPutAsWell) {
   grant("-n A -p guest +put");
   grant("-n SPREAD -p guest +put");

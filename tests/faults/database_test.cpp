@@ -81,8 +81,8 @@ TEST_F(Database, OutOfConnections_AMonitorWaitsAndThenServesWithThoseItCanGet) {
   EXPECT_THAT(run("echo x | tpmon put -q A"), Exits(75, "connection slots"));
   const auto monitor = spawn("exec tpmon run");
   ASSERT_TRUE(monitor->logs("connection slots"));
-  // Enough for its duties and one of its threads.
-  hogs.erase(hogs.begin(), hogs.begin() + 6);
+  // Enough for its duties, its gateway and one of its threads.
+  hogs.erase(hogs.begin(), hogs.begin() + 7);
   ASSERT_TRUE(becomes(effects_query, "a"));
   for (int i = 0; i < 20; ++i) sql(i % 2 == 0 ? "SELECT dbq.put('A', 'x')" : "SELECT dbq.put('B', 'x')");
   EXPECT_TRUE(becomes("SELECT count(*) FROM effect", "21"));

@@ -60,6 +60,7 @@ class Limits(Manager):
     def test_what_is_not_amqp_is_hung_up_on(self):
         for garbage in (b"GET / HTTP/1.1\r\n\r\n", b"AMQP\0\0\x09\1", b"TSH " * 100, HEADER + b"\0" * 8, HEADER + BEGIN, b"\x16\x03\x01" + b"\xff" * 99):
             self.assertNotIn(b"QM1", self.answer_to(garbage))
+        self.assertEqual(self.answer_to(b"HELO"), SASL_HEADER)
         self.logs("does not speak AMQP 1.0")
 
     def test_frames_past_a_limit_are_refused_with_the_limit(self):
@@ -75,10 +76,11 @@ class Limits(Manager):
         peer = self.sending_link()
         for number, (payload, cause) in enumerate(((b"\x00\x53\x77" + nested_lists(40), b"nested more than 32"), (b"rubbish", b"no descriptor"),
                                                    (b"\x00\x53\x77\xf0" + struct.pack(">II", 5, 1 << 30) + b"\x40", b"more than 50000 values"),
+                                                   (b"\x00\x53\x77\xc1\x05\x02\xc1\x01\x00\x40", b"key is itself a map"),
                                                    (b"\x00\x53\x77\x40\x00\x53\x70\x45", b"out of order"))):
             peer.sendall(transfer(number, payload))
             self.assertIn(b"2026 MQRC_MD_ERROR", read_until(peer, cause))
-        peer.sendall(transfer(4, b"\x00\x53\x75\xa0\x02ab\x00\x53\x75\xa0\x02cd") + performative(0x18))
+        peer.sendall(transfer(5, b"\x00\x53\x75\xa0\x02ab\x00\x53\x75\xa0\x02cd") + performative(0x18))
         read_to_end(peer)
         self.assertEqual(self.ok("tpmon get -q Q"), "abcd")
 
@@ -108,6 +110,15 @@ class Limits(Manager):
         self.assertIn(b"with no credit", self.answer_to(flood, self.sending_link()))
         lock.communicate()
 
+    def test_a_sender_at_a_full_queue_costs_few_transactions(self):
+        self.mqsc("ALTER QLOCAL(Q) MAXDEPTH(3)")
+        transactions = lambda: int(self.sql("SELECT pg_current_xact_id()"))
+        before = transactions()
+        peer = self.sending_link()
+        peer.sendall(b"".join(transfer(n, Message(n, group_id=str(n), properties={"dedup": n}).encode()) for n in range(900)) + performative(0x18))
+        self.assertEqual((read_to_end(peer).count(b"2053 MQRC_Q_FULL"), self.ok("tpmon get -q Q")), (897, "0\n1\n2"))
+        self.assertLess(transactions() - before, 200)
+
     def test_unfinished_messages_are_bounded(self):
         peer = self.dial()
         peer.sendall(opening("APP") + b"".join(performative(0x11, None, uint(0), uint(1 << 30), uint(1 << 30), channel=n) +
@@ -124,7 +135,8 @@ class Limits(Manager):
         with self.refuses(2017):
             client.send("Q", "x")
         self.assertIn(b"past MAXHANDS", self.answer_to(opening("APP") + BEGIN + b"".join(attach(n) for n in range(200))))
-        self.assertIn(b"channel", self.answer_to(opening("APP") + frame(BEGIN[8:], channel=64)))
+        self.assertIn(b"channel", self.answer_to(opening("APP") + frame(BEGIN[8:], channel=256)))
+        self.assertIn(b"more than 256 sessions", self.answer_to(opening("APP") + BEGIN * 300))
 
     def test_silent_connections_give_way_to_those_that_speak_and_then_time_out(self):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)

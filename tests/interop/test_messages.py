@@ -1,6 +1,7 @@
 """Sending, receiving and browsing."""
 
 import json
+import re
 import signal
 import uuid
 
@@ -171,6 +172,7 @@ class Receiving(Manager):
         shares = [[int(receiver.receive().body) for _ in range(10)] for receiver in receivers]
         self.assertEqual(sorted(sum(shares, [])), list(range(30)))
         self.assertEqual(self.display("DISPLAY QSTATUS(Q)")[0]["IPPROCS"], 3)
+        self.assertEqual(len({each["CONN"] for each in self.display("DISPLAY CONN(*) WHERE(USERID EQ 'app')")}), 3)
         self.assertEqual([each["UNSETTLED"] for each in self.display("DISPLAY QSTATUS(Q) TYPE(HANDLE) WHERE(INPUT EQ SHARED) ALL")], [10] * 3)
 
     def test_a_noshare_queue_takes_one_receiver(self):
@@ -275,6 +277,30 @@ class Receiving(Manager):
         with self.refuses(2052):
             receiver.receive()
 
+    def test_a_narrow_session_window_neither_loses_a_drain_nor_starves_later_links(self):
+        self.sql("SELECT dbq.put('Q', repeat('x', 100000)) FROM generate_series(1, 30)")
+        client = self.connect(max_frame_size=16384)
+        client.sender("Q").link.session.incoming_capacity = 131072
+        backlogged = client.receiver("Q")
+        backlogged.link.flow(30)
+        client.sender("Q")
+        backlogged.close()
+        self.assertEqual(len(client.take_all("Q")), 30)
+
+    def test_a_message_that_a_receiver_cannot_have_is_set_aside(self):
+        self.mqsc("DEFINE QLOCAL(ASIDE)\nALTER QLOCAL(Q) BOTHRESH(1) BOQNAME(ASIDE)\nALTER CHANNEL(APP) CHLTYPE(SVRCONN) MAXMSGL(5)")
+        self.put("lengthy", "odd", "good")
+        client = self.connect()
+        with self.refuses(2218):
+            client.receiver("Q").receive()
+        self.mqsc("ALTER QLOCAL(Q) BOTHRESH(0)")
+        receiver = client.receiver("Q")
+        receiver.receive()
+        receiver.fetcher.unsettled[0].local.undeliverable = True
+        receiver.settle(Delivery.MODIFIED)
+        receiver.close()
+        self.assertEqual((bodies(client.take_all("Q")), self.ok("tpmon get -q ASIDE")), (["good"], "lengthy\nodd"))
+
     def test_an_expired_message_is_not_delivered(self):
         client = self.connect()
         client.send("Q", Message("stale", ttl=0.001), Message("fresh", ttl=3600))
@@ -339,6 +365,16 @@ class RequestAndReply(Manager):
         client.close()
         self.assertRegex(address, r"^MINE\.")
         self.assertEqual(self.ok(f"tpmon get -q {address}"), "a")
+
+
+class Manual(Manager):
+    def test_the_first_client_works_as_printed(self):
+        page = (HERE / "../../docs/channels.md").read_text().replace("5672", str(free_port()))
+        setup, client = (re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1] for language in ("sh", "python"))
+        self.ok("tpmon stop; tpmon init hello; cd hello; echo 'DELETE CHANNEL(APP)' | tpmon runmqsc\n" + setup.replace("tpmon start", "tpmon apply"))
+        self.directory /= "hello"
+        self.start_monitor()
+        self.assertEqual(self.ok("/usr/bin/python3", client), "Hello, world!")
 
 
 class Recovering(Manager):

@@ -85,6 +85,7 @@ class Certificates(Secured):
         self.logs(r"SSLPEER\('SERIALNUMBER=.*,CN=Test Team,OU=a,OU=b,OU=Security.*AMQ9777")
         self.mqsc("ALTER CHANNEL(TLS) CHLTYPE(SVRCONN) SSLPEER('O=Bank')")
         self.assertEqual([self.user_with(each) for each in ("mapped", "alice")], [2398, "b"])
+        self.assertEqual(self.user_with("mapped", user="a", password="never looked at"), 2398)
 
     def test_refresh_security_reloads_and_keeps_the_old_files_if_the_new_are_bad(self):
         client = self.connect("TLS", ssl_domain=self.domain("alice"))
@@ -106,6 +107,19 @@ class Certificates(Secured):
                    ca -revoke alice.crt; ca -gencrl -crldays 1 -out keys/ca.crl""")
         self.mqsc("REFRESH SECURITY TYPE(SSL)")
         self.assertEqual([self.user_with(each) for each in ("alice", "a")], ["cut off", "a"])
+
+    def test_so_is_one_whose_issuer_is_revoked(self):
+        self.ok("""openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=mid -CA keys/ca.crt -CAkey keys/ca.key \\
+                     -keyout mid.key -out mid.crt""")
+        self.issue("a", "/CN=a", issuer="mid")
+        lists = """touch index; printf '[ca]\\ndefault_ca=own\\n[own]\\ndatabase=index\\ndefault_md=sha256\\n' >ca.cnf
+                   ca() { openssl ca -config ca.cnf -cert $1.crt -keyfile $1.key "${@:2}"; }
+                   %s; { ca keys/ca -gencrl -crldays 1; ca mid -gencrl -crldays 1; } >keys/ca.crl
+                   echo REFRESH SECURITY | tpmon runmqsc"""
+        self.ok(lists % "cat mid.crt >>a.crt")
+        self.assertEqual(self.user_with("a"), "a")
+        self.ok(lists % "ca keys/ca -revoke mid.crt")
+        self.assertEqual(self.user_with("a"), "cut off")
 
 
 class Ciphers(Secured):
@@ -140,7 +154,7 @@ class Ciphers(Secured):
         self.issue("weakly_signed", "/CN=alice", key="P-384", digest="sha256")
         aes128 = "-cipher ECDHE-ECDSA-AES128-GCM-SHA256"
         tries = [("", "strong"), (aes128, "strong"), ("", "alice"), ("-groups X25519:P-256", "alice"), ("-sigalgs ECDSA+SHA256", "alice"),
-                 ("-tls1_3", "strong"), ("-cipher ECDHE-ECDSA-AES256-SHA384", "strong"), ("-sigalgs ECDSA+SHA512", "strong"),
+                 ("-tls1_3", "strong"), ("-cipher ECDHE-ECDSA-AES256-SHA384", "strong"), ("-tls1_2 -sigalgs ECDSA+SHA512", "strong"),
                  ("", "rsa"), ("", "weakly_signed")]
         works = lambda: [self.handshake(flags, name) is not None for flags, name in tries]
         self.assertEqual(works(), [True] * 10)

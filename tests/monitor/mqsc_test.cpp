@@ -95,6 +95,8 @@ TEST_F(Mqsc, AQueuesAttributes_AreTheCatalogsOwn) {
           {"ALTER QL(SYSTEM.DEFAULT.LOCAL.QUEUE) BOTHRESH(4)\nDEFINE QL(NEW)\nDIS QL(NEW)", "BOTHRESH(4)"},
           {"DEFINE QL(COPY) LIKE(FREE)\nDIS QL(COPY)", "MAXMSGL(3)"},
           {"DEFINE QA(NEW) REPLACE", "AMQ8151E"},
+          {"DEFINE QA(WORK)", "as a queue group"},
+          {"DIS QL(NEW) USAGE DEFPSIST CRDATE", "DEFPSIST(YES)                           USAGE(NORMAL)"},
           {"DEFINE QL('a b')", "AMQ8424E"},
           {"DELETE QL(SYSTEM.ADMIN.COMMAND.QUEUE)", "AMQ8148E"}});
   EXPECT_EQ(sql("SELECT count(*) FROM dbq.queues WHERE queue LIKE 'SYSTEM.%'"), "0");
@@ -130,6 +132,8 @@ TEST_F(Mqsc, AnAlias_WorksWhereverAQueueIsNamedForMessages) {
   EXPECT_THAT(sql.error_of("SELECT dbq.put('LOST', 'x')"), HasSubstr("TP010"));
   write("other.yaml", "name: OTHER\ngroups: {G: {access: user, queues: [LOST]}}");
   EXPECT_THAT(run("tpmon apply --config other.yaml"), Exits(1, "already an alias"));
+  write("other.yaml", "name: OTHER\ngroups: {LOST: {access: user, queues: [X]}}");
+  EXPECT_THAT(run("tpmon apply --config other.yaml"), Exits(1, "one of MQSC's queues"));
 }
 
 TEST_F(Mqsc, AQueueOfTheDefinitions_CanBeStoppedButNotRedefined) {

@@ -28,7 +28,7 @@ CREATE TABLE dbq_store.object (
   attributes jsonb NOT NULL DEFAULT '{}',
   started boolean,                        -- By the last START or STOP.
   generation integer NOT NULL DEFAULT 0,  -- Rises with each STOP CHANNEL, or for the queue manager each REFRESH SECURITY.
-  built_in boolean NOT NULL DEFAULT false,
+  built_in boolean NOT NULL DEFAULT true,
   altered_at timestamptz NOT NULL DEFAULT now(),
   PRIMARY KEY (family, name)
 );
@@ -51,16 +51,20 @@ CREATE TABLE dbq_store.authority (
   is_group boolean,
   profile text,
   rights text[] NOT NULL,
-  -- These three are set for a generic profile: its literal start, its regular expression, and its precedence.
+  -- These three are set for a generic profile: its leading qualifiers with no wildcard, its regular expression, and its precedence.
   prefix text,
   pattern text,
   rank text COLLATE "C",
   PRIMARY KEY (family, entity, is_group, profile)
 );
-CREATE INDEX ON dbq_store.authority (family, entity, is_group) WHERE pattern IS NOT NULL;
+CREATE INDEX ON dbq_store.authority (family, entity, is_group, prefix) WHERE pattern IS NOT NULL;
 CREATE INDEX ON dbq_store.authority (family, profile);
 
--- Rises with each change to the four tables above.
+-- How a function that runs as the schema's owner learns who called it. The check runs where the argument is made,
+-- so a caller can give no name but its own.
+CREATE DOMAIN dbq_store.caller AS name CHECK (VALUE = current_user);
+
+-- Rises with each change to the objects, rules, accounts and authorities.
 ALTER TABLE dbq_store.manager ADD COLUMN object_revision bigint NOT NULL DEFAULT 1;
 
 -- A gateway writes its row only when a roll call asks it to.
@@ -77,6 +81,7 @@ INSERT INTO dbq_store.object (family, name, kind, attributes) VALUES
   ('QUEUE', 'SYSTEM.MQEXPLORER.REPLY.MODEL', 'QMODEL', '{}'),
   ('QUEUE', 'SYSTEM.MQSC.REPLY.QUEUE', 'QMODEL', '{}'),
   ('CHANNEL', 'SYSTEM.AUTO.SVRCONN', 'SVRCONN', '{}'),
+  ('CHANNEL', 'SYSTEM.AUTO.RECEIVER', 'RCVR', '{}'),
   ('CHANNEL', 'SYSTEM.DEF.AMQP', 'AMQP', '{}'),
   ('CHANNEL', 'SYSTEM.DEF.CLUSRCVR', 'CLUSRCVR', '{}'),
   ('CHANNEL', 'SYSTEM.DEF.CLUSSDR', 'CLUSSDR', '{}'),
@@ -96,7 +101,7 @@ INSERT INTO dbq_store.object (family, name, kind, attributes) VALUES
   ('NAMELIST', 'SYSTEM.DEFAULT.NAMELIST', 'NAMELIST', '{}'),
   ('PROCESS', 'SYSTEM.DEFAULT.PROCESS', 'PROCESS', '{}'),
   ('SERVICE', 'SYSTEM.DEFAULT.SERVICE', 'SERVICE', '{}');
-UPDATE dbq_store.object SET built_in = true;
+ALTER TABLE dbq_store.object ALTER COLUMN built_in SET DEFAULT false;
 -- Definitions may have taken one of these names already.
 DELETE FROM dbq_store.object WHERE family = 'QUEUE' AND name IN (SELECT name FROM dbq_store.queue);
 
@@ -106,7 +111,9 @@ DECLARE
   queue_name text;
 BEGIN
   FOREACH queue_name IN ARRAY '{SYSTEM.DEFAULT.LOCAL.QUEUE, SYSTEM.ADMIN.COMMAND.QUEUE, SYSTEM.ADMIN.CHANNEL.EVENT,
-    SYSTEM.ADMIN.QMGR.EVENT, SYSTEM.DEAD.LETTER.QUEUE}'::text[]
+    SYSTEM.ADMIN.QMGR.EVENT, SYSTEM.DEAD.LETTER.QUEUE, SYSTEM.ADMIN.PERFM.EVENT, SYSTEM.ADMIN.CONFIG.EVENT,
+    SYSTEM.ADMIN.COMMAND.EVENT, SYSTEM.ADMIN.TRACE.ACTIVITY.QUEUE, SYSTEM.CLUSTER.TRANSMIT.QUEUE,
+    SYSTEM.DEFAULT.INITIATION.QUEUE}'::text[]
   LOOP
     queue_id := queue_id + 1;
     CONTINUE WHEN queue_name IN (SELECT name FROM dbq_store.queue);

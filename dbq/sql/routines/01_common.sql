@@ -22,11 +22,9 @@ CREATE OR REPLACE FUNCTION dbq_store.first_temporary_id() RETURNS integer IMMUTA
 CREATE OR REPLACE FUNCTION dbq_store.last_queue_id() RETURNS integer STABLE LANGUAGE sql
 RETURN (SELECT coalesce(max(id), 0) FROM dbq_store.queue WHERE id < 900000000);
 
--- The role whose authority a call of dbq's functions has. Inside them, current_user is the schema's owner.
-CREATE OR REPLACE FUNCTION dbq_store.caller() RETURNS text STABLE LANGUAGE sql
-RETURN coalesce(nullif(current_setting('role'), 'none'), session_user::text) COLLATE "default";
-CREATE OR REPLACE FUNCTION dbq_store.caller_is_owner() RETURNS boolean STABLE LANGUAGE sql
-RETURN pg_has_role(dbq_store.caller()::name, current_user, 'USAGE');
+-- For the functions that run as the schema's owner. Inlined, so that the owner's own calls pay for no more.
+CREATE OR REPLACE FUNCTION dbq_store.is_owner(role name) RETURNS boolean STABLE LANGUAGE sql
+RETURN coalesce(pg_has_role(role, current_user, 'USAGE'), false);
 
 -- Queues share sleep flags, so that any number of idle queues fits in PostgreSQL's lock table.
 CREATE OR REPLACE FUNCTION dbq_store.sleep_slot(queue_id integer) RETURNS integer IMMUTABLE LANGUAGE sql

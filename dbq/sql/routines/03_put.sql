@@ -147,9 +147,11 @@ BEGIN
   RETURN seq;
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq.put(
-  queue text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, delay interval DEFAULT NULL,
-  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL) RETURNS bigint
+-- Each function of the interface runs as its caller, and only passes that role on to one that runs as the owner.
+CREATE OR REPLACE FUNCTION dbq.put_as(
+  caller dbq_store.caller, queue text, body anycompatible, key text, dedup text, delay interval, expiry interval,
+  reply_to text, correlation_id text)
+RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   q dbq_store.queue;
@@ -158,10 +160,11 @@ BEGIN
   -- A plain put that meets no obstacle is one statement, since each call and expression here shows in the rate.
   IF dbq_store.is_body_type(pg_typeof(body)) AND num_nonnulls(key, dedup, delay, expiry, reply_to, correlation_id) = 0
      AND current_setting('transaction_isolation') = 'read committed'
-     AND (dbq_store.caller_is_owner() OR dbq_store.may(dbq_store.caller(), true, 'QUEUE', queue, 'put')) THEN
+     AND (dbq_store.is_owner(caller) OR dbq_store.may(caller::text COLLATE "default", true, 'QUEUE', queue, 'put')) THEN
     INSERT INTO dbq_store.message (queue_id, seq, put_at, body)
     SELECT t.id, nextval(t.sequence), clock_timestamp(), dbq_store.bytes(body) FROM dbq_store.queue t
-    WHERE CASE WHEN t.retired OR t.inhibit_on_fault OR t.inhibit_reason IS NOT NULL OR t.capacity IS NOT NULL THEN false
+    WHERE CASE WHEN t.retired OR t.inhibit_on_fault OR t.inhibit_reason IS NOT NULL OR t.capacity IS NOT NULL
+                    OR t.name = 'SYSTEM.ADMIN.COMMAND.QUEUE' THEN false
                WHEN octet_length(dbq_store.bytes(body)) <= least(t.longest, dbq_store.longest_body())
                  THEN dbq_store.become_writer(t.id) END
       AND t.name = queue
@@ -170,22 +173,28 @@ BEGIN
       RETURN drawn;
     END IF;
   END IF;
-  q := dbq_store.reach(queue);
-  IF NOT dbq_store.caller_is_owner() THEN
-    PERFORM dbq_store.demand_put(dbq_store.caller(), true, queue, reply_to);
+  IF NOT dbq_store.is_owner(caller) THEN
+    PERFORM dbq_store.demand_put(caller::text COLLATE "default", true, queue, reply_to);
   END IF;
+  q := dbq_store.reach(queue);
   RETURN dbq_store.put_one(q, q.id, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to, correlation_id);
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq.put_many(
-  queue text, bodies anycompatiblearray, keys text[] DEFAULT NULL, dedups text[] DEFAULT NULL,
-  delay interval DEFAULT NULL, expiry interval DEFAULT NULL, reply_to text DEFAULT NULL,
-  correlation_id text DEFAULT NULL) RETURNS integer
+CREATE OR REPLACE FUNCTION dbq.put(
+  queue text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, delay interval DEFAULT NULL,
+  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL) RETURNS bigint LANGUAGE sql AS $$
+  SELECT dbq.put_as(current_user, queue, body, key, dedup, delay, expiry, reply_to, correlation_id)
+$$;
+
+CREATE OR REPLACE FUNCTION dbq.put_many_as(
+  caller dbq_store.caller, queue text, bodies anycompatiblearray, keys text[], dedups text[], delay interval, expiry interval,
+  reply_to text, correlation_id text)
+RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.reach(queue);
   sound boolean := dbq_store.is_body_type(pg_typeof(bodies[1]))
-    AND (dbq_store.caller_is_owner() OR dbq_store.demand_put(dbq_store.caller(), true, queue, reply_to));
+    AND (dbq_store.is_owner(caller) OR dbq_store.demand_put(caller::text COLLATE "default", true, queue, reply_to));
+  q dbq_store.queue := dbq_store.reach(queue);
 BEGIN
   IF cardinality(keys) <> coalesce(cardinality(bodies), 0)
      OR cardinality(dedups) <> coalesce(cardinality(bodies), 0) THEN
@@ -194,3 +203,10 @@ BEGIN
   RETURN (dbq_store.put_batch(q, q.id, ARRAY(SELECT dbq_store.bytes(unnest(bodies))), keys, dedups, delay, expiry,
                               reply_to, correlation_id, NULL, NULL, NULL)).accepted;
 END $$;
+
+CREATE OR REPLACE FUNCTION dbq.put_many(
+  queue text, bodies anycompatiblearray, keys text[] DEFAULT NULL, dedups text[] DEFAULT NULL,
+  delay interval DEFAULT NULL, expiry interval DEFAULT NULL, reply_to text DEFAULT NULL,
+  correlation_id text DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
+  SELECT dbq.put_many_as(current_user, queue, bodies, keys, dedups, delay, expiry, reply_to, correlation_id)
+$$;

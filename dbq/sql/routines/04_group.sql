@@ -43,15 +43,16 @@ BEGIN
   RETURN best;
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq.put_group(
-  queue_group text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, delay interval DEFAULT NULL,
-  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL) RETURNS bigint
+CREATE OR REPLACE FUNCTION dbq.put_group_as(
+  caller dbq_store.caller, queue_group text, body anycompatible, key text, dedup text, delay interval, expiry interval,
+  reply_to text, correlation_id text)
+RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+  sound boolean := dbq_store.is_body_type(pg_typeof(body))
+    AND (dbq_store.is_owner(caller) OR dbq_store.demand_put(caller::text COLLATE "default", true, queue_group, reply_to));
   g dbq_store.queue_group := dbq_store.hold_group(queue_group);
   q dbq_store.queue;
-  sound boolean := dbq_store.is_body_type(pg_typeof(body))
-    AND (dbq_store.caller_is_owner() OR dbq_store.demand_put(dbq_store.caller(), true, queue_group, reply_to));
 BEGIN
   IF key IS NULL THEN
     q := dbq_store.member_without_key(g, 1);
@@ -60,6 +61,12 @@ BEGIN
   END IF;
   RETURN dbq_store.put_one(q, -g.id, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to, correlation_id);
 END $$;
+
+CREATE OR REPLACE FUNCTION dbq.put_group(
+  queue_group text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, delay interval DEFAULT NULL,
+  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL) RETURNS bigint LANGUAGE sql AS $$
+  SELECT dbq.put_group_as(current_user, queue_group, body, key, dedup, delay, expiry, reply_to, correlation_id)
+$$;
 
 -- One chunk of a file, or of what a channel's client sends. A keyless file for a group must stay on the queue
 -- that took its first chunk, so that queue is returned and comes back beside the group.

@@ -158,13 +158,14 @@ RETURN CASE
     'TP005', format('queue %s is read-stopped: %s', q.name, q.stop_reason), format('Run eedbqstart -q %s.', q.name))
   ELSE dbq_store.snapshot_is_current() END;
 
-CREATE OR REPLACE FUNCTION dbq.get(
-  queue text, n integer DEFAULT 1, correlation_id text DEFAULT NULL, wait interval DEFAULT NULL)
+CREATE OR REPLACE FUNCTION dbq.get_as(
+  caller dbq_store.caller, queue text, n integer, correlation_id text, wait interval)
 RETURNS SETOF dbq.message LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
+  allowed boolean := dbq_store.is_owner(caller)
+    OR dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', queue, 'get');
   q dbq_store.queue := dbq_store.reach(queue);
-  allowed boolean := dbq_store.caller_is_owner() OR dbq_store.demand(dbq_store.caller(), true, 'QUEUE', queue, 'get');
   -- A receiver that has just gone is given this long to let go of the queue.
   patience timestamptz := clock_timestamp() + greatest(wait, '2 s');
   deadline timestamptz := clock_timestamp() + coalesce(wait, '0');
@@ -198,6 +199,12 @@ BEGIN
     END IF;
   END IF;
 END $$;
+
+CREATE OR REPLACE FUNCTION dbq.get(
+  queue text, n integer DEFAULT 1, correlation_id text DEFAULT NULL, wait interval DEFAULT NULL)
+RETURNS SETOF dbq.message LANGUAGE sql AS $$
+  SELECT * FROM dbq.get_as(current_user, queue, n, correlation_id, wait)
+$$;
 
 -- A get for a caller with a fixed buffer. A message that does not fit stays, and comes back with no body.
 -- A stopped queue is a row of NULLs and not an error, which would end the caller's transaction.

@@ -118,6 +118,12 @@ BEGIN
       FROM dbq_store.queue WHERE NOT retired GROUP BY 1) new USING (name)
     WHERE old.members <> coalesce(new.members, '{}')
   LOOP
+    IF cardinality(g.members) > 0 AND EXISTS (
+         SELECT FROM dbq_store.queue WHERE name = g.name AND group_name IS NULL AND NOT retired
+         UNION ALL SELECT FROM dbq_store.object WHERE family = 'QUEUE' AND name = g.name AND kind <> 'QLOCAL') THEN
+      PERFORM dbq_store.fail('TP008', format('group %s has the name of one of MQSC''s queues', g.name),
+                             'A channel''s address and an authority would mean both. Rename the group.');
+    END IF;
     IF cardinality(g.old_members) > 0 AND cardinality(g.members) > 0 THEN
       -- Waits for the group's open puts. Later ones wait behind it, so the caller sets a short lock_timeout.
       PERFORM pg_advisory_xact_lock(dbq_store.group_lock(), hashtext(g.name));

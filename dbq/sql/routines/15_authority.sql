@@ -17,7 +17,7 @@ LANGUAGE sql AS $$
   WHERE (a.family, a.entity, a.is_group, a.profile) = ($1, $2, $3, $4);
   -- '#' stands for '**'. From the left, a literal outranks the end, a final '.**', '?', '*' and any other '**'.
   UPDATE dbq_store.authority a
-  SET prefix = rtrim(substring(marked FROM '^[^*?#]*'), '.'),
+  SET prefix = coalesce(substring(marked FROM '^([^*?#]*)[.]'), ''),
       pattern = '^' || replace(replace(replace(
         replace(replace(replace(marked, '.', '[.]'), '*', '[^.]*'), '?', '.'),
         '[.]#', '([.].*)?'), '#[.]', '(.*[.])?'), '#', '.*') || '$',
@@ -48,13 +48,25 @@ BEGIN
     to_regrole(quote_ident(who)), (SELECT nspowner FROM pg_catalog.pg_namespace WHERE nspname = 'dbq_store'), 'USAGE'), false);
 END $$;
 
+-- For A.B, these are '', A and A.B.
+CREATE OR REPLACE FUNCTION dbq_store.prefixes_of(name text) RETURNS text[] IMMUTABLE LANGUAGE plpgsql AS $$
+DECLARE
+  qualifiers text[] := string_to_array(left(name, 100), '.');
+  prefixes text[] := '{""}';
+BEGIN
+  FOR n IN 1 .. coalesce(cardinality(qualifiers), 0) LOOP
+    prefixes := prefixes || array_to_string(qualifiers[:n], '.');
+  END LOOP;
+  RETURN prefixes;
+END $$;
+
 -- The record that counts for one user or group: the object's own, or else the most specific generic one.
 CREATE OR REPLACE FUNCTION dbq_store.best_record(family text, name text, entity text, is_group boolean)
 RETURNS SETOF dbq_store.authority STABLE LANGUAGE sql AS $$
   (SELECT * FROM dbq_store.authority a WHERE (a.family, a.entity, a.is_group, a.profile) = ($1, $3, $4, $2))
   UNION ALL
   (SELECT * FROM dbq_store.authority a WHERE (a.family, a.entity, a.is_group) = ($1, $3, $4) AND a.pattern IS NOT NULL
-     AND CASE WHEN starts_with($2, a.prefix) THEN $2 ~ a.pattern END
+     AND a.prefix = ANY (dbq_store.prefixes_of($2)) AND $2 ~ a.pattern AND $2 <> '@class'
    ORDER BY a.rank DESC, a.profile)
   LIMIT 1
 $$;
@@ -68,7 +80,9 @@ $$;
 CREATE OR REPLACE FUNCTION dbq_store.may(who text, is_role boolean, family text, name text, wanted text) RETURNS boolean
 STABLE LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-  IF EXISTS (SELECT FROM dbq_store.records_for(who, is_role, family, name) r WHERE wanted = ANY (r.rights)) THEN
+  IF who IS NULL THEN
+    RETURN false;
+  ELSIF EXISTS (SELECT FROM dbq_store.records_for(who, is_role, family, name) r WHERE wanted = ANY (r.rights)) THEN
     RETURN true;
   END IF;
   RETURN dbq_store.is_administrator(who, is_role)
@@ -104,8 +118,12 @@ CREATE OR REPLACE FUNCTION dbq_store.demand_put(who text, is_role boolean, targe
 LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM dbq_store.demand(who, is_role, 'QUEUE', target, 'put');
-  IF reply_to IS NOT NULL AND (dbq_store.reach(reply_to)).id IS NOT NULL
-     AND NOT dbq_store.may(who, is_role, 'QUEUE', reply_to, 'put') THEN
+  -- A command runs with its sender's authority, and the sender is the session's own role.
+  IF is_role AND who <> session_user AND (dbq_store.base_queue(target)).name = 'SYSTEM.ADMIN.COMMAND.QUEUE' THEN
+    PERFORM dbq_store.fail('42501', format('%s cannot send a command from a session of %s', who, session_user));
+  END IF;
+  IF reply_to IS NOT NULL AND NOT dbq_store.may(who, is_role, 'QUEUE', reply_to, 'put') THEN
+    PERFORM dbq_store.reach(reply_to) WHERE NOT is_role;
     PERFORM dbq_store.fail('42501', format('%s is not authorized: it lacks +put on the reply-to queue %s', who, reply_to),
                            format('An administrator grants it with: tpmon setmqaut -t queue -n %s -p %s +put', reply_to, who));
   END IF;
@@ -113,17 +131,17 @@ BEGIN
 END $$;
 
 -- As the owner, for dbq.queues. A NULL queue asks whether the caller may see them all.
-CREATE OR REPLACE FUNCTION dbq_store.caller_sees(queue text, queue_group text) RETURNS boolean
+CREATE OR REPLACE FUNCTION dbq_store.caller_sees(caller name, queue text, queue_group text) RETURNS boolean
 STABLE LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-  RETURN CASE WHEN queue IS NULL THEN dbq_store.caller_is_owner() ELSE EXISTS (
+  RETURN CASE WHEN queue IS NULL THEN dbq_store.is_owner(caller) ELSE EXISTS (
     SELECT FROM unnest(ARRAY[queue, queue_group]) name, unnest('{dsp,inq}'::text[]) wanted
-    WHERE name IS NOT NULL AND dbq_store.may(dbq_store.caller(), true, 'QUEUE', name, wanted)) END;
+    WHERE name IS NOT NULL AND dbq_store.may(caller::text COLLATE "default", true, 'QUEUE', name, wanted)) END;
 END $$;
 
 CREATE OR REPLACE VIEW dbq.queues WITH (security_barrier) AS
 SELECT * FROM dbq_store.queue_state
-WHERE ((SELECT dbq_store.caller_sees(NULL, NULL)) OR dbq_store.caller_sees(queue, "group"))
+WHERE ((SELECT dbq_store.caller_sees(current_user, NULL, NULL)) OR dbq_store.caller_sees(current_user, queue, "group"))
   -- The system queues are of no interest until something is on them or wrong with them.
   AND ("group" IS NOT NULL OR NOT starts_with(queue, 'SYSTEM.') OR depth > 0 OR stop_reason IS NOT NULL
        OR inhibit_reason IS NOT NULL);

@@ -102,6 +102,9 @@ DECLARE
 BEGIN
   IF its_gateway IS NULL THEN
     PERFORM FROM dbq_store.manager FOR UPDATE;
+    IF (SELECT count(*) FROM dbq_store.queue WHERE creator = who AND gateway IS NULL AND NOT retired) >= 1000 THEN
+      PERFORM dbq_store.fail('TP008', format('%s has made 1000 permanent queues from models', who), 'Delete some.');
+    END IF;
     PERFORM dbq_store.define_queue(made, new_capacity, new_longest);
     PERFORM dbq_store.record(who, made, 'made from model ' || model, NULL);
   ELSE

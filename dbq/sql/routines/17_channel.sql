@@ -75,12 +75,14 @@ BEGIN
   WHERE rejected OR m.rollbacks >= nullif((settings ->> 'BOTHRESH')::integer, 0);
   IF spent IS NULL THEN
     RETURN;
-  ELSIF aside.id <> queue_id AND dbq_store.obstacle(aside, cardinality(spent), longest) IS NULL THEN
+  -- On the command queue, a message would run with the authority of a sender who never meant it as a command.
+  ELSIF aside.id <> queue_id AND aside.name <> 'SYSTEM.ADMIN.COMMAND.QUEUE'
+        AND dbq_store.obstacle(aside, cardinality(spent), longest) IS NULL THEN
     PERFORM dbq_store.admit(aside, cardinality(spent), longest);
     INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, expires_at, sender, job, key, dedup,
-                                   correlation_id, reply_to, last_error, body, envelope)
+                                   correlation_id, reply_to, body, envelope)
     SELECT aside.id, nextval(aside.sequence), m.id, m.put_at, m.job_id, m.record, m.expires_at, m.sender, m.job, m.key,
-           m.dedup, m.correlation_id, m.reply_to, m.last_error, m.body, m.envelope
+           m.dedup, m.correlation_id, m.reply_to, m.body, m.envelope
     FROM dbq_store.numbered(queue_id, spent) m;
   ELSE
     PERFORM dbq_store.bury(queue_id, spent, CASE WHEN rejected THEN 'rejected' ELSE 'rollback_limit' END, NULL);
