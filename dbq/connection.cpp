@@ -182,6 +182,13 @@ void Connection::await_reply() {
   }
 }
 
+void Connection::check_replicated() {
+  if (std::exchange(notices_->unreplicated_commit, false)) {
+    throw Error(Reason::unreachable,
+                "the commit was cancelled while it waited for a synchronous standby, so a failover may undo it");
+  }
+}
+
 // The last result of what was sent.
 Result Connection::collect(int sent) {
   if (sent == 0) throw lost();
@@ -196,10 +203,7 @@ Result Connection::collect(int sent) {
     last = std::move(next);
   }
   if (failure) throw Error(*failure);
-  if (notices_->unreplicated_commit) {
-    throw Error(Reason::unreachable,
-                "the commit was cancelled while it waited for a synchronous standby, so a failover may undo it");
-  }
+  check_replicated();
   return last;
 }
 

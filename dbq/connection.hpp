@@ -89,6 +89,8 @@ class Connection {
   // The error that a result reports, if any.
   [[nodiscard]] std::optional<Error> error_of(const pg_result* result) const;
   [[nodiscard]] Error lost() const;
+  // Throws Error(Reason::unreachable) if the last commit ended without its synchronous standby.
+  void check_replicated();
   [[nodiscard]] pg_conn* native() const { return connection_.get(); }
 
  private:

@@ -49,8 +49,8 @@ std::optional<Error> try_to_commit(dbq::Pipeline& pipeline, std::span<const Work
     // First, so that the puts may use the room.
     queue_settlements(pipeline, works);
     queue_puts(pipeline, works);
-    // Apart from the rest, since only a plain statement notices a commit that no standby has.
-    pipeline.connection().script("COMMIT");
+    pipeline.queue("COMMIT", {}, {dbq::Phase::commit});
+    pipeline.connection().check_replicated();
     return std::nullopt;
   } catch (const Error& error) {
     if (error.reason() == Reason::unreachable) throw;

@@ -41,7 +41,7 @@ void Inbound::on_delivery(pn_delivery_t* /*delivery*/) {
     pn_link_advance(native_);
     if (aborted || stage_ != Stage::open) {
       pn_delivery_settle(delivery);
-      if (stage_ == Stage::open) pn_link_flow(native_, 1);
+      return_credit();
     } else {
       on_message(delivery, bytes, length == bytes.size() ? std::nullopt : check_length(length));
     }
@@ -54,7 +54,13 @@ void Inbound::answer(pn_delivery_t* delivery, const std::optional<Refusal>& refu
   pn_delivery_update(delivery, refusal ? PN_REJECTED : state);
   pn_delivery_settle(delivery);
   if (refusal && unheard) refuse(*refusal);
-  if (stage_ == Stage::open) pn_link_flow(native_, 1);
+  return_credit();
+}
+
+// In lots, since a flow frame beside each answer would slow a sender that waits for each.
+void Inbound::return_credit() {
+  if (++credit_owed_ >= limits::sender_credit / 10 && stage_ == Stage::open)
+    pn_link_flow(native_, std::exchange(credit_owed_, 0));
 }
 
 void Inbound::on_end(const std::optional<std::string>& /*fault*/) {

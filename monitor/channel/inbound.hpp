@@ -23,9 +23,11 @@ class Inbound : public Link {
 
  private:
   bool gather(pn_delivery_t* delivery);
+  void return_credit();
 
   std::string gathered_;
   std::size_t length_ = 0;
+  int credit_owed_ = 0;
 };
 
 // Puts what it is sent on its address, or with none on each message's own.

@@ -44,17 +44,24 @@ DEFINE LISTENER(L) TRPTYPE(TCP) PORT({}) CONTROL(QMGR) REPLACE
 }
 
 // Debian's, with its own settings, on loopback and with a port mapper of its own.
-std::vector<std::unique_ptr<Process>> start_rabbitmq(Trial& trial, int port) {
+std::vector<std::unique_ptr<Process>> start_rabbitmq(Trial& trial, int port, int queue_count) {
   trial.write("enabled_plugins", "[rabbitmq_amqp1_0].");
   trial.write("rabbitmq.conf",
               fmt::format("listeners.tcp.1 = 127.0.0.1:{}\ndistribution.listener.interface = 127.0.0.1\n"
                           "load_definitions = {}/definitions.json\n",
                           port, trial.directory.string()));
+  std::string queues;
+  for (int number = 0; number < queue_count; ++number) {
+    for (const char* type : {"classic", "quorum"}) {
+      queues += fmt::format(R"({0}{{"name": "{1}{2}", "vhost": "/", "durable": true, "auto_delete": false,
+                                   "arguments": {{"x-queue-type": "{1}"}}}})",
+                            queues.empty() ? "" : ",", type, number);
+    }
+  }
   trial.write("definitions.json", R"({
     "vhosts": [{"name": "/"}], "users": [{"name": "bench", "password": "bench", "tags": ""}],
     "permissions": [{"user": "bench", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}],
-    "queues": [{"name": "classic", "vhost": "/", "durable": true, "auto_delete": false, "arguments": {}},
-               {"name": "quorum", "vhost": "/", "durable": true, "auto_delete": false, "arguments": {"x-queue-type": "quorum"}}]})");
+    "queues": [)" + queues + "]}");
   const std::string environment = fmt::format(
       "export HOME=$PWD ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT={} RABBITMQ_DIST_PORT={} "
       "RABBITMQ_NODENAME=bench@localhost"
@@ -93,7 +100,7 @@ void channels(Run& run) {
   const auto monitor = start_tpmon(trial, brokers.back().port);
   std::erase_if(brokers, [&](const Broker& each) { return !run.wants(each.name); });
   const auto rabbitmq = std::ranges::count(brokers, rabbitmq_port, &Broker::port) > 0
-                            ? start_rabbitmq(trial, rabbitmq_port)
+                            ? start_rabbitmq(trial, rabbitmq_port, 2 * run.rounds)
                             : std::vector<std::unique_ptr<Process>>{};
 
   std::vector<Row> rows{{"Durable sends over AMQP, 1,000 in flight"},
@@ -107,11 +114,15 @@ void channels(Run& run) {
   const std::int64_t few = run.scaled(5'000);
   for (int round = 0; round < run.rounds; ++round) {
     for (std::size_t i = 0; i < brokers.size(); ++i) {
-      const auto& [name, port, address] = brokers[i];
-      rows[0].figures[i].runs.push_back(rate(trial, client("send", port, address, many, "1000"), many));
-      rows[1].figures[i].runs.push_back(rate(trial, client("receive", port, address, many), many));
-      rows[2].figures[i].runs.push_back(rate(trial, client("send", port, address, few, "1"), few));
-      rate(trial, client("receive", port, address, few), few);
+      const Broker& broker = brokers[i];
+      // RabbitMQ may deliver again what was accepted just before a close, so each of its queues is used once.
+      const auto queue = [&](int use) {
+        return broker.address + (broker.port == rabbitmq_port ? std::to_string(2 * round + use) : "");
+      };
+      rows[0].figures[i].runs.push_back(rate(trial, client("send", broker.port, queue(0), many, "1000"), many));
+      rows[1].figures[i].runs.push_back(rate(trial, client("receive", broker.port, queue(0), many), many));
+      rows[2].figures[i].runs.push_back(rate(trial, client("send", broker.port, queue(1), few, "1"), few));
+      rate(trial, client("receive", broker.port, queue(1), few), few);
     }
   }
   require(trial.sql.query("SELECT FROM dbq_store.message").rows() == 0, "tpmon kept messages that were accepted");

@@ -71,7 +71,7 @@ ALTER TABLE dbq_store.manager ADD COLUMN object_revision bigint NOT NULL DEFAULT
 CREATE SEQUENCE dbq_store.roll_call;
 CREATE TABLE dbq_store.gateway (monitor_id integer PRIMARY KEY, answered bigint NOT NULL, report jsonb NOT NULL);
 
-DROP FUNCTION IF EXISTS dbq_store.read, dbq_store.put_batch, dbq_store.put_chunk;
+DROP FUNCTION IF EXISTS dbq_store.read, dbq_store.put_one, dbq_store.put_batch, dbq_store.put_chunk;
 
 INSERT INTO dbq_store.object (family, name, kind, attributes) VALUES
   ('QMGR', '', 'QMGR', '{}'),

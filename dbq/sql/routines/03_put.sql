@@ -130,19 +130,21 @@ END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.put_one(
   q dbq_store.queue, dedup_scope integer, body bytea, key text, dedup text, delay interval, expiry interval,
-  reply_to text, correlation_id text) RETURNS bigint LANGUAGE plpgsql AS $$
+  reply_to text, correlation_id text, channel_user text DEFAULT NULL, envelope bytea DEFAULT NULL) RETURNS bigint
+LANGUAGE plpgsql AS $$
 DECLARE
   seq bigint;
 BEGIN
   IF dedup IS NOT NULL OR delay IS NOT NULL THEN
     RETURN (dbq_store.put_batch(q, dedup_scope, ARRAY[body], ARRAY[key], ARRAY[dedup], delay, expiry, reply_to,
-                                correlation_id, NULL, NULL, NULL)).last_seq;
+                                correlation_id, NULL, NULL, NULL, channel_user, ARRAY[envelope])).last_seq;
   END IF;
   IF dbq_store.check_options(body IS NULL, octet_length(key), NULL, correlation_id, reply_to, NULL, expiry)
      AND dbq_store.admit(q, 1, octet_length(body)) THEN
     seq := nextval(q.sequence);
-    INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, reply_to, correlation_id, body, key)
-    VALUES (q.id, seq, clock_timestamp(), clock_timestamp() + expiry, reply_to, correlation_id, body, key);
+    INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, reply_to, correlation_id, body, key, sender, envelope)
+    VALUES (q.id, seq, clock_timestamp(), clock_timestamp() + expiry, reply_to, correlation_id, body, key,
+            coalesce(channel_user, session_user::text), envelope);
   END IF;
   RETURN seq;
 END $$;

@@ -31,19 +31,26 @@ END $$;
 -- Puts a run of one client's messages. An empty key, dedup id or correlation id is none.
 CREATE OR REPLACE FUNCTION dbq_store.put_sent(
   who text, address text, bodies bytea[], envelopes bytea[], keys text[], dedups text[], correlation_ids text[],
-  expiry interval, reply_to text) RETURNS void LANGUAGE plpgsql AS $$
+  expiry interval, reply_to text) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-  to_group boolean := (dbq_store.base_queue(address)).retired IS NOT FALSE
-                      AND EXISTS (SELECT FROM dbq_store.queue_group WHERE name = address AND members <> '{}');
+  q dbq_store.queue := dbq_store.base_queue(address);
+  to_group boolean := false;
+  outcome bigint;
 BEGIN
-  IF NOT to_group THEN
-    PERFORM dbq_store.reach(address);
+  IF q.retired IS NOT FALSE THEN
+    to_group := EXISTS (SELECT FROM dbq_store.queue_group WHERE name = address AND members <> '{}');
+    q := CASE WHEN NOT to_group THEN dbq_store.reach(address) END;
   END IF;
-  PERFORM dbq_store.demand_put(who, false, address, reply_to);
-  PERFORM dbq_store.put_chunk(
-    CASE WHEN NOT to_group THEN address END, CASE WHEN to_group THEN address END, bodies, keys,
-    array_replace(dedups, '', NULL), NULL, expiry, reply_to, NULL, NULL, NULL,
-    who, envelopes, array_replace(correlation_ids, '', NULL));
+  dedups := array_replace(dedups, '', NULL);
+  correlation_ids := array_replace(correlation_ids, '', NULL);
+  outcome := CASE
+    WHEN NOT dbq_store.demand_put(who, false, address, reply_to) THEN 0
+    WHEN to_group THEN (dbq_store.put_chunk(NULL, address, bodies, keys, dedups, NULL, expiry, reply_to, NULL, NULL, NULL,
+                                            who, envelopes, correlation_ids)).accepted
+    WHEN cardinality(bodies) = 1 THEN dbq_store.put_one(q, q.id, bodies[1], keys[1], dedups[1], NULL, expiry, reply_to,
+                                                       correlation_ids[1], who, envelopes[1])
+    ELSE (dbq_store.put_batch(q, q.id, bodies, keys, dedups, NULL, expiry, reply_to, NULL, NULL, NULL, NULL,
+                              who, envelopes, correlation_ids)).accepted END;
 END $$;
 
 -- Removes messages that a receiver has accepted. Some may have expired meanwhile, which only a transaction minds.
