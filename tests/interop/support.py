@@ -150,23 +150,37 @@ class Manager(unittest.TestCase):
         (self.directory / "service.sql").write_text(SERVICE)
         self.port = free_port()
         self.ok("tpmon apply")
-        self.mqsc(f"""
+        self.mqsc(
+            f"""
             DEFINE QLOCAL(Q)
             DEFINE CHANNEL(APP) CHLTYPE(SVRCONN) MCAUSER('app')
             SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('app') AUTHADD(CONNECT)
             SET AUTHREC OBJTYPE(QUEUE) PROFILE(**) PRINCIPAL('app') AUTHADD(ALLMQI)
             DEFINE LISTENER(L) TRPTYPE(TCP) PORT({self.port})
-            START LISTENER(L)""")
+            START LISTENER(L)"""
+        )
         self.monitor = self.start_monitor()
 
     def environment(self):
-        return {**os.environ, "PATH": f"{BUILD}/bin:{os.environ['PATH']}", "TPMON_DATABASE": self.database,
-                "NODE_PATH": f"{BUILD}/clients/node_modules"}
+        return {
+            **os.environ,
+            "PATH": f"{BUILD}/bin:{os.environ['PATH']}",
+            "TPMON_DATABASE": self.database,
+            "NODE_PATH": f"{BUILD}/clients/node_modules",
+        }
 
     def shell(self, command, stdin=""):
-        return subprocess.run(["setpriv", "--pdeathsig", "KILL", "bash", "-e", "-o", "pipefail", "-c", command], input=stdin, cwd=self.directory, text=True,
-                              errors="replace", env=self.environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                              timeout=PATIENCE)
+        return subprocess.run(
+            ["setpriv", "--pdeathsig", "KILL", "bash", "-e", "-o", "pipefail", "-c", command],
+            input=stdin,
+            cwd=self.directory,
+            text=True,
+            errors="replace",
+            env=self.environment(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=PATIENCE,
+        )
 
     def ok(self, command, stdin=""):
         done = self.shell(command, stdin)
@@ -187,7 +201,9 @@ class Manager(unittest.TestCase):
 
     def spawn(self, *command, **streams):
         """It cannot outlive the test, or the test program."""
-        process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], cwd=self.directory, env=self.environment(), **streams)
+        process = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", *command], cwd=self.directory, env=self.environment(), **streams
+        )
         self.addCleanup(lambda: (process.kill(), process.communicate()))
         return process
 
@@ -204,7 +220,9 @@ class Manager(unittest.TestCase):
         with log.open("w") as stream:
             monitor = self.spawn("tpmon", "run", stderr=stream)
         monitor.log = log
-        self.addCleanup(lambda: self.assertEqual(log.read_text().count("TPM00031-E"), getattr(monitor, "kills", 0), log.read_text()))
+        self.addCleanup(
+            lambda: self.assertEqual(log.read_text().count("TPM00031-E"), getattr(monitor, "kills", 0), log.read_text())
+        )
         self.logs("TPM00001-I", monitor)
         return monitor
 
@@ -231,8 +249,12 @@ class Manager(unittest.TestCase):
         if user:
             options.update(user=user, password=password or f"{user}-secret", allowed_mechs="PLAIN")
         scheme = "amqps" if options.get("ssl_domain") else "amqp"
-        connection = Connection(f"{scheme}://{host}:{relay.port if relay else port or self.port}", timeout=PATIENCE,
-                                virtual_host=channel, **options)
+        connection = Connection(
+            f"{scheme}://{host}:{relay.port if relay else port or self.port}",
+            timeout=PATIENCE,
+            virtual_host=channel,
+            **options,
+        )
         connection.relay = relay
         self.addCleanup(self.close_quietly, connection)
         if connection.conn.state & Endpoint.REMOTE_CLOSED:
@@ -249,7 +271,11 @@ class Manager(unittest.TestCase):
         try:
             connection = self.connect(*arguments, **options)
             connection.wait(lambda: connection.conn.remote_container == "QM1")
-            mine = [each["MCAUSER"] for each in self.display("DISPLAY CHSTATUS(*) ALL") if each.get("RAPPLTAG") == connection.conn.container]
+            mine = [
+                each["MCAUSER"]
+                for each in self.display("DISPLAY CHSTATUS(*) ALL")
+                if each.get("RAPPLTAG") == connection.conn.container
+            ]
             connection.close()
             return mine[0]
         except ProtonException as error:

@@ -13,22 +13,30 @@ from support import HERE, Manager, eventually, free_port, read_to_end
 class Admission(Manager):
     def setUp(self):
         super().setUp()
-        self.mqsc("""DEFINE CHANNEL(SVR.TEST1) CHLTYPE(SVRCONN)
+        self.mqsc(
+            """DEFINE CHANNEL(SVR.TEST1) CHLTYPE(SVRCONN)
                      ALTER QMGR CHLEV(EXCEPTION)
-                     SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('CLNT1', 'CLNT2', 'MAPUSR', 'a', 'b', 'c', 'd', 'e') AUTHADD(CONNECT)""")
+                     SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('CLNT1', 'CLNT2', 'MAPUSR', 'a', 'b', 'c', 'd', 'e') AUTHADD(CONNECT)"""
+        )
         self.add_user("CLNT1")
 
     def expect(self, expected, user="CLNT1", source="127.0.0.1", channel="SVR.TEST1"):
         self.assertEqual(self.user_of(channel, user, source=source), expected)
         said = self.mqsc(f"DISPLAY CHLAUTH('{channel}') MATCH(RUNCHECK) ADDRESS('{source}') CLNTUSER('{user or ' '}')")
         refused = re.search(r"would be refused with (\d+)", said)
-        self.assertEqual(int(refused[1]) if refused else re.search(r"using MCAUSER\('(.*)'\)", said)[1], 2538 if expected == "cut off" else expected)
+        self.assertEqual(
+            int(refused[1]) if refused else re.search(r"using MCAUSER\('(.*)'\)", said)[1],
+            2538 if expected == "cut off" else expected,
+        )
         return said
 
     def events(self, count):
         eventually(lambda: self.depth("SYSTEM.ADMIN.CHANNEL.EVENT") >= count)
         events = [json.loads(line) for line in self.ok("tpmon get -q SYSTEM.ADMIN.CHANNEL.EVENT").splitlines()]
-        return [(each["ReasonCode"], each["ReasonQualifier"].removeprefix("MQRQ_CHANNEL_BLOCKED_"), each["ConnectionName"]) for each in events]
+        return [
+            (each["ReasonCode"], each["ReasonQualifier"].removeprefix("MQRQ_CHANNEL_BLOCKED_"), each["ConnectionName"])
+            for each in events
+        ]
 
 
 class Records(Admission):
@@ -56,27 +64,35 @@ class Records(Admission):
 
     def test_an_address_or_a_user_can_be_given_no_access(self):
         self.add_user("CLNT2")
-        self.mqsc("""set chlauth(*) type(ADDRESSMAP) address(127.0.0.7) USERSRC(NOACCESS)
-                     set chlauth(SVR.TEST1) type(USERMAP) clntuser('CLNT2') USERSRC(NOACCESS)""")
+        self.mqsc(
+            """set chlauth(*) type(ADDRESSMAP) address(127.0.0.7) USERSRC(NOACCESS)
+                     set chlauth(SVR.TEST1) type(USERMAP) clntuser('CLNT2') USERSRC(NOACCESS)"""
+        )
         self.expect(2035, source="127.0.0.7")
         self.expect(2035, "CLNT2")
         self.expect("CLNT1")
-        self.logs(r"CHANNEL\('SVR.TEST1'\) ADDRESS\('127.0.0.1'\) CLNTUSER\('CLNT2'\) with 2035: step mapping refuses \(AMQ9777\).*"
-                  r"CHLAUTH\('SVR.TEST1'\) TYPE\(USERMAP\) CLNTUSER\('CLNT2'\) USERSRC\(NOACCESS\)")
+        self.logs(
+            r"CHANNEL\('SVR.TEST1'\) ADDRESS\('127.0.0.1'\) CLNTUSER\('CLNT2'\) with 2035: step mapping refuses \(AMQ9777\).*"
+            r"CHLAUTH\('SVR.TEST1'\) TYPE\(USERMAP\) CLNTUSER\('CLNT2'\) USERSRC\(NOACCESS\)"
+        )
         self.assertEqual(self.events(2), [(2577, "NOACCESS", "127.0.0.7"), (2577, "NOACCESS", "127.0.0.1")])
 
     def test_blockuser_covers_the_mapped_name_too(self):
         self.mqsc("set chlauth(SVR.TEST1) type(BLOCKUSER) userlist('CLNT1', 'CLNT2')")
         self.expect(2035)
-        self.mqsc("""SET CHLAUTH(SVR.TEST1) TYPE(ADDRESSMAP) ADDRESS(127.0.0.2) MCAUSER('CLNT2')
-                     SET CHLAUTH(SVR.TEST1) TYPE(ADDRESSMAP) ADDRESS(127.0.0.3) MCAUSER('a')""")
+        self.mqsc(
+            """SET CHLAUTH(SVR.TEST1) TYPE(ADDRESSMAP) ADDRESS(127.0.0.2) MCAUSER('CLNT2')
+                     SET CHLAUTH(SVR.TEST1) TYPE(ADDRESSMAP) ADDRESS(127.0.0.3) MCAUSER('a')"""
+        )
         self.expect(2035, None, "127.0.0.2")
         self.expect("a", source="127.0.0.3")
         self.assertEqual(self.events(2), [(2577, "USERID", "127.0.0.1"), (2577, "USERID", "127.0.0.2")])
 
     def test_an_address_or_a_user_can_be_mapped(self):
-        self.mqsc("""set chlauth(SVR.TEST1) type(USERMAP) CLNTUSER('CLNT1') USERSRC(MAP) MCAUSER('MAPUSR')
-                     set chlauth(SVR.TEST1) type(QMGRMAP) QMNAME(*) USERSRC(NOACCESS)""")
+        self.mqsc(
+            """set chlauth(SVR.TEST1) type(USERMAP) CLNTUSER('CLNT1') USERSRC(MAP) MCAUSER('MAPUSR')
+                     set chlauth(SVR.TEST1) type(QMGRMAP) QMNAME(*) USERSRC(NOACCESS)"""
+        )
         self.expect("MAPUSR")
         self.expect(2035, None)
         self.mqsc("set chlauth(SVR.TEST1) type(ADDRESSMAP) address('127.123.123.*') USERSRC(MAP) MCAUSER('MAPUSR')")
@@ -87,24 +103,32 @@ class Records(Admission):
         self.mqsc(f"set chlauth(*) type(ADDRESSMAP) ADDRESS(*) USERSRC(NOACCESS)\n{allow}")
         self.expect(2035)
         self.expect("MAPUSR", source="127.123.123.1")
-        self.mqsc("set chlauth(*) type(ADDRESSMAP) ADDRESS(*) ACTION(REMOVE)\nalter chl(SVR.TEST1) chltype(SVRCONN) MCAUSER('NOAUTH')")
+        self.mqsc(
+            "set chlauth(*) type(ADDRESSMAP) ADDRESS(*) ACTION(REMOVE)\nalter chl(SVR.TEST1) chltype(SVRCONN) MCAUSER('NOAUTH')"
+        )
         self.assertIn("lacks +connect", self.expect(2035))
         self.logs(r"step authority refuses.*user 'NOAUTH'.*no authority record matches")
         self.expect("MAPUSR", source="127.123.123.1")
 
     def test_the_channel_profile_counts_first_then_the_type_then_the_address(self):
-        for user, record in (("a", "CHLAUTH(*) TYPE(USERMAP) CLNTUSER('CLNT1')"), ("b", "CHLAUTH(SVR.*) TYPE(ADDRESSMAP) ADDRESS(127.*)"),
-                             ("c", "CHLAUTH(SVR.*) TYPE(ADDRESSMAP) ADDRESS('127.0.0.1-9')"), ("d", "CHLAUTH(SVR.*) TYPE(USERMAP) CLNTUSER('CLNT1')"),
-                             ("e", "CHLAUTH(SVR.TEST1) TYPE(ADDRESSMAP) ADDRESS(127.0.0.1)")):
+        for user, record in (
+            ("a", "CHLAUTH(*) TYPE(USERMAP) CLNTUSER('CLNT1')"),
+            ("b", "CHLAUTH(SVR.*) TYPE(ADDRESSMAP) ADDRESS(127.*)"),
+            ("c", "CHLAUTH(SVR.*) TYPE(ADDRESSMAP) ADDRESS('127.0.0.1-9')"),
+            ("d", "CHLAUTH(SVR.*) TYPE(USERMAP) CLNTUSER('CLNT1')"),
+            ("e", "CHLAUTH(SVR.TEST1) TYPE(ADDRESSMAP) ADDRESS(127.0.0.1)"),
+        ):
             self.mqsc(f"SET {record} MCAUSER('{user}')")
             self.expect(user)
         self.expect("d", source="127.0.0.2")
 
     def test_warn_lets_the_connection_in_and_raises_the_event(self):
-        self.mqsc("""SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST(127.0.0.2) WARN(YES)
+        self.mqsc(
+            """SET CHLAUTH(*) TYPE(BLOCKADDR) ADDRLIST(127.0.0.2) WARN(YES)
                      SET CHLAUTH(SVR.TEST1) TYPE(ADDRESSMAP) ADDRESS(127.0.0.2) USERSRC(NOACCESS) WARN(YES)
                      SET CHLAUTH(SVR.*) TYPE(ADDRESSMAP) ADDRESS(*) MCAUSER('a')
-                     SET CHLAUTH(SVR.TEST1) TYPE(BLOCKUSER) USERLIST('a') WARN(YES)""")
+                     SET CHLAUTH(SVR.TEST1) TYPE(BLOCKUSER) USERLIST('a') WARN(YES)"""
+        )
         self.expect("a", source="127.0.0.2")
         self.assertEqual(self.events(3), [(2578, each, "127.0.0.2") for each in ("ADDRESS", "NOACCESS", "USERID")])
 
@@ -126,12 +150,17 @@ class Records(Admission):
             self.assertEqual(self.user_of("SVR.TEST1", host="[::1]"), "a")
         port = free_port()
         self.mqsc(f"DEFINE LISTENER(OTHER) TRPTYPE(TCP) IPADDR(127.0.0.5) PORT({port})\nSTART LISTENER(OTHER)")
-        self.assertEqual([self.user_of(port=port, host=host) for host in ("127.0.0.5", "127.0.0.1")], ["app", "cut off"])
+        self.assertEqual(
+            [self.user_of(port=port, host=host) for host in ("127.0.0.5", "127.0.0.1")], ["app", "cut off"]
+        )
 
 
 class Passwords(Admission):
     def test_a_name_counts_only_with_its_password(self):
-        self.assertEqual([self.user_of("SVR.TEST1", *login) for login in (["CLNT1"], ["CLNT1", "wrong"], ["a"], [])], ["CLNT1", 2035, 2035, 2035])
+        self.assertEqual(
+            [self.user_of("SVR.TEST1", *login) for login in (["CLNT1"], ["CLNT1", "wrong"], ["a"], [])],
+            ["CLNT1", 2035, 2035, 2035],
+        )
         self.assertEqual(self.user_of("APP", "CLNT1", "wrong"), 2035)
         self.assertEqual(self.user_of("NO.SUCH"), 2540)
         self.assertNotIn("secret", self.monitor.log.read_text())
@@ -141,13 +170,22 @@ class Passwords(Admission):
 
     def test_chckclnt_and_adoptctx(self):
         alter = "ALTER AUTHINFO(SYSTEM.DEFAULT.AUTHINFO.IDPWOS) AUTHTYPE(IDPWOS) "
-        self.mqsc("DEFINE CHANNEL(ADMIN) CHLTYPE(SVRCONN) MCAUSER('mqm')\nSET CHLAUTH(ADMIN) TYPE(BLOCKUSER) USERLIST('nobody')")
-        for setting, channel, without, given in (("CHCKCLNT(REQDADM)", "ADMIN", 2035, "mqm"), ("CHCKCLNT(OPTIONAL)", "ADMIN", "mqm", "mqm"),
-                                                 ("CHCKCLNT(REQUIRED)", "APP", 2035, "app"), ("ADOPTCTX(YES)", "APP", 2035, "CLNT1")):
+        self.mqsc(
+            "DEFINE CHANNEL(ADMIN) CHLTYPE(SVRCONN) MCAUSER('mqm')\nSET CHLAUTH(ADMIN) TYPE(BLOCKUSER) USERLIST('nobody')"
+        )
+        for setting, channel, without, given in (
+            ("CHCKCLNT(REQDADM)", "ADMIN", 2035, "mqm"),
+            ("CHCKCLNT(OPTIONAL)", "ADMIN", "mqm", "mqm"),
+            ("CHCKCLNT(REQUIRED)", "APP", 2035, "app"),
+            ("ADOPTCTX(YES)", "APP", 2035, "CLNT1"),
+        ):
             self.mqsc(alter + setting)
             self.expect(without, None, channel=channel)
             self.expect(given, channel=channel)
-        self.mqsc(alter + "CHCKCLNT(OPTIONAL)\nSET CHLAUTH(APP) TYPE(ADDRESSMAP) ADDRESS(*) USERSRC(CHANNEL) CHCKCLNT(REQUIRED)")
+        self.mqsc(
+            alter
+            + "CHCKCLNT(OPTIONAL)\nSET CHLAUTH(APP) TYPE(ADDRESSMAP) ADDRESS(*) USERSRC(CHANNEL) CHCKCLNT(REQUIRED)"
+        )
         self.expect(2035, None, channel="APP")
         self.mqsc(alter + "CHCKCLNT(NONE)")
         self.assertIn("CONNAUTH checks none", self.expect(2035, channel="APP"))
@@ -175,19 +213,27 @@ class Passwords(Admission):
         self.monitor.kill()
         self.mqsc("ALTER LISTENER(L) TRPTYPE(TCP) IPADDR('*')")
         as_user = "" if os.geteuid() == 0 else "--map-current-user --keep-caps"
-        said = self.ok(f"""unshare --net {as_user} bash -e -c '
+        said = self.ok(
+            f"""unshare --net {as_user} bash -e -c '
             ip link set lo up; ip address add 192.0.2.1/32 dev lo
             setpriv --pdeathsig KILL tpmon run 2>inside.log &
             until grep -qs TPM00001 inside.log; do kill -0 $!; sleep 0.01; done
-            for host in 127.0.0.1 192.0.2.1; do /usr/bin/python3 -B {HERE}/plain_login.py $host {self.port}; done'""")
-        self.assertRegex(said, r"^offered admitted\nnot offered 2035 MQRC_NOT_AUTHORIZED: a password from another host needs TLS$")
+            for host in 127.0.0.1 192.0.2.1; do /usr/bin/python3 -B {HERE}/plain_login.py $host {self.port}; done'"""
+        )
+        self.assertRegex(
+            said, r"^offered admitted\nnot offered 2035 MQRC_NOT_AUTHORIZED: a password from another host needs TLS$"
+        )
 
 
 class Authority(Admission):
     def test_nothing_is_allowed_until_granted_and_a_revocation_reaches_open_links(self):
         self.ok("tpmon user groups CLNT1 --group payers")
         client = self.connect("SVR.TEST1", "CLNT1")
-        for attempt in (lambda: client.send("Q", "x"), lambda: client.take_all("Q"), lambda: client.receiver(dynamic=True).receive()):
+        for attempt in (
+            lambda: client.send("Q", "x"),
+            lambda: client.take_all("Q"),
+            lambda: client.receiver(dynamic=True).receive(),
+        ):
             with self.refuses(2035):
                 attempt()
         self.logs(r"lacks \+put on queue Q: user 'CLNT1', in groups \{payers\}: no authority record matches")
@@ -204,9 +250,13 @@ class Authority(Admission):
         self.assertEqual(self.depth(), 1)
 
     def test_a_group_and_an_alias_are_granted_by_their_own_names(self):
-        self.mqsc("DEFINE QALIAS(WAY.IN) TARGET(Q)\nSET AUTHREC OBJTYPE(QUEUE) PROFILE(WAY.*) PRINCIPAL('CLNT1') AUTHADD(PUT)")
+        self.mqsc(
+            "DEFINE QALIAS(WAY.IN) TARGET(Q)\nSET AUTHREC OBJTYPE(QUEUE) PROFILE(WAY.*) PRINCIPAL('CLNT1') AUTHADD(PUT)"
+        )
         self.ok("tpmon setmqaut -t q -n SPREAD -p CLNT1 +put")
-        outcomes = self.connect("SVR.TEST1", "CLNT1").send(None, *[Message("x", address=each) for each in ("WAY.IN", "SPREAD", "Q", "SPREAD_1")])
+        outcomes = self.connect("SVR.TEST1", "CLNT1").send(
+            None, *[Message("x", address=each) for each in ("WAY.IN", "SPREAD", "Q", "SPREAD_1")]
+        )
         self.assertEqual([each[:4] for each in outcomes], ["acce", "acce", "2035", "2035"])
 
     def test_stop_channel_and_the_instance_limits(self):
@@ -226,7 +276,9 @@ class Authority(Admission):
         self.mqsc("STOP LISTENER(L)")
         self.assertEqual(self.user_of(), "cut off")
         with socket.create_server(("127.0.0.1", self.port)):
-            self.assertRegex(self.shell("tpmon runmqsc", "START LISTENER(L)").stdout, "AMQ9218E.*Address already in use")
+            self.assertRegex(
+                self.shell("tpmon runmqsc", "START LISTENER(L)").stdout, "AMQ9218E.*Address already in use"
+            )
         eventually(lambda: self.user_of() == "app")
         self.mqsc("STOP LISTENER(L)\nALTER LISTENER(L) TRPTYPE(TCP) CONTROL(QMGR)")
         self.ok("tpmon stop")

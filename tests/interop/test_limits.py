@@ -58,26 +58,43 @@ class Limits(Manager):
         return peer
 
     def test_what_is_not_amqp_is_hung_up_on(self):
-        for garbage in (b"GET / HTTP/1.1\r\n\r\n", b"AMQP\0\0\x09\1", b"TSH " * 100, HEADER + b"\0" * 8, HEADER + BEGIN, b"\x16\x03\x01" + b"\xff" * 99):
+        for garbage in (
+            b"GET / HTTP/1.1\r\n\r\n",
+            b"AMQP\0\0\x09\1",
+            b"TSH " * 100,
+            HEADER + b"\0" * 8,
+            HEADER + BEGIN,
+            b"\x16\x03\x01" + b"\xff" * 99,
+        ):
             self.assertNotIn(b"QM1", self.answer_to(garbage))
         self.assertEqual(self.answer_to(b"HELO"), SASL_HEADER)
         self.logs("does not speak AMQP 1.0")
 
     def test_frames_past_a_limit_are_refused_with_the_limit(self):
         bomb = b"\xf0" + struct.pack(">II", 5, 0xFFFFFFFF) + b"\x40"
-        for data, cause in ((struct.pack(">IBBH", 0x7FFFFFFF, 2, 0, 0), b"longer than 65536"), (frame(b"\x00" * 60000), b"nested more than 32"),
-                            (frame(b"\x00\x53\x12" + nested_lists(5000)), b"nested more than 32"), (frame(b"\x00\x53\x12" + bomb), b"more than 1000 values"),
-                            (frame(b"\x00\x53\x12\xc0\x01\x09"), b"past the end"), (transfer(0, b"", handle=7), b"handle")):
+        for data, cause in (
+            (struct.pack(">IBBH", 0x7FFFFFFF, 2, 0, 0), b"longer than 65536"),
+            (frame(b"\x00" * 60000), b"nested more than 32"),
+            (frame(b"\x00\x53\x12" + nested_lists(5000)), b"nested more than 32"),
+            (frame(b"\x00\x53\x12" + bomb), b"more than 1000 values"),
+            (frame(b"\x00\x53\x12\xc0\x01\x09"), b"past the end"),
+            (transfer(0, b"", handle=7), b"handle"),
+        ):
             self.assertIn(cause, self.answer_to(data, self.sending_link()))
             self.answer_to(HEADER + data)
             self.answer_to(SASL_HEADER + data)
 
     def test_a_bad_message_is_rejected_and_its_link_goes_on(self):
         peer = self.sending_link()
-        for number, (payload, cause) in enumerate(((b"\x00\x53\x77" + nested_lists(40), b"nested more than 32"), (b"rubbish", b"no descriptor"),
-                                                   (b"\x00\x53\x77\xf0" + struct.pack(">II", 5, 1 << 30) + b"\x40", b"more than 50000 values"),
-                                                   (b"\x00\x53\x77\xc1\x05\x02\xc1\x01\x00\x40", b"key is itself a map"),
-                                                   (b"\x00\x53\x77\x40\x00\x53\x70\x45", b"out of order"))):
+        for number, (payload, cause) in enumerate(
+            (
+                (b"\x00\x53\x77" + nested_lists(40), b"nested more than 32"),
+                (b"rubbish", b"no descriptor"),
+                (b"\x00\x53\x77\xf0" + struct.pack(">II", 5, 1 << 30) + b"\x40", b"more than 50000 values"),
+                (b"\x00\x53\x77\xc1\x05\x02\xc1\x01\x00\x40", b"key is itself a map"),
+                (b"\x00\x53\x77\x40\x00\x53\x70\x45", b"out of order"),
+            )
+        ):
             peer.sendall(transfer(number, payload))
             self.assertIn(b"2026 MQRC_MD_ERROR", read_until(peer, cause))
         peer.sendall(transfer(5, b"\x00\x53\x75\xa0\x02ab\x00\x53\x75\xa0\x02cd") + performative(0x18))
@@ -85,10 +102,27 @@ class Limits(Manager):
         self.assertEqual(self.ok("tpmon get -q Q"), "abcd")
 
     def test_damaged_conversations_harm_nobody(self):
-        message = Message({"a": [1, 2.5, "b"]}, id=7, subject="s", reply_to="Q", ttl=900, properties={"dedup": 1}, annotations={"k": b"v"}).encode()
+        message = Message(
+            {"a": [1, 2.5, "b"]},
+            id=7,
+            subject="s",
+            reply_to="Q",
+            ttl=900,
+            properties={"dedup": 1},
+            annotations={"k": b"v"},
+        ).encode()
         flow = performative(0x13, uint(0), uint(100), uint(0), uint(100), uint(1), uint(0), uint(5))
-        settle = performative(0x15, True, uint(0), uint(3), True, Described(ulong(0x34), [b"1", Described(ulong(0x24), [])]))
-        talk = transfer(0, message) + attach(1, receiving=True) + flow + settle + performative(0x16, uint(1), True) + performative(0x17)
+        settle = performative(
+            0x15, True, uint(0), uint(3), True, Described(ulong(0x34), [b"1", Described(ulong(0x24), [])])
+        )
+        talk = (
+            transfer(0, message)
+            + attach(1, receiving=True)
+            + flow
+            + settle
+            + performative(0x16, uint(1), True)
+            + performative(0x17)
+        )
         chance = random.Random(6)
         for _ in range(400):
             damaged = bytearray(talk)
@@ -100,9 +134,15 @@ class Limits(Manager):
                 read_to_end(peer)
         # Whatever was accepted can be delivered.
         peer = self.dial()
-        peer.sendall(opening("APP") + BEGIN + attach(0, receiving=True) +
-                     performative(0x13, uint(0), uint(9999), uint(0), uint(9999), uint(0), uint(0), uint(9999)))
-        eventually(lambda: [each["UNSETTLED"] for each in self.display("DISPLAY QSTATUS(Q) TYPE(HANDLE)")] == [self.depth()])
+        peer.sendall(
+            opening("APP")
+            + BEGIN
+            + attach(0, receiving=True)
+            + performative(0x13, uint(0), uint(9999), uint(0), uint(9999), uint(0), uint(0), uint(9999))
+        )
+        eventually(
+            lambda: [each["UNSETTLED"] for each in self.display("DISPLAY QSTATUS(Q) TYPE(HANDLE)")] == [self.depth()]
+        )
 
     def test_a_client_that_ignores_its_credit_is_expelled(self):
         lock = self.session("BEGIN; LOCK dbq_store.message IN SHARE MODE")
@@ -115,14 +155,23 @@ class Limits(Manager):
         transactions = lambda: int(self.sql("SELECT pg_current_xact_id()"))
         before = transactions()
         peer = self.sending_link()
-        peer.sendall(b"".join(transfer(n, Message(n, group_id=str(n), properties={"dedup": n}).encode()) for n in range(900)) + performative(0x18))
+        peer.sendall(
+            b"".join(transfer(n, Message(n, group_id=str(n), properties={"dedup": n}).encode()) for n in range(900))
+            + performative(0x18)
+        )
         self.assertEqual((read_to_end(peer).count(b"2053 MQRC_Q_FULL"), self.ok("tpmon get -q Q")), (897, "0\n1\n2"))
         self.assertLess(transactions() - before, 200)
 
     def test_unfinished_messages_are_bounded(self):
         peer = self.dial()
-        peer.sendall(opening("APP") + b"".join(performative(0x11, None, uint(0), uint(1 << 30), uint(1 << 30), channel=n) +
-                                               frame(attach(n)[8:], channel=n) for n in range(20)))
+        peer.sendall(
+            opening("APP")
+            + b"".join(
+                performative(0x11, None, uint(0), uint(1 << 30), uint(1 << 30), channel=n)
+                + frame(attach(n)[8:], channel=n)
+                for n in range(20)
+            )
+        )
         read_until(peer, b"link19")
         pieces = b"".join(frame(transfer(0, b"x" * 60000, handle=n, more=True)[8:], channel=n) * 60 for n in range(20))
         self.assertIn(b"more than 64 MiB", self.answer_to(pieces, peer))
@@ -134,7 +183,9 @@ class Limits(Manager):
             client.sender("Q")
         with self.refuses(2017):
             client.send("Q", "x")
-        self.assertIn(b"past MAXHANDS", self.answer_to(opening("APP") + BEGIN + b"".join(attach(n) for n in range(200))))
+        self.assertIn(
+            b"past MAXHANDS", self.answer_to(opening("APP") + BEGIN + b"".join(attach(n) for n in range(200)))
+        )
         self.assertIn(b"channel", self.answer_to(opening("APP") + frame(BEGIN[8:], channel=256)))
         self.assertIn(b"more than 256 sessions", self.answer_to(opening("APP") + BEGIN * 300))
 
@@ -145,7 +196,9 @@ class Limits(Manager):
         flood = [self.dial() for _ in range(2100)]
         self.assertEqual(read_to_end(flood[0]), b"")
         self.logs(r"127.0.0.1: more than \d+ connections were waiting")
-        self.assertEqual(self.ok(f"/usr/bin/python3 -B {HERE}/plain_login.py 127.0.0.1 {self.port}")[:12], "offered 2540")
+        self.assertEqual(
+            self.ok(f"/usr/bin/python3 -B {HERE}/plain_login.py 127.0.0.1 {self.port}")[:12], "offered 2540"
+        )
         self.assertNotIn("127.0.0.3: more than", self.monitor.log.read_text())
         for peer in (other, *flood):
             self.assertEqual(read_to_end(peer), b"")
@@ -156,7 +209,11 @@ class Limits(Manager):
     def test_a_receiver_that_does_not_read_keeps_few_messages_from_the_others(self):
         self.sql("SELECT dbq.put('Q', repeat('x', 1000000)) FROM generate_series(1, 40)")
         stalled = self.dial()
-        stalled.sendall(opening("APP") + BEGIN + attach(0, receiving=True) +
-                        performative(0x13, uint(0), uint(1 << 30), uint(0), uint(9), uint(0), uint(0), uint(1000)))
+        stalled.sendall(
+            opening("APP")
+            + BEGIN
+            + attach(0, receiving=True)
+            + performative(0x13, uint(0), uint(1 << 30), uint(0), uint(9), uint(0), uint(0), uint(1000))
+        )
         eventually(lambda: any(each["UNSETTLED"] for each in self.display("DISPLAY QSTATUS(Q) TYPE(HANDLE)")))
         self.assertGreater(len(self.connect().take_all("Q")), 20)

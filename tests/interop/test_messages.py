@@ -15,13 +15,34 @@ from support import HERE, Manager, bodies, eventually, free_port
 class Sending(Manager):
     def test_a_message_comes_back_as_it_was_sent_but_for_its_sender(self):
         values = ["text é", b"\x00\xff", {"amount": 7, "tags": ["a", None, 1.5]}, [1, 2], 42, None, "", "x" * 300_000]
-        sent = [Message(value, id=uuid.uuid4(), correlation_id=ulong(9), subject="s", content_type="a/b", user_id=b"mqm",
-                        priority=7, properties={"n": 1}, annotations={symbol("x-opt-a"): "b"}) for value in values]
+        sent = [
+            Message(
+                value,
+                id=uuid.uuid4(),
+                correlation_id=ulong(9),
+                subject="s",
+                content_type="a/b",
+                user_id=b"mqm",
+                priority=7,
+                properties={"n": 1},
+                annotations={symbol("x-opt-a"): "b"},
+            )
+            for value in values
+        ]
         sent.append(Message(b"data section", inferred=True))
         client = self.connect()
         self.assertEqual(client.send("Q", *sent), ["accepted"] * len(sent))
         for before, after in zip(sent, client.take_all("Q"), strict=True):
-            for field in ("body", "inferred", "correlation_id", "subject", "content_type", "priority", "properties", "annotations"):
+            for field in (
+                "body",
+                "inferred",
+                "correlation_id",
+                "subject",
+                "content_type",
+                "priority",
+                "properties",
+                "annotations",
+            ):
                 self.assertEqual(getattr(after, field), getattr(before, field), field)
             self.assertEqual((after.user_id, after.durable, after.delivery_count), (b"app", True, 0))
             self.assertEqual(after.id, before.id or after.id)
@@ -29,22 +50,39 @@ class Sending(Manager):
 
     def test_sql_and_clients_read_each_others_messages(self):
         client = self.connect()
-        client.send("Q", Message("text", group_id="k", correlation_id="c", reply_to="Q", properties={"dedup": "d"}), {"a": [1, "b"]})
-        self.assertEqual(self.sql("SELECT convert_from(body, 'UTF8'), key, dedup, correlation_id, reply_to, sender FROM dbq.get('Q', 9)"),
-                         'text|k|d|c|Q|app,{"a":[1,"b"]}|||||app')
-        self.sql("SELECT dbq.put('Q', 'é', key => 'k', correlation_id => 'c', reply_to => 'Q', expiry => '1 h'), dbq.put('Q', '\\xff'::bytea)")
+        client.send(
+            "Q",
+            Message("text", group_id="k", correlation_id="c", reply_to="Q", properties={"dedup": "d"}),
+            {"a": [1, "b"]},
+        )
+        self.assertEqual(
+            self.sql(
+                "SELECT convert_from(body, 'UTF8'), key, dedup, correlation_id, reply_to, sender FROM dbq.get('Q', 9)"
+            ),
+            'text|k|d|c|Q|app,{"a":[1,"b"]}|||||app',
+        )
+        self.sql(
+            "SELECT dbq.put('Q', 'é', key => 'k', correlation_id => 'c', reply_to => 'Q', expiry => '1 h'), dbq.put('Q', '\\xff'::bytea)"
+        )
         text, binary = client.take_all("Q")
-        self.assertEqual((text.body, text.group_id, text.correlation_id, text.reply_to, binary.body), ("é", "k", "c", "Q", b"\xff"))
+        self.assertEqual(
+            (text.body, text.group_id, text.correlation_id, text.reply_to, binary.body), ("é", "k", "c", "Q", b"\xff")
+        )
         self.assertTrue(3000 < text.ttl <= 3600)
 
     def test_a_send_is_accepted_only_after_its_commit(self):
-        self.sql("""CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(2); RETURN NULL; END';
-                    CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON dbq_store.message INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()""")
+        self.sql(
+            """CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(2); RETURN NULL; END';
+                    CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON dbq_store.message INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()"""
+        )
         gate = self.session("SELECT pg_advisory_lock(2)")
         client = self.connect()
         delivery = client.sender("Q").link.send(Message("x"))
         client.container.timeout = 0.01
-        eventually(lambda: client.container.process() and self.sql("SELECT query FROM pg_stat_activity WHERE wait_event = 'advisory'") == "COMMIT")
+        eventually(
+            lambda: client.container.process()
+            and self.sql("SELECT query FROM pg_stat_activity WHERE wait_event = 'advisory'") == "COMMIT"
+        )
         # The gateway answers a begin by itself, so all that it had said before has arrived.
         session = client.conn.session()
         session.open()
@@ -54,20 +92,38 @@ class Sending(Manager):
         self.assertEqual(client.outcome(delivery), "accepted")
 
     def test_each_refusal_has_its_reason_code_and_spares_its_neighbours(self):
-        self.mqsc("""DEFINE QLOCAL(SMALL) MAXDEPTH(2) MAXMSGL(10)
+        self.mqsc(
+            """DEFINE QLOCAL(SMALL) MAXDEPTH(2) MAXMSGL(10)
                      DEFINE QLOCAL(SHUT) PUT(DISABLED) GET(DISABLED)
                      DEFINE QALIAS(NOWHERE) TARGET(ABSENT)
                      DEFINE QALIAS(NO.PUT) TARGET(Q) PUT(DISABLED)
-                     ALTER CHANNEL(APP) CHLTYPE(SVRCONN) MAXMSGL(1000)""")
+                     ALTER CHANNEL(APP) CHLTYPE(SVRCONN) MAXMSGL(1000)"""
+        )
         client = self.connect()
-        cases = [("SMALL", "1", "accepted"), ("SMALL", "x" * 11, "2030"), ("SMALL", "2", "accepted"), ("SMALL", "3", "2053"),
-                 ("SHUT", "x", "2051"), ("NO.PUT", "x", "2051"), ("ABSENT", "x", "2085"), ("NOWHERE", "x", "2082"), (None, "x", "2085"),
-                 ("Q", "x" * 1001, "2218"), ("Q", "x" * 200_000, "2218"), ("SYSTEM.DEFAULT.MODEL.QUEUE", "x", "2043"), ("Q", "x" * 1000, "accepted")]
+        cases = [
+            ("SMALL", "1", "accepted"),
+            ("SMALL", "x" * 11, "2030"),
+            ("SMALL", "2", "accepted"),
+            ("SMALL", "3", "2053"),
+            ("SHUT", "x", "2051"),
+            ("NO.PUT", "x", "2051"),
+            ("ABSENT", "x", "2085"),
+            ("NOWHERE", "x", "2082"),
+            (None, "x", "2085"),
+            ("Q", "x" * 1001, "2218"),
+            ("Q", "x" * 200_000, "2218"),
+            ("SYSTEM.DEFAULT.MODEL.QUEUE", "x", "2043"),
+            ("Q", "x" * 1000, "accepted"),
+        ]
         outcomes = client.send(None, *[Message(body, address=address) for address, body, _ in cases])
         self.assertEqual([each.split()[0] for each in outcomes], [expected for *_, expected in cases])
         self.assertEqual(bodies(client.take_all("SMALL")), ["1", "2"])
-        for message, code in ((Message("x", reply_to="ABSENT"), "2085"), (Message("x", group_id="k" * 1025), "2026"),
-                              (Message("x", correlation_id="c" * 1025), "2026"), (Message("x", properties={"dedup": "a\0b"}), "2026")):
+        for message, code in (
+            (Message("x", reply_to="ABSENT"), "2085"),
+            (Message("x", group_id="k" * 1025), "2026"),
+            (Message("x", correlation_id="c" * 1025), "2026"),
+            (Message("x", properties={"dedup": "a\0b"}), "2026"),
+        ):
             self.assertRegex(client.send("Q", message)[0], f"^{code} MQRC_")
         for address, code in (("ABSENT", 2085), ("SHUT", 2016), ("UPPER", 2042)):
             with self.refuses(code):
@@ -86,9 +142,11 @@ class Sending(Manager):
         self.assertEqual(self.depth(), 1)
 
     def test_dedup_ids_are_each_senders_own(self):
-        self.mqsc("""DEFINE CHANNEL(OTHER) CHLTYPE(SVRCONN) MCAUSER('other')
+        self.mqsc(
+            """DEFINE CHANNEL(OTHER) CHLTYPE(SVRCONN) MCAUSER('other')
                      SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('other') AUTHADD(CONNECT)
-                     SET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) PRINCIPAL('other') AUTHADD(PUT)""")
+                     SET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) PRINCIPAL('other') AUTHADD(PUT)"""
+        )
         client = self.connect()
         once = lambda body: Message(body, properties={"dedup": "order-17"})
         self.assertEqual(client.send("Q", once("first"), Message("plain"), once("again")), ["accepted"] * 3)
@@ -99,7 +157,9 @@ class Sending(Manager):
     def test_a_group_keeps_each_key_on_one_queue_and_can_be_received_from(self):
         client = self.connect()
         client.send("SPREAD", *[Message(n, group_id=f"key{n % 10}") for n in range(50)])
-        self.assertEqual(self.sql("SELECT count(DISTINCT queue_id), count(DISTINCT (queue_id, key)) FROM dbq_store.message"), "3|10")
+        self.assertEqual(
+            self.sql("SELECT count(DISTINCT queue_id), count(DISTINCT (queue_id, key)) FROM dbq_store.message"), "3|10"
+        )
         received = bodies(client.take_all("SPREAD"))
         for key in range(10):
             self.assertEqual([n for n in received if n % 10 == key], list(range(key, 50, 10)))
@@ -120,7 +180,9 @@ class Sending(Manager):
         self.mqsc("ALTER QLOCAL(Q) MAXMSGL(104857600)\nALTER CHANNEL(APP) CHLTYPE(SVRCONN) MAXMSGL(104857600)")
         client = self.connect()
         longest = [bytes([n]) * (8 << 20) for n in range(3)]
-        self.assertEqual([each[:4] for each in client.send("Q", *longest, b"x" * ((8 << 20) + 1))], ["acce"] * 3 + ["2031"])
+        self.assertEqual(
+            [each[:4] for each in client.send("Q", *longest, b"x" * ((8 << 20) + 1))], ["acce"] * 3 + ["2031"]
+        )
         self.assertTrue(bodies(client.take_all("Q")) == longest)
 
     def test_an_amqp_channel_has_a_port_of_its_own(self):
@@ -134,7 +196,9 @@ class Sending(Manager):
     def test_rhea_sends_receives_and_asks_a_service(self):
         self.add_user("app")
         result = json.loads(self.ok(f"node {HERE}/rhea_client.cjs {self.port}"))
-        self.assertEqual(result, {"received": [{"n": n} for n in range(1500)], "reply": ["HELLO", "r-1"], "refusal": 2085})
+        self.assertEqual(
+            result, {"received": [{"n": n} for n in range(1500)], "reply": ["HELLO", "r-1"], "refusal": 2085}
+        )
         self.assertEqual(self.depth(), 0)
 
 
@@ -173,7 +237,10 @@ class Receiving(Manager):
         self.assertEqual(sorted(sum(shares, [])), list(range(30)))
         self.assertEqual(self.display("DISPLAY QSTATUS(Q)")[0]["IPPROCS"], 3)
         self.assertEqual(len({each["CONN"] for each in self.display("DISPLAY CONN(*) WHERE(USERID EQ 'app')")}), 3)
-        self.assertEqual([each["UNSETTLED"] for each in self.display("DISPLAY QSTATUS(Q) TYPE(HANDLE) WHERE(INPUT EQ SHARED) ALL")], [10] * 3)
+        self.assertEqual(
+            [each["UNSETTLED"] for each in self.display("DISPLAY QSTATUS(Q) TYPE(HANDLE) WHERE(INPUT EQ SHARED) ALL")],
+            [10] * 3,
+        )
 
     def test_a_noshare_queue_takes_one_receiver(self):
         self.mqsc("ALTER QLOCAL(Q) NOSHARE")
@@ -190,7 +257,9 @@ class Receiving(Manager):
         self.assertEqual(lost.receiver("Q").receive().body, "a")
         lost.relay.cut()
         eventually(lambda: not self.display("DISPLAY CHSTATUS(APP)"))
-        self.assertEqual([(each.body, each.delivery_count) for each in self.connect().take_all("Q")], [("a", 1), ("b", 0)])
+        self.assertEqual(
+            [(each.body, each.delivery_count) for each in self.connect().take_all("Q")], [("a", 1), ("b", 0)]
+        )
 
     def test_a_receiver_that_falls_silent_misses_its_heartbeat(self):
         self.mqsc("DEFINE CHANNEL(BEATING) CHLTYPE(SVRCONN) MCAUSER('app') HBINT(2)")
@@ -215,7 +284,9 @@ class Receiving(Manager):
             client.sender("Q")
         receiver.close()
         self.assertEqual(seen, [("poison", 0), ("poison", 0), ("poison", 1), ("refused", 0), ("good", 0)])
-        self.assertEqual([(each.body, each.subject) for each in client.take_all("ASIDE")], [("poison", "kept"), ("refused", None)])
+        self.assertEqual(
+            [(each.body, each.subject) for each in client.take_all("ASIDE")], [("poison", "kept"), ("refused", None)]
+        )
 
     def test_with_no_usable_boqname_it_becomes_a_dead_letter_that_can_be_replayed(self):
         self.mqsc("ALTER QLOCAL(Q) BOTHRESH(1) BOQNAME(ABSENT)")
@@ -228,8 +299,12 @@ class Receiving(Manager):
             receiver.close()
         first, second = json.loads(self.ok("tpmon dead list --json"))
         self.assertEqual((first["reason"], second["reason"]), ("rollback_limit", "rejected"))
-        self.ok(f"tpmon dead replay --id {first['id']}; printf mended >body; tpmon dead replay --id {second['id']} --body body")
-        self.assertEqual([(each.body, each.subject) for each in client.take_all("Q")], [({"n": 1}, "kept"), ("mended", None)])
+        self.ok(
+            f"tpmon dead replay --id {first['id']}; printf mended >body; tpmon dead replay --id {second['id']} --body body"
+        )
+        self.assertEqual(
+            [(each.body, each.subject) for each in client.take_all("Q")], [({"n": 1}, "kept"), ("mended", None)]
+        )
 
     def test_no_getter_takes_a_message_that_a_receiver_holds(self):
         self.put("a")
@@ -238,7 +313,12 @@ class Receiving(Manager):
         receiver.receive()
         self.assertIn("receivers hold some of its messages", self.shell("tpmon get -q Q").stdout)
         self.assertIn("AMQ8148E", self.shell("tpmon runmqsc", "CLEAR QLOCAL(Q)").stdout)
-        self.assertEqual(self.sql("SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction' AND xact_start < now() - interval '1 s'"), "0")
+        self.assertEqual(
+            self.sql(
+                "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction' AND xact_start < now() - interval '1 s'"
+            ),
+            "0",
+        )
         receiver.close()
         self.assertEqual(self.ok("tpmon get -q Q"), "a")
 
@@ -288,7 +368,9 @@ class Receiving(Manager):
         self.assertEqual(len(client.take_all("Q")), 30)
 
     def test_a_message_that_a_receiver_cannot_have_is_set_aside(self):
-        self.mqsc("DEFINE QLOCAL(ASIDE)\nALTER QLOCAL(Q) BOTHRESH(1) BOQNAME(ASIDE)\nALTER CHANNEL(APP) CHLTYPE(SVRCONN) MAXMSGL(5)")
+        self.mqsc(
+            "DEFINE QLOCAL(ASIDE)\nALTER QLOCAL(Q) BOTHRESH(1) BOQNAME(ASIDE)\nALTER CHANNEL(APP) CHLTYPE(SVRCONN) MAXMSGL(5)"
+        )
         self.put("lengthy", "odd", "good")
         client = self.connect()
         with self.refuses(2218):
@@ -357,8 +439,10 @@ class RequestAndReply(Manager):
         eventually(lambda: self.sql("SELECT count(*) FROM dbq_store.message") == "0")
 
     def test_a_model_gives_its_limits_and_may_make_a_permanent_queue(self):
-        self.mqsc("""DEFINE QMODEL(KEPT) DEFTYPE(PERMDYN) MAXDEPTH(1)
-                     ALTER CHANNEL(APP) CHLTYPE(SVRCONN) TMPMODEL(KEPT) TMPQPRFX('MINE.*')""")
+        self.mqsc(
+            """DEFINE QMODEL(KEPT) DEFTYPE(PERMDYN) MAXDEPTH(1)
+                     ALTER CHANNEL(APP) CHLTYPE(SVRCONN) TMPMODEL(KEPT) TMPQPRFX('MINE.*')"""
+        )
         client = self.connect()
         address = client.receiver(dynamic=True).remote_source.address
         self.assertEqual([each[:4] for each in client.send(address, "a", "b")], ["acce", "2053"])
@@ -371,7 +455,10 @@ class Manual(Manager):
     def test_the_first_client_works_as_printed(self):
         page = (HERE / "../../docs/channels.md").read_text().replace("5672", str(free_port()))
         setup, client = (re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1] for language in ("sh", "python"))
-        self.ok("tpmon stop; tpmon init hello; cd hello; echo 'DELETE CHANNEL(APP)' | tpmon runmqsc\n" + setup.replace("tpmon start", "tpmon apply"))
+        self.ok(
+            "tpmon stop; tpmon init hello; cd hello; echo 'DELETE CHANNEL(APP)' | tpmon runmqsc\n"
+            + setup.replace("tpmon start", "tpmon apply")
+        )
         self.directory /= "hello"
         self.start_monitor()
         self.assertEqual(self.ok("/usr/bin/python3", client), "Hello, world!")
@@ -396,7 +483,9 @@ class Recovering(Manager):
         client = self.connect()
         client.send("Q", "a")
         client.receiver("Q").receive()
-        self.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE '%gateway store'")
+        self.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE '%gateway store'"
+        )
         with self.refuses(2009):
             client.await_end()
         self.assertEqual(bodies(self.connect_again().take_all("Q")), ["a"])
@@ -406,7 +495,9 @@ class Recovering(Manager):
         client.send("Q", "a")
         client.receiver("Q").receive()
         self.ok(f"kill -STOP {self.gateway()}")
-        self.assertEqual(self.ok("tpmon get -q Q --wait 100 || until tpmon get -q Q 2>/dev/null; do :; done").splitlines()[-1], "a")
+        self.assertEqual(
+            self.ok("tpmon get -q Q --wait 100 || until tpmon get -q Q 2>/dev/null; do :; done").splitlines()[-1], "a"
+        )
         self.ok(f"kill -CONT {self.gateway()}")
         with self.refuses(2009):
             client.await_end()
@@ -427,4 +518,9 @@ class Recovering(Manager):
     def test_connections_share_the_gateways_database_sessions(self):
         for _ in range(20):
             self.connect().receiver("Q")
-        self.assertEqual(self.sql("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE '%gateway%'"), "3")
+        self.assertEqual(
+            self.sql(
+                "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE '%gateway%'"
+            ),
+            "3",
+        )

@@ -6,7 +6,11 @@ from proton import SSLDomain
 
 from support import Manager, free_port
 
-KEYS = {"P-256": "ec -pkeyopt ec_paramgen_curve:P-256", "P-384": "ec -pkeyopt ec_paramgen_curve:P-384", "RSA": "rsa:2048"}
+KEYS = {
+    "P-256": "ec -pkeyopt ec_paramgen_curve:P-256",
+    "P-384": "ec -pkeyopt ec_paramgen_curve:P-384",
+    "RSA": "rsa:2048",
+}
 
 
 class Secured(Manager):
@@ -16,13 +20,17 @@ class Secured(Manager):
         self.issue("keys/ca", "/CN=Test CA", issuer=None, key="P-384")
         self.issue("keys/tls", "/CN=localhost")
         self.issue("alice", "/O=Bank/CN=alice")
-        self.mqsc("""ALTER QMGR SSLKEYR('keys')
+        self.mqsc(
+            """ALTER QMGR SSLKEYR('keys')
                      DEFINE CHANNEL(TLS) CHLTYPE(SVRCONN) SSLCIPH(ANY_TLS12_OR_HIGHER)
-                     SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('alice', 'MAPUSR', 'a', 'b') AUTHADD(CONNECT)""")
+                     SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('alice', 'MAPUSR', 'a', 'b') AUTHADD(CONNECT)"""
+        )
 
     def issue(self, name, subject, issuer="keys/ca", key="P-256", digest="sha384"):
         signing = f"-CA {issuer}.crt -CAkey {issuer}.key -addext basicConstraints=CA:FALSE" if issuer else ""
-        self.ok(f"openssl req -x509 -nodes -newkey {KEYS[key]} -{digest} -days 2 -subj '{subject}' {signing} -keyout {name}.key -out {name}.crt")
+        self.ok(
+            f"openssl req -x509 -nodes -newkey {KEYS[key]} -{digest} -days 2 -subj '{subject}' {signing} -keyout {name}.key -out {name}.crt"
+        )
 
     def domain(self, name=None):
         domain = SSLDomain(SSLDomain.MODE_CLIENT)
@@ -37,9 +45,14 @@ class Secured(Manager):
 
     def handshake(self, flags="", name="alice", channel="TLS", port=None):
         """What s_client reports, or None unless the gateway then answered in AMQP."""
-        done = subprocess.run(f"openssl s_client -brief -ign_eof -connect 127.0.0.1:{port or self.port} -servername {channel} "
-                              f"-cert {name}.crt -key {name}.key {flags}", shell=True, cwd=self.directory, capture_output=True,
-                              input=b"AMQP\0\1\0\0" + b"\xff" * 8)
+        done = subprocess.run(
+            f"openssl s_client -brief -ign_eof -connect 127.0.0.1:{port or self.port} -servername {channel} "
+            f"-cert {name}.crt -key {name}.key {flags}",
+            shell=True,
+            cwd=self.directory,
+            capture_output=True,
+            input=b"AMQP\0\1\0\0" + b"\xff" * 8,
+        )
         return done.stderr.decode() if done.stdout.startswith(b"AMQP") else None
 
     def set_cipher(self, spec):
@@ -53,7 +66,10 @@ class Certificates(Secured):
         client.send("Q", "x" * 500_000)
         self.assertEqual(client.take_all("Q")[0].user_id, b"alice")
         status = self.display("DISPLAY CHSTATUS(TLS) ALL")[0]
-        self.assertEqual((status["SECPROT"], status["SSLCIPH"], status["SSLCERTI"]), ("TLSV13", "TLS_AES_256_GCM_SHA384", "CN=Test CA"))
+        self.assertEqual(
+            (status["SECPROT"], status["SSLCIPH"], status["SSLCERTI"]),
+            ("TLSV13", "TLS_AES_256_GCM_SHA384", "CN=Test CA"),
+        )
         self.assertRegex(status["SSLPEER"], "^SERIALNUMBER=[0-9A-F:]+,O=Bank,CN=alice$")
 
     def test_tls_and_the_channel_must_agree(self):
@@ -61,12 +77,23 @@ class Certificates(Secured):
 
     def test_sslcauth_and_which_certificates_are_trusted(self):
         self.issue("stranger", "/CN=alice", issuer=None)
-        self.ok("openssl req -new -key alice.key -subj /CN=alice | openssl x509 -req -days -1 -CA keys/ca.crt -CAkey keys/ca.key -out expired.crt; cp alice.key expired.key")
-        self.assertEqual([self.user_with(each) for each in ("alice", None, "stranger", "expired")], ["alice"] + ["cut off"] * 3)
+        self.ok(
+            "openssl req -new -key alice.key -subj /CN=alice | openssl x509 -req -days -1 -CA keys/ca.crt -CAkey keys/ca.key -out expired.crt; cp alice.key expired.key"
+        )
+        self.assertEqual(
+            [self.user_with(each) for each in ("alice", None, "stranger", "expired")], ["alice"] + ["cut off"] * 3
+        )
         self.logs("self-signed certificate[^$]*certificate has expired")
         self.add_user("a")
         self.mqsc("DEFINE CHANNEL(LOOSE) CHLTYPE(SVRCONN) SSLCIPH(ANY_TLS13) SSLCAUTH(OPTIONAL)")
-        self.assertEqual([self.user_with(None, "LOOSE", user="a"), self.user_with(None, "LOOSE"), self.user_with("stranger", "LOOSE")], ["a", 2035, "cut off"])
+        self.assertEqual(
+            [
+                self.user_with(None, "LOOSE", user="a"),
+                self.user_with(None, "LOOSE"),
+                self.user_with("stranger", "LOOSE"),
+            ],
+            ["a", 2035, "cut off"],
+        )
         # A handshake made for the loose channel does not open the strict one.
         self.assertEqual(self.user_with(None, "TLS", user="a", sni="LOOSE"), 2393)
 
@@ -74,14 +101,18 @@ class Certificates(Secured):
         self.issue("blocked", "/CN=Test Team/OU=a/OU=b/OU=Security/DC=x/DC=DEU10/DC=Hursley")
         self.issue("mapped", "/CN=test team/OU=a/OU=WebSphere MQ/OU=b/OU=Security/DC=x/DC=DE2x/DC=Hursley")
         self.issue("disordered", "/CN=Test Team/OU=Security/OU=a/OU=b/DC=x/DC=DEU10/DC=Hursley")
-        self.mqsc("""set chlauth(TLS) type(SSLPEERMAP) SSLPEER('CN=Test Team, +
+        self.mqsc(
+            """set chlauth(TLS) type(SSLPEERMAP) SSLPEER('CN=Test Team, +
                        OU=*,OU=*,OU=Security,DC=*,DC=*U10,DC=Hursley') USERSRC(NOACCESS)
                      set chlauth(TLS) type(SSLPEERMAP) SSLPEER('CN=Test Team, +
                        OU=*,OU=WebSphere*,OU=*,OU=Security,DC=*,DC=DE2*,DC=Hursley') USERSRC(MAP) MCAUSER('MAPUSR')
                      SET CHLAUTH(TLS) TYPE(USERMAP) CLNTUSER('Test Team') MCAUSER('a')
                      SET CHLAUTH(TLS) TYPE(SSLPEERMAP) SSLPEER('O=Bank') SSLCERTI('CN=Other CA') USERSRC(NOACCESS)
-                     SET CHLAUTH(TLS) TYPE(SSLPEERMAP) SSLPEER('O=B*') SSLCERTI('CN=Test CA') MCAUSER('b')""")
-        self.assertEqual([self.user_with(each) for each in ("blocked", "mapped", "disordered", "alice")], [2035, "MAPUSR", "a", "b"])
+                     SET CHLAUTH(TLS) TYPE(SSLPEERMAP) SSLPEER('O=B*') SSLCERTI('CN=Test CA') MCAUSER('b')"""
+        )
+        self.assertEqual(
+            [self.user_with(each) for each in ("blocked", "mapped", "disordered", "alice")], [2035, "MAPUSR", "a", "b"]
+        )
         self.logs(r"SSLPEER\('SERIALNUMBER=.*,CN=Test Team,OU=a,OU=b,OU=Security.*AMQ9777")
         self.mqsc("ALTER CHANNEL(TLS) CHLTYPE(SVRCONN) SSLPEER('O=Bank')")
         self.assertEqual([self.user_with(each) for each in ("mapped", "alice")], [2398, "b"])
@@ -102,15 +133,19 @@ class Certificates(Secured):
 
     def test_a_revoked_certificate_is_refused(self):
         self.issue("a", "/CN=a")
-        self.ok("""touch index; printf '[ca]\\ndefault_ca=own\\n[own]\\ndatabase=index\\ndefault_md=sha256\\n' >ca.cnf
+        self.ok(
+            """touch index; printf '[ca]\\ndefault_ca=own\\n[own]\\ndatabase=index\\ndefault_md=sha256\\n' >ca.cnf
                    ca() { openssl ca -config ca.cnf -cert keys/ca.crt -keyfile keys/ca.key "$@"; }
-                   ca -revoke alice.crt; ca -gencrl -crldays 1 -out keys/ca.crl""")
+                   ca -revoke alice.crt; ca -gencrl -crldays 1 -out keys/ca.crl"""
+        )
         self.mqsc("REFRESH SECURITY TYPE(SSL)")
         self.assertEqual([self.user_with(each) for each in ("alice", "a")], ["cut off", "a"])
 
     def test_so_is_one_whose_issuer_is_revoked(self):
-        self.ok("""openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=mid -CA keys/ca.crt -CAkey keys/ca.key \\
-                     -keyout mid.key -out mid.crt""")
+        self.ok(
+            """openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=mid -CA keys/ca.crt -CAkey keys/ca.key \\
+                     -keyout mid.key -out mid.crt"""
+        )
         self.issue("a", "/CN=a", issuer="mid")
         lists = """touch index; printf '[ca]\\ndefault_ca=own\\n[own]\\ndatabase=index\\ndefault_md=sha256\\n' >ca.cnf
                    ca() { openssl ca -config ca.cnf -cert $1.crt -keyfile $1.key "${@:2}"; }
@@ -125,26 +160,49 @@ class Certificates(Secured):
 class Ciphers(Secured):
     def test_each_cipherspec_gives_its_suite_and_no_other(self):
         self.issue("keys/rsa", "/CN=localhost", key="RSA")
-        for spec, suite in (("TLS_AES_128_GCM_SHA256", "TLS_AES_128_GCM_SHA256"), ("TLS_CHACHA20_POLY1305_SHA256", "TLS_CHACHA20_POLY1305_SHA256"),
-                            ("ECDHE_ECDSA_AES_128_GCM_SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256"), ("ECDHE_ECDSA_AES_256_CBC_SHA384", "ECDHE-ECDSA-AES256-SHA384"),
-                            ("ECDHE_RSA_AES_256_GCM_SHA384", "ECDHE-RSA-AES256-GCM-SHA384"), ("TLS_RSA_WITH_AES_256_CBC_SHA256", "AES256-SHA256")):
+        for spec, suite in (
+            ("TLS_AES_128_GCM_SHA256", "TLS_AES_128_GCM_SHA256"),
+            ("TLS_CHACHA20_POLY1305_SHA256", "TLS_CHACHA20_POLY1305_SHA256"),
+            ("ECDHE_ECDSA_AES_128_GCM_SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256"),
+            ("ECDHE_ECDSA_AES_256_CBC_SHA384", "ECDHE-ECDSA-AES256-SHA384"),
+            ("ECDHE_RSA_AES_256_GCM_SHA384", "ECDHE-RSA-AES256-GCM-SHA384"),
+            ("TLS_RSA_WITH_AES_256_CBC_SHA256", "AES256-SHA256"),
+        ):
             self.set_cipher(f"{spec}) CERTLABL('{'rsa' if 'RSA' in spec else ' '}'")
             self.assertIn(f"Ciphersuite: {suite}\n", self.handshake())
             self.assertEqual(self.user_with("alice"), "alice")
-            self.assertIsNone(self.handshake("-ciphersuites TLS_AES_256_GCM_SHA384 -cipher ECDHE-ECDSA-AES256-GCM-SHA384:ECDHE-RSA-AES128-GCM-SHA256"))
+            self.assertIsNone(
+                self.handshake(
+                    "-ciphersuites TLS_AES_256_GCM_SHA384 -cipher ECDHE-ECDSA-AES256-GCM-SHA384:ECDHE-RSA-AES128-GCM-SHA256"
+                )
+            )
 
     def test_the_protocol_versions(self):
-        for spec, allowed in (("ANY_TLS12_OR_HIGHER", [False, True, True]), ("ANY_TLS12", [False, True, False]), ("ANY_TLS13", [False, False, True])):
+        for spec, allowed in (
+            ("ANY_TLS12_OR_HIGHER", [False, True, True]),
+            ("ANY_TLS12", [False, True, False]),
+            ("ANY_TLS13", [False, False, True]),
+        ):
             self.set_cipher(spec)
-            self.assertEqual([self.handshake(each) is not None for each in ("-tls1_1 -cipher DEFAULT@SECLEVEL=0", "-tls1_2", "-tls1_3")], allowed)
+            self.assertEqual(
+                [
+                    self.handshake(each) is not None
+                    for each in ("-tls1_1 -cipher DEFAULT@SECLEVEL=0", "-tls1_2", "-tls1_3")
+                ],
+                allowed,
+            )
 
     def test_a_suite_chosen_for_another_channel_is_refused(self):
         self.mqsc("DEFINE CHANNEL(OLDER) CHLTYPE(SVRCONN) SSLCIPH(ANY_TLS12)")
-        self.assertEqual([self.user_with("alice", "OLDER", sni=each) for each in ("OLDER", "localhost")], ["alice", 2393])
+        self.assertEqual(
+            [self.user_with("alice", "OLDER", sni=each) for each in ("OLDER", "localhost")], ["alice", 2393]
+        )
 
     def test_an_amqp_channel_offers_only_its_own(self):
         port = free_port()
-        self.mqsc(f"DEFINE CHANNEL(OWN) CHLTYPE(AMQP) PORT({port}) SSLCIPH(ECDHE_ECDSA_AES_256_GCM_SHA384)\nSTART CHANNEL(OWN)")
+        self.mqsc(
+            f"DEFINE CHANNEL(OWN) CHLTYPE(AMQP) PORT({port}) SSLCIPH(ECDHE_ECDSA_AES_256_GCM_SHA384)\nSTART CHANNEL(OWN)"
+        )
         self.assertIn("ECDHE-ECDSA-AES256-GCM-SHA384", self.handshake(port=port))
         self.assertEqual(self.user_with("alice", None, port=port), "alice")
 
@@ -153,9 +211,18 @@ class Ciphers(Secured):
         self.issue("rsa", "/CN=alice", key="RSA")
         self.issue("weakly_signed", "/CN=alice", key="P-384", digest="sha256")
         aes128 = "-cipher ECDHE-ECDSA-AES128-GCM-SHA256"
-        tries = [("", "strong"), (aes128, "strong"), ("", "alice"), ("-groups X25519:P-256", "alice"), ("-sigalgs ECDSA+SHA256", "alice"),
-                 ("-tls1_3", "strong"), ("-cipher ECDHE-ECDSA-AES256-SHA384", "strong"), ("-tls1_2 -sigalgs ECDSA+SHA512", "strong"),
-                 ("", "rsa"), ("", "weakly_signed")]
+        tries = [
+            ("", "strong"),
+            (aes128, "strong"),
+            ("", "alice"),
+            ("-groups X25519:P-256", "alice"),
+            ("-sigalgs ECDSA+SHA256", "alice"),
+            ("-tls1_3", "strong"),
+            ("-cipher ECDHE-ECDSA-AES256-SHA384", "strong"),
+            ("-tls1_2 -sigalgs ECDSA+SHA512", "strong"),
+            ("", "rsa"),
+            ("", "weakly_signed"),
+        ]
         works = lambda: [self.handshake(flags, name) is not None for flags, name in tries]
         self.assertEqual(works(), [True] * 10)
         self.mqsc("ALTER QMGR SUITEB(128_BIT,192_BIT)")
@@ -178,6 +245,8 @@ class Ciphers(Secured):
             self.skipTest("this OpenSSL has a FIPS provider")
         self.mqsc("ALTER QMGR SSLFIPS(YES)")
         self.assertEqual(self.user_of(), "cut off")
-        self.assertRegex(self.shell("tpmon runmqsc", "START LISTENER(L)").stdout, "AMQ9218E.*FIPS provider is not installed")
+        self.assertRegex(
+            self.shell("tpmon runmqsc", "START LISTENER(L)").stdout, "AMQ9218E.*FIPS provider is not installed"
+        )
         self.mqsc("ALTER QMGR SSLFIPS(NO)")
         self.assertEqual(self.user_with("alice"), "alice")

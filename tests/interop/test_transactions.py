@@ -1,12 +1,15 @@
 """Local transactions, and commands on the command queue."""
 
+import contextlib
 import json
+import random
+from concurrent.futures import ThreadPoolExecutor
 
-from proton import Message
+from proton import Message, ProtonException
 from proton.handlers import TransactionHandler
 from proton.utils import SyncRequestResponse
 
-from support import Manager, bodies, eventually
+from support import PATIENCE, Connection, Manager, bodies, eventually
 
 
 class Unit(TransactionHandler):
@@ -89,20 +92,94 @@ class Transactions(Manager):
         self.assertRegex(unit.end(commit=True), "^2003 .*2024 ")
 
 
+class UnderFaults(Manager):
+    """One client sends with dedup ids and another moves the messages on in transactions, whatever is cut under them."""
+
+    sent = 0
+    ended = False
+
+    def keep(self, work):
+        while not self.ended:
+            with contextlib.suppress(ProtonException):
+                work(Connection(f"127.0.0.1:{self.port}", timeout=PATIENCE, virtual_host="APP"))
+
+    def send(self, client):
+        while not self.ended:
+            numbers = range(self.sent, self.sent + 5)
+            self.assertEqual(
+                set(client.send("Q", *[Message(n, properties={"dedup": n}) for n in numbers])), {"accepted"}
+            )
+            self.sent += 5
+
+    def move(self, client):
+        receiver, sender = client.receiver("Q"), client.sender("OUT")
+        while not self.ended:
+            unit = Unit(client)
+            for message, delivery in zip(client.drain(receiver, 20), list(receiver.fetcher.unsettled)):
+                unit.transaction.accept(delivery)
+                unit.transaction.send(sender.link, Message(message.body))
+            receiver.fetcher.unsettled.clear()
+            self.assertEqual(unit.end(commit=True), "accepted")
+
+    def test_each_message_is_moved_once_and_in_order(self):
+        self.mqsc("ALTER QLOCAL(Q) MAXDEPTH(999999)\nDEFINE QLOCAL(OUT) LIKE(Q)")
+        chance = random.Random(6)
+        with ThreadPoolExecutor() as pool:
+            clients = [pool.submit(self.keep, work) for work in (self.send, self.move)]
+            try:
+                for fault in range(8):
+                    enough = self.depth("OUT") + chance.randint(1, 60)
+                    eventually(lambda: self.depth("OUT") >= enough or any(each.done() for each in clients))
+                    before = self.gateway()
+                    if fault % 2 == 0:
+                        self.kill_gateway()
+                    else:
+                        self.sql(
+                            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                            " WHERE datname = current_database() AND application_name LIKE '%gateway store'"
+                        )
+                    eventually(lambda: self.shell(f"kill -0 {before}").returncode != 0)
+                eventually(lambda: self.user_of() == "app")
+            finally:
+                self.ended = True
+        for each in clients:
+            each.result()
+        numbers = [int(line) for line in self.ok("tpmon get -q OUT; tpmon get -q Q --wait 0").splitlines()]
+        self.assertEqual(numbers, list(range(len(numbers))))
+        self.assertGreaterEqual(len(numbers), self.sent)
+
+
 class RemoteCommands(Manager):
     def ask(self, script, client=None):
-        return json.loads(SyncRequestResponse(client or self.connect(), "SYSTEM.ADMIN.COMMAND.QUEUE").call(Message(script)).body)
+        return json.loads(
+            SyncRequestResponse(client or self.connect(), "SYSTEM.ADMIN.COMMAND.QUEUE").call(Message(script)).body
+        )
 
     def test_a_command_runs_with_its_senders_authority(self):
         # The schema's owner is a role named app, which must count for nothing.
-        for script in ("DEFINE QLOCAL(APP.NEW)", "DISPLAY QLOCAL(Q)", "CLEAR QLOCAL(Q)", "STOP CHANNEL(APP)", "DISPLAY CHLAUTH(*)",
-                       "ALTER QMGR CHLAUTH(DISABLED)", "SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('app') AUTHADD(ALL)", "REFRESH SECURITY",
-                       "SET CHLAUTH(*) TYPE(BLOCKUSER) ACTION(REMOVEALL)", "DELETE QLOCAL(Q)", "DISPLAY QSTATUS(Q)"):
+        for script in (
+            "DEFINE QLOCAL(APP.NEW)",
+            "DISPLAY QLOCAL(Q)",
+            "CLEAR QLOCAL(Q)",
+            "STOP CHANNEL(APP)",
+            "DISPLAY CHLAUTH(*)",
+            "ALTER QMGR CHLAUTH(DISABLED)",
+            "SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('app') AUTHADD(ALL)",
+            "REFRESH SECURITY",
+            "SET CHLAUTH(*) TYPE(BLOCKUSER) ACTION(REMOVEALL)",
+            "DELETE QLOCAL(Q)",
+            "DISPLAY QSTATUS(Q)",
+        ):
             self.assertEqual(self.ask(script)["Reason"], 2035, script)
         self.ok("tpmon setmqaut -t queue -n 'APP.**' -p app +crt +dsp")
-        reply = self.ask("DEFINE QLOCAL(APP.NEW) MAXDEPTH(7)\nDEFINE QALIAS(APP.WAY.IN) TARGET(UPPER)\nDEFINE QL(\nDIS QL(*) WHERE(DEFTYPE EQ PREDEFINED) MAXDEPTH CURDEPTH")
+        reply = self.ask(
+            "DEFINE QLOCAL(APP.NEW) MAXDEPTH(7)\nDEFINE QALIAS(APP.WAY.IN) TARGET(UPPER)\nDEFINE QL(\nDIS QL(*) WHERE(DEFTYPE EQ PREDEFINED) MAXDEPTH CURDEPTH"
+        )
         self.assertEqual([each["Reason"] for each in reply["Responses"]], [0, 2035, 3008, 0])
-        self.assertEqual(reply["Responses"][3]["Objects"], [{"QUEUE": "APP.NEW", "TYPE": "QLOCAL", "CURDEPTH": 0, "DEFTYPE": "PREDEFINED", "MAXDEPTH": 7}])
+        self.assertEqual(
+            reply["Responses"][3]["Objects"],
+            [{"QUEUE": "APP.NEW", "TYPE": "QLOCAL", "CURDEPTH": 0, "DEFTYPE": "PREDEFINED", "MAXDEPTH": 7}],
+        )
         self.assertEqual(self.sql("SELECT who FROM dbq.audit WHERE queue = 'APP.NEW'"), "app (remote)")
 
     def test_an_administrators_change_is_in_force_when_its_reply_arrives(self):
@@ -110,7 +187,12 @@ class RemoteCommands(Manager):
         self.mqsc("DEFINE CHANNEL(ADMIN) CHLTYPE(SVRCONN)\nSET CHLAUTH(ADMIN) TYPE(BLOCKUSER) USERLIST('nobody')")
         client = self.connect("ADMIN", "root")
         self.assertEqual(self.ask("DISPLAY CHSTATUS(*)", client)["Responses"][0]["Objects"][0]["MCAUSER"], "root")
-        self.assertEqual(self.ask("SET CHLAUTH(APP) TYPE(ADDRESSMAP) ADDRESS(*) USERSRC(NOACCESS)", self.connect("ADMIN", "root"))["CompCode"], 0)
+        self.assertEqual(
+            self.ask("SET CHLAUTH(APP) TYPE(ADDRESSMAP) ADDRESS(*) USERSRC(NOACCESS)", self.connect("ADMIN", "root"))[
+                "CompCode"
+            ],
+            0,
+        )
         self.assertEqual(self.user_of(), 2035)
 
     def test_the_command_queue_needs_authority_and_a_services_reply_is_no_command(self):

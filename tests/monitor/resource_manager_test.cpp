@@ -40,6 +40,19 @@ TEST_F(TwoDatabases, EachServiceRunsInItsQueuesDatabase_AndPutsAndRepliesCross) 
   EXPECT_EQ(sql("SELECT body, correlation_id FROM dbq.get('OUT')"), "back|c");
 }
 
+TEST_F(TwoDatabases, AChannelsMessageCrossesWhole_ButCannotAskForATemporaryReply) {
+  ok("tpmon setmqaut -t queue -n '**' -p ann +put");
+  const std::string send =
+      "SELECT dbq_store.put_sent('ann', '{}', '{{body}}', '{{envelope}}', NULL, NULL, NULL, NULL, {})";
+  sql(fmt::format(fmt::runtime(send), "SMALL", "NULL"));
+  ok("tpmon run --until-empty");
+  EXPECT_EQ(far("SELECT body, envelope, sender FROM dbq_store.message"), "body|envelope|ann");
+  const std::string reply_to = sql("SELECT quote_literal(dbq_store.make_dynamic_queue('T.', 'M', 1, 1, 'ann', 1))");
+  for (const char* address : {"B", "AWAY"})
+    EXPECT_THAT(sql.error_of(fmt::format(fmt::runtime(send), address, reply_to)), HasSubstr("TP011"));
+  EXPECT_EQ(sql.error_of(fmt::format(fmt::runtime(send), "NEAR", reply_to)), "");
+}
+
 TEST_F(TwoDatabases, AWorkerThatDiesWhileOneIsAway_IsReplacedForTheOther) {
   far("SELECT pg_advisory_lock(1); SELECT dbq.put('B', 'gate=1')");
   Process& monitor = start_monitor();

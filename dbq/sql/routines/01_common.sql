@@ -18,6 +18,9 @@ CREATE OR REPLACE FUNCTION dbq_store.dispatch_lock() RETURNS integer IMMUTABLE L
 CREATE OR REPLACE FUNCTION dbq_store.gateway_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525012;
 
 CREATE OR REPLACE FUNCTION dbq_store.first_temporary_id() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1000000000;
+-- As make_dynamic_queue() writes it, which still tells once the queue has gone.
+CREATE OR REPLACE FUNCTION dbq_store.is_temporary_name(name text) RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN name ~ 'TMP[0-9A-F]{20}$';
 -- Of the queues that users define. The system queues' ids are above it.
 CREATE OR REPLACE FUNCTION dbq_store.last_queue_id() RETURNS integer STABLE LANGUAGE sql
 RETURN (SELECT coalesce(max(id), 0) FROM dbq_store.queue WHERE id < 900000000);

@@ -24,7 +24,7 @@ BEGIN
     RETURN;
   END IF;
   q := dbq_store.base_queue(reply_to);
-  IF q.id IS NULL AND reply_to ~ 'TMP[0-9A-F]{20}$' THEN
+  IF q.id IS NULL AND dbq_store.is_temporary_name(reply_to) THEN
     RETURN;
   END IF;
   code := dbq_store.obstacle(q, 1, octet_length(body));

@@ -7,7 +7,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
   last_id integer;
   needed integer := (SELECT count(*) FROM unnest(queues) wanted
-                     WHERE NOT EXISTS (SELECT FROM dbq_store.queue WHERE name = wanted OFFSET 0));
+                     WHERE NOT EXISTS (SELECT FROM dbq_store.queue WHERE name = wanted));
 BEGIN
   PERFORM FROM dbq_store.manager WHERE needed > 0 FOR UPDATE;
   last_id := dbq_store.last_queue_id();

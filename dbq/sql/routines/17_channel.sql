@@ -41,6 +41,13 @@ BEGIN
     to_group := EXISTS (SELECT FROM dbq_store.queue_group WHERE name = address AND members <> '{}');
     q := CASE WHEN NOT to_group THEN dbq_store.reach(address) END;
   END IF;
+  IF dbq_store.is_temporary_name(reply_to) THEN
+    PERFORM dbq_store.fail('TP011', format('%s is on resource manager %s, from which no reply can reach a temporary queue',
+                                           address, t.forward_to))
+    FROM dbq_store.queue t
+    WHERE t.id = ANY (coalesce((SELECT members FROM dbq_store.queue_group WHERE name = address AND to_group), ARRAY[q.id]))
+      AND t.forward_to IS NOT NULL;
+  END IF;
   dedups := array_replace(dedups, '', NULL);
   correlation_ids := array_replace(correlation_ids, '', NULL);
   outcome := CASE
