@@ -72,7 +72,7 @@ void Dispatcher::take(const Answer& answer) {
 std::shared_ptr<Dispatcher> Dispatchers::find(Store& store, const dbq::OpenQueue& queue, bool browsing) {
   if (browsing) return std::make_shared<Dispatcher>(store, queue, true);
   if (const auto known = by_queue_.find(queue.id); known != by_queue_.end()) return known->second.lock();
-  const std::shared_ptr<Dispatcher> made(new Dispatcher(store, queue, false), [this](const Dispatcher* ended) {
+  std::shared_ptr<Dispatcher> made(new Dispatcher(store, queue, false), [this](const Dispatcher* ended) {
     by_queue_.erase(ended->queue().id);
     delete ended;
   });

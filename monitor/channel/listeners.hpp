@@ -22,7 +22,7 @@ class Listeners {
     std::string address;
     int port = 0;
     int backlog = 0;
-    auto operator<=>(const Place&) const = default;
+    auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr): it takes <=> for a 0.
   };
   struct Port {
     std::vector<Acceptor> acceptors;
