@@ -13,7 +13,7 @@ void check_object(const Command& command);
 void define_object(Session& session, const Command& command);
 void alter_object(Session& session, const Command& command);
 void delete_object(Session& session, const Command& command);
-void display_objects(Session& session, const Command& command);
+void display_objects(Session& session, const Command& given);
 
 void clear_queue(Session& session, const Command& command);
 void start_or_stop(Session& session, const Command& command);

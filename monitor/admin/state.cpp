@@ -16,7 +16,7 @@ void confirm_listening(Session& session, const mqsc::Object& object) {
   for (const dbq::Json& gateway : session.gateways()) {
     for (const dbq::Json& listener : gateway["listeners"]) {
       if (listener["noun"] != object.noun || listener["name"] != object.name) continue;
-      if (listener["problem"] == "") return;
+      if (listener.value("problem", "").empty()) return;
       problem = listener["problem"];
     }
   }
@@ -82,7 +82,7 @@ void refresh_security(Session& session, const Command& command) {
   dbq::store_state(session.connection, manager);
   session.afterwards = [&session] {
     for (const dbq::Json& gateway : session.gateways()) {
-      if (gateway["keys_problem"] == "") continue;
+      if (gateway.value("keys_problem", "").empty()) continue;
       throw Failure(9660, 2393,
                     fmt::format("Instance {} did not load the key repository: {}", gateway["instance"].get<int>(),
                                 gateway["keys_problem"].get<std::string>()));

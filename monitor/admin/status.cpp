@@ -34,7 +34,7 @@ void each_link(const Json& gateways, Visit visit) {
 }
 
 Fields listener_fields(const Json& gateway, const Json& listener) {
-  return {{"STATUS", listener["problem"] == "" ? "RUNNING" : "RETRYING"},
+  return {{"STATUS", listener.value("problem", "").empty() ? "RUNNING" : "RETRYING"},
           field("PORT", listener["port"]),
           field("INSTANCE", gateway["instance"]),
           field("IPADDR", listener["address"]),
@@ -105,7 +105,7 @@ void display_channel_status(Session& session, const Command& command) {
     for (const Json& gateway : gateways) {
       for (const Json& listener : gateway["listeners"]) {
         if (listener["noun"] == "CHANNEL" && listener["name"] == channel.name)
-          show(listener_fields(gateway, listener), listener["problem"] == "" ? 2 : 5);
+          show(listener_fields(gateway, listener), listener.value("problem", "").empty() ? 2 : 5);
       }
       for (const Json& connection : gateway["connections"]) {
         if (connection["CHANNEL"] != channel.name ||
