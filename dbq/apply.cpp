@@ -132,7 +132,9 @@ class Applier {
     for (const std::string& other : homes_) {
       if (home == manager_home && other != home) managers[other] = without_password(databases_.address(other));
     }
+    const bool by_name = all_.cluster_access == definitions::ClusterAccess::rqmname;
     return {{"name", all_.name},
+            {"cluster_access", all_.cluster_access ? Json(by_name ? "RQMName" : "XmitQ") : Json()},
             {"queues", queues},
             {"services", describe_services()},
             {"assignments", assignments},

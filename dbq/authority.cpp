@@ -68,6 +68,11 @@ bool is_administrator(Connection& connection, const Principal& who) {
   return connection.query("SELECT dbq_store.is_administrator($1, $2)", {who.name, who.is_role}).boolean();
 }
 
+std::pair<std::string, std::string> guard_of(Connection& connection, const std::string& address) {
+  const Result row = connection.query("SELECT * FROM dbq_store.guard_of($1)", {address});
+  return {row.text(0, 0), row.text(0, 1)};
+}
+
 std::string explain_refusal(Connection& connection, const Principal& who, const std::string& family,
                             const std::string& name) {
   return connection.query("SELECT dbq_store.explain_refusal($1, $2, $3, $4)", {who.name, who.is_role, family, name})

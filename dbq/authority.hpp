@@ -43,6 +43,8 @@ bool may(Connection& connection, const Principal& who, const std::string& family
 Rights rights_held(Connection& connection, const Entity& entity, const std::string& family, const std::string& name,
                    const Rights& wanted);
 bool is_administrator(Connection& connection, const Principal& who);
+// The family and the name of the object on which opening this address needs authority.
+std::pair<std::string, std::string> guard_of(Connection& connection, const std::string& address);
 // The names and records that were compared. It is for the log, not for the client.
 std::string explain_refusal(Connection& connection, const Principal& who, const std::string& family,
                             const std::string& name);

@@ -20,8 +20,8 @@ void list_dead(Connection& connection, const DeadFilter& filter, std::optional<s
       "SELECT json_build_object('id', id, 'queue', queue, 'reason', reason, 'error', error, 'at', at, 'seq', seq,"
       " 'key', key, 'dedup', dedup, 'correlation_id', correlation_id, 'reply_to', reply_to, 'sender', sender,"
       " 'put_at', put_at, 'job', job, 'record', record, 'rollbacks', rollbacks, 'replays', replays,"
-      " 'bytes', octet_length(body)), CASE WHEN $6 THEN body ELSE '' END"
-      " FROM dbq_store.dead_letters($1, $2, $3, $4) ORDER BY arrival LIMIT $5",
+      " 'bytes', octet_length(body), 'header', header), CASE WHEN $6 THEN body ELSE '' END"
+      " FROM dbq_store.dead_letters($1, $2, $3, $4) ORDER BY reason = 'undeliverable', arrival LIMIT $5",
       with_filter(filter, {most, bodies}), shown);
 }
 

@@ -47,7 +47,7 @@ void enrol_gateway(Connection& connection, MonitorId monitor) {
 
 GatewayNews gateway_news(Connection& connection) {
   const Result row = connection.recurring("SELECT * FROM dbq_store.gateway_news()");
-  return {row.integer(0, 0), row.integer(0, 1), row.boolean(0, 2)};
+  return {row.integer(0, 0), row.integer(0, 1), row.boolean(0, 2), row.boolean(0, 3)};
 }
 
 void answer_roll_call(Connection& connection, MonitorId monitor, std::int64_t call, const Json& report) {
@@ -55,6 +55,38 @@ void answer_roll_call(Connection& connection, MonitorId monitor, std::int64_t ca
       "INSERT INTO dbq_store.gateway VALUES ($1, $2, $3) ON CONFLICT (monitor_id)"
       " DO UPDATE SET answered = excluded.answered, report = excluded.report",
       {monitor, call, to_text(report)});
+}
+
+Json ping_channel(Connection& connection, const std::string& channel) {
+  const std::int64_t id =
+      connection
+          .query(
+              "INSERT INTO dbq_store.ping (channel) VALUES ($1) RETURNING id, dbq_store.notify('dbq_objects', '')",
+              {channel})
+          .integer();
+  const auto started = std::chrono::steady_clock::now();
+  while (true) {
+    const auto waited = std::chrono::steady_clock::now() - started;
+    const Result done = connection.query(
+        "DELETE FROM dbq_store.ping WHERE id = $1 AND (answer IS NOT NULL OR $2"
+        " OR NOT EXISTS (SELECT FROM dbq_store.lock_holders(dbq_store.gateway_lock()))) RETURNING coalesce(answer, "
+        "'null')",
+        {id, waited > std::chrono::seconds(25)});
+    if (done.rows() > 0) return Json::parse(done.text());
+    std::this_thread::sleep_for(std::chrono::milliseconds(1) + waited / 10);
+  }
+}
+
+std::map<std::int64_t, std::string> take_pings(Connection& connection) {
+  const Result rows =
+      connection.query("UPDATE dbq_store.ping SET taken = true WHERE NOT taken RETURNING id, channel");
+  std::map<std::int64_t, std::string> pings;
+  for (int row = 0; row < rows.rows(); ++row) pings[rows.integer(row, 0)] = rows.text(row, 1);
+  return pings;
+}
+
+void answer_ping(Connection& connection, std::int64_t id, const Json& answer) {
+  connection.query("UPDATE dbq_store.ping SET answer = $2 WHERE id = $1", {id, to_text(answer)});
 }
 
 void tidy_temporary_queues(Connection& connection) {

@@ -22,9 +22,17 @@ struct GatewayNews {
   std::int64_t revision = 0;
   std::int64_t roll_call = 0;
   bool commands_wait = false;
+  bool pings_wait = false;
 };
 GatewayNews gateway_news(Connection& connection);
 void answer_roll_call(Connection& connection, MonitorId monitor, std::int64_t call, const Json& report);
+
+// Has a running gateway try the channel's partner, and returns what it found; null if none did. The connection must
+// be outside a transaction.
+Json ping_channel(Connection& connection, const std::string& channel);
+// The channels to try, by the id of each request.
+std::map<std::int64_t, std::string> take_pings(Connection& connection);
+void answer_ping(Connection& connection, std::int64_t id, const Json& answer);
 
 // Drops those whose gateway has gone.
 void tidy_temporary_queues(Connection& connection);

@@ -8,7 +8,7 @@ namespace {
 const std::string select_shown =
     "SELECT json_build_object('id', id, 'queue', queue, 'seq', seq, 'key', key, 'dedup', dedup,"
     " 'correlation_id', correlation_id, 'reply_to', reply_to, 'sender', sender, 'put_at', put_at,"
-    " 'attempt', attempt, 'job', job, 'record', record), body FROM ";
+    " 'attempt', attempt, 'job', job, 'record', record, 'header', header), body FROM ";
 
 }  // namespace
 
@@ -25,7 +25,7 @@ void get(Connection& connection, const GetRequest& request, const Shown& shown,
         taken > 0 && !request.most ? milliseconds(0) : std::clamp(left, milliseconds(0), longest_wait);
     const std::int64_t before = taken;
     Transaction transaction(connection);
-    show_each(connection, select_shown + "dbq.get($1, $2, $3, $4)",
+    show_each(connection, select_shown + "(SELECT (message).*, header FROM dbq_store.take($1, $2, $3, $4)) m",
               {request.queue, std::min(per_transaction, request.most.value_or(INT64_MAX) - taken),
                request.correlation_id, wait},
               [&](const Json& fields, std::string_view body) {
@@ -44,7 +44,7 @@ void browse(Connection& connection, const std::string& queue, std::optional<std:
   connection.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off");
   show_each(connection,
             select_shown +
-                "(SELECT shown.* FROM dbq_store.reach($1) q, dbq_store.occupied(q.id) numbers,"
+                "(SELECT shown.*, m.header FROM dbq_store.reach_local($1) q, dbq_store.occupied(q.id) numbers,"
                 " dbq_store.waiting(q.id, numbers) m, dbq_store.show(m, q.name) shown"
                 " WHERE (m.expires_at > now()) IS NOT FALSE LIMIT $2) m",
             {queue, most}, shown);

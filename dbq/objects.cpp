@@ -68,10 +68,11 @@ void store_object(Connection& connection, const mqsc::Object& object) {
       kept, [&](const auto& each) { return each.second == object.kind().attributes.find(each.first)->fallback; });
   kept.erase("CHLTYPE");
   if (object.noun == "QLOCAL") {
-    for (const char* in_its_row : {"MAXDEPTH", "MAXMSGL", "PUT", "GET", "DEFTYPE"}) kept.erase(in_its_row);
+    for (const char* in_its_row : {"MAXDEPTH", "MAXMSGL", "PUT", "GET", "DEFTYPE", "USAGE"}) kept.erase(in_its_row);
     if (object.owner.empty()) {
       connection.query("SELECT dbq_store.define_queue($1, nullif($2, 999999999), $3)",
                        {object.name, object["MAXDEPTH"], object["MAXMSGL"]});
+      connection.query("SELECT dbq_store.set_usage($1, $2)", {object.name, object["USAGE"] == "XMITQ"});
     }
   }
   connection.query(

@@ -35,7 +35,8 @@ enum : int {
   retry_in_s,
   deaths,
   fault,
-  envelope
+  envelope,
+  header
 };
 }  // namespace column
 
@@ -92,6 +93,7 @@ Message message_at(const Result& rows, int row) {
       .deaths = static_cast<int>(rows.integer(row, column::deaths)),
       .fault = rows.c_string(row, column::fault),
       .envelope = rows.bytes(row, column::envelope),
+      .header = rows.c_string(row, column::header),
   };
 }
 

@@ -41,7 +41,8 @@ struct Message {
   std::chrono::milliseconds retry_in{0};
   int deaths = 0;
   const char* fault = nullptr;
-  std::string_view envelope;  // What a channel's client sent beside the body.
+  std::string_view envelope;     // What a channel's client sent beside the body.
+  const char* header = nullptr;  // JSON.
 
   [[nodiscard]] std::optional<Timestamp> expiry_time() const;
 };

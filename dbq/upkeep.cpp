@@ -95,7 +95,8 @@ void Vacuum::run(Connection& connection) {
       "SELECT c.oid::regclass, pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid),"
       "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
       " FROM pg_class c WHERE c.oid = ANY ('{dbq_store.message,dbq_store.removal,dbq_store.census,"
-      "dbq_store.delayed,dbq_store.dedup,dbq_store.receipt,dbq_store.queue,dbq_store.spare_sequence}'::regclass[]"
+      "dbq_store.delayed,dbq_store.dedup,dbq_store.receipt,dbq_store.shipment,dbq_store.sender,dbq_store.queue,dbq_"
+      "store.spare_sequence}'::regclass[]"
       ")");
   for (int row = 0; row < tables.rows(); ++row) {
     const std::int64_t deleted = tables.integer(row, 1);

@@ -23,6 +23,7 @@ enum class Access { uap, user };
 enum class ReadBy { my, other };
 enum class LimitAction { stop, dead_letter };
 enum class Order { rotation, priority };
+enum class ClusterAccess { xmitq, rqmname };
 enum class Isolation { read_committed, repeatable_read, serializable };
 
 struct Rules {
@@ -112,6 +113,7 @@ struct Definitions {
   int run_queue = 1024;
   std::vector<std::string> modules;
   std::vector<std::string> setup;
+  std::optional<ClusterAccess> cluster_access;
   Rules rules;
   std::vector<Variable> environment;
   std::vector<ResourceManager> resource_managers;

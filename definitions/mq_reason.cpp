@@ -26,6 +26,8 @@ const char* name_of(MqReason reason) {
     case MqReason::storage_not_available: return "MQRC_STORAGE_NOT_AVAILABLE";
     case MqReason::unknown_alias_base_q: return "MQRC_UNKNOWN_ALIAS_BASE_Q";
     case MqReason::unknown_object_name: return "MQRC_UNKNOWN_OBJECT_NAME";
+    case MqReason::unknown_remote_q_mgr: return "MQRC_UNKNOWN_REMOTE_Q_MGR";
+    case MqReason::unknown_xmit_q: return "MQRC_UNKNOWN_XMIT_Q";
     case MqReason::resource_problem: return "MQRC_RESOURCE_PROBLEM";
     case MqReason::q_mgr_quiescing: return "MQRC_Q_MGR_QUIESCING";
     case MqReason::msg_too_big_for_channel: return "MQRC_MSG_TOO_BIG_FOR_CHANNEL";
@@ -56,6 +58,8 @@ Refusal refusal_for(const Error& error) {
                                                            {"TP007", MqReason::md_error},
                                                            {"TP010", MqReason::unknown_alias_base_q},
                                                            {"TP011", MqReason::object_type_error},
+                                                           {"TP013", MqReason::unknown_remote_q_mgr},
+                                                           {"TP014", MqReason::unknown_xmit_q},
                                                            {"TP102", MqReason::backed_out},
                                                            {"22021", MqReason::md_error},
                                                            {"22P05", MqReason::md_error},

@@ -27,8 +27,10 @@ enum class MqReason {
   storage_not_available = 2071,
   unknown_alias_base_q = 2082,
   unknown_object_name = 2085,
+  unknown_remote_q_mgr = 2087,
   resource_problem = 2102,
   q_mgr_quiescing = 2161,
+  unknown_xmit_q = 2196,
   msg_too_big_for_channel = 2218,
   uow_not_available = 2255,
   ssl_initialization_error = 2393,
@@ -50,6 +52,20 @@ struct Refusal {
 
   // "2035 MQRC_NOT_AUTHORIZED: text"
   [[nodiscard]] std::string describe() const;
+};
+
+// What a channel's other end refused, or why it cannot be reached.
+class Refused : public Error {
+ public:
+  Refused(MqReason its_code, const std::string& text)
+      : Refused(its_code, Error(Reason::refused, Refusal{its_code, text}.describe())) {}
+  // For a text that has the code already.
+  static Refused described(MqReason code, const std::string& text) { return {code, Error(Reason::refused, text)}; }
+
+  MqReason code;
+
+ private:
+  Refused(MqReason its_code, const Error& error) : Error(error), code(its_code) {}
 };
 
 // For an error that the database raised.

@@ -44,12 +44,21 @@ std::vector<Form> make_forms() {
            .shown("CURDEPTH IPPROCS OPPROCS UNCOM MSGAGE REASON CHANNEL CONNAME USERID APPLTAG INPUT OUTPUT "
                   "BROWSE UNSETTLED")
            .inert("MONITOR QTIME LGETDATE LGETTIME LPUTDATE LPUTTIME MONQ PID TID APPLTYPE APPLDESC")},
-      {"DISPLAY", "CHSTATUS", Name::required, displaying().word("CURRENT").text("CHLTYPE").text("CONNAME"),
+      {"DISPLAY", "CHSTATUS", Name::required, displaying().word("CURRENT SAVED").text("CHLTYPE").text("CONNAME"),
        Table()
            .shown("STATUS CHLTYPE CONNAME MCAUSER CLNTUSER RAPPLTAG MSGS BYTSRCVD BYTSSENT CHSTADA CHSTATI HBINT "
                   "SECPROT "
                   "SSLCIPH SSLPEER SSLCERTI INSTANCE PORT REASON")
-           .inert("MONITOR SUBSTATE CURSHCNV MAXSHCNV LSTMSGDA LSTMSGTI JOBNAME RQMNAME XMITQ INDOUBT")},
+           .shown("RQMNAME XMITQ XQMSGSA BATCHES BATCHSZ INDOUBT CURMSGS CURSEQNO LSTSEQNO CURLUWID LSTLUWID "
+                  "SHORTRTS LONGRTS")
+           .inert("MONITOR SUBSTATE CURSHCNV MAXSHCNV LSTMSGDA LSTMSGTI JOBNAME")},
+      {"DISPLAY", "QCLUSTER", Name::required, displaying().text("CLUSTER"),
+       Table().shown("CLUSTER CLUSQMGR CHANNEL PUT")},
+      {"DISPLAY", "CLUSQMGR", Name::required, displaying().text("CLUSTER"),
+       Table().shown("CLUSTER CHANNEL CONNAME STATUS XMITQ")},
+      {"PING", "CHANNEL", Name::required, Table().inert("DATALEN")},
+      {"RESET", "CHANNEL", Name::required, Table().number("SEQNUM", 1, 999'999'999, "1")},
+      {"RESOLVE", "CHANNEL", Name::required, Table().choice("ACTION", "COMMIT BACKOUT")},
       {"DISPLAY", "LSSTATUS", Name::required, displaying(),
        Table()
            .shown("STATUS IPADDR PORT INSTANCE REASON")
@@ -123,10 +132,10 @@ const std::vector<Form>& forms() {
 
 std::string_view spelt_out(std::string_view keyword) {
   static const std::map<std::string_view, std::string_view> abbreviations{
-      {"ALT", "ALTER"},   {"DEF", "DEFINE"},    {"DIS", "DISPLAY"}, {"REF", "REFRESH"}, {"STA", "START"},
-      {"Q", "QUEUE"},     {"QL", "QLOCAL"},     {"QR", "QREMOTE"},  {"QA", "QALIAS"},   {"QM", "QMODEL"},
-      {"CHL", "CHANNEL"}, {"LSTR", "LISTENER"}, {"NL", "NAMELIST"}, {"PRO", "PROCESS"}, {"CHS", "CHSTATUS"},
-      {"QS", "QSTATUS"},  {"SEC", "SECURITY"},  {"TARGQ", "TARGET"}};
+      {"ALT", "ALTER"},   {"DEF", "DEFINE"},    {"DIS", "DISPLAY"},  {"REF", "REFRESH"}, {"STA", "START"},
+      {"Q", "QUEUE"},     {"QL", "QLOCAL"},     {"QR", "QREMOTE"},   {"QA", "QALIAS"},   {"QM", "QMODEL"},
+      {"CHL", "CHANNEL"}, {"LSTR", "LISTENER"}, {"NL", "NAMELIST"},  {"PRO", "PROCESS"}, {"CHS", "CHSTATUS"},
+      {"QS", "QSTATUS"},  {"SEC", "SECURITY"},  {"TARGQ", "TARGET"}, {"RES", "RESOLVE"}, {"QC", "QCLUSTER"}};
   const auto found = abbreviations.find(keyword);
   return found == abbreviations.end() ? keyword : found->second;
 }

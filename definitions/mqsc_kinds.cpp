@@ -25,7 +25,11 @@ Table any_queue() {
       .inert("NPMCLASS", "every message is persistent")
       .inert("DEFPSIST", "every message is persistent", "YES")
       .inert("DEFPRTY MSGDLVSQ", "a queue keeps its order, whatever the priority")
-      .inert("CLUSTER CLUSNL CLWLPRTY CLWLRANK CLWLUSEQ DEFBIND DEFPRESP DEFREADA PROPCTL SCOPE OTELTRAC OTELPCTL")
+      .text("CLUSTER", 48)
+      .name("CLUSNL")
+      .inert("CLWLPRTY CLWLRANK DEFBIND", "puts go to the reachable instances in turn, or by their key")
+      .inert("CLWLUSEQ", "a local instance always takes the put")
+      .inert("DEFPRESP DEFREADA PROPCTL SCOPE OTELTRAC OTELPCTL")
       .shown("TYPE");
 }
 
@@ -43,8 +47,7 @@ Table holding_queue() {
           "ACCTQ CAPEXPRY CFSTRUCT CLCHNAME DEFSOPT DISTL IMGRCOVQ INDXTYPE INITQ MAXFSIZE MONQ PROCESS QDEPTHHI "
           "QDEPTHLO QDPHIEV QDPLOEV QDPMAXEV QSVCIEV QSVCINT RETINTVL STATQ STGCLASS STREAMQ STRMQOS TRIGDATA "
           "TRIGDPTH "
-          "TRIGMPRI TRIGTYPE")
-      .inert("USAGE", "", "NORMAL");
+          "TRIGMPRI TRIGTYPE");
 }
 
 Table queue_manager() {
@@ -60,17 +63,19 @@ Table queue_manager() {
       .choice("SSLFIPS", "NO YES")
       .list("SUITEB", "NONE 128_BIT 192_BIT")
       .choice("CERTVPOL", "ANY RFC5280")
-      .inert("DEADQ", "dead letters go to the database's own dead-letter queue")
+      .name("DEADQ")
+      .name("DEFXMITQ")
+      .inert("REPOS REPOSNL", "a member learns only from the partners of its own cluster senders")
       .inert("AUTHOREV SSLEV", "the monitor's log has these refusals")
       .inert("CMDEV CONFIGEV", "tpmon audit lists every change")
       .inert("REVDNS", "host names are never looked up")
       .inert(
           "ACCTCONO ACCTINT ACCTMQI ACCTQ ACTCHL ACTIVREC ACTVCONO ACTVTRC ADOPTCHK ADOPTMCA BRIDGEEV CCSID CHAD "
           "CHADEV "
-          "CLWLDATA CLWLLEN CLWLMRUC CLWLUSEQ DEFCLXQ DEFXMITQ EXPRYINT IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ "
+          "CLWLDATA CLWLLEN CLWLMRUC CLWLUSEQ DEFCLXQ EXPRYINT IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ "
           "IMGSCHED "
           "INHIBTEV IPADDRV LOCALEV LOGGEREV MARKINT MAXCHL MAXPROPL MONACLS MONCHL MONQ OTELPCTL OTELTRAC PARENT "
-          "PERFMEV PSCLUS PSMODE PSNPMSG PSNPRES PSRTYCNT PSSYNCPT REMOTEEV REPOS REPOSNL ROUTEREC SCHINIT "
+          "PERFMEV PSCLUS PSMODE PSNPMSG PSNPRES PSRTYCNT PSSYNCPT REMOTEEV ROUTEREC SCHINIT "
           "SCMDSERV "
           "STATACLS STATCHL STATINT STATMQI STATQ STRSTPEV TREELIFE TRIGINT")
       .refused("CHADEXIT CLWLEXIT", no_exits)
@@ -98,14 +103,28 @@ Table channel() {
       .text("LOCLADDR", 48)
       .name("TMPMODEL", "SYSTEM.DEFAULT.MODEL.QUEUE")
       .text("TMPQPRFX", 26, "AMQ.*")
-      .inert("AMQPKA KAINT", "HBINT sets the heartbeat")
+      .text("CONNAME", 264)
+      .name("XMITQ")
+      .number("BATCHSZ", 1, 9999, "50")
+      .number("BATCHLIM", 0, 999'999, "5000")
+      .number("SHORTRTY", 0, most, "10")
+      .number("SHORTTMR", 0, most, "60")
+      .number("LONGRTY", 0, most, "999999999")
+      .number("LONGTMR", 0, most, "1200")
+      .number("MRRTY", 0, most, "10")
+      .number("MRTMR", 0, most, "1000")
+      .choice("USEDLQ", "YES NO")
+      .text("CLUSTER", 48)
+      .name("CLUSNL")
+      .inert("AMQPKA KAINT BATCHHB", "HBINT sets the heartbeat")
+      .inert("BATCHINT", "a batch never waits to fill")
+      .inert("DISCINT", "a sender stays connected")
+      .inert("NPMSPEED", "every message is persistent")
+      .inert("SEQWRAP", "the count never wraps")
       .inert(
-          "AFFINITY BACKLOG BATCHHB BATCHINT BATCHLIM BATCHSZ CLNTWGHT CLUSNL CLUSTER CLWLPRTY CLWLRANK CLWLWGHT "
-          "COMPHDR "
-          "COMPMSG CONNAME CONVERT DEFCDISP DEFRECON DISCINT LONGRTY LONGTMR MCANAME MCATYPE MODENAME MONCHL "
-          "MRDATA "
-          "MRRTY MRTMR MSGDATA NETPRTY NPMSPEED PROPCTL QMNAME RCVDATA SCYDATA SENDDATA SEQWRAP SHARECNV SHORTRTY "
-          "SHORTTMR STATCHL TPNAME USEDLQ USERID XMITQ")
+          "AFFINITY BACKLOG CLNTWGHT CLWLPRTY CLWLRANK CLWLWGHT COMPHDR COMPMSG CONVERT DEFCDISP DEFRECON MCANAME")
+      .inert("MCATYPE MODENAME MONCHL MRDATA MSGDATA NETPRTY PROPCTL QMNAME RCVDATA SCYDATA SENDDATA SHARECNV")
+      .inert("STATCHL TPNAME USERID")
       .refused("SCYEXIT MSGEXIT SENDEXIT RCVEXIT MREXIT JAASCFG", no_exits)
       .refused("PUTAUT", "only the channel's own user is ever checked", "DEF ONLYMCA")
       .refused("USECLTID", "a name that a client only asserts is never trusted", "NO")
@@ -145,16 +164,16 @@ std::vector<Kind> make_kinds() {
   return {
       {"QMGR", "QMGR", "Queue manager", "", 0, 8005, 0, 8408, "", queue_manager()},
       {"QLOCAL", "QUEUE", "Queue", "SYSTEM.DEFAULT.LOCAL.QUEUE", 8006, 8008, 8007, 8409, "",
-       holding_queue().shown("CURDEPTH IPPROCS OPPROCS DEFTYPE CRDATE CRTIME")},
+       holding_queue().choice("USAGE", "NORMAL XMITQ").shown("CURDEPTH IPPROCS OPPROCS DEFTYPE CRDATE CRTIME")},
       {"QMODEL", "QUEUE", "Queue", "SYSTEM.DEFAULT.MODEL.QUEUE", 8006, 8008, 8007, 8409, "",
-       holding_queue().choice("DEFTYPE", "TEMPDYN PERMDYN")},
+       holding_queue().choice("DEFTYPE", "TEMPDYN PERMDYN").inert("USAGE", "", "NORMAL")},
       {"QALIAS", "QUEUE", "Queue", "SYSTEM.DEFAULT.ALIAS.QUEUE", 8006, 8008, 8007, 8409, "",
        any_queue()
            .choice("GET", "ENABLED DISABLED")
            .name("TARGET")
            .inert("TARGTYPE", "the target is always a queue")},
-      {"QREMOTE", "QUEUE", "Queue", "SYSTEM.DEFAULT.REMOTE.QUEUE", 8006, 8008, 8007, 8409,
-       "tpmon runs no sender channels", any_queue().name("RNAME").name("RQMNAME").name("XMITQ")},
+      {"QREMOTE", "QUEUE", "Queue", "SYSTEM.DEFAULT.REMOTE.QUEUE", 8006, 8008, 8007, 8409, "",
+       any_queue().text("RNAME", 48).text("RQMNAME", 48).name("XMITQ")},
       {"CHANNEL", "CHANNEL", "Channel", "", 8014, 8016, 8015, 8414, "", channel()},
       {"LISTENER", "LISTENER", "Listener", "SYSTEM.DEFAULT.LISTENER.TCP", 8626, 8623, 8628, 8630, "", listener()},
       {"AUTHINFO", "AUTHINFO", "Authentication information", "SYSTEM.DEFAULT.AUTHINFO.IDPWOS", 8563, 8567, 8564,
@@ -174,8 +193,8 @@ std::vector<Kind> make_kinds() {
       {"COMMINFO", "COMMINFO", "Communication information", "SYSTEM.DEFAULT.COMMINFO.MULTICAST", 8858, 8860, 8859,
        8861, no_topics,
        common().inert("BRIDGE CCSID COMMEV ENCODING GRPADDR MCHBINT MCPROP MONINT MSGHIST NSUBHIST PORT TYPE")},
-      {"NAMELIST", "NAMELIST", "Namelist", "SYSTEM.DEFAULT.NAMELIST", 8552, 8551, 8553, 8550,
-       "nothing here reads it", common().list("NAMES").inert("NLTYPE")},
+      {"NAMELIST", "NAMELIST", "Namelist", "SYSTEM.DEFAULT.NAMELIST", 8552, 8551, 8553, 8550, "",
+       common().list("NAMES").inert("NLTYPE")},
       {"PROCESS", "PROCESS", "Process", "SYSTEM.DEFAULT.PROCESS", 8010, 8012, 8011, 8407,
        "its program is never run", common().inert("APPLICID APPLTYPE ENVRDATA USERDATA")},
       {"SERVICE", "SERVICE", "Service", "SYSTEM.DEFAULT.SERVICE", 8625, 8624, 8627, 8629,
@@ -272,6 +291,14 @@ const std::string& Object::operator[](std::string_view attribute) const {
 
 bool Object::serves_clients() const {
   return noun == "CHANNEL" && ((*this)["CHLTYPE"] == "SVRCONN" || (*this)["CHLTYPE"] == "AMQP");
+}
+
+bool Object::sends() const {
+  return noun == "CHANNEL" && ((*this)["CHLTYPE"] == "SDR" || (*this)["CHLTYPE"] == "CLUSSDR");
+}
+
+bool Object::receives() const {
+  return noun == "CHANNEL" && ((*this)["CHLTYPE"] == "RCVR" || (*this)["CHLTYPE"] == "CLUSRCVR");
 }
 
 std::string Object::default_object() const {

@@ -93,6 +93,9 @@ struct Object {
   [[nodiscard]] std::int64_t number(std::string_view attribute) const { return std::stoll((*this)[attribute]); }
   // Whether it is a channel that clients connect to.
   [[nodiscard]] bool serves_clients() const;
+  // Whether it is one or the other end of a channel between queue managers.
+  [[nodiscard]] bool sends() const;
+  [[nodiscard]] bool receives() const;
   // The object from which DEFINE takes what it is not told.
   [[nodiscard]] std::string default_object() const;
 };

@@ -152,6 +152,8 @@ const Settings<Definitions>& settings() {
       single("tpmon_run_queue", "run_queue", &Definitions::run_queue, Integer{1, 65'536}),
       list("module", "modules", &Definitions::modules, Text{}),
       list("tpmon_setup", "setup", &Definitions::setup, Text{}),
+      single("tpmon_cluster_queue_access_control", "cluster_queue_access_control", &Definitions::cluster_access,
+             Choice<ClusterAccess>{{{ClusterAccess::xmitq, "XmitQ"}, {ClusterAccess::rqmname, "RQMName"}}}),
   };
   return table;
 }

@@ -16,3 +16,4 @@ if(LIBCOB_INCLUDE_DIR)
 endif()
 
 add_subdirectory(bank)
+add_subdirectory(client)

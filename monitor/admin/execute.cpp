@@ -38,6 +38,11 @@ Handler handler_of(const Command& command) {
       {"STOP", {start_or_stop}},
       {"REFRESH", {refresh_security}},
       {"PING", {ping}},
+      {"PING CHANNEL", {ping_channel}},
+      {"RESET", {reset_channel}},
+      {"RESOLVE", {resolve_channel}},
+      {"DISPLAY QCLUSTER", {display_cluster_queues}},
+      {"DISPLAY CLUSQMGR", {display_cluster_managers}},
       {"DISPLAY QSTATUS", {display_queue_status}},
       {"DISPLAY CHSTATUS", {display_channel_status}},
       {"DISPLAY CONN", {display_connections}},
@@ -60,6 +65,7 @@ Failure as_failure(const Error& error) {
   if (const auto* failure = dynamic_cast<const Failure*>(&error)) return *failure;
   const std::string text = error.what() + (error.hint().empty() ? "" : ". " + error.hint());
   if (error.sqlstate() == "TP012") return {8143, 2055, text};
+  if (error.sqlstate() == "TP015") return {9507, 4025, text};
   if (error.sqlstate() == "TP006" || error.reason() == Reason::not_yet) return {8148, 2042, text};
   return error.reason() == Reason::usage ? Failure(8425, 4005, text) : Failure(8101, 3008, text);
 }

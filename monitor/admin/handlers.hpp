@@ -19,6 +19,14 @@ void clear_queue(Session& session, const Command& command);
 void start_or_stop(Session& session, const Command& command);
 void refresh_security(Session& session, const Command& command);
 
+void ping_channel(Session& session, const Command& command);
+void reset_channel(Session& session, const Command& command);
+void resolve_channel(Session& session, const Command& command);
+void display_cluster_queues(Session& session, const Command& command);
+void display_cluster_managers(Session& session, const Command& command);
+// Of DISPLAY CHSTATUS; none if the channel has never been started.
+Fields sender_fields(Session& session, const mqsc::Object& channel);
+
 void display_queue_status(Session& session, const Command& command);
 void display_channel_status(Session& session, const Command& command);
 void display_connections(Session& session, const Command& command);

@@ -7,6 +7,8 @@
 #include <algorithm>
 
 #include "dbq/control.hpp"
+#include "dbq/senders.hpp"
+#include "definitions/conname.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/security/cipher_spec.hpp"
@@ -37,6 +39,7 @@ void check_name(const Command& command) {
 void check_value(const Command& command, const std::string& keyword, const std::string& value) {
   if (keyword == "SSLCIPH") security::cipher_specs(value);
   if (keyword == "SUITEB") security::suite_b_bits(value);
+  if (keyword == "CONNAME" && command.noun() == "CHANNEL") definitions::parse_conname(value);
   if (keyword == "SSLPEER") security::PeerPattern{value};
   if (keyword == "IPADDR" || (keyword == "LOCLADDR" && command.attributes.contains("CHLTYPE") &&
                               command.attributes.at("CHLTYPE") == "AMQP"))
@@ -52,15 +55,19 @@ void check_value(const Command& command, const std::string& keyword, const std::
 
 void note_effects(Session& session, const Command& command, const mqsc::Object& object) {
   if (!object.kind().unused.empty()) return session.note("it is only stored: " + object.kind().unused);
-  if (object.noun == "CHANNEL" && !object.serves_clients())
-    return session.note("it is only stored: tpmon runs SVRCONN and AMQP channels");
+  if (object.noun == "CHANNEL" && !object.serves_clients() && !object.sends() && !object.receives())
+    return session.note("it is only stored: tpmon runs no channel of this type");
+  if (object.name.find('+') != std::string::npos)
+    return session.note("it is only stored: tpmon fills in no +INSERTS+");
   for (const auto& [keyword, value] : command.attributes) {
     const mqsc::Attribute& attribute = *object.kind().attributes.find(keyword);
     const bool listens = object.noun == "CHANNEL" && (keyword == "PORT" || keyword == "LOCLADDR");
     if (attribute.effect == Effect::none && !value.empty()) {
       session.note(keyword + " has no effect here" + (attribute.why.empty() ? "" : ": " + attribute.why));
-    } else if (listens && object["CHLTYPE"] != "AMQP") {
-      session.note(keyword + " has no effect here: a SVRCONN channel is reached through a listener");
+    } else if (listens && object["CHLTYPE"] != "AMQP" && !(object.sends() && keyword == "LOCLADDR")) {
+      session.note(keyword + " has no effect here: this channel is reached through a listener");
+    } else if (keyword == "USEDLQ" && object.sends()) {
+      session.note("USEDLQ has no effect here: the receiving end's decides");
     } else if (keyword == "MAXMSGL" && std::stoul(value) > dbq::longest_body_bytes) {
       session.note(
           fmt::format("MAXMSGL has no effect above {}, the limit for every message", dbq::longest_body_bytes));
@@ -76,6 +83,10 @@ void check_references(Session& session, const mqsc::Object& object, const mqsc::
   };
   if (changed("TARGET")) session.demand("QUEUE", object["TARGET"], "chg");
   if (changed("BOQNAME")) session.demand("QUEUE", object["BOQNAME"], "put");
+  // Any of these would send messages, or the queue manager's certificate, where their setter chose.
+  for (const char* keyword : {"RNAME", "RQMNAME", "XMITQ", "CONNAME", "DEFXMITQ", "DEADQ"}) {
+    if (changed(keyword)) session.demand_administrator();
+  }
   if (changed("MCAUSER")) session.demand_administrator();
   if (changed("LOCLADDR") && object["CHLTYPE"] == "AMQP") security::listening_addresses(object["LOCLADDR"]);
   if (changed("CONNAUTH") && !dbq::find_object(session.connection, "AUTHINFO", object["CONNAUTH"]))
@@ -104,6 +115,10 @@ void save(Session& session, const Command& command, mqsc::Object object, const m
         fmt::format("channel {} has CHLTYPE({}), which cannot change", object.name, (*before)["CHLTYPE"]));
   if (before != nullptr && object.noun == "QLOCAL" && (*before)["DEFTYPE"] == "TEMPDYN")
     throw Failure(8148, 2042, fmt::format("queue {} is temporary, and belongs to its connection", object.name));
+  if (object.sends() && !object.name.starts_with("SYSTEM.DEF.") &&
+      (object["CONNAME"].empty() || (object["CHLTYPE"] == "SDR" && object["XMITQ"].empty())))
+    refuse_value(object["CHLTYPE"] == "SDR" ? "a sender needs CONNAME and XMITQ"
+                                            : "a cluster sender needs CONNAME");
   check_references(session, object, before);
   dbq::store_object(session.connection, object);
   if (object.noun == "QLOCAL") set_put_and_get(session, object, before);
@@ -116,8 +131,8 @@ void save(Session& session, const Command& command, mqsc::Object object, const m
 [[noreturn]] void refuse_redefinition(const mqsc::Object& queue) {
   throw Failure(
       8149, 4004,
-      fmt::format("Queue {} belongs to the definitions of {}. MQSC may alter only its PUT, GET, BOTHRESH and "
-                  "BOQNAME, unless they mark it with mqsc: true",
+      fmt::format("Queue {} belongs to the definitions of {}. MQSC may alter only its PUT, GET, BOTHRESH, "
+                  "BOQNAME and CLUSTER, unless they mark it with mqsc: true",
                   queue.name, queue.owner));
 }
 
@@ -169,7 +184,8 @@ void alter_object(Session& session, const Command& command) {
   const mqsc::Object object = session.find(command);
   session.demand(object.family(), object.name, "chg");
   for (const auto& [keyword, value] : command.attributes) {
-    const bool operational = keyword == "PUT" || keyword == "GET" || keyword == "BOTHRESH" || keyword == "BOQNAME";
+    const bool operational = keyword == "PUT" || keyword == "GET" || keyword == "BOTHRESH" ||
+                             keyword == "BOQNAME" || keyword.starts_with("CLUS");
     if (!object.owner.empty() && !operational) refuse_redefinition(object);
   }
   save(session, command, object, &object);
@@ -194,6 +210,8 @@ void delete_object(Session& session, const Command& command) {
     throw in_use("is temporary, and ends with its link");
   if (object.noun == "AUTHINFO" && (*dbq::find_object(session.connection, "QMGR", ""))["CONNAUTH"] == object.name)
     throw in_use("is the queue manager's CONNAUTH");
+  if (object.sends() && dbq::await_idle_sender(session.connection, object.name) > 0)
+    throw Failure(9507, 4025, fmt::format("Channel {} is in doubt. Start it, or RESOLVE it", object.name));
   std::int64_t purged = 0;
   if (object.noun == "QLOCAL" && command["PURGE"] == "PURGE")
     purged = dbq::clear_queue(session.connection, object.name);

@@ -27,6 +27,11 @@ bool passes(const mqsc::Filter& filter, const Fields& fields) {
 
 }  // namespace
 
+Field field(const std::string& keyword, const dbq::Json& value) {
+  if (value.is_number()) return {keyword, std::to_string(value.get<std::int64_t>()), false, true};
+  return {keyword, value.is_null() ? "" : value.get<std::string>()};
+}
+
 bool Session::may(const std::string& family, const std::string& name, const char* right) const {
   return !sender_ || dbq::may(connection, *sender_, family, family == "QMGR" ? "self" : name, right);
 }
@@ -74,6 +79,10 @@ bool Session::show(const mqsc::Command& command, int number, const std::string& 
   }
   say(number, "Display " + what + " details", std::move(shown));
   return true;
+}
+
+dbq::Json Session::ping(const std::string& channel) {
+  return dbq::ping_channel(side_, channel);
 }
 
 dbq::Json Session::gateways() {

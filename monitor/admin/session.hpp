@@ -20,6 +20,8 @@ struct Field {
 };
 using Fields = std::vector<Field>;
 
+Field field(const std::string& keyword, const dbq::Json& value);
+
 struct Response {
   std::string id;  // Such as AMQ8006I. A note has none.
   std::string text;
@@ -68,6 +70,8 @@ class Session {
 
   // The running gateways' reports. Those that are silent get a note.
   dbq::Json gateways();
+  // What one of them finds when it dials the channel's partner; null if none does.
+  dbq::Json ping(const std::string& channel);
 
  private:
   dbq::Connection& side_;

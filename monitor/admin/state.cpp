@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/objects.hpp"
+#include "dbq/senders.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
@@ -26,6 +27,23 @@ void confirm_listening(Session& session, const mqsc::Object& object) {
                             object.kind().title, object.name, problem));
 }
 
+// A new generation has the monitors start it afresh, so a START also ends the wait for a retry.
+void start_or_stop_sender(Session& session, mqsc::Object channel, bool start, bool stay_stopped) {
+  const Fields status = sender_fields(session, channel);
+  if (start && !status.empty() && status[0].value == "RUNNING") return;
+  channel.started = start;
+  channel.stopped = !start && (stay_stopped || channel["CHLTYPE"] == "CLUSSDR");
+  ++channel.generation;
+  dbq::store_state(session.connection, channel);
+  dbq::forget_sender_status(session.connection, channel.name);
+  session.afterwards = [&session, channel] {
+    const bool no_monitor = session.gateways().empty();
+    if (channel.started && no_monitor) session.note("no monitor is running; it will send when one does");
+    if (!channel.started && dbq::await_idle_sender(session.connection, channel.name) > 0)
+      session.note("a batch is in doubt; the next start settles it");
+  };
+}
+
 }  // namespace
 
 void clear_queue(Session& session, const Command& command) {
@@ -44,7 +62,7 @@ void start_or_stop(Session& session, const Command& command) {
   const bool start = command.verb() == "START";
   const bool channel = object.noun == "CHANNEL";
   const bool listens = !channel || object["CHLTYPE"] == "AMQP";
-  const bool already = listens ? object.started == start : object.stopped != start;
+  const bool already = listens || object["CHLTYPE"] == "SDR" ? object.started == start : object.stopped != start;
   if (already && command["IGNSTATE"] == "NO")
     throw Failure(
         start ? 8730 : 8731, 3008,
@@ -59,8 +77,10 @@ void start_or_stop(Session& session, const Command& command) {
                                                      : "listener",
                           object.name));
   if (object.noun == "SERVICE") return session.note("it has no effect here: " + object.kind().unused);
-  if (channel && !object.serves_clients())
-    return session.note("it has no effect here: tpmon runs SVRCONN and AMQP channels");
+  if (object.sends() && !object.built_in)
+    return start_or_stop_sender(session, object, start, command.verb() == "STOP" && command["STATUS"] == "STOPPED");
+  if (channel && !object.serves_clients() && !object.receives())
+    return session.note("it has no effect here: tpmon does not run this channel");
 
   object.started = start && listens;
   object.stopped = !start && (!channel || command["STATUS"] == "STOPPED");

@@ -8,17 +8,13 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/objects.hpp"
+#include "dbq/receivers.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
 namespace {
 
 using dbq::Json;
-
-Field field(const std::string& keyword, const Json& value) {
-  if (value.is_number()) return {keyword, std::to_string(value.get<std::int64_t>()), false, true};
-  return {keyword, value.is_null() ? "" : value.get<std::string>()};
-}
 
 void append(Fields& fields, const Json& object, std::initializer_list<const char*> keywords) {
   for (const char* keyword : keywords) fields.push_back(field(keyword, object.at(keyword)));
@@ -92,6 +88,7 @@ void display_queue_status(Session& session, const Command& command) {
 void display_channel_status(Session& session, const Command& command) {
   if (!command.name.ends_with('*')) session.demand("CHANNEL", command.name, "dsp");
   const Json gateways = session.gateways();
+  const bool saved = command["CURRENT"] == "SAVED";
   bool any = false;
   for (const mqsc::Object& channel : dbq::list_objects(session.connection, "CHANNEL", command.name)) {
     if (!session.may("CHANNEL", channel.name, "dsp") ||
@@ -101,6 +98,22 @@ void display_channel_status(Session& session, const Command& command) {
       fields.insert(fields.begin(), {{"CHANNEL", channel.name}, {"CHLTYPE", channel["CHLTYPE"]}});
       any |= session.show(command, 8417, "Channel Status", fields, 2 + always);
     };
+    if (channel.sends()) {
+      const Fields fields = sender_fields(session, channel);
+      const bool dormant = fields.empty() || (!channel.started && !channel.stopped && channel["CHLTYPE"] == "SDR");
+      if (!fields.empty() && (!dormant || saved)) show(fields, fields[4].value.empty() ? 4 : 5);
+      continue;
+    }
+    const Json receipts =
+        channel.receives() ? dbq::receiver_status(session.connection, channel.name) : Json::array();
+    if (saved) {
+      for (const Json& receipt : receipts) {
+        Fields fields;
+        append(fields, receipt, {"RQMNAME", "LSTSEQNO", "LSTLUWID"});
+        show(fields, 3);
+      }
+      continue;
+    }
     if (channel.stopped) show({{"STATUS", "STOPPED"}}, 1);
     for (const Json& gateway : gateways) {
       for (const Json& listener : gateway["listeners"]) {
@@ -112,11 +125,15 @@ void display_channel_status(Session& session, const Command& command) {
             (command.has("CONNAME") && connection["CONNAME"] != command["CONNAME"]))
           continue;
         Fields fields{{"STATUS", "RUNNING"}};
+        if (channel.receives()) append(fields, connection, {"RQMNAME"});
         append(fields, connection,
                {"CONNAME", "MCAUSER", "CLNTUSER", "RAPPLTAG", "MSGS", "BYTSRCVD", "BYTSSENT", "CHSTADA", "CHSTATI",
                 "HBINT", "SECPROT", "SSLCIPH", "SSLPEER", "SSLCERTI"});
         fields.push_back(field("INSTANCE", gateway["instance"]));
-        show(fields, 3);
+        for (const Json& receipt : receipts) {
+          if (receipt["RQMNAME"] == connection["RQMNAME"]) append(fields, receipt, {"LSTSEQNO", "LSTLUWID"});
+        }
+        show(fields, channel.receives() ? 4 : 3);
       }
     }
   }

@@ -9,6 +9,8 @@
 #include "monitor/channel/inbound.hpp"
 #include "monitor/channel/limits.hpp"
 #include "monitor/channel/outlet.hpp"
+#include "monitor/channel/protocol.hpp"
+#include "monitor/channel/receiver.hpp"
 #include "monitor/runtime/log.hpp"
 
 namespace tpmon::channel {
@@ -23,7 +25,7 @@ constexpr std::chrono::seconds time_to_close{5};
 
 Client::Client(Hub& its_hub, Stream stream, security::Address address, std::string channel)
     : hub(its_hub), stream_(std::move(stream)), timer_(its_hub.loop) {
-  arrival_.on_its_own_port = !channel.empty();
+  arrival_.channel_type = channel.empty() ? "SVRCONN" : "AMQP";
   arrival_.applicant = {std::move(channel), std::move(address)};
   // A second early, so that a client whose password is not looked at hears so.
   arrival_.deadline = Clock::now() + limits::time_to_be_admitted - std::chrono::seconds(1);
@@ -183,9 +185,14 @@ void Client::handle(pn_event_t* event) {
 
 void Client::on_open() {
   stage_ = Stage::entering;
-  if (!arrival_.on_its_own_port)
-    arrival_.applicant.channel =
-        dbq::valid_utf8(or_empty(pn_connection_remote_hostname(engine_->connection())).substr(0, 100));
+  const auto claimed = [](const std::string& text) { return dbq::valid_utf8(text.substr(0, 100)); };
+  if (arrival_.channel_type != "AMQP") {
+    pn_data_t* properties = pn_connection_remote_properties(engine_->connection());
+    arrival_.applicant.channel = claimed(or_empty(pn_connection_remote_hostname(engine_->connection())));
+    arrival_.applicant.queue_manager = claimed(text_at(properties, protocol::queue_manager));
+    if (!arrival_.applicant.queue_manager.empty())
+      arrival_.channel_type = text_at(properties, protocol::channel_type) == "CLUSSDR" ? "CLUSRCVR" : "RCVR";
+  }
   Arrival arrival = arrival_;
   arrival.login = std::exchange(engine_->login, std::nullopt);
   enter(hub, std::move(arrival), [weak = weak_from_this()](const std::variant<Seat, Refusal>& outcome) {
@@ -225,7 +232,13 @@ void Client::on_attach(pn_link_t* native) {
   // A refused link counts until the client has detached it.
   if (links_.size() > 2 * most + 100)
     return expel({MqReason::handle_not_available, "it goes on attaching links past MAXHANDS"});
+  if (seat().channel.receives() && links_.size() >= 2)
+    return expel({MqReason::handle_not_available, "a sender has only two links"});
   std::shared_ptr<Link>& link = links_[native];
+  if (seat().channel.receives()) {
+    link = make_receiver_link(*this, native);
+    return link->attach();
+  }
   if (pn_link_is_sender(native)) {
     link = std::make_shared<Outlet>(*this, native);
   } else if (pn_terminus_get_type(pn_link_remote_target(native)) == PN_COORDINATOR) {
@@ -366,7 +379,7 @@ bool Client::hold(std::size_t bytes) {
   hub.bytes_held += bytes;
   const bool own = bytes_held_ > limits::bytes_held_for_a_client;
   // When memory is short, a small message still gets through.
-  if (!own && (hub.bytes_held <= limits::bytes_held_in_all || bytes_held_ <= limits::frame_bytes)) return true;
+  if (!own && (hub.bytes_held <= limits::bytes_held_in_all || bytes_held_ <= frame_bytes)) return true;
   expel({MqReason::storage_not_available,
          fmt::format("{} unfinished messages and open transactions take more than {} MiB",
                      own ? "its" : "all clients'",
@@ -390,6 +403,7 @@ dbq::Json Client::report() const {
           {"MCAUSER", seat().user},
           {"CLNTUSER", applicant.client_user()},
           {"RAPPLTAG", text(or_empty(pn_connection_remote_container(engine_->connection())))},
+          {"RQMNAME", applicant.queue_manager},
           {"MSGS", messages},
           {"BYTSRCVD", bytes_received_},
           {"BYTSSENT", bytes_sent_},

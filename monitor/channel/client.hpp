@@ -39,6 +39,8 @@ class Client : public std::enable_shared_from_this<Client> {
   std::set<dbq::QueueId> temporary_queues;
   std::int64_t messages = 0;
   std::size_t bytes_unsent = 0;
+  std::function<void(const std::string&)>
+      tell_sender;  // On a receiving channel, once the link for answers is open.
 
   [[nodiscard]] const Seat& seat() const { return *seat_; }
   [[nodiscard]] bool is_serving() const { return stage_ == Stage::serving; }

@@ -26,7 +26,7 @@ void Control::run(dbq::Connection& connection, const Hooks& hooks) {
     const dbq::GatewayNews news = dbq::gateway_news(connection);
     const bool called = std::exchange(known.roll_call, news.roll_call) != news.roll_call;
     // While a long script runs and nobody waits, loading takes at most a fifth of the time.
-    if (news.revision != known.revision && (called || !jobs.empty() || Clock::now() >= rested)) {
+    if (news.revision != known.revision && (called || news.pings_wait || !jobs.empty() || Clock::now() >= rested)) {
       const Clock::time_point started = Clock::now();
       load(connection);
       known.revision = news.revision;
@@ -34,6 +34,10 @@ void Control::run(dbq::Connection& connection, const Hooks& hooks) {
       loop_.post([&hooks, config = config_] { hooks.configure(config); });
     }
     if (called) loop_.post([&hooks, call = news.roll_call] { hooks.roll_called(call); });
+    if (news.pings_wait) {
+      for (const auto& ping : dbq::take_pings(connection))
+        loop_.post([&hooks, ping] { hooks.pinged(ping.first, ping.second); });
+    }
     if (news.commands_wait) hooks.commands_wait();
     for (const auto& job : jobs) job(connection);
     if (Clock::now() >= tidy_due) {
@@ -54,7 +58,7 @@ void Control::load(dbq::Connection& connection) {
   config.listeners = dbq::list_objects(connection, "LISTENER", "*");
   snapshot.commit();
   for (const auto& [name, channel] : config.policy->channels) config.listeners.push_back(channel);
-  std::erase_if(config.listeners, [](const mqsc::Object& each) { return !each.started; });
+  std::erase_if(config.listeners, [](const mqsc::Object& each) { return !each.started || each.sends(); });
   load_keys(config);
   if (!config.keys_problem.empty() && (!config_ || config_->keys_problem != config.keys_problem)) {
     runtime::log(

@@ -22,10 +22,11 @@ struct Config {
 
 class Control {
  public:
-  // The first two are called on the loop's thread, in the order in which they happened.
+  // The first three are called on the loop's thread, in the order in which they happened.
   struct Hooks {
     std::function<void(std::shared_ptr<const Config>)> configure;
     std::function<void(std::int64_t)> roll_called;
+    std::function<void(std::int64_t, const std::string&)> pinged;
     Task commands_wait;
   };
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "monitor/channel/client.hpp"
-#include "monitor/channel/encoding.hpp"
 #include "monitor/channel/limits.hpp"
 
 namespace tpmon::channel {

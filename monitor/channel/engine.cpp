@@ -4,7 +4,6 @@
 #include <proton/sasl_plugin.h>
 
 #include "definitions/values.hpp"
-#include "monitor/channel/encoding.hpp"
 #include "monitor/channel/limits.hpp"
 
 namespace tpmon::channel {
@@ -36,7 +35,7 @@ Engine::Engine(bool offer_plain, bool offer_external)
       .can_encrypt = [](pn_transport_t*) { return false; }};
   pn_transport_t* transport = pn_transport();
   pn_transport_set_server(transport);
-  pn_transport_set_max_frame(transport, limits::frame_bytes);
+  pn_transport_set_max_frame(transport, frame_bytes);
   pn_transport_set_channel_max(transport, limits::sessions - 1);
   pn_sasl(transport);
   pnx_sasl_set_implementation(transport, &sasl, this);

@@ -2,6 +2,7 @@
 
 #include "definitions/values.hpp"
 #include "monitor/admin/policy.hpp"
+#include "monitor/channel/protocol.hpp"
 #include "monitor/runtime/log.hpp"
 
 namespace tpmon::channel {
@@ -36,11 +37,17 @@ class Entry : public std::enable_shared_from_this<Entry> {
     const auto found = policy_->channels.find(name);
     if (found == policy_->channels.end()) return judge();
     const mqsc::Object& channel = found->second;
-    if (channel["CHLTYPE"] != (arrival_.on_its_own_port ? "AMQP" : "SVRCONN")) {
+    if (channel["CHLTYPE"] != arrival_.channel_type) {
       return refuse(
-          {MqReason::channel_config_error,
-           fmt::format("channel {} has CHLTYPE({}), which this port does not serve", name, channel["CHLTYPE"])},
+          {MqReason::channel_config_error, fmt::format("channel {} has CHLTYPE({}), and this connection needs {}",
+                                                       name, channel["CHLTYPE"], arrival_.channel_type)},
           "channel");
+    }
+    const std::string& partner = arrival_.applicant.queue_manager;
+    if (channel.receives() && (!is_manager_name(partner) || partner == policy_->manager_name)) {
+      return refuse({MqReason::channel_config_error,
+                     fmt::format("the sender's queue manager needs a name of its own, not '{}'", partner)},
+                    "channel");
     }
     if (const auto refusal = security::check_tls(*policy_, channel, arrival_.tls)) return refuse(*refusal, "TLS");
     // One that is refused whoever it is gets no chance to try a password.
@@ -50,7 +57,8 @@ class Entry : public std::enable_shared_from_this<Entry> {
   }
 
   void check_password() {
-    if (!arrival_.login || !policy_->checks_passwords()) return judge();
+    if (!arrival_.login || !policy_->checks_passwords() || !arrival_.applicant.queue_manager.empty())
+      return judge();
     if (!arrival_.tls && !arrival_.applicant.address.is_loopback())
       return refuse({MqReason::not_authorized, "a password from another host needs TLS"}, "password");
     const std::string user = arrival_.login->user.substr(0, 65);
@@ -80,8 +88,8 @@ class Entry : public std::enable_shared_from_this<Entry> {
       return each.step == security::Finding::Step::blocked_address &&
              each.outcome == security::Finding::Outcome::warned;
     });
-    if (!verdict.admitted() && !arrival_.tls && !arrival_.applicant.address.is_loopback() &&
-        verdict.findings.back().id == std::string_view("AMQ5540"))
+    if (!verdict.admitted() && !arrival_.tls && arrival_.applicant.queue_manager.empty() &&
+        !arrival_.applicant.address.is_loopback() && verdict.findings.back().id == std::string_view("AMQ5540"))
       verdict.findings.back().text += " (a client on another host is asked for a password only over TLS)";
     hub_.journal.record(*policy_, arrival_.applicant, verdict);
     if (!verdict.admitted()) return done_(told(verdict.findings.back()));
@@ -94,8 +102,11 @@ class Entry : public std::enable_shared_from_this<Entry> {
     });
   }
 
-  static Refusal told(const security::Finding& finding) {
-    if (finding.reason == MqReason::channel_not_available) return {finding.reason, finding.text};
+  [[nodiscard]] Refusal told(const security::Finding& finding) const {
+    const bool is_sender = !arrival_.applicant.queue_manager.empty();
+    if (finding.reason == MqReason::channel_not_available ||
+        (is_sender && finding.reason == MqReason::unknown_channel_name))
+      return {finding.reason, finding.text};
     if (finding.reason != MqReason::unknown_channel_name) return {finding.reason, not_authorized.text};
     return {finding.reason, finding.text +
                                 "; give the channel's name as the hostname of the open frame, which clients "

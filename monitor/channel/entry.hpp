@@ -11,7 +11,7 @@ namespace tpmon::channel {
 
 struct Arrival {
   security::Applicant applicant;
-  bool on_its_own_port = false;
+  std::string channel_type;  // What its port, or else its open frame, calls for.
   std::optional<security::TlsFacts> tls;
   std::optional<Login> login;
   Clock::time_point deadline;

@@ -6,6 +6,7 @@
 #include "monitor/admin/command_server.hpp"
 #include "monitor/channel/client.hpp"
 #include "monitor/channel/listeners.hpp"
+#include "monitor/channel/senders.hpp"
 #include "monitor/runtime/log.hpp"
 
 namespace tpmon::channel {
@@ -87,6 +88,7 @@ class Gateway {
     const bool first = !hub_.config;
     hub_.config = std::move(config);
     listeners_.update();
+    senders_.update(hub_.config);
     for (const auto& client : hub_.crowd.all()) client->review();
     setup_.board.gateway_ready = true;
     if (first) tick();
@@ -101,14 +103,27 @@ class Gateway {
       for (const auto& client : hub_.crowd.all()) {
         if (dbq::Json its = client->report(); !its.is_null()) report["connections"].push_back(std::move(its));
       }
-      hub_.control.submit([this, call, report = std::move(report)](dbq::Connection& connection) {
-        try {
-          dbq::answer_roll_call(connection, hub_.monitor, call, report);
-        } catch (const Error& error) {
-          // As on a full disk. The caller will say that this one was silent.
-          if (error.reason() == Reason::unreachable) throw;
-        }
+      tell([this, call, report = std::move(report)](dbq::Connection& connection) {
+        dbq::answer_roll_call(connection, hub_.monitor, call, report);
       });
+    });
+  }
+
+  void ping(std::int64_t id, const std::string& channel) {
+    senders_.ping(channel, [this, id](const dbq::Json& found) {
+      tell([id, found](dbq::Connection& connection) { dbq::answer_ping(connection, id, found); });
+    });
+  }
+
+  // Writes what a command is waiting for.
+  void tell(std::function<void(dbq::Connection&)> write) {
+    hub_.control.submit([write = std::move(write)](dbq::Connection& connection) {
+      try {
+        write(connection);
+      } catch (const Error& error) {
+        // As on a full disk. The command will say that this one was silent.
+        if (error.reason() == Reason::unreachable) throw;
+      }
     });
   }
 
@@ -127,6 +142,7 @@ class Gateway {
 
   void leave() {
     quiesce();
+    senders_.end_all();
     for (const auto& client : hub_.crowd.all()) client->close({MqReason::q_mgr_quiescing, "the monitor is ending"});
     hub_.store.then([this] { stop_when_told(); });
   }
@@ -144,7 +160,8 @@ class Gateway {
 
   // The clients get a moment to be told.
   void stop_when_told(int looks_left = 50) {
-    if (looks_left == 0 || hub_.crowd.all().empty()) return hub_.loop.stop();
+    if (looks_left == 0 || (hub_.crowd.all().empty() && (abandoned_ || !senders_.any_left())))
+      return hub_.loop.stop();
     ticker_.set(Clock::now() + std::chrono::milliseconds(10),
                 [this, looks_left] { stop_when_told(looks_left - 1); });
   }
@@ -153,11 +170,14 @@ class Gateway {
   const std::string application_;
   Hub hub_;
   Listeners listeners_{hub_};
+  Senders senders_{setup_.site, "tpmon " + setup_.definitions.name, hub_.monitor};
   Timer ticker_{hub_.loop};
   dbq::Bell command_bell_;
   bool abandoned_ = false;
   const Control::Hooks hooks_{[this](std::shared_ptr<const Config> config) { configure(std::move(config)); },
-                              [this](std::int64_t call) { answer(call); }, [this] { command_bell_.ring(); }};
+                              [this](std::int64_t call) { answer(call); },
+                              [this](std::int64_t id, const std::string& channel) { ping(id, channel); },
+                              [this] { command_bell_.ring(); }};
 };
 
 }  // namespace

@@ -11,11 +11,10 @@ constexpr std::size_t connections = 10'000;
 constexpr std::size_t unadmitted_connections = 2'000;
 constexpr std::chrono::seconds time_to_be_admitted{10};
 
-constexpr std::size_t frame_bytes = 64 << 10;
-constexpr int nesting = 32;
-constexpr std::size_t values_in_a_frame = 1'000;
-constexpr std::size_t values_in_a_message = 50'000;
+// Those on frames and values are in services/client/encoding.hpp.
 constexpr std::size_t bytes_beside_a_body = 64 << 10;
+// Between queue managers. A sender fills half of it, or sends one message.
+constexpr std::size_t batch_bytes = 32 << 20;
 
 constexpr int sessions = 256;
 constexpr std::size_t open_transactions = 64;

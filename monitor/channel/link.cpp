@@ -1,6 +1,7 @@
 #include "monitor/channel/link.hpp"
 
 #include "dbq/authority.hpp"
+#include "definitions/values.hpp"
 #include "monitor/channel/client.hpp"
 #include "monitor/channel/limits.hpp"
 #include "monitor/runtime/log.hpp"
@@ -20,17 +21,19 @@ struct Opening {
     try {
       queues = dbq::open_address(connection, user, address, access);
     } catch (const Error& error) {
-      if (error.sqlstate() == "42501") explanation = dbq::explain_refusal(connection, {user}, "QUEUE", address);
+      if (error.sqlstate() != "42501") throw;
+      const auto [family, name] = dbq::guard_of(connection, address);
+      explanation = fmt::format("{} {}: {}", definitions::lower_case(family), name,
+                                dbq::explain_refusal(connection, {user}, family, name));
       throw;
     }
   }
 
   void log_refusal(Client& client) const {
     if (explanation.empty()) return;
-    client.hub.journal.log(
-        runtime::event::refused,
-        fmt::format("refused {} with 2035: step authority refuses: AMQ8077: it lacks +{} on queue {}: {}",
-                    client.seat().applicant.describe(), access, address, explanation));
+    client.hub.journal.log(runtime::event::refused,
+                           fmt::format("refused {} with 2035: step authority refuses: AMQ8077: it lacks +{} on {}",
+                                       client.seat().applicant.describe(), access, explanation));
   }
 };
 

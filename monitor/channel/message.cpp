@@ -8,7 +8,6 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/json.hpp"
-#include "monitor/channel/encoding.hpp"
 #include "monitor/channel/limits.hpp"
 #include "monitor/channel/proton.hpp"
 
@@ -134,15 +133,9 @@ pn_message_t* decode_head(const std::vector<Section>& sections) {
 
 std::string dedup_of(pn_message_t* message) {
   pn_data_t* properties = pn_message_properties(message);
-  pn_data_rewind(properties);
-  if (!pn_data_next(properties) || pn_data_type(properties) != PN_MAP) return "";
-  for (pn_data_enter(properties); pn_data_next(properties);) {
-    const bool is_it = view(pn_data_get_bytes(properties)) == "dedup";
-    if (!pn_data_next(properties) || !is_it) continue;
-    const Json id = json_of(properties);
-    return id.is_string() ? id.get<std::string>() : id.is_null() ? "" : dbq::to_text(id);
-  }
-  return "";
+  if (!find_key(properties, "dedup")) return "";
+  const Json id = json_of(properties);
+  return id.is_string() ? id.get<std::string>() : id.is_null() ? "" : dbq::to_text(id);
 }
 
 milliseconds now() {
@@ -162,11 +155,25 @@ bool is_plain(const Section& section) {
 
 void describe_stored(pn_message_t* head, const dbq::Message& message) {
   if (message.key != nullptr) pn_message_set_group_id(head, message.key);
-  if (message.reply_to != nullptr) pn_message_set_reply_to(head, message.reply_to);
   if (message.correlation_id != nullptr) set_correlation_id(head, message.correlation_id);
   if (message.dedup != nullptr) pn_data_fill(pn_message_properties(head), "{SS}", "dedup", message.dedup);
   pn_message_set_creation_time(head,
                                std::chrono::duration_cast<milliseconds>(message.put_at.time_since_epoch()).count());
+}
+
+// A dead letter's header fields replace its annotations, as x-opt-dlh-Reason and so on.
+void annotate(pn_message_t* head, const Json& header) {
+  if (!header.contains("dead")) return;
+  pn_data_t* annotations = pn_message_annotations(head);
+  pn_data_clear(annotations);
+  pn_data_put_map(annotations);
+  pn_data_enter(annotations);
+  for (const auto& [name, value] : header["dead"].items()) {
+    pn_data_put_symbol(annotations, bytes_of("x-opt-dlh-" + name));
+    value.is_number()
+        ? pn_data_put_long(annotations, value)
+        : pn_data_put_string(annotations, bytes_of(value.is_string() ? value.get<std::string>() : ""));
+  }
 }
 
 }  // namespace
@@ -213,6 +220,9 @@ std::string encode_message(const dbq::Message& message) {
   const std::vector<Section> sections = split_message(message.envelope);
   pn_message_t* head = decode_head(sections);
   if (sections.empty()) describe_stored(head, message);
+  // A channel may have added a queue manager's name.
+  pn_message_set_reply_to(head, message.reply_to);
+  if (message.header != nullptr) annotate(head, Json::parse(message.header));
   pn_message_set_durable(head, true);
   pn_message_set_first_acquirer(head, false);
   pn_message_set_delivery_count(head, static_cast<std::uint32_t>(message.rollbacks));

@@ -1,41 +1,14 @@
 #pragma once
 
-// Small conveniences over Proton's C interface.
-
-#include <proton/codec.h>
-#include <proton/condition.h>
-#include <proton/engine.h>
-
-#include <memory>
-#include <string_view>
+// How a refusal is put into AMQP.
 
 #include "definitions/mq_reason.hpp"
+#include "services/client/encoding.hpp"
+#include "services/client/proton.hpp"
 
 namespace tpmon::channel {
 
-inline std::string_view view(pn_bytes_t bytes) {
-  return {bytes.start, bytes.size};
-}
-
-inline pn_bytes_t bytes_of(std::string_view text) {
-  return {text.size(), text.data()};
-}
-
-inline std::string or_empty(const char* text) {
-  return text == nullptr ? "" : text;
-}
-
-using Data = std::unique_ptr<pn_data_t, decltype(&pn_data_free)>;
-
-// Positioned on the value, whose outline has been checked.
-inline Data decode_value(std::string_view encoded) {
-  Data data(pn_data(16), pn_data_free);
-  if (pn_data_decode(data.get(), encoded.data(), encoded.size()) < 0)
-    throw Error(Reason::usage, "a value cannot be decoded");
-  pn_data_rewind(data.get());
-  pn_data_next(data.get());
-  return data;
-}
+using namespace amqp;
 
 inline const char* condition_name(MqReason reason) {
   switch (reason) {

@@ -10,6 +10,7 @@
 #include "dbq/schema.hpp"
 #include "dbq/status.hpp"
 #include "definitions/load.hpp"
+#include "definitions/stanzas.hpp"
 #include "definitions/values.hpp"
 #include "monitor/runtime/presence.hpp"
 
@@ -73,6 +74,11 @@ const definitions::Definitions& Context::definitions(bool with_warnings) {
   definitions::Diagnostics diagnostics(file);
   auto loaded = definitions::load(file, diagnostics);
   report_diagnostics(diagnostics, with_warnings);
+  if (const auto ini = loaded.resolve("qm.ini"); std::filesystem::exists(ini)) {
+    definitions::Diagnostics its_own(ini);
+    definitions::read_qm_ini(definitions::read_text_file(ini), loaded, its_own);
+    report_diagnostics(its_own, with_warnings);
+  }
   for (const auto& variable : loaded.environment) setenv(variable.name.c_str(), variable.value.c_str(), 1);
   return definitions_.emplace(std::move(loaded));
 }

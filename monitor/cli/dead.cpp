@@ -21,7 +21,8 @@ constexpr std::int64_t most_listed = 100;
 dbq::DeadFilter filter_of(const Context& context) {
   const auto& arguments = context.arguments;
   return {arguments.text("-q"), arguments.text("--job"),
-          arguments.choice("--reason", {"rejected", "rollback_limit", "skipped", "undeliverable_reply"}),
+          arguments.choice("--reason",
+                           {"rejected", "rollback_limit", "skipped", "undeliverable", "undeliverable_reply"}),
           arguments.integer("--id", 1)};
 }
 
@@ -141,11 +142,12 @@ void purge(Context& context) {
 }
 
 std::vector<definitions::Option> with_filters(std::vector<definitions::Option> more) {
-  more.insert(more.begin(), {{"-q", "ORIGIN", "only those from this queue"},
-                             {"--job", "NAME", "only this job's"},
-                             {"--reason", "R", "rejected, rollback_limit, skipped or undeliverable_reply"},
-                             {"--id", "N", "only this one"},
-                             {"--all", "", "all of them"}});
+  more.insert(more.begin(),
+              {{"-q", "ORIGIN", "only those from this queue"},
+               {"--job", "NAME", "only this job's"},
+               {"--reason", "R", "rejected, rollback_limit, skipped, undeliverable or undeliverable_reply"},
+               {"--id", "N", "only this one"},
+               {"--all", "", "all of them"}});
   return more;
 }
 

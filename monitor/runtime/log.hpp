@@ -40,6 +40,9 @@ constexpr std::string_view would_refuse = "TPM00043-W";
 constexpr std::string_view dropped = "TPM00044-W";
 constexpr std::string_view keys_unusable = "TPM00045-E";
 constexpr std::string_view unlogged = "TPM00046-W";
+constexpr std::string_view channel_running = "TPM00050-I";
+constexpr std::string_view channel_retrying = "TPM00051-W";
+constexpr std::string_view channel_stopped = "TPM00052-E";
 constexpr std::string_view no_reader = "KFSB45612-W";
 constexpr std::string_view thread_killed = "KFSB55350-E";
 }  // namespace event

@@ -37,7 +37,7 @@ std::string label_of(const Policy& policy, const mqsc::Object* channel) {
 }
 
 bool has_tls(const mqsc::Object& channel) {
-  return channel.serves_clients() && !channel["SSLCIPH"].empty();
+  return (channel.serves_clients() || channel.receives() || channel.sends()) && !channel["SSLCIPH"].empty();
 }
 
 struct Keys::Loaded {
@@ -59,7 +59,7 @@ struct Keys::Loaded {
   }
 
   [[nodiscard]] Context new_context() const {
-    Context made(SSL_CTX_new_ex(library.get(), nullptr, TLS_server_method()));
+    Context made(SSL_CTX_new_ex(library.get(), nullptr, TLS_method()));
     check_openssl(made != nullptr, "start TLS");
     SSL_CTX_set_security_level(made.get(), 2);
     // Or an encrypted key would have OpenSSL wait at the terminal.
@@ -112,7 +112,13 @@ Keys::Order Keys::Order::of(const Policy& policy, const std::filesystem::path& b
               security::suite_b_bits(manager["SUITEB"]),
               manager.generation};
   for (const auto& [name, channel] : policy.channels) {
-    if (has_tls(channel)) order.labels.insert(label_of(policy, &channel));
+    if (!has_tls(channel)) continue;
+    order.any_tls = true;
+    const std::string label = label_of(policy, &channel);
+    // A sender may do without a certificate, unless one is named.
+    std::error_code unknown;
+    if (!channel.sends() || label != "tls" || std::filesystem::exists(order.repository / "tls.crt", unknown))
+      order.labels.insert(label);
   }
   return order;
 }
@@ -120,7 +126,7 @@ Keys::Order Keys::Order::of(const Policy& policy, const std::filesystem::path& b
 Keys::Keys(const Order& order) : loaded_(std::make_unique<Loaded>()) {
   if (order.fips) loaded_->use_fips();
   loaded_->context = loaded_->new_context();
-  if (order.labels.empty()) return;
+  if (!order.any_tls) return;
   for (const std::string& label : order.labels) {
     try {
       loaded_->load_identity(order, label);

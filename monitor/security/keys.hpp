@@ -16,11 +16,12 @@ class Keys {
   // Everything that decides what is loaded. Keys are loaded again when it changes.
   struct Order {
     std::filesystem::path repository;
-    std::set<std::string> labels;  // None if no channel has TLS.
+    std::set<std::string> labels;
     bool fips = false;
     bool strict = false;
     int suite_b_bits = 0;
     int generation = 0;
+    bool any_tls = false;
 
     static Order of(const Policy& policy, const std::filesystem::path& base);
     bool operator==(const Order&) const = default;

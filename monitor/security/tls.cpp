@@ -53,6 +53,31 @@ PeerName name_of(const X509_NAME* name) {
   return result;
 }
 
+// Allows what any of the channels allows, and shows the holder's certificate if there is one.
+void equip(SSL* connection, const Policy& policy, const std::vector<const mqsc::Object*>& channels,
+           SSL_CTX* holder) {
+  std::set<std::string_view> allowed;
+  for (const mqsc::Object* channel : channels) {
+    for (const CipherSpec& spec : allowed_by(policy, *channel)) allowed.insert(spec.name);
+  }
+  if (allowed.empty())
+    throw Error(Reason::refused, "the channel's SSLCIPH is outside SUITEB (2591 MQRC_CIPHER_SPEC_NOT_SUITE_B)");
+  std::string tls12;
+  std::string tls13;
+  for (const CipherSpec& spec : cipher_specs("ANY")) {
+    if (allowed.contains(spec.name)) (spec.tls13 ? tls13 : tls12) += fmt::format("{}:", spec.openssl_name);
+  }
+  STACK_OF(X509)* chain = nullptr;
+  if (holder != nullptr) SSL_CTX_get0_chain_certs(holder, &chain);
+  check_openssl(SSL_set_min_proto_version(connection, tls12.empty() ? TLS1_3_VERSION : TLS1_2_VERSION) == 1 &&
+                    SSL_set_max_proto_version(connection, tls13.empty() ? TLS1_2_VERSION : TLS1_3_VERSION) == 1 &&
+                    SSL_set_ciphersuites(connection, tls13.c_str()) == 1 &&
+                    (tls12.empty() || SSL_set_cipher_list(connection, tls12.c_str()) == 1) &&
+                    (holder == nullptr || SSL_use_cert_and_key(connection, SSL_CTX_get0_certificate(holder),
+                                                               SSL_CTX_get0_privatekey(holder), chain, 1) == 1),
+                "offer the channel's CipherSpec and certificate");
+}
+
 std::string server_name(SSL* connection) {
   constexpr std::size_t header_bytes = 5;
   const unsigned char* bytes = nullptr;
@@ -86,41 +111,21 @@ void Handshake::offer() {
   const std::string named = channel_.empty() ? server_name(connection_) : channel_;
   std::vector<const mqsc::Object*> candidates;
   for (const auto& [name, channel] : policy_->channels) {
-    if (!has_tls(channel)) continue;
+    if (!has_tls(channel) || channel.sends()) continue;
     if (name == named || (channel_.empty() && name == definitions::upper_case(named))) {
       candidates = {&channel};
       break;
     }
-    if (channel_.empty() && channel["CHLTYPE"] == "SVRCONN") candidates.push_back(&channel);
+    if (channel_.empty() && channel["CHLTYPE"] != "AMQP") candidates.push_back(&channel);
   }
   if (candidates.empty()) throw Error(Reason::refused, "no channel here has an SSLCIPH");
-
-  std::set<std::string_view> allowed;
-  for (const mqsc::Object* channel : candidates) {
-    for (const CipherSpec& spec : allowed_by(*policy_, *channel)) allowed.insert(spec.name);
-  }
-  if (allowed.empty())
-    throw Error(Reason::refused, "the channel's SSLCIPH is outside SUITEB (2591 MQRC_CIPHER_SPEC_NOT_SUITE_B)");
-  std::string tls12;
-  std::string tls13;
-  for (const CipherSpec& spec : cipher_specs("ANY")) {
-    if (allowed.contains(spec.name)) (spec.tls13 ? tls13 : tls12) += fmt::format("{}:", spec.openssl_name);
-  }
 
   SSL_CTX* holder = keys_->identity(label_of(*policy_, candidates.size() == 1 ? candidates[0] : nullptr));
   if (holder == nullptr) holder = keys_->identity(label_of(*policy_, candidates[0]));
   if (holder == nullptr)
     throw Error(Reason::refused,
                 keys_->problem().empty() ? "the channel's certificate could not be loaded" : keys_->problem());
-  STACK_OF(X509)* chain = nullptr;
-  SSL_CTX_get0_chain_certs(holder, &chain);
-  check_openssl(SSL_set_min_proto_version(connection_, tls12.empty() ? TLS1_3_VERSION : TLS1_2_VERSION) == 1 &&
-                    SSL_set_max_proto_version(connection_, tls13.empty() ? TLS1_2_VERSION : TLS1_3_VERSION) == 1 &&
-                    SSL_set_ciphersuites(connection_, tls13.c_str()) == 1 &&
-                    (tls12.empty() || SSL_set_cipher_list(connection_, tls12.c_str()) == 1) &&
-                    SSL_use_cert_and_key(connection_, SSL_CTX_get0_certificate(holder),
-                                         SSL_CTX_get0_privatekey(holder), chain, 1) == 1,
-                "offer the channel's CipherSpec and certificate");
+  equip(connection_, *policy_, candidates, holder);
   const bool required =
       std::ranges::all_of(candidates, [](const auto* each) { return (*each)["SSLCAUTH"] == "REQUIRED"; });
   SSL_set_verify(connection_, SSL_VERIFY_PEER | (required ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), nullptr);
@@ -134,11 +139,15 @@ std::string Handshake::explanation() const {
 
 TlsFacts Handshake::finish() {
   policy_.reset();
-  TlsFacts facts{SSL_version(connection_) == TLS1_3_VERSION ? "TLSV13" : "TLSV12"};
+  return facts_of(connection_);
+}
+
+TlsFacts facts_of(SSL* connection) {
+  TlsFacts facts{SSL_version(connection) == TLS1_3_VERSION ? "TLSV13" : "TLSV12"};
   for (const CipherSpec& spec : cipher_specs("ANY")) {
-    if (spec.openssl_name == SSL_get_cipher_name(connection_)) facts.cipher_spec = spec.name;
+    if (spec.openssl_name == SSL_get_cipher_name(connection)) facts.cipher_spec = spec.name;
   }
-  if (const X509* certificate = SSL_get0_peer_certificate(connection_)) {
+  if (const X509* certificate = SSL_get0_peer_certificate(connection)) {
     facts.subject = name_of(X509_get_subject_name(certificate));
     facts.issuer = name_of(X509_get_issuer_name(certificate));
     const ASN1_INTEGER* serial = X509_get0_serialNumber(certificate);
@@ -147,6 +156,18 @@ TlsFacts Handshake::finish() {
                                  fmt::format("{:02X}", fmt::join(bytes, ":")));
   }
   return facts;
+}
+
+SSL* new_sender_tls(const Policy& policy, const Keys& keys, const mqsc::Object& channel) {
+  SSL_CTX* holder = keys.identity(label_of(policy, &channel));
+  if (holder == nullptr && !keys.problem().empty()) throw Error(Reason::refused, keys.problem());
+  std::unique_ptr<SSL, decltype(&SSL_free)> connection(SSL_new(keys.context()), SSL_free);
+  check_openssl(connection != nullptr, "start TLS");
+  equip(connection.get(), policy, {&channel}, holder);
+  SSL_set_verify(connection.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_ctrl(connection.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
+           std::string(channel.name).data());
+  return connection.release();
 }
 
 std::optional<Refusal> check_tls(const Policy& policy, const mqsc::Object& channel,

@@ -43,6 +43,12 @@ class Handshake {
   std::string problem_;
 };
 
+// After a handshake.
+TlsFacts facts_of(ssl_st* connection);
+
+// The dialling end, which the caller frees. It takes only a certificate of an issuer in the key repository.
+ssl_st* new_sender_tls(const Policy& policy, const Keys& keys, const mqsc::Object& channel);
+
 // Why the connection's TLS, or lack of it, does not suit the channel.
 std::optional<Refusal> check_tls(const Policy& policy, const mqsc::Object& channel,
                                  const std::optional<TlsFacts>& tls);

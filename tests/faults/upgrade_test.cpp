@@ -68,6 +68,15 @@ TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {
   EXPECT_TRUE(security::verify_password("sample", sql("SELECT password FROM dbq_store.account")));
   sql("SELECT dbq_store.put_sent('ann', 'WAY.IN', '{again}', '{\"\"}', NULL, '{d}', NULL, NULL, NULL)");
   EXPECT_EQ(sql("SELECT body, length(envelope) FROM dbq_store.message WHERE sender = 'ann'"), "sent|17");
+
+  if (GetParam() < 5) return;
+  EXPECT_THAT(ok("tpmon dead list --reason undeliverable"), HasSubstr("queue NONE does not exist"));
+  EXPECT_EQ(
+      sql("SELECT taken FROM dbq_store.greet('IN', 'FAR', NULL, '00000000-0000-0000-0000-000000000001', 0, false)"),
+      "1");
+  EXPECT_THAT(ok("echo 'RESOLVE CHANNEL(TO.FAR) ACTION(BACKOUT)' | tpmon runmqsc"),
+              HasSubstr("to be sent again: 1"));
+  EXPECT_THAT(ok("tpmon browse -q FAR --json"), HasSubstr("THERE@FAR"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Version, EachFormat, testing::Range(1, newest_format() + 1));

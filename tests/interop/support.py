@@ -27,8 +27,12 @@ PATIENCE = int(os.environ.get("TPMON_TEST_PATIENCE", 120))
 NUMBERS = itertools.count(1)
 logging.getLogger("proton").setLevel(logging.CRITICAL)
 
+KEYS = {
+    "P-256": "ec -pkeyopt ec_paramgen_curve:P-256",
+    "P-384": "ec -pkeyopt ec_paramgen_curve:P-384",
+    "RSA": "rsa:2048",
+}
 DEFINITIONS = """
-name: QM1
 setup: [service.sql]
 groups:
   SERVED: {queues: [UPPER], service: {sql: shout}}
@@ -140,13 +144,24 @@ class Manager(unittest.TestCase):
     """A running monitor with a listener, channel APP and queue Q. APP's user `app` may do anything with queues."""
 
     def setUp(self):
+        self.create("QM1")
+
+    def another(self, manager):
+        """A second queue manager like this one, which ends with the test."""
+        other = Manager()
+        other.addCleanup = self.addCleanup
+        other.create(manager)
+        return other
+
+    def create(self, manager):
+        self.name = manager
         self.directory = pathlib.Path(tempfile.mkdtemp(prefix="tpmon-test-"))
         self.addCleanup(shutil.rmtree, self.directory)
         name = f"interop_{next(NUMBERS)}"
         self.database = SERVER
         self.sql(f"CREATE DATABASE {name} OWNER app")
         self.database = f"{SERVER}&dbname={name}&user=app"
-        (self.directory / "tpmon.yaml").write_text(DEFINITIONS)
+        (self.directory / "tpmon.yaml").write_text(f"name: {manager}{DEFINITIONS}")
         (self.directory / "service.sql").write_text(SERVICE)
         self.port = free_port()
         self.ok("tpmon apply")
@@ -198,6 +213,16 @@ class Manager(unittest.TestCase):
 
     def depth(self, queue="Q"):
         return int(self.sql(f"SELECT depth FROM dbq_store.queue_state WHERE queue = '{queue}'"))
+
+    def bodies_on(self, queue="Q"):
+        return self.ok(f"tpmon browse -q {queue}").split()
+
+    def issue(self, name, subject, issuer="keys/ca", key="P-256", digest="sha384"):
+        signing = f"-CA {issuer}.crt -CAkey {issuer}.key -addext basicConstraints=CA:FALSE" if issuer else ""
+        self.ok(
+            f"openssl req -x509 -nodes -newkey {KEYS[key]} -{digest} -days 2 -subj '{subject}' {signing} "
+            f"-keyout {name}.key -out {name}.crt"
+        )
 
     def spawn(self, *command, **streams):
         """It cannot outlive the test, or the test program."""

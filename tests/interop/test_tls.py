@@ -6,12 +6,6 @@ from proton import SSLDomain
 
 from support import Manager, free_port
 
-KEYS = {
-    "P-256": "ec -pkeyopt ec_paramgen_curve:P-256",
-    "P-384": "ec -pkeyopt ec_paramgen_curve:P-384",
-    "RSA": "rsa:2048",
-}
-
 
 class Secured(Manager):
     def setUp(self):
@@ -24,12 +18,6 @@ class Secured(Manager):
             """ALTER QMGR SSLKEYR('keys')
                      DEFINE CHANNEL(TLS) CHLTYPE(SVRCONN) SSLCIPH(ANY_TLS12_OR_HIGHER)
                      SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('alice', 'MAPUSR', 'a', 'b') AUTHADD(CONNECT)"""
-        )
-
-    def issue(self, name, subject, issuer="keys/ca", key="P-256", digest="sha384"):
-        signing = f"-CA {issuer}.crt -CAkey {issuer}.key -addext basicConstraints=CA:FALSE" if issuer else ""
-        self.ok(
-            f"openssl req -x509 -nodes -newkey {KEYS[key]} -{digest} -days 2 -subj '{subject}' {signing} -keyout {name}.key -out {name}.crt"
         )
 
     def domain(self, name=None):

@@ -16,11 +16,13 @@ CREATE OR REPLACE FUNCTION dbq_store.session_lock() RETURNS integer IMMUTABLE LA
 CREATE OR REPLACE FUNCTION dbq_store.spread_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525010;
 CREATE OR REPLACE FUNCTION dbq_store.dispatch_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525011;
 CREATE OR REPLACE FUNCTION dbq_store.gateway_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525012;
+CREATE OR REPLACE FUNCTION dbq_store.link_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525013;
+CREATE OR REPLACE FUNCTION dbq_store.sender_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525014;
 
 CREATE OR REPLACE FUNCTION dbq_store.first_temporary_id() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1000000000;
 -- As make_dynamic_queue() writes it, which still tells once the queue has gone.
 CREATE OR REPLACE FUNCTION dbq_store.is_temporary_name(name text) RETURNS boolean IMMUTABLE LANGUAGE sql
-RETURN name ~ 'TMP[0-9A-F]{20}$';
+RETURN name ~ 'TMP[0-9A-F]{20}(@.*)?$';
 -- Of the queues that users define. The system queues' ids are above it.
 CREATE OR REPLACE FUNCTION dbq_store.last_queue_id() RETURNS integer STABLE LANGUAGE sql
 RETURN (SELECT coalesce(max(id), 0) FROM dbq_store.queue WHERE id < 900000000);
@@ -94,45 +96,6 @@ BEGIN
   SELECT * INTO q FROM dbq_store.queue WHERE name = find_queue.queue;
   IF NOT FOUND THEN
     PERFORM dbq_store.fail_unknown('queue', queue);
-  END IF;
-  RETURN q;
-END $$;
-
--- The queue that a name or an alias leads to, or NULLs. The alias's PUT and GET show as the queue's own.
-CREATE OR REPLACE FUNCTION dbq_store.base_queue(given text) RETURNS dbq_store.queue LANGUAGE plpgsql AS $$
-DECLARE
-  q dbq_store.queue;
-  alias dbq_store.object;
-BEGIN
-  SELECT * INTO q FROM dbq_store.queue WHERE name = given;
-  IF NOT FOUND OR q.retired THEN
-    SELECT * INTO alias FROM dbq_store.object WHERE family = 'QUEUE' AND name = given;
-    IF alias.kind <> 'QLOCAL' THEN
-      SELECT * INTO q FROM dbq_store.queue WHERE name = alias.attributes ->> 'TARGET' AND NOT retired;
-      q.inhibit_reason := CASE alias.attributes ->> 'PUT' WHEN 'DISABLED' THEN format('its alias %s has PUT(DISABLED)', given)
-                          ELSE q.inhibit_reason END;
-      q.stop_reason := CASE alias.attributes ->> 'GET' WHEN 'DISABLED' THEN format('its alias %s has GET(DISABLED)', given)
-                       ELSE q.stop_reason END;
-    END IF;
-  END IF;
-  RETURN q;
-END $$;
-
--- The same for a put or a get, raising if there is none.
-CREATE OR REPLACE FUNCTION dbq_store.reach(given text) RETURNS dbq_store.queue LANGUAGE plpgsql AS $$
-DECLARE
-  q dbq_store.queue := dbq_store.base_queue(given);
-  o dbq_store.object;
-BEGIN
-  IF q.id IS NULL THEN
-    SELECT * INTO o FROM dbq_store.object WHERE family = 'QUEUE' AND name = given;
-    PERFORM CASE o.kind
-      WHEN 'QALIAS' THEN dbq_store.fail('TP010', format('alias %s has TARGET(%s), which is not a local queue', given,
-                                                        o.attributes ->> 'TARGET'), 'Define that queue, or alter the alias.')
-      WHEN 'QMODEL' THEN dbq_store.fail('TP011', format('%s is a model queue, which holds no messages', given),
-                                        'A channel''s client attaches to it to make a queue of its own.')
-      WHEN 'QREMOTE' THEN dbq_store.fail('TP011', format('%s is a remote queue, and tpmon runs no sender channels', given))
-      ELSE dbq_store.fail_unknown('queue', given) END;
   END IF;
   RETURN q;
 END $$;

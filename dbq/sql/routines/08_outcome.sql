@@ -24,17 +24,18 @@ BEGIN
     RETURN;
   END IF;
   q := dbq_store.base_queue(reply_to);
-  IF q.id IS NULL AND dbq_store.is_temporary_name(reply_to) THEN
+  IF q.id IS NULL AND dbq_store.is_temporary_name(reply_to) AND (dbq_store.resolve(reply_to)).code = 'TP001' THEN
     RETURN;
   END IF;
   code := dbq_store.obstacle(q, 1, octet_length(body));
   IF code IS NOT NULL THEN
     INSERT INTO dbq_store.dead_letter (reason, error, queue, correlation_id, body)
-    VALUES ('undeliverable_reply', dbq_store.describe_obstacle(code, q, octet_length(body)), reply_to,
-            correlation_id, body);
+    VALUES ('undeliverable_reply', coalesce((dbq_store.resolve(reply_to)).problem,
+                                            dbq_store.describe_obstacle(code, q, octet_length(body))),
+            reply_to, correlation_id, body);
   ELSIF dbq_store.become_writer(q.id) THEN
-    INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, correlation_id, body)
-    VALUES (q.id, nextval(q.sequence), clock_timestamp(), expires_at, correlation_id, body);
+    INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, correlation_id, body, header)
+    VALUES (q.id, nextval(q.sequence), clock_timestamp(), expires_at, correlation_id, body, q.header);
   END IF;
 END $$;
 
@@ -55,11 +56,11 @@ CREATE OR REPLACE FUNCTION dbq_store.bury(queue_id integer, seqs bigint[], reaso
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
   INSERT INTO dbq_store.dead_letter (id, reason, error, queue, seq, put_at, job_id, record, rollbacks, replays,
-                                     sender, job, key, dedup, correlation_id, reply_to, body, envelope)
+                                     sender, job, key, dedup, correlation_id, reply_to, body, envelope, header)
   SELECT m.id, reason, coalesce(m.last_error, error),
          (SELECT q.name FROM dbq_store.queue q WHERE q.id = bury.queue_id), m.seq, m.put_at, m.job_id, m.record,
          coalesce(m.rollbacks, 0), coalesce(m.replays, 0), m.sender, m.job, m.key, m.dedup, m.correlation_id,
-         m.reply_to, m.body, m.envelope
+         m.reply_to, m.body, m.envelope, m.header
   FROM dbq_store.numbered(queue_id, seqs) m;
   IF reason = 'rejected' THEN
     PERFORM dbq_store.reply(m.reply_to, m.correlation_id, m.expires_at,

@@ -12,14 +12,14 @@ BEGIN
     RETURN NEXT;
     RETURN;
   ELSIF members IS NULL OR NOT q.retired THEN
-    q := dbq_store.reach(address);
+    q := CASE access WHEN 'put' THEN dbq_store.reach(address) ELSE dbq_store.reach_local(address) END;
     members := NULL;
   END IF;
-  PERFORM dbq_store.demand(who, false, 'QUEUE', address, access);
+  PERFORM dbq_store.demand(who, false, guard.family, guard.name, access) FROM dbq_store.guard_of(address) guard;
   FOR q IN SELECT (q).* WHERE members IS NULL UNION ALL SELECT * FROM dbq_store.queue m WHERE m.id = ANY (members) LOOP
     IF q.retired THEN
       PERFORM dbq_store.fail('TP001', dbq_store.describe_obstacle('TP001', q, 0));
-    ELSIF access = 'get' AND (q.service IS NOT NULL OR q.forward_to IS NOT NULL) THEN
+    ELSIF access = 'get' AND (q.service IS NOT NULL OR q.forward_to IS NOT NULL OR q.transmits) THEN
       PERFORM dbq_store.check_gettable(q);
     END IF;
     RETURN QUERY SELECT q.id, q.name,
@@ -94,9 +94,10 @@ BEGIN
         AND dbq_store.obstacle(aside, cardinality(spent), longest) IS NULL THEN
     PERFORM dbq_store.admit(aside, cardinality(spent), longest);
     INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, expires_at, sender, job, key, dedup,
-                                   correlation_id, reply_to, body, envelope)
+                                   correlation_id, reply_to, body, envelope, header)
     SELECT aside.id, nextval(aside.sequence), m.id, m.put_at, m.job_id, m.record, m.expires_at, m.sender, m.job, m.key,
-           m.dedup, m.correlation_id, m.reply_to, m.body, m.envelope
+           m.dedup, m.correlation_id, m.reply_to, m.body, m.envelope,
+           coalesce(m.header || aside.header, m.header, aside.header)
     FROM dbq_store.numbered(queue_id, spent) m;
   ELSE
     PERFORM dbq_store.bury(queue_id, spent, CASE WHEN rejected THEN 'rejected' ELSE 'rollback_limit' END, NULL);
@@ -111,15 +112,17 @@ CREATE OR REPLACE FUNCTION dbq_store.raise_event(queue text, body bytea) RETURNS
 $$;
 
 -- What a gateway asks each second, and whenever it is notified.
-CREATE OR REPLACE FUNCTION dbq_store.gateway_news(OUT revision bigint, OUT roll_call bigint, OUT commands_wait boolean)
+CREATE OR REPLACE FUNCTION dbq_store.gateway_news(
+  OUT revision bigint, OUT roll_call bigint, OUT commands_wait boolean, OUT pings_wait boolean)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
   -- First, so that the revision is at least the one that its caller had committed.
   roll_call := coalesce(pg_sequence_last_value('dbq_store.roll_call'), 0);
   SELECT m.object_revision, EXISTS (
     SELECT FROM dbq_store.queue q, dbq_store.occupied(q.id) numbers, dbq_store.waiting(q.id, numbers)
-    WHERE q.name = 'SYSTEM.ADMIN.COMMAND.QUEUE' AND q.stop_reason IS NULL AND q.group_name IS NULL)
-  INTO revision, commands_wait FROM dbq_store.manager m;
+    WHERE q.name = 'SYSTEM.ADMIN.COMMAND.QUEUE' AND q.stop_reason IS NULL AND q.group_name IS NULL),
+    EXISTS (SELECT FROM dbq_store.ping WHERE NOT taken)
+  INTO revision, commands_wait, pings_wait FROM dbq_store.manager m;
 END $$;
 
 -- Takes the next remote command. One with no reply-to is not run: it could be a service's reply, which has the

@@ -10,6 +10,7 @@ SELECT 'QUEUE', q.name, 'QLOCAL', coalesce(o.attributes, '{}') || jsonb_build_ob
          'MAXMSGL', coalesce(q.longest, dbq_store.longest_body())::text,
          'PUT', CASE WHEN q.inhibit_reason IS NULL THEN 'ENABLED' ELSE 'DISABLED' END,
          'GET', CASE WHEN q.stop_reason IS NULL THEN 'ENABLED' ELSE 'DISABLED' END,
+         'USAGE', CASE WHEN q.transmits THEN 'XMITQ' ELSE 'NORMAL' END,
          'DEFTYPE', CASE WHEN q.gateway IS NOT NULL THEN 'TEMPDYN' WHEN q.creator IS NOT NULL THEN 'PERMDYN'
                          ELSE 'PREDEFINED' END),
        NULL, 0, o.altered_at, CASE WHEN NOT q.by_mqsc THEN coalesce(q.owner, q.reader, 'another monitor') END,
@@ -41,6 +42,20 @@ BEGIN
   UPDATE dbq_store.queue SET retired = false, by_mqsc = true, capacity = new_capacity, longest = new_longest,
                              revision = dbq_store.next_revision()
   WHERE name = given;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.set_usage(queue text, to_transmit boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.find_queue(queue);
+BEGIN
+  IF q.transmits = to_transmit THEN
+    RETURN;
+  ELSIF q.group_name IS NOT NULL THEN
+    PERFORM dbq_store.fail('TP006', format('queue %s is in use: group %s lists it', queue, q.group_name));
+  ELSIF dbq_store.depth(q.id) > 0 OR EXISTS (SELECT FROM dbq_store.delayed WHERE queue_id = q.id) THEN
+    PERFORM dbq_store.fail('TP012', format('queue %s is not empty, so its USAGE cannot change', queue));
+  END IF;
+  UPDATE dbq_store.queue SET transmits = to_transmit WHERE id = q.id;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.clear_queue(queue text) RETURNS bigint

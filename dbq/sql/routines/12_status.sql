@@ -53,6 +53,34 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
   LEFT JOIN pg_stat_activity a ON a.pid = p.pid
 $$;
 
+-- Each sending channel that has been started or stopped, or has run. A status lasts only while its monitor does.
+CREATE OR REPLACE VIEW dbq_store.sender_state AS
+SELECT o.name AS channel, o.queue, o.started, s.id, s.partner, CASE WHEN live THEN s.details ELSE '{}' END AS details,
+       CASE WHEN o.stopped THEN 'STOPPED' WHEN live THEN s.status ELSE 'INACTIVE' END AS status,
+       CASE WHEN o.stopped THEN coalesce(CASE s.status WHEN 'STOPPED' THEN s.reason END, 'by STOP CHANNEL')
+            WHEN live THEN s.reason WHEN o.started THEN 'no monitor is running it' ELSE 'it has not been started' END AS reason
+FROM dbq_store.sending_channel o LEFT JOIN dbq_store.sender s ON s.channel = o.name,
+     LATERAL (SELECT o.started AND s.id IN (SELECT id FROM dbq_store.lock_holders(dbq_store.sender_lock()))) l(live);
+
+-- Why a transmission queue is not moving, by the channel that is nearest to moving it.
+CREATE OR REPLACE FUNCTION dbq_store.transmission_obstacle(queue_name text, OUT cause text, OUT remedy text)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  s dbq_store.sender_state;
+BEGIN
+  SELECT * INTO s FROM dbq_store.sender_state WHERE queue = queue_name ORDER BY status = 'RUNNING' DESC, started DESC, channel;
+  IF NOT FOUND THEN
+    cause := 'no channel sends it';
+    remedy := format('DEFINE CHANNEL with CHLTYPE(SDR) and XMITQ(%s), and start it', queue_name);
+  ELSIF s.status <> 'RUNNING' THEN
+    cause := concat('channel ', s.channel, ' is ', s.status, ': ' || s.reason);
+    remedy := CASE WHEN s.status = 'STOPPED' THEN format('mend the cause and run START CHANNEL(%s)', s.channel)
+                   WHEN NOT s.started THEN format('START CHANNEL(%s)', s.channel)
+                   WHEN s.status = 'INACTIVE' THEN 'tpmon start'
+                   ELSE format('it is retried by itself; START CHANNEL(%s) tries at once', s.channel) END;
+  END IF;
+END $$;
+
 CREATE OR REPLACE VIEW dbq_store.queue_state AS
 WITH holder AS MATERIALIZED (SELECT * FROM dbq_store.long_holders()),
      instance AS MATERIALIZED (SELECT * FROM dbq_store.instances())
@@ -73,11 +101,13 @@ LEFT JOIN holder ON holder.queue_id = q.id
 LEFT JOIN dbq_store.ownership o ON o.queue_id = q.id
 LEFT JOIN instance ON instance.id = o.monitor_id AND instance.name = q.reader
   AND (q.service IS NOT NULL OR q.forward_to IS NOT NULL)
+LEFT JOIN LATERAL (SELECT * FROM dbq_store.transmission_obstacle(q.name) WHERE q.transmits OFFSET 0) channel ON true
 LEFT JOIN LATERAL (
   SELECT cause, remedy FROM (VALUES
     (q.retired AND q.by_mqsc, 'it was deleted while a put was open', 'define it again, or take its messages with tpmon get'),
     (q.retired, 'it is no longer in the definitions', 'define it again and run tpmon apply, or take its messages with tpmon get'),
     (holder.queue_id IS NOT NULL, holder.cause, holder.remedy),
+    (q.transmits, channel.cause, channel.remedy),
     (q.access = 'user' AND q.forward_to IS NULL, NULL, NULL),
     (q.reader IS NULL, 'no reader has applied its definitions', 'run tpmon apply with the reader''s definitions'),
     (q.reader <> ALL ((SELECT dbq_store.running_readers())::text[]), format('no monitor named %s is running', q.reader),

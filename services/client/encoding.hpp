@@ -8,7 +8,12 @@
 #include <string_view>
 #include <vector>
 
-namespace tpmon::channel {
+namespace tpmon::amqp {
+
+constexpr std::size_t frame_bytes = 64 << 10;
+constexpr int deepest_nesting = 32;
+constexpr std::size_t values_in_a_frame = 1'000;
+constexpr std::size_t values_in_a_message = 50'000;
 
 // The length of the whole protocol headers and frames at the front of the bytes.
 std::size_t check_frames(std::string_view bytes);
@@ -42,4 +47,4 @@ std::vector<Section> split_message(std::string_view bytes);
 // Appends a data or amqp-value section.
 void append_section(std::string& message, Section::Kind kind, bool as_string, std::string_view content);
 
-}  // namespace tpmon::channel
+}  // namespace tpmon::amqp

@@ -1,4 +1,4 @@
-#include "monitor/channel/encoding.hpp"
+#include "services/client/encoding.hpp"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,8 @@
 #include <array>
 
 #include "definitions/error.hpp"
-#include "monitor/channel/limits.hpp"
 
-namespace tpmon::channel {
+namespace tpmon::amqp {
 namespace {
 
 constexpr unsigned described = 0x00;
@@ -51,7 +50,7 @@ class Walker {
   }
 
   static void check_depth(int depth) {
-    if (depth > limits::nesting) fail(fmt::format("values are nested more than {} deep", limits::nesting));
+    if (depth > deepest_nesting) fail(fmt::format("values are nested more than {} deep", deepest_nesting));
   }
 
   // The upper half of a format code gives the layout.
@@ -111,12 +110,11 @@ std::size_t check_frames(std::string_view bytes) {
     std::string_view header = rest;
     const std::uint64_t size = take_number(header, 4);
     const std::uint64_t offset = 4 * take_number(header, 1);
-    if (size > limits::frame_bytes)
-      fail(fmt::format("a frame of {} bytes is longer than {}", size, limits::frame_bytes));
+    if (size > frame_bytes) fail(fmt::format("a frame of {} bytes is longer than {}", size, frame_bytes));
     if (offset < header_bytes || offset > size) fail("a frame's header is unsound");
     if (size > rest.size()) break;
     if (std::string_view body = rest.substr(offset, size - offset); !body.empty())
-      Walker(limits::values_in_a_frame).value(body);
+      Walker(values_in_a_frame).value(body);
     checked += size;
   }
   return checked;
@@ -136,7 +134,7 @@ std::string_view Section::content() const {
 
 std::vector<Section> split_message(std::string_view bytes) {
   std::vector<Section> sections;
-  for (Walker walker(limits::values_in_a_message); !bytes.empty();) {
+  for (Walker walker(values_in_a_message); !bytes.empty();) {
     const char* start = bytes.data();
     if (take_number(bytes, 1) != described) fail("a section has no descriptor");
     walker.value(bytes);
@@ -165,4 +163,4 @@ void append_section(std::string& message, Section::Kind kind, bool as_string, st
   message += content;
 }
 
-}  // namespace tpmon::channel
+}  // namespace tpmon::amqp

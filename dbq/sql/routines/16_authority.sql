@@ -113,19 +113,40 @@ LANGUAGE sql RETURN dbq_store.may(who, is_role, family, name, wanted) OR dbq_sto
   format('An administrator grants it with: tpmon setmqaut -t %s%s -p %s +%s', lower(family),
          CASE WHEN family <> 'QMGR' THEN ' -n ' || left(name, 100) END, who, wanted));
 
+-- The object on which a put by this name needs authority.
+CREATE OR REPLACE FUNCTION dbq_store.guard_of(target text, OUT family text, OUT name text) LANGUAGE plpgsql AS $$
+BEGIN
+  family := 'QUEUE';
+  name := target;
+  IF NOT EXISTS (SELECT FROM dbq_store.queue q WHERE q.name = target AND NOT q.retired
+                 UNION ALL SELECT FROM dbq_store.queue_group g WHERE g.name = target AND g.members <> '{}') THEN
+    SELECT r.family, r.guard INTO family, name FROM dbq_store.resolve(target) r;
+  END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.may_put(who text, target text) RETURNS boolean LANGUAGE sql
+RETURN (SELECT dbq_store.may(who, false, family, name, 'put') FROM dbq_store.guard_of(target));
+
 -- A service's reply is put with the monitor's authority, so a writer may only ask for one where it could put itself.
 CREATE OR REPLACE FUNCTION dbq_store.demand_put(who text, is_role boolean, target text, reply_to text) RETURNS boolean
 LANGUAGE plpgsql AS $$
+DECLARE
+  guard record := dbq_store.guard_of(target);
 BEGIN
-  PERFORM dbq_store.demand(who, is_role, 'QUEUE', target, 'put');
+  PERFORM dbq_store.demand(who, is_role, guard.family, guard.name, 'put');
   -- A command runs with its sender's authority, and the sender is the session's own role.
   IF is_role AND who <> session_user AND (dbq_store.base_queue(target)).name = 'SYSTEM.ADMIN.COMMAND.QUEUE' THEN
     PERFORM dbq_store.fail('42501', format('%s cannot send a command from a session of %s', who, session_user));
   END IF;
-  IF reply_to IS NOT NULL AND NOT dbq_store.may(who, is_role, 'QUEUE', reply_to, 'put') THEN
+  IF reply_to IS NULL THEN
+    RETURN true;
+  END IF;
+  guard := dbq_store.guard_of(reply_to);
+  IF NOT dbq_store.may(who, is_role, guard.family, guard.name, 'put') THEN
     PERFORM dbq_store.reach(reply_to) WHERE NOT is_role;
     PERFORM dbq_store.fail('42501', format('%s is not authorized: it lacks +put on the reply-to queue %s', who, reply_to),
-                           format('An administrator grants it with: tpmon setmqaut -t queue -n %s -p %s +put', reply_to, who));
+                           format('An administrator grants it with: tpmon setmqaut -t %s -n %s -p %s +put',
+                                  lower(guard.family), guard.name, who));
   END IF;
   RETURN true;
 END $$;

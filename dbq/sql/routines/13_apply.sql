@@ -39,7 +39,10 @@ BEGIN
                              'Delete that with tpmon runmqsc, or name a local queue.');
     END IF;
     SELECT * INTO old FROM dbq_store.queue WHERE name = w.name;
-    IF old.by_mqsc AND NOT old.retired THEN
+    w.transmits := false;
+    IF old.transmits AND NOT old.retired THEN
+      PERFORM dbq_store.fail('TP008', format('queue %s is a transmission queue', w.name), 'Name another queue.');
+    ELSIF old.by_mqsc AND NOT old.retired THEN
       w.by_mqsc := true;
       w.capacity := old.capacity;
       w.longest := old.longest;
@@ -80,10 +83,10 @@ BEGIN
       UPDATE dbq_store.queue q
       SET (owner, retired, group_name, capacity, access, movable, reader_address, forward_to, rollback_retry_count,
            on_rollback_limit, fault_level, inhibit_on_fault, inhibit_by_command, dedup_window, reader, revision,
-           by_mqsc, longest) =
+           by_mqsc, longest, transmits) =
           (me, false, w.group_name, w.capacity, w.access, w.movable, w.reader_address, w.forward_to,
            w.rollback_retry_count, w.on_rollback_limit, w.fault_level, w.inhibit_on_fault, w.inhibit_by_command,
-           w.dedup_window, w.reader, new_revision, w.by_mqsc, w.longest),
+           w.dedup_window, w.reader, new_revision, w.by_mqsc, w.longest, false),
           service = CASE WHEN w.reader = old.reader THEN q.service
                          ELSE (SELECT a.service FROM dbq_store.assignment a WHERE (a.reader, a.queue_id) = (me, q.id)) END
       WHERE id = old.id;
@@ -186,6 +189,14 @@ DECLARE
 BEGIN
   UPDATE dbq_store.manager m SET name = coalesce(m.name, me), definitions = m.definitions || me
   WHERE me <> ALL (m.definitions);
+  -- The definitions that named the queue manager have its qm.ini. Others may only state the setting.
+  UPDATE dbq_store.manager m SET cluster_access = stated FROM coalesce(wanted ->> 'cluster_access', 'XmitQ') stated
+  WHERE (m.name = me OR wanted ->> 'cluster_access' IS NOT NULL) AND m.cluster_access <> stated
+  RETURNING 'ClusterQueueAccessControl=' || stated INTO change;
+  IF FOUND THEN
+    PERFORM dbq_store.record(who, NULL, 'apply: ' || change, why);
+    RETURN NEXT;
+  END IF;
   INSERT INTO dbq_store.resource_manager SELECT * FROM jsonb_each_text(wanted -> 'resource_managers')
   ON CONFLICT (name) DO UPDATE SET database = excluded.database;
   FOR queue, change IN

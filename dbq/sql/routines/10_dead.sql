@@ -14,6 +14,7 @@ BEGIN
     PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), q.id);
     q := dbq_store.find_queue(queue);
   END IF;
+  PERFORM dbq_store.check_not_in_doubt(q);
   head := (SELECT m.seq FROM dbq_store.waiting(q.id, numbers) m LIMIT 1);
   IF q.stop_reason IS NULL THEN
     PERFORM dbq_store.fail('TP008', format('queue %s is not stopped', queue), format('Run eedbqstop -q %s first.', queue));
@@ -40,13 +41,56 @@ BEGIN
   RETURN skipped;
 END $$;
 
+-- A message that a DEADQ holds is a dead letter too. It shows as one of the queue that it was meant for.
+CREATE OR REPLACE FUNCTION dbq_store.on_dead_queues() RETURNS TABLE (queue_id integer, letter dbq_store.dead_letter)
+STABLE LANGUAGE sql AS $$
+  SELECT m.queue_id, ROW(m.id, m.seq, (dead ->> 'At')::timestamptz, 'undeliverable', dead ->> 'Error', dead ->> 'Destination',
+                         m.seq, m.put_at, m.job_id, m.record, 0, coalesce(m.replays, 0), m.sender, m.job, m.key, m.dedup,
+                         m.correlation_id, m.reply_to, m.body, m.envelope, m.header)::dbq_store.dead_letter
+  FROM (SELECT DISTINCT queue_id FROM dbq_store.dead_queue) used, dbq_store.occupied(used.queue_id) numbers,
+       dbq_store.waiting(used.queue_id, numbers) m, jsonb_extract_path(m.header, 'dead') dead
+  WHERE dead IS NOT NULL
+$$;
+
 -- A NULL filter matches every dead letter.
+CREATE OR REPLACE FUNCTION dbq_store.is_chosen(d dbq_store.dead_letter, queue text, job text, reason text, id bigint)
+RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN ($2 IS NULL OR d.queue = $2) AND ($3 IS NULL OR d.job = $3) AND ($4 IS NULL OR d.reason = $4)
+   AND ($5 IS NULL OR d.id = $5);
+
 CREATE OR REPLACE FUNCTION dbq_store.dead_letters(queue text, job text, reason text, id bigint)
 RETURNS SETOF dbq_store.dead_letter STABLE LANGUAGE sql AS $$
-  SELECT * FROM dbq_store.dead_letter d
-  WHERE ($1 IS NULL OR d.queue = $1) AND ($2 IS NULL OR d.job = $2) AND ($3 IS NULL OR d.reason = $3)
-    AND ($4 IS NULL OR d.id = $4)
+  SELECT * FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, $1, $2, $3, $4)
+  UNION ALL
+  SELECT (letter).* FROM dbq_store.on_dead_queues() WHERE dbq_store.is_chosen(letter, $1, $2, $3, $4)
 $$;
+
+-- Before a replay or a purge, in its transaction: moves the chosen ones from their DEADQs to the table.
+CREATE OR REPLACE FUNCTION dbq_store.gather_dead(queue text, job text, reason text, id bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue;
+  seqs bigint[];
+BEGIN
+  FOR q IN SELECT * FROM dbq_store.queue t WHERE t.id IN (
+    SELECT queue_id FROM dbq_store.on_dead_queues() WHERE dbq_store.is_chosen(letter, $1, $2, $3, $4)) ORDER BY t.id
+  LOOP
+    IF NOT pg_try_advisory_xact_lock_shared(dbq_store.dispatch_lock(), q.id) THEN
+      PERFORM dbq_store.fail_dispatched(q.name);
+    END IF;
+    PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), q.id);
+    WITH moved AS (
+      INSERT INTO dbq_store.dead_letter AS d (id, at, reason, error, queue, seq, put_at, record, replays, sender, job, key,
+                                              dedup, correlation_id, reply_to, body, envelope, header)
+      SELECT l.id, l.at, l.reason, l.error, l.queue, l.seq, l.put_at, l.record, l.replays, l.sender, l.job, l.key,
+             l.dedup, l.correlation_id, l.reply_to, l.body, l.envelope, nullif(l.header - 'dead', '{}')
+      FROM dbq_store.on_dead_queues(), LATERAL (SELECT (letter).*) l
+      WHERE queue_id = q.id AND dbq_store.is_chosen(letter, $1, $2, $3, $4) ORDER BY l.seq
+      RETURNING d.seq)
+    SELECT array_agg(seq ORDER BY seq) INTO seqs FROM moved;
+    PERFORM dbq_store.remove(q.id, seqs) WHERE seqs IS NOT NULL;
+  END LOOP;
+END $$;
 
 -- Each goes to the tail of the queue that it came from, or none does.
 CREATE OR REPLACE FUNCTION dbq_store.replay(
@@ -57,19 +101,24 @@ DECLARE
   q dbq_store.queue;
   replayed bigint := 0;
 BEGIN
+  PERFORM dbq_store.gather_dead(queue, job, reason, id);
   FOR origin IN
     SELECT d.queue, array_agg(d.id) AS ids, max(octet_length(coalesce(new_body, d.body))) AS longest
-    FROM (SELECT * FROM dbq_store.dead_letters(queue, job, reason, id) ORDER BY arrival FOR UPDATE) d GROUP BY 1
+    FROM (SELECT * FROM dbq_store.dead_letter l WHERE dbq_store.is_chosen(l, $1, $2, $3, $4) ORDER BY arrival FOR UPDATE) d
+    GROUP BY 1
   LOOP
     q := dbq_store.reach(origin.queue);
+    -- One that was skipped on a transmission queue has its own destination.
+    q.header := coalesce(q.header, CASE WHEN q.transmits THEN jsonb '{}' END);
     PERFORM dbq_store.admit(q, cardinality(origin.ids), origin.longest);
     WITH revived AS (DELETE FROM dbq_store.dead_letter d WHERE d.id = ANY (origin.ids) RETURNING d.*)
     INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, replays, sender, job, key, dedup,
-                                   correlation_id, reply_to, body, envelope)
+                                   correlation_id, reply_to, body, envelope, header)
     SELECT q.id, nextval(q.sequence), r.id, r.put_at, r.job_id, r.record, r.replays + 1, r.sender, r.job, r.key,
            r.dedup, r.correlation_id, r.reply_to, coalesce(new_body, r.body),
            -- An envelope may hold the old body in AMQP's own form.
-           CASE WHEN new_body IS NULL THEN r.envelope ELSE substr(r.envelope, 1, 0) END
+           CASE WHEN new_body IS NULL THEN r.envelope ELSE substr(r.envelope, 1, 0) END,
+           coalesce(r.header || q.header, r.header, q.header)
     FROM (SELECT * FROM revived ORDER BY arrival) r;
     PERFORM dbq_store.record(who, q.name, concat(
       'replay ', coalesce('id ' || id, cardinality(origin.ids)::text),
@@ -81,8 +130,9 @@ END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.purge(queue text, job text, reason text, id bigint, who text, why text)
 RETURNS bigint LANGUAGE sql AS $$
+  SELECT dbq_store.gather_dead($1, $2, $3, $4);
   WITH purged AS (
-    DELETE FROM dbq_store.dead_letter d WHERE d.id IN (SELECT f.id FROM dbq_store.dead_letters($1, $2, $3, $4) f)
+    DELETE FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, $1, $2, $3, $4)
     RETURNING d.queue, d.job_id),
   jobs AS (
     INSERT INTO dbq_store.job_departure

@@ -95,16 +95,10 @@ BEGIN
   ELSE
     accepted := 0;
     FOR part IN
-      SELECT dbq_store.member_for_key(g.members, key) AS queue_id, array_agg(body ORDER BY place) AS bodies,
-             array_agg(key ORDER BY place) AS keys, array_agg(dedup ORDER BY place) AS dedups,
-             array_agg(record ORDER BY place) AS records, array_agg(envelope ORDER BY place) AS envelopes,
-             array_agg(own_id ORDER BY place) AS correlation_ids
-      FROM unnest(bodies, keys, dedups, records, envelopes, correlation_ids)
-           WITH ORDINALITY each(body, key, dedup, record, envelope, own_id, place)
-      GROUP BY 1 ORDER BY 1
+      SELECT * FROM dbq_store.share_out(ARRAY(SELECT dbq_store.member_for_key(g.members, unnest(keys))),
+                                        bodies, keys, dedups, records, envelopes, correlation_ids, NULL)
     LOOP
-      SELECT * INTO q FROM dbq_store.queue WHERE id = part.queue_id;
-      accepted := accepted + (dbq_store.put_batch(q, -g.id, part.bodies, part.keys, part.dedups, delay, expiry,
+      accepted := accepted + (dbq_store.put_batch(part.q, -g.id, part.bodies, part.keys, part.dedups, delay, expiry,
                                                   reply_to, correlation_id, job_id, job, part.records,
                                                   channel_user, part.envelopes, part.correlation_ids)).accepted;
     END LOOP;

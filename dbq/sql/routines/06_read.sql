@@ -9,7 +9,8 @@ RETURNS TABLE (
   announced bigint, current boolean, snapshot text, last_drawn bigint,
   seq bigint, length integer, body bytea, id bigint, key text, dedup text,
   correlation_id text, reply_to text, sender text, put_at timestamptz, rollbacks integer, job text, record bigint,
-  expires_at timestamptz, expired boolean, retry_in_s double precision, deaths integer, fault text, envelope bytea)
+  expires_at timestamptz, expired boolean, retry_in_s double precision, deaths integer, fault text, envelope bytea,
+  header text)
 LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -20,14 +21,15 @@ BEGIN
     -- A later statement than the lock, so it sees what the last holder committed.
     RETURN QUERY
     SELECT announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence),
-           NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+           NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+           NULL
     FROM dbq_store.queue q WHERE q.id = read.queue_id
     UNION ALL (
       SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, m.seq, size,
              CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.body END,
              m.id, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at, m.rollbacks, m.job, m.record, m.expires_at,
              m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault,
-             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END
+             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END, m.header::text
       FROM dbq_store.waiting(read.queue_id, numbers) m,
            LATERAL (SELECT octet_length(m.body) + coalesce(octet_length(m.envelope), 0)) s(size) LIMIT most);
   END IF;
@@ -152,20 +154,20 @@ RETURN CASE
   WHEN q.service IS NOT NULL THEN dbq_store.fail(
     'TP006', format('queue %s is read by service %s', q.name, q.service),
     format('tpmon browse -q %s shows its messages without taking them.', q.name))
+  WHEN q.transmits AND NOT q.retired THEN dbq_store.fail(
+    'TP006', format('queue %s is a transmission queue: only its channel may take its messages', q.name),
+    format('tpmon browse -q %s shows them.', q.name))
   WHEN q.gateway IS NOT NULL THEN dbq_store.fail(
     'TP006', format('queue %s is temporary: only the connection that made it may take its messages', q.name))
   WHEN q.stop_reason IS NOT NULL THEN dbq_store.fail(
     'TP005', format('queue %s is read-stopped: %s', q.name, q.stop_reason), format('Run eedbqstart -q %s.', q.name))
   ELSE dbq_store.snapshot_is_current() END;
 
-CREATE OR REPLACE FUNCTION dbq.get_as(
-  caller dbq_store.caller, queue text, n integer, correlation_id text, wait interval)
-RETURNS SETOF dbq.message LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION dbq_store.take(queue text, n integer, correlation_id text, wait interval)
+RETURNS TABLE (message dbq.message, header jsonb) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
-  allowed boolean := dbq_store.is_owner(caller)
-    OR dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', queue, 'get');
-  q dbq_store.queue := dbq_store.reach(queue);
+  q dbq_store.queue := dbq_store.reach_local(queue);
   -- A receiver that has just gone is given this long to let go of the queue.
   patience timestamptz := clock_timestamp() + greatest(wait, '2 s');
   deadline timestamptz := clock_timestamp() + coalesce(wait, '0');
@@ -182,7 +184,7 @@ BEGIN
     seqs := dbq_store.claim(q.id, n, correlation_id);
     CONTINUE WHEN cardinality(seqs) = 0 AND dbq_store.promote(q.id) > 0;
     -- Looked up again, because the queue may have been stopped while this call waited.
-    q := dbq_store.reach(queue);
+    q := dbq_store.reach_local(queue);
     EXIT WHEN cardinality(seqs) > 0 OR clock_timestamp() >= CASE WHEN seqs IS NULL THEN patience ELSE deadline END;
     PERFORM pg_sleep(least(pause_s, CASE WHEN seqs IS NOT NULL THEN date_part('epoch', deadline - clock_timestamp()) END));
     pause_s := least(pause_s * 1.5, 0.02);
@@ -191,12 +193,21 @@ BEGIN
   IF seqs IS NULL THEN
     PERFORM dbq_store.fail_dispatched(q.name);
   ELSIF cardinality(seqs) > 0 THEN
-    RETURN QUERY SELECT shown.* FROM dbq_store.numbered(q.id, seqs) m, dbq_store.show(m, q.name) shown;
+    RETURN QUERY SELECT dbq_store.show(m, q.name), m.header FROM dbq_store.numbered(q.id, seqs) m;
     PERFORM dbq_store.remove(q.id, seqs);
     -- A queue that no monitor watches is kept up by those who read it.
     IF EXISTS (SELECT FROM unnest(seqs) seq WHERE seq % 256 = 0) THEN
       PERFORM dbq_store.take_census(q.id), dbq_store.promote(q.id);
     END IF;
+  END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq.get_as(
+  caller dbq_store.caller, queue text, n integer, correlation_id text, wait interval)
+RETURNS SETOF dbq.message LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF dbq_store.is_owner(caller) OR dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', queue, 'get') THEN
+    RETURN QUERY SELECT (message).* FROM dbq_store.take(queue, n, correlation_id, wait);
   END IF;
 END $$;
 
@@ -212,7 +223,7 @@ CREATE OR REPLACE FUNCTION dbq_store.get_fitting(queue text, room bigint)
 RETURNS TABLE (seq bigint, length integer, body bytea) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.reach(queue);
+  q dbq_store.queue := dbq_store.reach_local(queue);
   seqs bigint[];
 BEGIN
   IF q.stop_reason IS NOT NULL THEN

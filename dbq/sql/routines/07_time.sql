@@ -28,9 +28,9 @@ BEGIN
       ORDER BY d.due_at, d.arrival LIMIT room))
     RETURNING *)
   INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, expires_at, sender, job, key, dedup,
-                                 correlation_id, reply_to, body)
+                                 correlation_id, reply_to, body, header)
   SELECT q.id, nextval(q.sequence), id, put_at, job_id, record, expires_at, sender, job, key, dedup,
-         correlation_id, reply_to, body
+         correlation_id, reply_to, body, header
   FROM (SELECT * FROM due ORDER BY due_at, arrival) in_order;
   GET DIAGNOSTICS moved = ROW_COUNT;
   RETURN moved;

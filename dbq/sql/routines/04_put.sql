@@ -4,6 +4,7 @@
 CREATE OR REPLACE FUNCTION dbq_store.obstacle(q dbq_store.queue, incoming integer, longest integer) RETURNS text
 LANGUAGE sql RETURN CASE
   WHEN q.id IS NULL OR q.retired THEN 'TP001'
+  WHEN q.transmits AND q.header IS NULL THEN 'TP011'
   WHEN longest > least(q.longest, dbq_store.longest_body()) THEN 'TP004'
   WHEN q.inhibit_reason IS NOT NULL THEN 'TP003'
   WHEN q.capacity IS NOT NULL AND incoming > 0 AND NOT dbq_store.has_room(q, incoming) THEN 'TP002' END;
@@ -15,6 +16,7 @@ STABLE LANGUAGE sql RETURN CASE code
                          ELSE format('queue %s is no longer in the definitions', q.name) END
   WHEN 'TP002' THEN format('queue %s is full: it may hold %s messages', q.name, q.capacity)
   WHEN 'TP003' THEN format('queue %s is write-inhibited: %s', q.name, q.inhibit_reason)
+  WHEN 'TP011' THEN format('%s is a transmission queue, and a message on it needs a destination', q.name)
   WHEN 'TP004' THEN format('a message of %s bytes is too long for queue %s: the limit is %s',
                            longest, q.name, least(q.longest, dbq_store.longest_body())) END;
 
@@ -42,7 +44,9 @@ BEGIN
     PERFORM dbq_store.fail(code, dbq_store.describe_obstacle(code, q, longest), CASE code
       WHEN 'TP001' THEN CASE WHEN q.by_mqsc THEN 'Define it again.' ELSE 'Define it again and run tpmon apply.' END
       WHEN 'TP002' THEN format('Put again when it has drained; eedbqls -q %s shows whether it is moving.', q.name)
-      WHEN 'TP003' THEN format('Put again after eedbqinhibit -q %s -s off.', q.name)
+      WHEN 'TP003' THEN CASE WHEN q.inhibit_reason LIKE '% has PUT(DISABLED)' THEN 'Put again once that is PUT(ENABLED).'
+                             ELSE format('Put again after eedbqinhibit -q %s -s off.', q.name) END
+      WHEN 'TP011' THEN 'Put to a remote queue, or to QUEUE@QMGR.'
       WHEN 'TP004' THEN 'Store the data in a table and put its key.' END);
   END IF;
   IF q.inhibit_on_fault AND current_setting('dbq.report_puts', true) = 'on' THEN
@@ -66,6 +70,17 @@ RETURN CASE
   WHEN reply_to IS NOT NULL THEN (dbq_store.reach(reply_to)).id IS NOT NULL
   ELSE true END;
 
+-- Sorts parallel arrays by the queue that each place is for, keeping their order.
+CREATE OR REPLACE FUNCTION dbq_store.share_out(integer[], bytea[], text[], text[], bigint[], bytea[], text[], header jsonb)
+RETURNS TABLE (q dbq_store.queue, bodies bytea[], keys text[], dedups text[], records bigint[], envelopes bytea[],
+               correlation_ids text[]) STABLE LANGUAGE sql AS $$
+  SELECT (SELECT jsonb_populate_record(t, jsonb_build_object('header', $8)) FROM dbq_store.queue t WHERE t.id = queue_id),
+         array_agg(body ORDER BY place), array_agg(key ORDER BY place), array_agg(dedup ORDER BY place),
+         array_agg(record ORDER BY place), array_agg(envelope ORDER BY place), array_agg(own_id ORDER BY place)
+  FROM unnest($1, $2, $3, $4, $5, $6, $7) WITH ORDINALITY each(queue_id, body, key, dedup, record, envelope, own_id, place)
+  GROUP BY queue_id ORDER BY queue_id
+$$;
+
 -- Puts the bodies on one queue, in order. Every other array, where given, runs parallel to them.
 -- The sender, the envelopes and the correlation ids are a channel's.
 CREATE OR REPLACE FUNCTION dbq_store.put_batch(
@@ -78,7 +93,30 @@ DECLARE
   put_at timestamptz := clock_timestamp();
   longest integer;
   sound boolean;
+  -- Remote queues share transmission queues, so an id is scoped to its destination.
+  dedup_sender text := concat(channel_user, ' to ' || (q.header ->> 'to'));
+  part record;
+  ways integer[];
 BEGIN
+  -- A cluster queue's messages go to its instances in turn, and those with one key to the same one.
+  IF q.header ? 'spread' AND q.inhibit_reason IS NULL THEN
+    ways := coalesce(dbq_store.cluster_ways(q.header ->> 'to'), ARRAY[q.id]);
+    accepted := 0;
+    FOR part IN
+      SELECT * FROM dbq_store.share_out(ARRAY(
+        SELECT CASE WHEN key IS NULL THEN ways[1 + nextval('dbq_store.cluster_turn') % cardinality(ways)]
+                    ELSE dbq_store.member_for_key(ways, key) END FROM unnest(bodies, keys) each(body, key)),
+        bodies, keys, dedups, records, envelopes, correlation_ids, q.header - 'spread')
+    LOOP
+      SELECT put_batch.accepted + put.accepted, put.last_seq INTO accepted, last_seq
+      FROM dbq_store.put_batch(part.q, 0, part.bodies, part.keys, part.dedups, delay, expiry, reply_to, correlation_id,
+                               job_id, job, part.records, channel_user, part.envelopes, part.correlation_ids) put;
+    END LOOP;
+    RETURN;
+  ELSIF q.transmits THEN
+    dedup_scope := 0;
+  END IF;
+
   SELECT max(octet_length(body)),
          dbq_store.check_options(bool_or(body IS NULL), max(octet_length(key)), max(octet_length(dedup)),
                                  coalesce(correlation_id, (SELECT id FROM unnest(correlation_ids) id
@@ -90,7 +128,7 @@ BEGIN
     WITH given AS (SELECT * FROM unnest(dedups) WITH ORDINALITY each(dedup, place)),
     claimed AS (
       INSERT INTO dbq_store.dedup AS d
-      SELECT DISTINCT dedup_scope, dedup COLLATE "C", put_at + q.dedup_window, coalesce(channel_user, '') FROM given
+      SELECT DISTINCT dedup_scope, dedup COLLATE "C", put_at + q.dedup_window, dedup_sender FROM given
       WHERE dedup IS NOT NULL ORDER BY 2
       ON CONFLICT (scope, dedup, sender) DO UPDATE SET expires_at = excluded.expires_at WHERE d.expires_at <= put_at
       RETURNING d.dedup),
@@ -113,15 +151,15 @@ BEGIN
     RETURN;
   ELSIF delay > interval '0' THEN
     INSERT INTO dbq_store.delayed (queue_id, due_at, put_at, expires_at, reply_to, correlation_id, job_id, job,
-                                   body, key, dedup, record)
-    SELECT q.id, put_at + delay, put_at, put_at + expiry, reply_to, correlation_id, job_id, job,
+                                   header, body, key, dedup, record)
+    SELECT q.id, put_at + delay, put_at, put_at + expiry, reply_to, correlation_id, job_id, job, q.header,
            unnest(bodies), unnest(keys), unnest(dedups), unnest(records);
     last_seq := 0;
   ELSE
     INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, reply_to, job_id, job, sender,
-                                   correlation_id, body, key, dedup, record, envelope)
+                                   correlation_id, body, key, dedup, record, envelope, header)
     SELECT q.id, nextval(q.sequence), put_at, put_at + expiry, reply_to, job_id, job, coalesce(channel_user, session_user::text),
-           coalesce(own_id, correlation_id), body, key, dedup, record, envelope
+           coalesce(own_id, correlation_id), body, key, dedup, record, envelope, q.header
     FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups), unnest(records), unnest(envelopes), unnest(correlation_ids))
          each(body, key, dedup, record, envelope, own_id);
     last_seq := currval(q.sequence);
@@ -135,16 +173,16 @@ LANGUAGE plpgsql AS $$
 DECLARE
   seq bigint;
 BEGIN
-  IF dedup IS NOT NULL OR delay IS NOT NULL THEN
+  IF dedup IS NOT NULL OR delay IS NOT NULL OR q.header ? 'spread' THEN
     RETURN (dbq_store.put_batch(q, dedup_scope, ARRAY[body], ARRAY[key], ARRAY[dedup], delay, expiry, reply_to,
                                 correlation_id, NULL, NULL, NULL, channel_user, ARRAY[envelope])).last_seq;
   END IF;
   IF dbq_store.check_options(body IS NULL, octet_length(key), NULL, correlation_id, reply_to, NULL, expiry)
      AND dbq_store.admit(q, 1, octet_length(body)) THEN
     seq := nextval(q.sequence);
-    INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, reply_to, correlation_id, body, key, sender, envelope)
+    INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, reply_to, correlation_id, body, key, sender, envelope, header)
     VALUES (q.id, seq, clock_timestamp(), clock_timestamp() + expiry, reply_to, correlation_id, body, key,
-            coalesce(channel_user, session_user::text), envelope);
+            coalesce(channel_user, session_user::text), envelope, q.header);
   END IF;
   RETURN seq;
 END $$;
@@ -160,13 +198,14 @@ DECLARE
   drawn bigint;
 BEGIN
   -- A plain put that meets no obstacle is one statement, since each call and expression here shows in the rate.
-  IF dbq_store.is_body_type(pg_typeof(body)) AND num_nonnulls(key, dedup, delay, expiry, reply_to, correlation_id) = 0
-     AND current_setting('transaction_isolation') = 'read committed'
-     AND (dbq_store.is_owner(caller) OR dbq_store.may(caller::text COLLATE "default", true, 'QUEUE', queue, 'put')) THEN
+  IF dbq_store.is_body_type(pg_typeof(body))
+     AND (dbq_store.is_owner(caller) OR dbq_store.demand_put(caller::text COLLATE "default", true, queue, reply_to))
+     AND num_nonnulls(key, dedup, delay, expiry, reply_to, correlation_id) = 0
+     AND current_setting('transaction_isolation') = 'read committed' THEN
     INSERT INTO dbq_store.message (queue_id, seq, put_at, body)
     SELECT t.id, nextval(t.sequence), clock_timestamp(), dbq_store.bytes(body) FROM dbq_store.queue t
     WHERE CASE WHEN t.retired OR t.inhibit_on_fault OR t.inhibit_reason IS NOT NULL OR t.capacity IS NOT NULL
-                    OR t.name = 'SYSTEM.ADMIN.COMMAND.QUEUE' THEN false
+                    OR t.transmits THEN false
                WHEN octet_length(dbq_store.bytes(body)) <= least(t.longest, dbq_store.longest_body())
                  THEN dbq_store.become_writer(t.id) END
       AND t.name = queue
@@ -174,9 +213,6 @@ BEGIN
     IF FOUND THEN
       RETURN drawn;
     END IF;
-  END IF;
-  IF NOT dbq_store.is_owner(caller) THEN
-    PERFORM dbq_store.demand_put(caller::text COLLATE "default", true, queue, reply_to);
   END IF;
   q := dbq_store.reach(queue);
   RETURN dbq_store.put_one(q, q.id, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to, correlation_id);

@@ -1,0 +1,44 @@
+#pragma once
+
+// Gives each started sending channel a thread, which runs it whenever no other monitor does.
+
+#include <atomic>
+
+#include "monitor/channel/control.hpp"
+#include "monitor/runtime/duty.hpp"
+
+namespace tpmon::channel {
+
+class Senders {
+ public:
+  Senders(runtime::Site site, std::string application, dbq::MonitorId monitor)
+      : site_(std::move(site)), application_(std::move(application)), monitor_(monitor) {}
+
+  // These three are for the loop's thread. A channel that is to end first finishes its batch.
+  void update(const std::shared_ptr<const Config>& config);
+  void end_all() {
+    running_.clear();
+    ended_ = true;
+  }
+  [[nodiscard]] bool any_left() const { return threads_ > 0; }
+
+  // Tries the channel's partner on a thread of its own, where `done` is called.
+  void ping(const std::string& channel, std::function<void(const dbq::Json&)> done);
+
+ private:
+  class Sender;
+
+  [[nodiscard]] std::shared_ptr<const Config> config() const;
+
+  const runtime::Site site_;
+  const std::string application_;
+  const dbq::MonitorId monitor_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Config> config_;
+  // By name and generation. A thread ends once its token is gone.
+  std::map<std::pair<std::string, int>, std::shared_ptr<void>> running_;
+  std::atomic<int> threads_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace tpmon::channel
