@@ -2,7 +2,7 @@ test_module(torture_service service.cpp)
 
 # The checker links nothing of tpmon's.
 add_library(torture_checker STATIC checker.cpp)
-add_executable(torture faults.cpp main.cpp operator.cpp rig.cpp writers.cpp)
+add_executable(torture channel.cpp faults.cpp main.cpp operator.cpp relay.cpp rig.cpp writers.cpp)
 target_link_libraries(torture PRIVATE torture_checker test_support)
 add_dependencies(torture torture_service)
 
@@ -12,13 +12,15 @@ add_test(NAME torture.checker COMMAND checker_tests --gtest_brief=1)
 
 # With no --minutes or --faults, a run has each kind of fault once.
 foreach(seed 1 2)
-  add_test(NAME torture.seed${seed} COMMAND torture --seed ${seed})
+  add_test(NAME torture.seed${seed} COMMAND torture --seed ${seed} --only queues)
   set_tests_properties(torture.seed${seed} PROPERTIES TIMEOUT 1800)
 endforeach()
+add_test(NAME torture.channel COMMAND torture --seed 1 --only channel)
+set_tests_properties(torture.channel PROPERTIES TIMEOUT 1800)
 
 # A broken tpmon must be reported, and for what was broken.
-set(parts gaps lock transaction)
-set(findings "out of order" "overlap" "dropped")
+set(parts gaps lock transaction receipt)
+set(findings "out of order" "overlap" "dropped" "channel: .*doubled")
 foreach(part finding IN ZIP_LISTS parts findings)
   add_test(NAME torture.broken_${part} COMMAND torture --seed 1 --break ${part})
   set_tests_properties(torture.broken_${part} PROPERTIES TIMEOUT 1800 PASS_REGULAR_EXPRESSION "VIOLATED ${finding}")
