@@ -40,6 +40,7 @@ const std::vector<Part> parts{
     {"recovery", recovery, "the pause after a crash, a kill, a freeze and a cut"},
     {"amqp", channels, "durable sends and receives through a channel, beside RabbitMQ"},
     {"connections", idle_connections, "the memory that 1,000 idle connections take"},
+    {"sites", two_sites, "a channel to another queue manager, beside a local bulk put and drain"},
 };
 
 int run(const std::vector<std::string>& words) {

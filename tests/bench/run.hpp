@@ -50,6 +50,15 @@ double quantile(std::vector<double> values, double share);
 // Bars for each row, as SVG.
 std::string chart(const std::vector<Row>& rows);
 
+struct Seconds {
+  double put = 0;
+  double drain = 0;
+};
+
+// A bulk put from a file, and then a drain through an empty service.
+Seconds load_and_drain(Run& run, const Entrant& entrant, const Workload& workload, std::int64_t messages,
+                       std::size_t bytes = usual_bytes);
+
 // The parts.
 void debit_credit(Run& run);
 void far_database(Run& run);
@@ -66,5 +75,6 @@ void memory(Run& run);
 void recovery(Run& run);
 void channels(Run& run);
 void idle_connections(Run& run);
+void two_sites(Run& run);
 
 }  // namespace bench

@@ -9,11 +9,6 @@
 namespace bench {
 namespace {
 
-struct Seconds {
-  double put = 0;
-  double drain = 0;
-};
-
 struct Case {
   std::string name;
   const Entrant& entrant;
@@ -21,24 +16,6 @@ struct Case {
   std::int64_t messages;
   std::size_t bytes = usual_bytes;
 };
-
-Seconds load_and_drain(Run& run, const Entrant& entrant, const Workload& workload, std::int64_t messages,
-                       std::size_t bytes = usual_bytes) {
-  Trial trial(run.cluster);
-  const auto contender = entrant.make(trial, workload);
-  const std::int64_t each = messages / workload.queues;
-  Seconds seconds;
-  for (int queue = 1; queue <= workload.queues; ++queue) {
-    std::ofstream file(trial.directory / "lines");
-    for (std::int64_t i = 1; i <= each; ++i) file << message((queue - 1) * each + i, bytes) << '\n';
-    file.close();
-    if (queue == 1) trial.checkpoint();
-    seconds.put += seconds_for([&] { contender->load(queue, "lines"); });
-  }
-  seconds.drain = contender->drain(messages);
-  trial.check_tally(messages, sum_to(messages));
-  return seconds;
-}
 
 // The whole is measured, and its two halves come from the same runs.
 void compare_halves(Run& run, const std::string& title, const std::vector<Case>& cases) {
@@ -67,6 +44,24 @@ void compare_halves(Run& run, const std::string& title, const std::vector<Case>&
 }
 
 }  // namespace
+
+Seconds load_and_drain(Run& run, const Entrant& entrant, const Workload& workload, std::int64_t messages,
+                       std::size_t bytes) {
+  Trial trial(run.cluster);
+  const auto contender = entrant.make(trial, workload);
+  const std::int64_t each = messages / workload.queues;
+  Seconds seconds;
+  for (int queue = 1; queue <= workload.queues; ++queue) {
+    std::ofstream file(trial.directory / "lines");
+    for (std::int64_t i = 1; i <= each; ++i) file << message((queue - 1) * each + i, bytes) << '\n';
+    file.close();
+    if (queue == 1) trial.checkpoint();
+    seconds.put += seconds_for([&] { contender->load(queue, "lines"); });
+  }
+  seconds.drain = contender->drain(messages);
+  trial.check_tally(messages, sum_to(messages));
+  return seconds;
+}
 
 void single_puts(Run& run) {
   const auto measure = [&](const Entrant& entrant, std::int64_t messages) -> Measure {

@@ -1,0 +1,7 @@
+name: BRANCH
+database: embedded
+
+groups:
+  REPLIES:
+    access: user
+    queues: [RECEIPTS]

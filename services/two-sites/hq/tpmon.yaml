@@ -1,0 +1,8 @@
+name: HQ
+database: embedded
+setup: [ledger.sql]
+
+groups:
+  POSTINGS:
+    queues: [LEDGER]
+    service: {sql: deposit}
