@@ -25,10 +25,12 @@ class Upgrade : public System {
     ASSERT_EQ(stored_format(), format);
   }
   int stored_format() { return std::stoi(sql("SELECT format_version FROM dbq_store.manager")); }
-  // PostgreSQL 18 names NOT NULL constraints in the order that it meets them.
+  // Without the sequences of the sample's queues. PostgreSQL 18 names NOT NULL constraints in the order that it
+  // meets them.
   std::string schema_of(const std::string& address) {
     return ok(
-        fmt::format("'{}' --schema-only --no-owner -n 'dbq*' '{}' | sed -E '/restrict /d; s/CONSTRAINT [a-z_0-9]+ "
+        fmt::format("'{}' --schema-only --no-owner -n 'dbq*' -T 'dbq_store.seq_?' '{}' | sed -E '/restrict /d; "
+                    "s/CONSTRAINT [a-z_0-9]+ "
                     "NOT NULL/NOT NULL/'",
                     Server::shared().embedded().program("pg_dump").string(), address));
   }

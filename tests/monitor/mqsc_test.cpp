@@ -37,7 +37,7 @@ Note: DEFPSIST has no effect here: every message is persistent.
      2 : define ql(a.1)
 AMQ8150E: Queue A.1 already exists; add REPLACE to define it anew.
      3 : nonsense
-AMQ8405E: Syntax error on line 5: NONSENSE is not one of the commands ALTER, CLEAR, DEFINE, DELETE, DISPLAY, PING, REFRESH, SET, START, STOP.
+AMQ8405E: Syntax error on line 5: NONSENSE is not one of the commands ALTER, CLEAR, DEFINE, DELETE, DISPLAY, PING, REFRESH, RESET, RESOLVE, SET, START, STOP.
      4 : dis ql(a.*) curdepth maxdepth
 AMQ8409I: Display Queue details.
    QUEUE(A.1)                              TYPE(QLOCAL)
