@@ -1,6 +1,7 @@
 #include "dbq/channel_calls.hpp"
 
 #include "dbq/objects.hpp"
+#include "definitions/addresses.hpp"
 
 namespace tpmon::dbq {
 
@@ -61,7 +62,9 @@ void queue_put_sent(Pipeline& pipeline, const std::string& user, std::span<const
     correlation_ids.add(sent->correlation_id);
   }
   const Sent& first = *run.front();
-  pipeline.queue("SELECT dbq_store.put_sent($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+  const bool published = first.address.starts_with(topic_scheme) || first.address.starts_with(multicast_scheme);
+  pipeline.queue(published ? "SELECT dbq_store.publish_sent($1, $2, $3, $4, $5, $6, $7, $8, $9)"
+                           : "SELECT dbq_store.put_sent($1, $2, $3, $4, $5, $6, $7, $8, $9)",
                  {user, first.address, bodies, envelopes, first.key.empty() ? Param(std::nullopt) : Param(keys),
                   dedups, correlation_ids, first.expiry, null_if_empty(first.reply_to)},
                  {Phase::commit});

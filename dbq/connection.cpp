@@ -15,13 +15,14 @@ namespace tpmon::dbq {
 namespace {
 
 // A prefix of a SQLSTATE, and what it means to tpmon. The first match counts.
-constexpr std::array<std::pair<std::string_view, Reason>, 19> reasons{{
+constexpr std::array<std::pair<std::string_view, Reason>, 20> reasons{{
     {"TP001", Reason::unknown_queue},
     {"TP002", Reason::queue_full},
     {"TP003", Reason::write_inhibited},
     {"TP004", Reason::too_long},
     {"TP005", Reason::read_stopped},
     {"TP007", Reason::usage},
+    {"TP020", Reason::usage},
     {"TP", Reason::refused},
     {"40001", Reason::contention},
     {"40P01", Reason::contention},

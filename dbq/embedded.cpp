@@ -16,8 +16,8 @@
 #include <sstream>
 #include <thread>
 
-#include "dbq/descriptor.hpp"
 #include "dbq/digest.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace tpmon::dbq {
 namespace {

@@ -21,6 +21,9 @@ struct GetRequest {
 
 // Takes messages until the queue is empty. Those shown are committed only once `flush` has returned.
 void get(Connection& connection, const GetRequest& request, const Shown& shown, const std::function<void()>& flush);
+// One transaction of that, which waits only for the first. It adds to `taken`.
+void get_once(Connection& connection, const GetRequest& request, const Shown& shown,
+              const std::function<void()>& flush, std::int64_t& taken);
 
 void browse(Connection& connection, const std::string& queue, std::optional<std::int64_t> most, const Shown& shown);
 

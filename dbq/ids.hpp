@@ -21,10 +21,11 @@ using Xid = std::uint64_t;
 // The same limit as dbq_store.longest_body(), for refusing input before it is sent.
 constexpr std::size_t longest_body_bytes = std::size_t{8} << 20;
 
-// A queue, or a group of them.
+// A queue, or a group of them. For a put it may be a topic.
 struct Target {
   std::string name;
   bool is_group = false;
+  bool is_topic = false;
 };
 
 // Whose authority counts: a channel's user, or a database role.

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace tpmon::dbq {
 

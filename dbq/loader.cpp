@@ -7,11 +7,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "dbq/control.hpp"
 #include "dbq/digest.hpp"
-#include "dbq/jobs.hpp"
-#include "dbq/upkeep.hpp"
-#include "definitions/values.hpp"
 
 namespace tpmon::dbq {
 namespace {
@@ -21,39 +17,12 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t chunk_records = 5000;
 constexpr std::size_t chunk_bytes = std::size_t{2} << 20;
 
-// The flags that decide what a record becomes. A job's later runs must repeat them.
-std::string options_of(const Load& request) {
-  std::string text;
-  const auto add = [&](const char* flag, const std::optional<std::string>& value) {
-    if (value) text += fmt::format("{}{} {}", text.empty() ? "" : " ", flag, *value);
-  };
-  const RecordFormat& format = request.format;
-  add("--key", format.key);
-  add("--key-field", format.key_field);
-  if (format.key_bytes) add("--key-bytes", fmt::format("{}-{}", format.key_bytes->from, format.key_bytes->to));
-  add("--dedup", format.dedup);
-  add("--dedup-field", format.dedup_field);
-  if (request.delay) add("--delay", definitions::format_duration(*request.delay));
-  if (request.expiry) add("--expiry", definitions::format_duration(*request.expiry));
-  add("--reply-to", request.reply_to);
-  add("--correlation-id", request.correlation_id);
-  return text;
-}
-
 class Loader {
  public:
-  Loader(Databases& databases, const Load& request)
-      : request_(request),
-        reader_(request.path, request.format),
-        home_(databases.home_of(request.target)),
-        address_(databases.address(home_)),
-        connection_(databases.at(home_)) {
-    if (!request.target.is_group) queue_ = request.target.name;
-  }
+  Loader(Sink& sink, const Load& request) : request_(request), reader_(request.path, request.format), sink_(sink) {}
 
   Loaded run() {
     try {
-      if (request_.job) lock_.emplace(address_, *request_.job);
       // These promise all of the file or a clean rerun, so a bad record must be found before the first put.
       if (request_.job || request_.atomic || request_.format.dedup) survey();
       if (request_.job) resume_job();
@@ -86,11 +55,8 @@ class Loader {
   }
 
   void resume_job() {
-    const Job job =
-        open_job(connection_, *request_.job, file_, request_.target, options_of(request_), request_.again);
-    job_ = job.id;
-    loaded_.skipped = job.records_in;
-    if (job.queue) queue_ = job.queue;
+    loaded_.skipped = sink_.resume_job(file_);
+    job_ = true;
   }
 
   void skip_records() {
@@ -126,42 +92,28 @@ class Loader {
   struct Sent {
     std::size_t records;
     std::int64_t accepted;
-    std::optional<std::string> queue;
   };
 
   Sent send(std::size_t count) {
     if (job_ && records_in() + static_cast<std::int64_t>(count) > file_.records) fail_changed();
-    Array bodies(Array::Of::bytea);
-    Array keys(Array::Of::text);
-    Array dedups(Array::Of::text);
-    for (std::size_t i = 0; i < count; ++i) {
-      bodies.add(held_[i].body);
-      keys.add(held_[i].key);
-      dedups.add(held_[i].dedup);
-    }
-    const Result row = connection_.query_while(
-        "SELECT * FROM dbq_store.put_chunk($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-        {queue_, null_if_empty(request_.target.is_group ? request_.target.name : ""), bodies,
-         request_.format.has_key() ? Param(keys) : Param(std::nullopt),
-         request_.format.has_dedup() ? Param(dedups) : Param(std::nullopt), request_.delay, request_.expiry,
-         request_.reply_to, request_.correlation_id, job_, records_in() + 1},
-        [this] { hold(2, {}); });
-    return {count, row.integer(0, 1), row.is_null(0, 0) ? std::nullopt : std::optional(row.text(0, 0))};
+    // Holding more leaves these in place.
+    std::vector<const Record*> records(count);
+    for (std::size_t i = 0; i < count; ++i) records[i] = &held_[i];
+    return {count, sink_.send(records, records_in() + 1, [this] { hold(2, {}); })};
   }
 
   void count(const Sent& sent) {
     loaded_.submitted += sent.accepted;
     loaded_.duplicate += static_cast<std::int64_t>(sent.records) - sent.accepted;
-    queue_ = sent.queue;
     for (std::size_t i = 0; i < sent.records; ++i) {
       held_bytes_ -= held_.front().body.size();
       held_.pop_front();
     }
   }
 
-  void commit(Transaction& transaction, std::int64_t records) {
+  void commit(std::int64_t records) {
     in_doubt_ = records;
-    transaction.commit();
+    sink_.commit();
     in_doubt_ = 0;
   }
 
@@ -172,7 +124,7 @@ class Loader {
     if (!waiting_since_) waiting_since_ = Clock::now();
     const auto waited = Clock::now() - *waiting_since_;
     if (waited >= request_.wait) throw error;
-    take_census(connection_, request_.target);
+    sink_.tidy();
     std::this_thread::sleep_for(std::clamp<Clock::duration>(
         waited / 2, std::chrono::milliseconds(5), std::chrono::milliseconds(request_.atomic ? 1000 : 200)));
   }
@@ -184,20 +136,19 @@ class Loader {
     while (read_ahead()) {
       const std::size_t records = std::min(most, held_.size());
       try {
-        Transaction transaction(connection_);
         const Sent sent = send(records);
-        commit(transaction, static_cast<std::int64_t>(records));
+        commit(static_cast<std::int64_t>(records));
         count(sent);
         most = std::min(chunk_records, most * 2);
         waiting_since_.reset();
       } catch (const Error& error) {
+        sink_.roll_back();
         // Smaller chunks fill a queue to its capacity.
         most = std::max<std::size_t>(1, records / 4);
         if (error.reason() != Reason::queue_full || records == 1) wait_after(error);
       }
-      // With no monitor running, nothing else keeps the depth cheap to read.
       if (constexpr int census_records = 50'000; records_in() - counted_at >= census_records) {
-        take_census(connection_, request_.target);
+        sink_.tidy();
         counted_at = records_in();
       }
     }
@@ -205,18 +156,16 @@ class Loader {
   }
 
   void put_all_at_once() {
-    const auto queue = queue_;
     while (true) {
       try {
         skip_records();
-        Transaction transaction(connection_);
         while (read_ahead()) count(send(held_.size()));
         if (job_ && records_in() != file_.records) fail_changed();
-        commit(transaction, loaded_.submitted + loaded_.duplicate);
+        commit(loaded_.submitted + loaded_.duplicate);
         return;
       } catch (const Error& error) {
         loaded_.submitted = loaded_.duplicate = 0;
-        queue_ = queue;
+        sink_.roll_back();
         if (error.reason() == Reason::queue_full) check_it_could_fit();
         wait_after(error);
         held_.clear();
@@ -227,14 +176,11 @@ class Loader {
   }
 
   void check_it_could_fit() {
-    const Result room = connection_.query(
-        "SELECT CASE WHEN $3 THEN sum(capacity) ELSE max(capacity) END FROM dbq_store.queues_of($1, $2)"
-        " HAVING bool_and(capacity IS NOT NULL)",
-        {request_.target.name, request_.target.is_group, request_.format.has_key()});
-    if (room.rows() > 0 && !request_.format.has_dedup() && file_.records - loaded_.skipped > room.integer()) {
+    const auto room = sink_.capacity();
+    if (room && !request_.format.has_dedup() && file_.records - loaded_.skipped > *room) {
       throw Error(Reason::refused,
                   fmt::format("{} records can never fit in one transaction: {} is full at {} messages",
-                              file_.records, request_.target.name, room.integer()),
+                              file_.records, request_.target.name, *room),
                   "Raise its capacity, or use --job in place of --atomic.");
     }
   }
@@ -245,7 +191,7 @@ class Loader {
 
   Error explain(const Error& error) {
     std::string message = error.what();
-    if (inhibit_on_fault(connection_, request_.target, error, request_.who)) {
+    if (sink_.inhibit_after(error)) {
       message += "; " + request_.target.name + " is now write-inhibited";
     }
     const std::int64_t in_doubt = error.reason() == Reason::unreachable ? in_doubt_ : 0;
@@ -263,19 +209,16 @@ class Loader {
     }
     std::string advice = fmt::format("To continue, run it again with --skip {}", records_in());
     if (in_doubt > 0) advice += fmt::format(", or with --skip {} if those arrived", records_in() + in_doubt);
-    if (request_.target.is_group && queue_) advice += fmt::format(", and -q {} to keep the order", *queue_);
-    return {Reason::partly_done, message, hint + advice + ". With --job, a rerun finds its own place."};
+    if (const auto queue = sink_.chosen_queue()) advice += fmt::format(", and -q {} to keep the order", *queue);
+    return {Reason::partly_done, message,
+            hint + advice + (request_.could_be_job ? ". With --job, a rerun finds its own place." : ".")};
   }
 
   const Load& request_;
   RecordReader reader_;
-  std::string home_;
-  std::string address_;
-  Connection& connection_;
-  std::optional<JobLock> lock_;
-  std::optional<JobId> job_;
+  Sink& sink_;
+  bool job_ = false;  // It has been resumed.
   JobFile file_;
-  std::optional<std::string> queue_;
   std::deque<Record> held_;
   std::size_t held_bytes_ = 0;
   std::optional<Error> bad_record_;
@@ -286,8 +229,8 @@ class Loader {
 
 }  // namespace
 
-Loaded load(Databases& databases, const Load& request) {
-  return Loader(databases, request).run();
+Loaded load(Sink& sink, const Load& request) {
+  return Loader(sink, request).run();
 }
 
 }  // namespace tpmon::dbq

@@ -67,6 +67,7 @@ void store_object(Connection& connection, const mqsc::Object& object) {
   std::erase_if(
       kept, [&](const auto& each) { return each.second == object.kind().attributes.find(each.first)->fallback; });
   kept.erase("CHLTYPE");
+  if (object.noun == "SUB" && object["DESTCLAS"] == "MANAGED") kept.erase("DEST");
   if (object.noun == "QLOCAL") {
     for (const char* in_its_row : {"MAXDEPTH", "MAXMSGL", "PUT", "GET", "DEFTYPE", "USAGE"}) kept.erase(in_its_row);
     if (object.owner.empty()) {

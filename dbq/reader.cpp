@@ -36,7 +36,8 @@ enum : int {
   deaths,
   fault,
   envelope,
-  header
+  header,
+  topic
 };
 }  // namespace column
 
@@ -94,6 +95,7 @@ Message message_at(const Result& rows, int row) {
       .fault = rows.c_string(row, column::fault),
       .envelope = rows.bytes(row, column::envelope),
       .header = rows.c_string(row, column::header),
+      .topic = rows.c_string(row, column::topic),
   };
 }
 

@@ -43,6 +43,7 @@ struct Message {
   const char* fault = nullptr;
   std::string_view envelope;     // What a channel's client sent beside the body.
   const char* header = nullptr;  // JSON.
+  const char* topic = nullptr;
 
   [[nodiscard]] std::optional<Timestamp> expiry_time() const;
 };

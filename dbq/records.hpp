@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace tpmon::dbq {
 

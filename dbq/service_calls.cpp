@@ -24,6 +24,12 @@ const char* argument(const Function& function) {
 
 void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, std::string_view body,
                const PutOptions& options) {
+  if (target.is_topic) {
+    return pipeline.queue("SELECT dbq.publish($1, $2::bytea, $3, $4, $5, $6, $7)",
+                          {target.name, Bytes{body}, options.key, options.dedup, options.expiry, options.reply_to,
+                           options.correlation_id},
+                          purpose);
+  }
   pipeline.queue(target.is_group ? "SELECT dbq.put_group($1, $2::bytea, $3, $4, $5, $6, $7, $8)"
                                  : "SELECT dbq.put($1, $2::bytea, $3, $4, $5, $6, $7, $8)",
                  {target.name, Bytes{body}, options.key, options.dedup, options.delay, options.expiry,

@@ -17,6 +17,7 @@ const char* name_of(MqReason reason) {
     case MqReason::msg_too_big_for_q: return "MQRC_MSG_TOO_BIG_FOR_Q";
     case MqReason::msg_too_big_for_q_mgr: return "MQRC_MSG_TOO_BIG_FOR_Q_MGR";
     case MqReason::not_authorized: return "MQRC_NOT_AUTHORIZED";
+    case MqReason::object_changed: return "MQRC_OBJECT_CHANGED";
     case MqReason::object_in_use: return "MQRC_OBJECT_IN_USE";
     case MqReason::object_type_error: return "MQRC_OBJECT_TYPE_ERROR";
     case MqReason::put_inhibited: return "MQRC_PUT_INHIBITED";
@@ -24,6 +25,7 @@ const char* name_of(MqReason reason) {
     case MqReason::q_full: return "MQRC_Q_FULL";
     case MqReason::q_space_not_available: return "MQRC_Q_SPACE_NOT_AVAILABLE";
     case MqReason::storage_not_available: return "MQRC_STORAGE_NOT_AVAILABLE";
+    case MqReason::syncpoint_not_available: return "MQRC_SYNCPOINT_NOT_AVAILABLE";
     case MqReason::unknown_alias_base_q: return "MQRC_UNKNOWN_ALIAS_BASE_Q";
     case MqReason::unknown_object_name: return "MQRC_UNKNOWN_OBJECT_NAME";
     case MqReason::unknown_remote_q_mgr: return "MQRC_UNKNOWN_REMOTE_Q_MGR";
@@ -34,11 +36,17 @@ const char* name_of(MqReason reason) {
     case MqReason::uow_not_available: return "MQRC_UOW_NOT_AVAILABLE";
     case MqReason::ssl_initialization_error: return "MQRC_SSL_INITIALIZATION_ERROR";
     case MqReason::ssl_peer_name_mismatch: return "MQRC_SSL_PEER_NAME_MISMATCH";
+    case MqReason::topic_string_error: return "MQRC_TOPIC_STRING_ERROR";
+    case MqReason::sub_already_exists: return "MQRC_SUB_ALREADY_EXISTS";
+    case MqReason::durability_not_allowed: return "MQRC_DURABILITY_NOT_ALLOWED";
+    case MqReason::sub_inhibited: return "MQRC_SUB_INHIBITED";
     case MqReason::channel_not_available: return "MQRC_CHANNEL_NOT_AVAILABLE";
     case MqReason::host_not_available: return "MQRC_HOST_NOT_AVAILABLE";
     case MqReason::channel_config_error: return "MQRC_CHANNEL_CONFIG_ERROR";
     case MqReason::unknown_channel_name: return "MQRC_UNKNOWN_CHANNEL_NAME";
     case MqReason::selection_not_available: return "MQRC_SELECTION_NOT_AVAILABLE";
+    case MqReason::multicast_only: return "MQRC_MULTICAST_ONLY";
+    case MqReason::group_address_error: return "MQRC_GROUP_ADDRESS_ERROR";
     case MqReason::cipher_spec_not_suite_b: return "MQRC_CIPHER_SPEC_NOT_SUITE_B";
   }
   return "";
@@ -60,6 +68,11 @@ Refusal refusal_for(const Error& error) {
                                                            {"TP011", MqReason::object_type_error},
                                                            {"TP013", MqReason::unknown_remote_q_mgr},
                                                            {"TP014", MqReason::unknown_xmit_q},
+                                                           {"TP017", MqReason::sub_inhibited},
+                                                           {"TP018", MqReason::durability_not_allowed},
+                                                           {"TP019", MqReason::multicast_only},
+                                                           {"TP020", MqReason::topic_string_error},
+                                                           {"TP021", MqReason::sub_already_exists},
                                                            {"TP102", MqReason::backed_out},
                                                            {"22021", MqReason::md_error},
                                                            {"22P05", MqReason::md_error},

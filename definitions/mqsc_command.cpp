@@ -217,7 +217,7 @@ Command parse(std::string_view text) {
     if (command.name.empty()) fail("the name is blank");
   }
   for (std::size_t i = 2; i < parameters.size(); ++i) add(command, parameters[i]);
-  if (command.verb() == "DISPLAY" && command.noun() != "CHLAUTH" &&
+  if (command.verb() == "DISPLAY" && command.noun() != "CHLAUTH" && command.noun() != "TPSTATUS" &&
       command.name.find('*') < command.name.size() - 1) {
     fail("a generic name has one '*', at its end");
   }

@@ -17,7 +17,7 @@ void add_object_forms(std::vector<Form>& all, const Kind& kind) {
   const Name name = kind.noun == "QMGR" ? Name::none : Name::required;
   Table display = displaying();
   Table remove = Table().choice("IGNSTATE", "NO YES").choice("AUTHREC", "YES NO");
-  if (kind.noun == "QLOCAL") remove.word("NOPURGE PURGE");
+  if (kind.noun == "QLOCAL" || kind.noun == "SUB") remove.word("NOPURGE PURGE");
   if (kind.noun == "CHANNEL") {
     remove.choice("CHLTABLE", "QMGRTBL CLNTTBL").add(Table().text("CHLTYPE"));
     display.text("CHLTYPE").text("TYPE");
@@ -32,6 +32,10 @@ void add_object_forms(std::vector<Form>& all, const Kind& kind) {
 std::vector<Form> make_forms() {
   const Table repeatable = Table().choice("IGNSTATE", "YES NO");
   const Table record = Table().choice("OBJTYPE", object_types).text("PROFILE", 48).list("PRINCIPAL").list("GROUP");
+  const Table subscription =
+      Table()
+          .shown("SUB TOPICSTR DURABLE SUBTYPE SUBUSER DEST CURDEPTH REASON ACTCONN MCAST MCMSGS MCLOST")
+          .inert("SUBID NUMMSGS LMSGDATE LMSGTIME RESMDATE RESMTIME");
   Table any_queue;
   for (const char* noun : {"QLOCAL", "QALIAS", "QREMOTE"}) any_queue.add(find_kind(noun)->attributes);
 
@@ -56,6 +60,13 @@ std::vector<Form> make_forms() {
        Table().shown("CLUSTER CLUSQMGR CHANNEL PUT")},
       {"DISPLAY", "CLUSQMGR", Name::required, displaying().text("CLUSTER"),
        Table().shown("CLUSTER CHANNEL CONNAME STATUS XMITQ")},
+      {"DISPLAY", "TPSTATUS", Name::required, displaying().choice("TYPE", "TOPIC SUB PUB"),
+       Table()
+           .shown(
+               "ADMIN SUBCOUNT PUBCOUNT DURSUB USEDLQ COMMINFO MDURMDL MNDURMDL PUB NUMPUBS CHANNEL CONNAME USERID")
+           .add(subscription)},
+      {"DISPLAY", "SBSTATUS", Name::required,
+       displaying().choice("DURABLE", "ALL YES NO").choice("SUBTYPE", "ALL USER ADMIN API"), subscription},
       {"PING", "CHANNEL", Name::required, Table().inert("DATALEN")},
       {"RESET", "CHANNEL", Name::required, Table().number("SEQNUM", 1, 999'999'999, "1")},
       {"RESOLVE", "CHANNEL", Name::required, Table().choice("ACTION", "COMMIT BACKOUT")},
@@ -135,7 +146,8 @@ std::string_view spelt_out(std::string_view keyword) {
       {"ALT", "ALTER"},   {"DEF", "DEFINE"},    {"DIS", "DISPLAY"},  {"REF", "REFRESH"}, {"STA", "START"},
       {"Q", "QUEUE"},     {"QL", "QLOCAL"},     {"QR", "QREMOTE"},   {"QA", "QALIAS"},   {"QM", "QMODEL"},
       {"CHL", "CHANNEL"}, {"LSTR", "LISTENER"}, {"NL", "NAMELIST"},  {"PRO", "PROCESS"}, {"CHS", "CHSTATUS"},
-      {"QS", "QSTATUS"},  {"SEC", "SECURITY"},  {"TARGQ", "TARGET"}, {"RES", "RESOLVE"}, {"QC", "QCLUSTER"}};
+      {"QS", "QSTATUS"},  {"SEC", "SECURITY"},  {"TARGQ", "TARGET"}, {"RES", "RESOLVE"}, {"QC", "QCLUSTER"},
+      {"TPS", "TPSTATUS"}};
   const auto found = abbreviations.find(keyword);
   return found == abbreviations.end() ? keyword : found->second;
 }

@@ -159,8 +159,54 @@ Table authentication() {
           no_directory);
 }
 
+Table topic() {
+  return common()
+      .text("TOPICSTR", 10'240)
+      .choice("PUB", "ASPARENT ENABLED DISABLED")
+      .choice("SUB", "ASPARENT ENABLED DISABLED")
+      .choice("DURSUB", "ASPARENT YES NO")
+      .choice("USEDLQ", "ASPARENT YES NO")
+      .choice("MCAST", "ASPARENT ENABLED DISABLED ONLY")
+      .name("COMMINFO")
+      .name("MDURMDL")
+      .name("MNDURMDL")
+      .inert("DEFPSIST", "every message on a queue is persistent")
+      .inert("PMSGDLV NPMSGDLV", "a publication fails if a durable subscription would miss it")
+      .inert("CLUSTER CLROUTE PROXYSUB PUBSCOPE SUBSCOPE", "a topic belongs to one queue manager")
+      .inert("CAPEXPRY DEFPRESP DEFPRTY TYPE")
+      .refused("WILDCARD", "a wildcard reaches every topic below it", "PASSTHRU");
+}
+
+Table subscription() {
+  return common()
+      .text("TOPICSTR", 10'240)
+      .name("TOPICOBJ")
+      .choice("DESTCLAS", "PROVIDED MANAGED")
+      .text("DEST", 48)
+      .text("DESTQMGR", 48)
+      .text("SUBUSER", 64)
+      .inert("DESTCORL EXPIRY PSPROP PUBACCT PUBAPPID PUBPRTY REQONLY SUBLEVEL SUBSCOPE USERDATA VARUSER")
+      .refused("SELECTOR", "its queue would get every publication")
+      .refused("WSCHEMA", "the only wildcards are + and #", "TOPIC");
+}
+
+Table multicast() {
+  return common()
+      .choice("TYPE", "MULTICAST")
+      .text("GRPADDR", 264, "239.0.0.0")
+      .number("PORT", 1, 65'535, "1414")
+      .choice("BRIDGE", "ENABLED DISABLED")
+      .number("MCHBINT", 1, 999'999, "2000")
+      .number("MSGHIST", 0, most, "100")
+      .choice("NSUBHIST", "NONE ALL")
+      .choice("MCPROP", "ALL REPLY USER NONE COMPAT")
+      .number("MONINT", 0, most, "60")
+      .choice("COMMEV", "DISABLED ENABLED EXCEPTION")
+      .text("CCSID", 8, "ASPUB")
+      .text("ENCODING", 8, "ASPUB");
+}
+
 std::vector<Kind> make_kinds() {
-  constexpr const char* no_topics = "tpmon does not publish or subscribe";
   return {
       {"QMGR", "QMGR", "Queue manager", "", 0, 8005, 0, 8408, "", queue_manager()},
       {"QLOCAL", "QUEUE", "Queue", "SYSTEM.DEFAULT.LOCAL.QUEUE", 8006, 8008, 8007, 8409, "",
@@ -178,21 +224,10 @@ std::vector<Kind> make_kinds() {
       {"LISTENER", "LISTENER", "Listener", "SYSTEM.DEFAULT.LISTENER.TCP", 8626, 8623, 8628, 8630, "", listener()},
       {"AUTHINFO", "AUTHINFO", "Authentication information", "SYSTEM.DEFAULT.AUTHINFO.IDPWOS", 8563, 8567, 8564,
        8566, "", authentication()},
-      {"TOPIC", "TOPIC", "Topic", "SYSTEM.DEFAULT.TOPIC", 8690, 8691, 8692, 8633, no_topics,
-       common()
-           .text("TOPICSTR", 10'240)
-           .inert("CAPEXPRY CLROUTE CLUSTER COMMINFO DEFPRESP DEFPRTY DEFPSIST DURSUB MCAST MDURMDL MNDURMDL "
-                  "NPMSGDLV PMSGDLV "
-                  "PROXYSUB PUB PUBSCOPE SUB SUBSCOPE TYPE USEDLQ WILDCARD")},
-      {"SUB", "SUB", "Subscription", "SYSTEM.DEFAULT.SUB", 8094, 8098, 8095, 8096, no_topics,
-       common()
-           .text("TOPICSTR", 10'240)
-           .inert("DEST DESTCLAS DESTCORL DESTQMGR EXPIRY PSPROP PUBACCT PUBAPPID PUBPRTY REQONLY SELECTOR "
-                  "SUBLEVEL SUBSCOPE "
-                  "SUBUSER TOPICOBJ USERDATA VARUSER WSCHEMA")},
+      {"TOPIC", "TOPIC", "Topic", "SYSTEM.DEFAULT.TOPIC", 8690, 8691, 8692, 8633, "", topic()},
+      {"SUB", "SUB", "Subscription", "SYSTEM.DEFAULT.SUB", 8094, 8098, 8095, 8096, "", subscription()},
       {"COMMINFO", "COMMINFO", "Communication information", "SYSTEM.DEFAULT.COMMINFO.MULTICAST", 8858, 8860, 8859,
-       8861, no_topics,
-       common().inert("BRIDGE CCSID COMMEV ENCODING GRPADDR MCHBINT MCPROP MONINT MSGHIST NSUBHIST PORT TYPE")},
+       8861, "", multicast()},
       {"NAMELIST", "NAMELIST", "Namelist", "SYSTEM.DEFAULT.NAMELIST", 8552, 8551, 8553, 8550, "",
        common().list("NAMES").inert("NLTYPE")},
       {"PROCESS", "PROCESS", "Process", "SYSTEM.DEFAULT.PROCESS", 8010, 8012, 8011, 8407,

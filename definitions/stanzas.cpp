@@ -17,6 +17,10 @@ std::vector<Stanza> parse_stanzas(std::string_view text, Diagnostics& diagnostic
     if (line.starts_with(';') || line.starts_with('#')) continue;
     line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
     if (line.empty()) continue;
+    if (line.starts_with('[') && line.ends_with(']')) {
+      stanzas.push_back({number, std::string(trim(line.substr(1, line.size() - 2)))});
+      continue;
+    }
     const std::size_t mark = line.find_first_of(":=");
     const std::string name(trim(line.substr(0, mark)));
     const std::string rest(mark == std::string_view::npos ? "" : trim(line.substr(mark + 1)));

@@ -157,9 +157,11 @@ int ee_dbq_msgput_with(const char* name, const void* data, EEULONG length, EELON
                        const EEDBQ_PUT_OPTIONS* options) {
   return in_transaction(flags, [&](Transaction& transaction) {
     require(name != nullptr, "the name to put to is NULL");
-    require((flags & ~(EEDBQ_GROUP | EE_QUEUED)) == 0, "ee_dbq_msgput was given an unknown flag");
+    const EELONG kind = flags & ~EELONG{EE_QUEUED};
+    require(kind >= EEDBQ_QUEUE && kind <= EEDBQ_TOPIC, "ee_dbq_msgput was given an unknown flag");
     const EEDBQ_PUT_OPTIONS given = options == nullptr ? EEDBQ_PUT_OPTIONS{} : *options;
-    dbq::queue_put(transaction.pipeline(), transaction.purpose(), {name, (flags & EEDBQ_GROUP) != 0},
+    require(kind != EEDBQ_TOPIC || given.delay_ms == 0, "a publication cannot be delayed");
+    dbq::queue_put(transaction.pipeline(), transaction.purpose(), {name, kind == EEDBQ_GROUP, kind == EEDBQ_TOPIC},
                    body_of(data, length),
                    {given.key, given.dedup, unless_zero(given.delay_ms), unless_zero(given.expiry_ms),
                     given.reply_to, given.correlation_id});

@@ -40,7 +40,8 @@ EERPC_INTERFACE_TBL details_of(const Transaction& transaction) {
           .put_at = message.put_at.time_since_epoch().count(),
           .attempt = message.rollbacks + 1,
           .job = message.job,
-          .record = message.record};
+          .record = message.record,
+          .topic = message.topic};
 }
 
 std::string type_of_current_exception() {

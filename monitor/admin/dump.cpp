@@ -40,6 +40,22 @@ void dump_object(const mqsc::Object& object, const mqsc::Object& its_default, co
   }
 }
 
+// A topic follows those above it.
+std::vector<mqsc::Object> in_order(std::vector<mqsc::Object> objects) {
+  if (!objects.empty() && objects[0].noun == "TOPIC")
+    std::ranges::stable_sort(objects, {}, [](const mqsc::Object& topic) { return topic["TOPICSTR"]; });
+  return objects;
+}
+
+// They would refuse the subscriptions that were made before them.
+void put_off_bans(mqsc::Object& topic, std::vector<std::string>& later) {
+  for (const auto& [keyword, ban] : {std::pair{"SUB", "DISABLED"}, {"DURSUB", "NO"}}) {
+    if (topic[keyword] != ban) continue;
+    topic.attributes.erase(keyword);
+    later.push_back(fmt::format("{} {}({})", command_on("ALTER", topic), keyword, ban));
+  }
+}
+
 void dump_rules(dbq::Connection& connection, const Output& output) {
   std::vector<security::Rule> rules;
   for (dbq::StoredRule& each : dbq::list_rules(connection))
@@ -66,9 +82,12 @@ void dump(dbq::Connection& connection, const Output& output) {
   // The queue manager follows the AUTHINFO that it names.
   for (const char* family : {"QUEUE", "AUTHINFO", "QMGR", "CHANNEL", "CLNTCONN", "LISTENER", "COMMINFO", "TOPIC",
                              "SUB", "NAMELIST", "PROCESS", "SERVICE"}) {
-    std::vector<mqsc::Object> objects = dbq::list_objects(connection, family, "*");
-    for (const mqsc::Object& object : objects) {
-      if (object.noun == "QLOCAL" && object["DEFTYPE"] == "TEMPDYN") continue;
+    const std::vector<mqsc::Object> objects = dbq::list_objects(connection, family, "*");
+    for (mqsc::Object object : in_order(objects)) {
+      if (object.noun == "QLOCAL" && (object["DEFTYPE"] == "TEMPDYN" || object.name.starts_with("SYSTEM.MANAGED.")))
+        continue;
+      if (object.noun == "SUB" && object["DESTCLAS"] == "MANAGED") object.attributes.erase("DEST");
+      if (object.noun == "TOPIC") put_off_bans(object, states);
       const auto found = std::ranges::lower_bound(objects, object.default_object(), {}, &mqsc::Object::name);
       dump_object(object, found != objects.end() && found->noun == object.noun ? *found : object, output);
       if (object.started || (object.stopped && object.noun == "CHANNEL"))

@@ -4,9 +4,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/json.hpp"
-
 namespace tpmon::admin {
+namespace {
+
+dbq::Json origin(const security::Policy& policy, const security::Applicant& applicant) {
+  return {{"Time", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+          {"QMgrName", policy.manager_name},
+          {"ConnectionName", applicant.address.text}};
+}
+
+}  // namespace
 
 std::optional<std::string> blocked_event(const security::Policy& policy, const security::Applicant& applicant,
                                          const security::Verdict& verdict, const security::Finding& finding) {
@@ -21,10 +28,8 @@ std::optional<std::string> blocked_event(const security::Policy& policy, const s
   dbq::Json event{{"Reason", warning ? "MQRC_CHANNEL_BLOCKED_WARNING" : "MQRC_CHANNEL_BLOCKED"},
                   {"ReasonCode", warning ? 2578 : 2577},
                   {"ReasonQualifier", std::string("MQRQ_CHANNEL_BLOCKED_") + qualifier},
-                  {"ReasonQualifierCode", code},
-                  {"Time", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
-                  {"QMgrName", policy.manager_name},
-                  {"ConnectionName", applicant.address.text}};
+                  {"ReasonQualifierCode", code}};
+  event.update(origin(policy, applicant));
   const auto add = [&](const char* name, const std::string& value) {
     if (!value.empty()) event[name] = value;
   };
@@ -34,6 +39,15 @@ std::optional<std::string> blocked_event(const security::Policy& policy, const s
   add("RemoteQMgrName", applicant.queue_manager);
   add("SSLPeerName", applicant.subject ? applicant.subject->text() : "");
   add("Record", finding.rule->describe());
+  return dbq::to_text(event);
+}
+
+std::string multicast_event(const security::Policy& policy, const security::Applicant& applicant,
+                            const char* reason, const dbq::Json& fields) {
+  dbq::Json event{{"Reason", reason}};
+  event.update(origin(policy, applicant));
+  event["ChannelName"] = applicant.channel;
+  event.update(fields);
   return dbq::to_text(event);
 }
 

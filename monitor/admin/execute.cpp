@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "dbq/control.hpp"
 #include "dbq/objects.hpp"
+#include "definitions/mq_reason.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/handlers.hpp"
 
@@ -43,6 +45,8 @@ Handler handler_of(const Command& command) {
       {"RESOLVE", {resolve_channel}},
       {"DISPLAY QCLUSTER", {display_cluster_queues}},
       {"DISPLAY CLUSQMGR", {display_cluster_managers}},
+      {"DISPLAY TPSTATUS", {display_topic_status}},
+      {"DISPLAY SBSTATUS", {display_subscription_status}},
       {"DISPLAY QSTATUS", {display_queue_status}},
       {"DISPLAY CHSTATUS", {display_channel_status}},
       {"DISPLAY CONN", {display_connections}},
@@ -67,6 +71,10 @@ Failure as_failure(const Error& error) {
   if (error.sqlstate() == "TP012") return {8143, 2055, text};
   if (error.sqlstate() == "TP015") return {9507, 4025, text};
   if (error.sqlstate() == "TP006" || error.reason() == Reason::not_yet) return {8148, 2042, text};
+  if (error.sqlstate() == "TP001") return {8147, 2085, text};
+  if (error.sqlstate() >= "TP017" && error.sqlstate() <= "TP021")
+    return {8101, static_cast<int>(refusal_for(error).reason),
+            refusal_for(error).describe() + text.substr(std::strlen(error.what()))};
   return error.reason() == Reason::usage ? Failure(8425, 4005, text) : Failure(8101, 3008, text);
 }
 

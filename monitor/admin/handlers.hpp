@@ -27,6 +27,14 @@ void display_cluster_managers(Session& session, const Command& command);
 // Of DISPLAY CHSTATUS; none if the channel has never been started.
 Fields sender_fields(Session& session, const mqsc::Object& channel);
 
+void check_multicast_value(const std::string& keyword, const std::string& value);
+// After any object is stored.
+void settle_pubsub(Session& session, mqsc::Object object, const mqsc::Object* before);
+// Why a topic or a subscription still needs the object.
+std::optional<std::string> user_of(Session& session, const mqsc::Object& object);
+void display_topic_status(Session& session, const Command& command);
+void display_subscription_status(Session& session, const Command& command);
+
 void display_queue_status(Session& session, const Command& command);
 void display_channel_status(Session& session, const Command& command);
 void display_connections(Session& session, const Command& command);

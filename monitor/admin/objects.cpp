@@ -8,6 +8,7 @@
 
 #include "dbq/control.hpp"
 #include "dbq/senders.hpp"
+#include "dbq/topics.hpp"
 #include "definitions/conname.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/handlers.hpp"
@@ -24,6 +25,10 @@ using Effect = mqsc::Attribute::Effect;
 }
 
 void check_name(const Command& command) {
+  if (command.noun() == "SUB") {
+    if (command.name.size() <= 256 && !command.name.ends_with('*')) return;
+    throw Failure(8424, 4008, "a subscription's name has up to 256 bytes, and no '*' at its end");
+  }
   const bool channel = command.noun() == "CHANNEL";
   const std::size_t longest = channel ? security::longest_channel_name : definitions::longest_object_name;
   std::string name = command.name;
@@ -87,6 +92,10 @@ void check_references(Session& session, const mqsc::Object& object, const mqsc::
   for (const char* keyword : {"RNAME", "RQMNAME", "XMITQ", "CONNAME", "DEFXMITQ", "DEADQ"}) {
     if (changed(keyword)) session.demand_administrator();
   }
+  // A topic object gives its grants to all below its string, and the others would put publications on the wire.
+  for (const char* keyword : {"TOPICSTR", "MCAST", "GRPADDR"}) {
+    if (changed(keyword) && object[keyword] != "ASPARENT") session.demand_administrator();
+  }
   if (changed("MCAUSER")) session.demand_administrator();
   if (changed("LOCLADDR") && object["CHLTYPE"] == "AMQP") security::listening_addresses(object["LOCLADDR"]);
   if (changed("CONNAUTH") && !dbq::find_object(session.connection, "AUTHINFO", object["CONNAUTH"]))
@@ -121,6 +130,7 @@ void save(Session& session, const Command& command, mqsc::Object object, const m
                                             : "a cluster sender needs CONNAME");
   check_references(session, object, before);
   dbq::store_object(session.connection, object);
+  settle_pubsub(session, object, before);
   if (object.noun == "QLOCAL") set_put_and_get(session, object, before);
   const bool defined = command.verb() == "DEFINE";
   session.say(defined ? object.kind().created : object.kind().changed,
@@ -142,6 +152,7 @@ void check_object(const Command& command) {
   if (command.verb() == "DEFINE") check_name(command);
   for (const auto& [keyword, value] : command.attributes) {
     const mqsc::Attribute& attribute = *command.form->attributes.find(keyword);
+    if (command.noun() == "COMMINFO") check_multicast_value(keyword, value);
     if (value.empty()) continue;
     if (attribute.effect == Effect::refused && std::ranges::count(attribute.choices, value) == 0)
       refuse_value(
@@ -212,10 +223,14 @@ void delete_object(Session& session, const Command& command) {
     throw in_use("is the queue manager's CONNAUTH");
   if (object.sends() && dbq::await_idle_sender(session.connection, object.name) > 0)
     throw Failure(9507, 4025, fmt::format("Channel {} is in doubt. Start it, or RESOLVE it", object.name));
+  if (const auto why = user_of(session, object)) throw in_use(*why);
   std::int64_t purged = 0;
   if (object.noun == "QLOCAL" && command["PURGE"] == "PURGE")
     purged = dbq::clear_queue(session.connection, object.name);
+  if (object.noun == "SUB")
+    purged = dbq::delete_subscription(session.connection, object.name, command["PURGE"] == "PURGE");
   dbq::delete_object(session.connection, object, command["AUTHREC"] == "YES");
+  if (object.noun == "TOPIC") dbq::check_topics(session.connection, object.name);
   session.say(object.kind().deleted, object.kind().title + " deleted");
   if (purged > 0) session.note(fmt::format("messages discarded: {}", purged));
 }

@@ -24,7 +24,9 @@ template <class Visit>
 void each_link(const Json& gateways, Visit visit) {
   for (const Json& gateway : gateways) {
     for (const Json& connection : gateway["connections"]) {
-      for (const Json& link : connection["links"]) visit(connection, link);
+      for (const Json& link : connection["links"]) {
+        if (link.contains("QUEUE")) visit(connection, link);
+      }
     }
   }
 }

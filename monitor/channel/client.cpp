@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "definitions/values.hpp"
+#include "monitor/channel/beacon.hpp"
 #include "monitor/channel/coordinator.hpp"
 #include "monitor/channel/inbound.hpp"
 #include "monitor/channel/limits.hpp"
@@ -243,6 +244,8 @@ void Client::on_attach(pn_link_t* native) {
     link = std::make_shared<Outlet>(*this, native);
   } else if (pn_terminus_get_type(pn_link_remote_target(native)) == PN_COORDINATOR) {
     link = std::make_shared<Coordinator>(*this, native);
+  } else if (Beacon::is_wanted(native)) {
+    link = std::make_shared<Beacon>(*this, native);
   } else {
     link = std::make_shared<Intake>(*this, native);
   }
@@ -256,7 +259,9 @@ void Client::on_attach(pn_link_t* native) {
 void Client::on_detach(pn_link_t* native, bool closed) {
   if (!links_.contains(native)) return;
   const std::shared_ptr<Link> link = links_.at(native);
+  const bool given_up = closed && link->is_open();
   link->end("its receiver detached without settling it");
+  if (given_up) link->on_close();
   hub.store.then([self = shared_from_this(), native, closed, weak = std::weak_ptr(link)] {
     if (weak.expired()) return;
     pn_link_open(native);

@@ -37,6 +37,7 @@ class Client : public std::enable_shared_from_this<Client> {
   Hub& hub;
   Transactions transactions{*this};
   std::set<dbq::QueueId> temporary_queues;
+  std::map<std::string, std::int64_t> publications;  // By address, for the topics that it has beacons on.
   std::int64_t messages = 0;
   std::size_t bytes_unsent = 0;
   std::function<void(const std::string&)>

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <mutex>
 
-#include "dbq/bell.hpp"
 #include "dbq/gateways.hpp"
+#include "definitions/bell.hpp"
 #include "monitor/channel/network.hpp"
 #include "monitor/security/tls.hpp"
 
@@ -47,7 +47,7 @@ class Control {
   const std::filesystem::path base_;
   std::mutex mutex_;
   std::vector<std::function<void(dbq::Connection&)>> jobs_;
-  dbq::Bell bell_;
+  Bell bell_;
   std::shared_ptr<const Config> config_;
   std::optional<security::Keys::Order> keys_order_;
 };

@@ -172,7 +172,7 @@ class Gateway {
   Listeners listeners_{hub_};
   Senders senders_{setup_.site, "tpmon " + setup_.definitions.name, hub_.monitor};
   Timer ticker_{hub_.loop};
-  dbq::Bell command_bell_;
+  Bell command_bell_;
   bool abandoned_ = false;
   const Control::Hooks hooks_{[this](std::shared_ptr<const Config> config) { configure(std::move(config)); },
                               [this](std::int64_t call) { answer(call); },

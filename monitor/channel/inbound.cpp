@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "dbq/topics.hpp"
+#include "definitions/addresses.hpp"
 #include "monitor/admin/command_server.hpp"
 #include "monitor/channel/client.hpp"
 #include "monitor/channel/limits.hpp"
@@ -69,6 +71,13 @@ void Inbound::on_end(const std::optional<std::string>& /*fault*/) {
 
 void Intake::attach() {
   pn_terminus_t* target = pn_link_remote_target(native_);
+  if (topic_ = topic_of(target); topic_) {
+    const auto check = [user = client_.seat().user, topic = *topic_](dbq::Connection& connection) {
+      dbq::check_publisher(connection, user, topic);
+      return Queues{};
+    };
+    return open_topic(check, false, [this](const Queues&) { start(); });
+  }
   if (pn_terminus_get_address(target) == nullptr && !pn_terminus_is_dynamic(target)) return start();
   open(target, "put", [this](const Queues& queues) {
     for (const dbq::OpenQueue& queue : queues) queues_.push_back(queue.name);
@@ -85,6 +94,10 @@ void Intake::on_message(pn_delivery_t* delivery, std::string_view bytes, const s
     refusal = {MqReason::md_error, error.what()};
   }
   if (!address_.empty()) sent.address = address_;
+  if (topic_) sent.address = topic_scheme + *topic_;
+  if (const auto counted = client_.publications.find(sent.address); counted != client_.publications.end())
+    ++counted->second;
+  ++received_;
   if (!refusal) refusal = check_length(sent.body.size());
   if (!refusal && sent.address.empty())
     refusal = {MqReason::unknown_object_name, "neither the link nor the message has an address"};
@@ -119,6 +132,7 @@ void Intake::put(pn_delivery_t* delivery, dbq::Sent sent) {
 
 void Intake::report(dbq::Json& links) const {
   if (stage_ != Stage::open) return;
+  if (topic_) links.push_back({{"TOPICSTR", *topic_}, {"NUMPUBS", received_}, {"MCAST", "NO"}});
   for (const std::string& queue : queues_)
     links.push_back({{"QUEUE", queue},
                      {"INPUT", "NO"},

@@ -30,7 +30,7 @@ class Inbound : public Link {
   int credit_owed_ = 0;
 };
 
-// Puts what it is sent on its address, or with none on each message's own.
+// Puts or publishes what it is sent on its address, or with none on each message's own.
 class Intake final : public Inbound {
  public:
   using Inbound::Inbound;
@@ -42,6 +42,7 @@ class Intake final : public Inbound {
   void put(pn_delivery_t* delivery, dbq::Sent sent);
 
   std::vector<std::string> queues_;
+  std::int64_t received_ = 0;
 };
 
 }  // namespace tpmon::channel

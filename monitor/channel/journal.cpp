@@ -32,23 +32,30 @@ void Journal::record(const security::Policy& policy, const security::Applicant& 
       runtime::log(runtime::event::refused, "refused {} with {}: {}", compared, static_cast<int>(finding.reason),
                    finding.describe());
     }
-    if (auto event = admin::blocked_event(policy, applicant, verdict, finding)) {
-      control_.submit([body = std::move(*event)](dbq::Connection& connection) {
-        try {
-          dbq::raise_event(connection, admin::channel_event_queue, body);
-        } catch (const Error& error) {
-          // The log has it all the same.
-          if (error.reason() == Reason::unreachable) throw;
-        }
-      });
-    }
+    if (auto event = admin::blocked_event(policy, applicant, verdict, finding))
+      submit(admin::channel_event_queue, std::move(*event));
   }
+}
+
+void Journal::raise(const char* queue, std::string event) {
+  if (allow()) submit(queue, std::move(event));
+}
+
+void Journal::submit(const char* queue, std::string event) {
+  control_.submit([queue, body = std::move(event)](dbq::Connection& connection) {
+    try {
+      dbq::raise_event(connection, queue, body);
+    } catch (const Error& error) {
+      // An event never holds up the work.
+      if (error.reason() == Reason::unreachable) throw;
+    }
+  });
 }
 
 void Journal::replenish() {
   allowance_ = std::min(burst, allowance_ + each_second);
   if (const int count = std::exchange(suppressed_, 0))
-    runtime::log(runtime::event::unlogged, "{} more refusals came too fast to be logged", count);
+    runtime::log(runtime::event::unlogged, "{} more refusals or events came too fast to be logged", count);
 }
 
 }  // namespace tpmon::channel

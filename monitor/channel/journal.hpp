@@ -14,6 +14,7 @@ class Journal {
   // Each step that refused or warned.
   void record(const security::Policy& policy, const security::Applicant& applicant,
               const security::Verdict& verdict);
+  void raise(const char* queue, std::string event);
   // Once a second.
   void replenish();
 
@@ -22,6 +23,7 @@ class Journal {
   static constexpr int each_second = 20;
 
   bool allow();
+  void submit(const char* queue, std::string event);
 
   Control& control_;
   int allowance_ = burst;

@@ -1,6 +1,8 @@
 #include "monitor/channel/link.hpp"
 
 #include "dbq/authority.hpp"
+#include "dbq/topics.hpp"
+#include "definitions/addresses.hpp"
 #include "definitions/values.hpp"
 #include "monitor/channel/client.hpp"
 #include "monitor/channel/limits.hpp"
@@ -9,11 +11,19 @@
 namespace tpmon::channel {
 namespace {
 
-struct Opening {
+void check_room(bool room) {
+  if (!room)
+    throw Error(Reason::refused, fmt::format("the monitor has its {} temporary queues", limits::temporary_queues));
+}
+
+}  // namespace
+
+struct Link::Opening {
   std::string user;
   std::string address;
   std::string access;
-  std::vector<dbq::OpenQueue> queues;
+  std::function<void(Opening&, dbq::Connection&)> work;
+  Queues queues;
   bool made = false;
   std::string explanation;
 
@@ -23,41 +33,62 @@ struct Opening {
     } catch (const Error& error) {
       if (error.sqlstate() != "42501") throw;
       const auto [family, name] = dbq::guard_of(connection, address);
-      explanation = fmt::format("{} {}: {}", definitions::lower_case(family), name,
+      explanation = fmt::format("it lacks +{} on {} {}: {}", access, definitions::lower_case(family), name,
                                 dbq::explain_refusal(connection, {user}, family, name));
       throw;
     }
   }
 
-  void log_refusal(Client& client) const {
-    if (explanation.empty()) return;
-    client.hub.journal.log(runtime::event::refused,
-                           fmt::format("refused {} with 2035: step authority refuses: AMQ8077: it lacks +{} on {}",
-                                       client.seat().applicant.describe(), access, explanation));
+  void log_refusal(Client& client, const std::optional<Error>& failure) const {
+    if (!failure || failure->sqlstate() != "42501") return;
+    client.hub.journal.log(
+        runtime::event::refused,
+        fmt::format("refused {} with 2035: step authority refuses: AMQ8077: {}", client.seat().applicant.describe(),
+                    explanation.empty() ? failure->what() : explanation));
   }
 };
 
-}  // namespace
+std::optional<std::string> topic_of(pn_terminus_t* terminus) {
+  const std::string address = or_empty(pn_terminus_get_address(terminus));
+  if (address.starts_with(topic_scheme)) return address.substr(topic_scheme.size());
+  return has_capability(terminus, "topic") ? std::optional(address) : std::nullopt;
+}
 
 void Link::open(pn_terminus_t* remote, const char* access, std::function<void(const Queues&)> opened) {
   const mqsc::Object& channel = client_.seat().channel;
   const bool dynamic = pn_terminus_is_dynamic(remote);
-  const auto opening = std::make_shared<Opening>(
-      Opening{client_.seat().user,
-              dynamic ? channel["TMPMODEL"] : or_empty(pn_terminus_get_address(remote)).substr(0, 100), access});
-  const bool room = client_.hub.temporary_queues < limits::temporary_queues;
-  const auto work =
-      [opening, dynamic, room, gateway = client_.hub.monitor,
-       prefix = channel["TMPQPRFX"].substr(0, channel["TMPQPRFX"].find('*'))](dbq::Connection& connection) {
-        opening->open(connection);
-        if (!dynamic && !opening->queues.empty()) return;
-        if (!room)
-          throw Error(Reason::refused,
-                      fmt::format("the monitor has its {} temporary queues", limits::temporary_queues));
-        opening->address = dbq::make_dynamic_queue(connection, prefix, opening->address, opening->user, gateway);
-        opening->open(connection);
-        opening->made = true;
-      };
+  const auto work = [dynamic, room = client_.hub.temporary_queues < limits::temporary_queues,
+                     gateway = client_.hub.monitor,
+                     prefix = channel["TMPQPRFX"].substr(0, channel["TMPQPRFX"].find('*'))](
+                        Opening& opening, dbq::Connection& connection) {
+    opening.open(connection);
+    if (!dynamic && !opening.queues.empty()) return;
+    check_room(room);
+    opening.address = dbq::make_dynamic_queue(connection, prefix, opening.address, opening.user, gateway);
+    opening.open(connection);
+    opening.made = true;
+  };
+  begin(
+      std::make_shared<Opening>(Opening{
+          client_.seat().user,
+          dynamic ? channel["TMPMODEL"] : or_empty(pn_terminus_get_address(remote)).substr(0, 100), access, work}),
+      std::move(opened));
+}
+
+void Link::open_topic(std::function<Queues(dbq::Connection&)> find, bool makes_queue,
+                      std::function<void(const Queues&)> opened) {
+  const auto work = [find = std::move(find), makes_queue,
+                     room = client_.hub.temporary_queues < limits::temporary_queues](Opening& opening,
+                                                                                     dbq::Connection& connection) {
+    check_room(room || !makes_queue);
+    opening.queues = find(connection);
+    opening.made = makes_queue;
+  };
+  begin(std::make_shared<Opening>(Opening{.work = work}), std::move(opened));
+}
+
+void Link::begin(const std::shared_ptr<Opening>& opening, std::function<void(const Queues&)> opened) {
+  const auto work = [opening](dbq::Connection& connection) { opening->work(*opening, connection); };
   client_.call(work, [&client = client_, weak = weak_from_this(), opening,
                       opened = std::move(opened)](const std::optional<Error>& failure) {
     const auto self = weak.lock();
@@ -72,7 +103,7 @@ void Link::open(pn_terminus_t* remote, const char* access, std::function<void(co
       ++client.hub.temporary_queues;
     }
     if (!wanted) return;
-    opening->log_refusal(client);
+    opening->log_refusal(client, failure);
     if (failure) return self->refuse(refusal_for(*failure));
     self->address_ = opening->address;
     opened(opening->queues);
@@ -81,13 +112,16 @@ void Link::open(pn_terminus_t* remote, const char* access, std::function<void(co
 
 void Link::open_again(const char* access) {
   const auto opening = std::make_shared<Opening>(Opening{client_.seat().user, address_, access});
-  client_.call([opening](dbq::Connection& connection) { opening->open(connection); },
-               [weak = weak_from_this(), opening](const std::optional<Error>& failure) {
-                 const auto self = weak.lock();
-                 if (!self || !failure || failure->sqlstate() != "42501") return;
-                 opening->log_refusal(self->client_);
-                 self->refuse(refusal_for(*failure));
-               });
+  client_.call(
+      [opening, topic = topic_](dbq::Connection& connection) {
+        topic ? dbq::check_subscriber(connection, opening->user, *topic) : opening->open(connection);
+      },
+      [weak = weak_from_this(), opening](const std::optional<Error>& failure) {
+        const auto self = weak.lock();
+        if (!self || !failure || failure->sqlstate() != "42501") return;
+        opening->log_refusal(self->client_, failure);
+        self->refuse(refusal_for(*failure));
+      });
 }
 
 void Link::accept() {

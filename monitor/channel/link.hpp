@@ -22,15 +22,18 @@ class Link : public std::enable_shared_from_this<Link> {
   virtual void on_delivery(pn_delivery_t* delivery) = 0;
   virtual void on_flow() {}
   virtual void on_written() {}
+  // The client has closed it for good, and has not merely detached it.
+  virtual void on_close() {}
   // After a change to the catalog.
   virtual void review() {}
-  // Adds its entries of DISPLAY QSTATUS.
+  // Adds its entries of DISPLAY QSTATUS and TPSTATUS.
   virtual void report(dbq::Json& /*links*/) const {}
 
   // Closes it from this end.
   void refuse(const Refusal& refusal);
   // With a fault, what it holds unsettled counts as having failed for that reason.
   void end(const std::optional<std::string>& fault);
+  [[nodiscard]] bool is_open() const { return stage_ == Stage::open; }
 
  protected:
   enum class Stage { attaching, open, ended };
@@ -38,6 +41,9 @@ class Link : public std::enable_shared_from_this<Link> {
 
   // Finds the terminus's queues, making one if it is dynamic or names a model. It calls `opened`, or refuses.
   void open(pn_terminus_t* remote, const char* access, std::function<void(const Queues&)> opened);
+  // The same for a topic, whose queues `find` gives on the store's thread.
+  void open_topic(std::function<Queues(dbq::Connection&)> find, bool makes_queue,
+                  std::function<void(const Queues&)> opened);
   // Refuses the link if its user could no longer open it.
   void open_again(const char* access);
   // Answers the attach.
@@ -50,12 +56,18 @@ class Link : public std::enable_shared_from_this<Link> {
   pn_link_t* const native_;
   Stage stage_ = Stage::attaching;
   std::string address_;
+  std::optional<std::string> topic_;  // In place of the address.
   std::size_t longest_body_ = 0;
 
  private:
+  struct Opening;
+  void begin(const std::shared_ptr<Opening>& opening, std::function<void(const Queues&)> opened);
   void drop_temporary_queue();
 
   std::optional<dbq::QueueId> made_;  // The temporary queue that ends with it.
 };
+
+// Its address starts with topic://, or it has the capability that JMS gives a topic.
+std::optional<std::string> topic_of(pn_terminus_t* terminus);
 
 }  // namespace tpmon::channel

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "definitions/addresses.hpp"
 #include "monitor/channel/client.hpp"
 #include "monitor/channel/limits.hpp"
 
@@ -51,7 +52,33 @@ void Outlet::attach() {
   browsing_ = pn_terminus_get_distribution_mode(source) == PN_DIST_MODE_COPY;
   // To ignore it would take messages that the client does not want.
   if (has_filter(source)) return refuse({MqReason::selection_not_available, "tpmon has no filters or selectors"});
+  if (topic_ = topic_of(source); topic_) return subscribe(source);
   open(source, access(), [this](const Queues& queues) { start(queues); });
+}
+
+void Outlet::subscribe(pn_terminus_t* source) {
+  // Clients ask a topic for copies, which is what any subscription gets.
+  browsing_ = false;
+  subscriber_ = {client_.seat().user, *topic_, std::nullopt, client_.hub.monitor,
+                 has_capability(source, multicast_capability)};
+  if (pn_terminus_get_durability(source) != PN_NONDURABLE) {
+    const std::string container =
+        or_empty(pn_connection_remote_container(pn_session_connection(pn_link_session(native_))));
+    subscriber_.durable_name =
+        (has_capability(source, global_capability) ? "" : container + ":") + or_empty(pn_link_name(native_));
+  }
+  open_topic([subscriber = subscriber_](
+                 dbq::Connection& connection) { return Queues{dbq::subscribe(connection, subscriber)}; },
+             !subscriber_.durable_name, [this](const Queues& queues) { start(queues); });
+}
+
+void Outlet::on_close() {
+  if (!subscriber_.durable_name) return;
+  client_.call(
+      [subscriber = subscriber_](dbq::Connection& connection) { dbq::unsubscribe(connection, subscriber); },
+      [weak = weak_from_this(), this](const std::optional<Error>& failure) {
+        if (failure && !weak.expired()) set_condition(pn_link_condition(native_), refusal_for(*failure));
+      });
 }
 
 void Outlet::start(const Queues& queues) {
@@ -202,7 +229,7 @@ void Outlet::on_end(const std::optional<std::string>& fault) {
 
 void Outlet::review() {
   const bool own = dispatchers_.size() == 1 && client_.temporary_queues.contains(dispatchers_[0]->queue().id);
-  if (stage_ == Stage::open && !own) open_again(access());
+  if (stage_ == Stage::open && (topic_ || !own)) open_again(access());
 }
 
 void Outlet::report(dbq::Json& links) const {
@@ -215,6 +242,7 @@ void Outlet::report(dbq::Json& links) const {
                                                                : "SHARED"},
                      {"OUTPUT", "NO"},
                      {"BROWSE", browsing_ ? "YES" : "NO"},
+                     {"NAME", dbq::valid_utf8(or_empty(pn_link_name(native_)).substr(0, 100))},
                      {"UNSETTLED", held}});
   }
 }

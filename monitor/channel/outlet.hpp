@@ -1,9 +1,10 @@
 #pragma once
 
-// A link on which a client receives from a queue or a group's queues, or browses them.
+// A link on which a client receives from a queue or a group's queues, or browses them, or subscribes.
 
 #include <unordered_map>
 
+#include "dbq/topics.hpp"
 #include "monitor/channel/dispatcher.hpp"
 #include "monitor/channel/link.hpp"
 
@@ -18,6 +19,7 @@ class Outlet final : public Link, private Consumer {
   void on_delivery(pn_delivery_t* delivery) override;
   void on_flow() override;
   void on_written() override;
+  void on_close() override;
   void review() override;
   void report(dbq::Json& links) const override;
 
@@ -38,11 +40,13 @@ class Outlet final : public Link, private Consumer {
   void on_end(const std::optional<std::string>& fault) override;
 
   [[nodiscard]] const char* access() const { return browsing_ ? "browse" : "get"; }
+  void subscribe(pn_terminus_t* source);
   void start(const Queues& queues);
   void pump(bool afresh = false);
   void finish_drain();
 
   bool browsing_ = false;
+  dbq::Subscriber subscriber_;
   mutable bool was_stuck_ = false;  // A dispatcher was told that it had no room.
   std::vector<std::shared_ptr<Dispatcher>> dispatchers_;
   std::set<const Dispatcher*> undrained_;

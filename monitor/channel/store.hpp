@@ -10,8 +10,8 @@
 #include <mutex>
 #include <variant>
 
-#include "dbq/bell.hpp"
 #include "dbq/wakeups.hpp"
+#include "definitions/bell.hpp"
 #include "monitor/channel/feed.hpp"
 #include "monitor/runtime/duty.hpp"
 
@@ -68,7 +68,7 @@ class Store {
   mutable std::mutex mutex_;
   std::vector<Job> jobs_;
   std::shared_ptr<dbq::Link> link_;
-  dbq::Bell bell_;
+  Bell bell_;
   std::uint64_t feeds_made_ = 0;
 
   // The rest is its own thread's.

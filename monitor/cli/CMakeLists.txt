@@ -3,7 +3,7 @@ tpmon_embed(${CMAKE_CURRENT_BINARY_DIR}/starter.inc ${starter})
 
 tpmon_layer(tpmon_cli monitor/cli
   SOURCES authority.cpp context.cpp control.cpp database.cpp dead.cpp define.cpp dispatch.cpp job.cpp listing.cpp
-          messages.cpp monitor.cpp mqsc.cpp output.cpp user.cpp
+          messages.cpp monitor.cpp mqsc.cpp output.cpp remote.cpp user.cpp
   USES tpmon_channel)
 target_include_directories(tpmon_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tpmon_cli PRIVATE OpenSSL::Crypto)

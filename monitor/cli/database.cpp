@@ -6,7 +6,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -34,7 +34,7 @@ void psql(Context& context) {
   for (std::size_t i = 0; i < words.size(); ++i) command[i] = words[i].data();
   std::signal(SIGPIPE, SIG_DFL);
   execvp(command[0], command.data());
-  dbq::fail_system("cannot run " + words[0]);
+  fail_system("cannot run " + words[0]);
 }
 
 void stop(Context& context) {

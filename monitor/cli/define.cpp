@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/apply.hpp"
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 #include "definitions/forms.hpp"
 #include "definitions/load.hpp"
 #include "monitor/cli/command.hpp"
@@ -40,7 +40,7 @@ void init(Context& context) {
   dbq::Json written = dbq::Json::array();
   for (const StarterFile& file : starter) {
     if (!(std::ofstream(directory / file.name) << file.text << std::flush)) {
-      dbq::fail_system("cannot write " + (directory / file.name).string());
+      fail_system("cannot write " + (directory / file.name).string());
     }
     written.push_back((directory / file.name).string());
   }

@@ -66,11 +66,12 @@ std::string take_name(Words& words) {
 }
 
 void check_operands(const Command& command, const Words& operands) {
-  const std::size_t most = command.operands.empty() ? 0 : 1;
+  const Words named = definitions::split(command.operands, ' ');
+  const std::size_t most = named.size();
   if (command.operands.ends_with("...")) return;
   if (operands.size() > most) throw Error(Reason::usage, "unexpected argument '" + operands[most] + "'");
-  if (operands.empty() && most == 1 && !command.operands.starts_with('[')) {
-    throw Error(Reason::usage, command.operands + " is required");
+  if (operands.empty() && most > 0 && !command.operands.starts_with('[')) {
+    throw Error(Reason::usage, named[0] + " is required");
   }
 }
 

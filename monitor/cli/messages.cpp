@@ -1,15 +1,18 @@
-// put, get and browse.
+// put, pub, get, browse and sub.
 
 #include <fmt/core.h>
 
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "dbq/getter.hpp"
 #include "dbq/loader.hpp"
+#include "dbq/topics.hpp"
 #include "definitions/values.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
+#include "monitor/cli/remote.hpp"
 
 namespace tpmon::cli {
 namespace {
@@ -53,33 +56,54 @@ dbq::RecordFormat record_format(const Arguments& arguments) {
   return format;
 }
 
-void put(Context& context) {
+// Whether it goes through a channel.
+bool is_remote(const Arguments& arguments) {
+  for (const char* flag : {"--job", "--delay", "--database"}) arguments.allow_one_of({"--url", flag});
+  if (arguments.has("--reconnect") && !arguments.has("--url"))
+    throw Error(Reason::usage, "--reconnect needs --url");
+  return arguments.has("--url");
+}
+
+void load(Context& context, const dbq::Target& target, std::size_t file_operand) {
   const Arguments& arguments = context.arguments;
+  const bool remote = is_remote(arguments);
   arguments.allow_one_of({"--job", "--skip"});
   if (arguments.has("--again") && !arguments.has("--job")) throw Error(Reason::usage, "--again needs --job");
-  const dbq::Load request{.path = arguments.operands().empty() ? "-" : arguments.operands()[0],
-                          .format = record_format(arguments),
-                          .target = context.target(),
-                          .job = non_empty(arguments, "--job"),
-                          .again = arguments.has("--again"),
-                          .atomic = arguments.has("--atomic"),
-                          .skip = arguments.integer("--skip", 0).value_or(0),
-                          .wait = arguments.duration("--wait").value_or(dbq::Load().wait),
-                          .delay = arguments.duration("--delay"),
-                          .expiry = arguments.duration("--expiry"),
-                          .reply_to = non_empty(arguments, "--reply-to"),
-                          .correlation_id = non_empty(arguments, "--correlation-id"),
-                          .who = context.actor().who};
-  const dbq::Loaded loaded = dbq::load(context.databases(), request);
+  const dbq::Load request{
+      .path = arguments.operands().size() > file_operand ? arguments.operands()[file_operand] : "-",
+      .format = record_format(arguments),
+      .target = target,
+      .job = non_empty(arguments, "--job"),
+      .again = arguments.has("--again"),
+      .atomic = arguments.has("--atomic"),
+      .skip = arguments.integer("--skip", 0).value_or(0),
+      .wait = arguments.duration("--wait").value_or(dbq::Load().wait),
+      .delay = arguments.duration("--delay"),
+      .expiry = arguments.duration("--expiry"),
+      .reply_to = non_empty(arguments, "--reply-to"),
+      .correlation_id = non_empty(arguments, "--correlation-id"),
+      .who = context.actor().who,
+      .could_be_job = !remote && !target.is_topic};
+  const dbq::Loaded loaded = remote ? load_remotely(arguments, request)
+                                    : dbq::load(*dbq::database_sink(context.databases(), request), request);
   if (context.json()) {
     return print_json(
         {{"submitted", loaded.submitted}, {"duplicate", loaded.duplicate}, {"skipped", loaded.skipped}});
   }
-  std::string line = fmt::format("Put {} on {}", counted(loaded.submitted, "message"), request.target.name);
+  std::string line = fmt::format("{} {} on {}", target.is_topic ? "Published" : "Put",
+                                 counted(loaded.submitted, "message"), definitions::printable(target.name));
   if (loaded.duplicate > 0) line += "; dropped " + counted(loaded.duplicate, "duplicate");
   if (loaded.skipped > 0)
     line += fmt::format("; skipped {}{}", loaded.skipped, request.job ? " that the job had already put" : "");
   fmt::print("{}.\n", line);
+}
+
+void put(Context& context) {
+  load(context, context.target(), 0);
+}
+
+void publish(Context& context) {
+  load(context, {.name = context.arguments.operands()[0], .is_topic = true}, 1);
 }
 
 // A body to a line, or with --json an array of whole messages.
@@ -96,10 +120,12 @@ void print_messages(const Context& context, Fetch fetch) {
 
 void get(Context& context) {
   const Arguments& arguments = context.arguments;
+  arguments.allow_one_of({"--url", "--correlation-id"});
   const dbq::GetRequest request{arguments.required("-q"), arguments.integer("-n", 1),
                                 non_empty(arguments, "--correlation-id"),
                                 arguments.duration("--wait").value_or(std::chrono::seconds(0))};
   print_messages(context, [&](const dbq::Shown& shown) {
+    if (is_remote(arguments)) return get_remotely(arguments, request, shown);
     dbq::get(context.database_of({request.queue}), request, shown, flush_output);
   });
 }
@@ -111,40 +137,108 @@ void browse(Context& context) {
                  [&](const dbq::Shown& shown) { dbq::browse(context.database_of({queue}), queue, most, shown); });
 }
 
+volatile std::sig_atomic_t interrupted = 0;
+
+void listen_locally(dbq::Connection& connection, const Listening& listening, const dbq::Shown& shown) {
+  const dbq::OpenQueue queue =
+      dbq::subscribe(connection, {.filter = listening.filter, .durable_name = listening.durable_name});
+  listening.on_subscribed();
+  for (std::int64_t taken = 0, before = -1; taken < listening.most;) {
+    const auto wait = listening.patience(std::exchange(before, taken) == taken);
+    if (!wait) break;
+    dbq::get_once(connection, {queue.name, listening.most - taken, std::nullopt, *wait}, shown, flush_output,
+                  taken);
+  }
+  if (!listening.durable_name) dbq::drop_temporary_queue(connection, queue.id);
+}
+
+void subscribe(Context& context) {
+  using std::chrono::milliseconds;
+  const Arguments& arguments = context.arguments;
+  const bool remote = is_remote(arguments);
+  Listening listening{arguments.operands()[0], non_empty(arguments, "--durable"),
+                      arguments.integer("-n", 0).value_or(INT64_MAX)};
+  if (arguments.has("--unsubscribe")) {
+    if (!listening.durable_name) throw Error(Reason::usage, "--unsubscribe needs --durable");
+    if (remote) return unsubscribe_remotely(arguments, listening);
+    return dbq::unsubscribe(context.databases().manager(), {.durable_name = listening.durable_name});
+  }
+  const milliseconds wait = arguments.duration("--wait").value_or(std::chrono::years(100));
+  std::chrono::steady_clock::time_point deadline;
+  listening.on_subscribed = [&] {
+    deadline = std::chrono::steady_clock::now() + wait;
+    // A second signal ends it at once.
+    struct sigaction once {};
+    once.sa_handler = [](int) { interrupted = 1; };
+    once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &once, nullptr);
+    fmt::print(stderr, "Subscribed to {}.\n", definitions::printable(listening.filter));
+  };
+  listening.patience = [&](bool found_none) {
+    const auto left = std::chrono::ceil<milliseconds>(deadline - std::chrono::steady_clock::now());
+    const bool over = interrupted != 0 || (left.count() <= 0 && (found_none || wait.count() > 0));
+    return over ? std::nullopt : std::optional(std::clamp(left, milliseconds(0), milliseconds(250)));
+  };
+  print_messages(context, [&](const dbq::Shown& shown) {
+    if (!remote) return listen_locally(context.databases().manager(), listening, shown);
+    if (!listen_remotely(arguments, listening, shown)) context.status = 1;
+  });
+}
+
 }  // namespace
 
 Commands message_commands() {
   const definitions::Option most_option{"-n", "N", "at most this many messages"};
+  const std::vector<definitions::Option> loading{
+      {"--whole", "", "the input is one message; by default each line is"},
+      {"--record-length", "N", "each N bytes are a message"},
+      {"--atomic", "", "one transaction for the whole input"},
+      {"--skip", "N", "pass over the first N records"},
+      {"--wait", "SECONDS", "how long to wait for room; default 30"},
+      {"--key", "K", "the key; a group puts one key's messages on one queue"},
+      {"--key-field", "NAME", "take the key from this field of a JSON record"},
+      {"--key-bytes", "FROM-TO", "take the key from these bytes, counted from 1"},
+      {"--dedup", "ID", "drop the one message if this id was put before"},
+      {"--dedup-field", "NAME", "take each dedup id from this field of a JSON record"},
+      {"--expiry", "D", "discard what is unread this long after the put"},
+      {"--reply-to", "QUEUE", "where replies go"},
+      {"--correlation-id", "ID", "copied to each reply"},
+      url_option,
+      reconnect_option};
+  const auto and_loading = [&](std::vector<definitions::Option> own) {
+    own.insert(own.end(), loading.begin(), loading.end());
+    return own;
+  };
   return {
-      {"put",
-       "[FILE]",
-       "Put a file's records, or standard input's, on a queue",
-       {queue_option,
-        group_option,
-        {"--whole", "", "the input is one message; by default each line is"},
-        {"--record-length", "N", "each N bytes are a message"},
-        {"--job", "NAME", "restartable: a rerun neither repeats nor misses a record"},
-        {"--again", "", "load a file that another job has loaded"},
-        {"--atomic", "", "one transaction for the whole input"},
-        {"--skip", "N", "pass over the first N records"},
-        {"--wait", "SECONDS", "how long to wait for room; default 30"},
-        {"--key", "K", "the key; a group puts one key's messages on one queue"},
-        {"--key-field", "NAME", "take the key from this field of a JSON record"},
-        {"--key-bytes", "FROM-TO", "take the key from these bytes, counted from 1"},
-        {"--dedup", "ID", "drop the one message if this id was put before"},
-        {"--dedup-field", "NAME", "take each dedup id from this field of a JSON record"},
-        {"--delay", "D", "join the queue only after this long, such as 5min"},
-        {"--expiry", "D", "discard what is unread this long after the put"},
-        {"--reply-to", "QUEUE", "where replies go"},
-        {"--correlation-id", "ID", "copied to each reply"}},
+      {"put", "[FILE]", "Put a file's records, or standard input's, on a queue",
+       and_loading({queue_option,
+                    group_option,
+                    {"--job", "NAME", "restartable: a rerun neither repeats nor misses a record"},
+                    {"--again", "", "load a file that another job has loaded"},
+                    {"--delay", "D", "join the queue only after this long, such as 5min"}}),
        put},
+      {"pub", "TOPIC [FILE]", "Publish a file's records, or standard input's", and_loading({no_multicast_option}),
+       publish},
+      {"sub",
+       "TOPIC",
+       "Print a topic's publications, a body to a line; + and # are wildcards",
+       {most_option,
+        {"--wait", "SECONDS", "stop after this long, or with 0 once nothing waits; by default, when interrupted"},
+        {"--durable", "NAME", "make or resume a subscription that outlasts the command"},
+        {"--unsubscribe", "", "end that subscription, and discard its messages"},
+        url_option,
+        reconnect_option,
+        no_multicast_option},
+       subscribe},
       {"get",
        "",
        "Take a queue's messages, printing a body to a line",
        {queue_option,
         most_option,
         {"--wait", "SECONDS", "wait this long for the first message, or with -n for all"},
-        {"--correlation-id", "ID", "only messages with this id"}},
+        {"--correlation-id", "ID", "only messages with this id"},
+        url_option,
+        reconnect_option},
        get},
       {"browse", "", "Print a queue's messages without taking them", {queue_option, most_option}, browse},
   };

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "dbq/descriptor.hpp"
 #include "dbq/monitors.hpp"
 #include "dbq/status.hpp"
+#include "definitions/descriptor.hpp"
 #include "monitor/channel/gateway.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
@@ -72,11 +72,11 @@ void start(Context& context) {
   const auto& all = context.definitions(true);
   const dbq::Addresses addresses = context.addresses();
   const std::string log_path = context.arguments.text("--log").value_or(all.resolve("tpmon.log"));
-  const dbq::Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640), "write " + log_path);
+  const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640), "write " + log_path);
   std::array<int, 2> ends{};
-  if (pipe(ends.data()) != 0) dbq::fail_system("cannot make a pipe");
+  if (pipe(ends.data()) != 0) fail_system("cannot make a pipe");
   const pid_t child = fork();
-  if (child < 0) dbq::fail_system("cannot start the monitor");
+  if (child < 0) fail_system("cannot start the monitor");
   if (child == 0) run_in_background(context, addresses, log.get(), ends[1]);
   close(ends[1]);
 

@@ -7,9 +7,9 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "dbq/descriptor.hpp"
 #include "dbq/gateways.hpp"
 #include "dbq/status.hpp"
+#include "definitions/descriptor.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/dump.hpp"
 #include "monitor/admin/execute.hpp"
@@ -59,7 +59,7 @@ class Runner {
     std::ifstream file;
     if (const auto path = context_.arguments.text("-f")) {
       file.open(*path, std::ios::binary);
-      if (!file) dbq::fail_system("cannot read " + *path);
+      if (!file) fail_system("cannot read " + *path);
     }
     if (!context_.arguments.has("-v")) connect();
     mqsc::Script script(file.is_open() ? file : std::cin, [&](const std::string& line) { echo("", line); });

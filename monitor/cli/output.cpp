@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 #include "definitions/values.hpp"
 
 namespace tpmon::cli {
@@ -24,12 +24,11 @@ void print_error(const std::string& prefix, const std::string& message, const st
 }
 
 void print_bytes(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size())
-    dbq::fail_system("cannot write the output");
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size()) fail_system("cannot write the output");
 }
 
 void flush_output() {
-  if (std::fflush(stdout) != 0) dbq::fail_system("cannot write the output");
+  if (std::fflush(stdout) != 0) fail_system("cannot write the output");
 }
 
 std::string display(const dbq::Json& value) {

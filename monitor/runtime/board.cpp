@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace tpmon::runtime {
 
@@ -25,7 +25,7 @@ void Board::clear_slots() {
 
 std::shared_ptr<Board> make_shared_board() {
   void* memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) dbq::fail_system("cannot map shared memory");  // NOLINT(performance-no-int-to-ptr)
+  if (memory == MAP_FAILED) fail_system("cannot map shared memory");  // NOLINT(performance-no-int-to-ptr)
   return {new (memory) Board, [](Board* board) { munmap(board, sizeof(Board)); }};
 }
 

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace tpmon::runtime {
 
@@ -13,7 +13,7 @@ pid_t fork_child(const std::string& what) {
   const pid_t supervisor = getpid();
   std::fflush(nullptr);
   const pid_t child = fork();
-  if (child < 0) dbq::fail_system("cannot start the " + what);
+  if (child < 0) fail_system("cannot start the " + what);
   if (child > 0) return child;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(1);

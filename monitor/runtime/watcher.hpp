@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "dbq/bell.hpp"
 #include "dbq/wakeups.hpp"
+#include "definitions/bell.hpp"
 #include "monitor/runtime/planner.hpp"
 
 namespace tpmon::runtime {
@@ -38,7 +38,7 @@ class Watcher {
   std::atomic<bool> share_asked_ = false;
   std::atomic<bool> ready_ = false;
 
-  dbq::Bell bell_;
+  Bell bell_;
   std::mutex mutex_;
   std::vector<std::pair<dbq::QueueId, TurnEnd>> idle_reports_;
 };

@@ -52,4 +52,27 @@ inline std::string text_at(pn_data_t* map, std::string_view key) {
   return find_key(map, key) ? std::string(view(pn_data_get_bytes(map))) : "";
 }
 
+// Adds a map whose keys are symbols, or strings.
+template <class Map>
+void put_map(pn_data_t* data, const Map& texts, int (*put_key)(pn_data_t*, pn_bytes_t) = pn_data_put_symbol) {
+  pn_data_put_map(data);
+  pn_data_enter(data);
+  for (const auto& [key, value] : texts) {
+    put_key(data, bytes_of(key));
+    pn_data_put_string(data, bytes_of(value));
+  }
+  pn_data_exit(data);
+}
+
+inline bool has_capability(pn_terminus_t* terminus, std::string_view wanted) {
+  pn_data_t* all = pn_terminus_capabilities(terminus);
+  pn_data_rewind(all);
+  pn_data_next(all);
+  if (pn_data_type(all) != PN_ARRAY) return view(pn_data_get_symbol(all)) == wanted;
+  for (pn_data_enter(all); pn_data_next(all);) {
+    if (view(pn_data_get_symbol(all)) == wanted) return true;
+  }
+  return false;
+}
+
 }  // namespace tpmon::amqp

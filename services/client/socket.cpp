@@ -99,6 +99,20 @@ void Socket::shake_hands(const Dialling& dialling, Clock::time_point deadline) {
   }
 }
 
+std::string Socket::local_address() const {
+  sockaddr_storage own{};
+  socklen_t size = sizeof own;
+  std::array<char, NI_MAXHOST> text{};
+  getsockname(descriptor_, reinterpret_cast<sockaddr*>(&own), &size);
+  getnameinfo(reinterpret_cast<sockaddr*>(&own), size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
+// Only a loopback address can be reached from one.
+bool Socket::is_loopback() const {
+  return local_address().starts_with("127.") || local_address() == "::1";
+}
+
 std::size_t Socket::moved(int count) const {
   if (count > 0 || BIO_should_retry(bio_.get())) return std::max(count, 0);
   if (tls_ != nullptr && SSL_get_verify_result(tls_) != X509_V_OK) {

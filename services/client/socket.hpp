@@ -34,6 +34,8 @@ class Socket {
   // For at most a slice. Also ends when `other`, unless it is -1, has something to read.
   void wait(bool to_write, int other, Clock::time_point until) const;
 
+  [[nodiscard]] std::string local_address() const;
+  [[nodiscard]] bool is_loopback() const;
   // Null for a plain one.
   [[nodiscard]] ssl_st* tls() const { return tls_; }
 

@@ -1,5 +1,8 @@
 #include "services/client/wire.hpp"
 
+#include <proton/sasl.h>
+#include <proton/sasl_plugin.h>
+
 #include <array>
 
 #include "services/client/encoding.hpp"
@@ -26,22 +29,47 @@ Wire::~Wire() {
   } catch (const Error&) {
     // The other end finds out for itself.
   }
+  // Left to the freeing, this would read deliveries that have gone.
+  pn_transport_unbind(transport_.get());
+}
+
+// Proton's own PLAIN is Cyrus's, whose modules a host may lack.
+void Wire::log_in(const Opening& opening) {
+  static constexpr pnx_sasl_implementation plain{
+      .free = [](pn_transport_t*) {},
+      .list_mechanisms = [](pn_transport_t*) { return ""; },
+      .init_server = [](pn_transport_t*) { return false; },
+      .init_client = [](pn_transport_t*) { return true; },
+      .prepare_write = [](pn_transport_t*) {},
+      .process_init = [](pn_transport_t*, const char*, const pn_bytes_t*) {},
+      .process_response = [](pn_transport_t*, const pn_bytes_t*) {},
+      .process_mechanisms =
+          [](pn_transport_t* transport, const char*) {
+            pnx_sasl_set_selected_mechanism(transport, "PLAIN");
+            pnx_sasl_set_bytes_out(transport,
+                                   bytes_of(*static_cast<std::string*>(pnx_sasl_get_context(transport))));
+            pnx_sasl_set_desired_state(transport, SASL_POSTED_INIT);
+            return true;
+          },
+      .process_challenge = [](pn_transport_t*, const pn_bytes_t*) {},
+      .process_outcome = [](pn_transport_t*, const pn_bytes_t*) {},
+      .can_encrypt = [](pn_transport_t*) { return false; }};
+  if (tls() == nullptr && !socket_.is_loopback())
+    throw Refused(MqReason::not_authorized, "a password is sent to another host only over TLS; use amqps://");
+  login_ = '\0' + opening.user + '\0' + opening.password;
+  pn_sasl(transport_.get());
+  pnx_sasl_set_implementation(transport_.get(), &plain, &login_);
 }
 
 void Wire::open(const Opening& opening) {
   pn_transport_set_max_frame(transport_.get(), frame_bytes);
   // Proton asks for a frame in half of this time.
   pn_transport_set_idle_timeout(transport_.get(), static_cast<pn_millis_t>(2'000 * opening.heartbeat.count()));
+  if (!opening.user.empty()) log_in(opening);
   pn_transport_bind(transport_.get(), connection());
   pn_connection_set_hostname(connection(), opening.channel.c_str());
   pn_connection_set_container(connection(), opening.container.c_str());
-  pn_data_t* properties = pn_connection_properties(connection());
-  pn_data_put_map(properties);
-  pn_data_enter(properties);
-  for (const auto& [key, value] : opening.properties) {
-    pn_data_put_symbol(properties, bytes_of(key));
-    pn_data_put_string(properties, bytes_of(value));
-  }
+  put_map(pn_connection_properties(connection()), opening.properties);
   pn_connection_open(connection());
   session_ = pn_session(connection());
   pn_session_open(session_);
@@ -53,11 +81,35 @@ void Wire::open(const Opening& opening) {
 void Wire::attach(pn_link_t* link) {
   pn_link_open(link);
   await([&] {
-    check(link);
     // An attach with no terminus says that a detach follows.
     pn_terminus_t* far = pn_link_is_sender(link) ? pn_link_remote_target(link) : pn_link_remote_source(link);
-    return (pn_link_state(link) & PN_REMOTE_ACTIVE) != 0 && pn_terminus_get_type(far) != PN_UNSPECIFIED;
+    return (pn_link_state(link) & PN_REMOTE_CLOSED) != 0 ||
+           ((pn_link_state(link) & PN_REMOTE_ACTIVE) != 0 && pn_terminus_get_type(far) != PN_UNSPECIFIED);
   });
+  if ((pn_link_state(link) & PN_REMOTE_CLOSED) != 0) detach(link, true);
+}
+
+void Wire::detach(pn_link_t* link, bool for_good) {
+  const bool refused = (pn_link_state(link) & PN_REMOTE_CLOSED) != 0;
+  for_good || refused ? pn_link_close(link) : pn_link_detach(link);
+  if (for_good) {
+    await([&] { return (pn_link_state(link) & PN_REMOTE_CLOSED) != 0; });
+  } else if (!refused) {
+    // Only an event shows the answer to a detach.
+    const std::shared_ptr<pn_collector_t> events(pn_collector(), [this](pn_collector_t* collector) {
+      pn_connection_collect(connection(), nullptr);
+      pn_collector_free(collector);
+    });
+    pn_connection_collect(connection(), events.get());
+    await([&] {
+      while (pn_event_t* event = pn_collector_next(events.get())) {
+        if (pn_event_type(event) == PN_LINK_REMOTE_DETACH && pn_event_link(event) == link) return true;
+      }
+      return (pn_link_state(link) & PN_REMOTE_CLOSED) != 0;
+    });
+  }
+  const std::unique_ptr<pn_link_t, decltype(&pn_link_free)> owned(link, pn_link_free);
+  if (for_good && (refused || pn_condition_is_set(pn_link_remote_condition(link)))) check(link);
 }
 
 void Wire::check(pn_link_t* link) {
@@ -108,8 +160,15 @@ bool Wire::read() {
   return size > 0;
 }
 
-// It reads first, so that a last word is not lost to a write that fails.
 bool Wire::move_bytes() {
+  broken_ = true;
+  const bool heard = exchange_bytes();
+  broken_ = false;
+  return heard;
+}
+
+// It reads first, so that a last word is not lost to a write that fails.
+bool Wire::exchange_bytes() {
   pn_transport_t* transport = transport_.get();
   const bool heard = read();
   if ((pn_connection_state(connection()) & PN_REMOTE_CLOSED) != 0)

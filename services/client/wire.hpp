@@ -17,6 +17,8 @@ struct Opening {
   std::string container;
   std::map<std::string, std::string> properties;
   std::chrono::seconds heartbeat{0};  // None if zero.
+  std::string user;                   // None if empty.
+  std::string password;
 };
 
 class Wire {
@@ -36,8 +38,14 @@ class Wire {
   [[nodiscard]] pn_session_t* session() const { return session_; }
   [[nodiscard]] ssl_st* tls() const { return socket_.tls(); }
 
-  // Opens a link whose termini are set, and returns once the other end has too.
+  [[nodiscard]] std::string local_address() const { return socket_.local_address(); }
+  // Whether what it threw was the end of the connection, and not only of a link.
+  [[nodiscard]] bool is_broken() const { return broken_; }
+
+  // Opens a link whose termini are set, and returns once the other end has too. It frees one that is refused.
   void attach(pn_link_t* link);
+  // Frees the link once the other end has answered. Only with `for_good` does a durable subscription end.
+  void detach(pn_link_t* link, bool for_good);
   pn_delivery_t* send(pn_link_t* link, std::string_view message);
   // The link's next message, if all of it has arrived, and its delivery.
   static std::optional<std::pair<std::string, pn_delivery_t*>> take(pn_link_t* link);
@@ -51,6 +59,8 @@ class Wire {
 
  private:
   bool move_bytes();
+  bool exchange_bytes();
+  void log_in(const Opening& opening);
   bool read();
 
   const Dialling dialling_;
@@ -61,6 +71,8 @@ class Wire {
   pn_session_t* session_ = nullptr;
   std::string input_;
   std::uint64_t sent_ = 0;
+  std::string login_;
+  bool broken_ = false;
 };
 
 // With the reason code that the condition carries.

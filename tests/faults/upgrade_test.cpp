@@ -79,6 +79,9 @@ TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {
   EXPECT_THAT(ok("echo 'RESOLVE CHANNEL(TO.FAR) ACTION(BACKOUT)' | tpmon runmqsc"),
               HasSubstr("to be sent again: 1"));
   EXPECT_THAT(ok("tpmon browse -q FAR --json"), HasSubstr("THERE@FAR"));
+
+  if (GetParam() < 6) return;
+  EXPECT_EQ(ok("echo new | tpmon pub news/2 >&2; tpmon sub news/+ --durable KEPT --wait 0"), "old\nnew\n");
 }
 
 INSTANTIATE_TEST_SUITE_P(Version, EachFormat, testing::Range(1, newest_format() + 1));

@@ -12,7 +12,7 @@
 #include <sstream>
 #include <thread>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace tpmon::test {
 
@@ -35,7 +35,7 @@ std::string read_file(const std::filesystem::path& path) {
 
 std::filesystem::path make_temporary_directory() {
   std::string pattern = std::filesystem::temp_directory_path() / "tpmon-test-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) dbq::fail_system("cannot make " + pattern);
+  if (mkdtemp(pattern.data()) == nullptr) fail_system("cannot make " + pattern);
   return pattern;
 }
 
@@ -52,7 +52,7 @@ Process::Process(const std::string& command, const std::filesystem::path& direct
       "PATH='{}/bin':$PATH\n{}",
       directory.string(), output_.string(), output_.string(), database, BUILD_DIR, command);
   pid_ = fork();
-  if (pid_ < 0) dbq::fail_system("cannot fork");
+  if (pid_ < 0) fail_system("cannot fork");
   // On both sides, so that the group exists before either goes on.
   setpgid(pid_, pid_);
   if (pid_ > 0) return;

@@ -61,7 +61,7 @@ class Frontend {
 // One connection, with a thread for each direction.
 class Proxy::Stream {
  public:
-  Stream(Proxy& proxy, dbq::Descriptor client, bool swallowed)
+  Stream(Proxy& proxy, Descriptor client, bool swallowed)
       : proxy_(proxy),
         client_(std::move(client)),
         server_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"),
@@ -142,8 +142,8 @@ class Proxy::Stream {
   }
 
   Proxy& proxy_;
-  const dbq::Descriptor client_;
-  const dbq::Descriptor server_;
+  const Descriptor client_;
+  const Descriptor server_;
   std::mutex mutex_;
   std::string startup_;
   bool down_ = false;
@@ -155,14 +155,14 @@ class Proxy::Stream {
   std::jthread downward_;
 };
 
-std::pair<dbq::Descriptor, int> listen_on_loopback() {
-  dbq::Descriptor listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket");
+std::pair<Descriptor, int> listen_on_loopback() {
+  Descriptor listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket");
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof address;
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   if (bind(listener.get(), generic, size) != 0 || listen(listener.get(), SOMAXCONN) != 0 ||
       getsockname(listener.get(), generic, &size) != 0) {
-    dbq::fail_system("cannot listen on loopback");
+    fail_system("cannot listen on loopback");
   }
   return {std::move(listener), ntohs(address.sin_port)};
 }
@@ -184,7 +184,7 @@ void Proxy::accept_connections() {
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     const std::lock_guard lock(mutex_);
     streams_.remove_if([](const Stream& stream) { return stream.done(); });
-    streams_.emplace_back(*this, dbq::Descriptor(client, "accept"), partitioned_);
+    streams_.emplace_back(*this, Descriptor(client, "accept"), partitioned_);
   }
 }
 

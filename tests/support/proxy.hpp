@@ -11,7 +11,7 @@
 #include <string>
 #include <thread>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace tpmon::test {
 
@@ -48,7 +48,7 @@ class Proxy {
   std::optional<Moment> take_cut();
 
   const std::filesystem::path server_socket_;
-  dbq::Descriptor listener_;
+  Descriptor listener_;
   int port_ = 0;
   std::mutex mutex_;
   std::list<Stream> streams_;
@@ -59,6 +59,6 @@ class Proxy {
 };
 
 // A listening socket on 127.0.0.1, and the port that the system gave it.
-std::pair<dbq::Descriptor, int> listen_on_loopback();
+std::pair<Descriptor, int> listen_on_loopback();
 
 }  // namespace tpmon::test

@@ -22,12 +22,12 @@ const std::string inside = dbq::EmbeddedServer::inside;
 
 Janitor::Janitor(const std::filesystem::path& directory) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) dbq::fail_system("cannot make a pipe");
-  const dbq::Descriptor watched(ends[0], "make a pipe");
-  lifeline_ = dbq::Descriptor(ends[1], "make a pipe");
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_system("cannot make a pipe");
+  const Descriptor watched(ends[0], "make a pipe");
+  lifeline_ = Descriptor(ends[1], "make a pipe");
   std::fflush(nullptr);
   pid_ = fork();
-  if (pid_ < 0) dbq::fail_system("cannot fork");
+  if (pid_ < 0) fail_system("cannot fork");
   if (pid_ > 0) return;
 
   setsid();

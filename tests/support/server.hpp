@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "dbq/descriptor.hpp"
 #include "dbq/embedded.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace tpmon::test {
 
@@ -19,7 +19,7 @@ class Janitor {
   ~Janitor();
 
  private:
-  dbq::Descriptor lifeline_;
+  Descriptor lifeline_;
   pid_t pid_;
 };
 

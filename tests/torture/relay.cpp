@@ -9,7 +9,7 @@
 
 namespace torture {
 
-using tpmon::dbq::Descriptor;
+using tpmon::Descriptor;
 
 Relay::Relay(int receiver_port)
     : receiver_port_(receiver_port),

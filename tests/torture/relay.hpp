@@ -8,7 +8,7 @@
 #include <string>
 #include <thread>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 
 namespace torture {
 
@@ -30,7 +30,7 @@ class Relay {
 
  private:
   struct Link {
-    std::array<tpmon::dbq::Descriptor, 2> ends;  // By the direction that reads it.
+    std::array<tpmon::Descriptor, 2> ends;  // By the direction that reads it.
     std::array<std::string, 2> waiting;
   };
 
@@ -38,7 +38,7 @@ class Relay {
   bool pass(Link& link, int direction);
 
   const int receiver_port_;
-  const std::pair<tpmon::dbq::Descriptor, int> listener_;
+  const std::pair<tpmon::Descriptor, int> listener_;
   std::mutex mutex_;
   std::list<Link> links_;
   std::list<Link> stranded_;

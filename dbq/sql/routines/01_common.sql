@@ -18,6 +18,7 @@ CREATE OR REPLACE FUNCTION dbq_store.dispatch_lock() RETURNS integer IMMUTABLE L
 CREATE OR REPLACE FUNCTION dbq_store.gateway_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525012;
 CREATE OR REPLACE FUNCTION dbq_store.link_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525013;
 CREATE OR REPLACE FUNCTION dbq_store.sender_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525014;
+CREATE OR REPLACE FUNCTION dbq_store.subscriber_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525015;
 
 CREATE OR REPLACE FUNCTION dbq_store.first_temporary_id() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1000000000;
 -- As make_dynamic_queue() writes it, which still tells once the queue has gone.
@@ -144,7 +145,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.show(m dbq_store.message, queue text) RETURNS dbq.message IMMUTABLE LANGUAGE sql
 RETURN ROW(m.id, queue, m.seq, m.body, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at,
-           coalesce(m.rollbacks, 0) + 1, m.job, m.record)::dbq.message;
+           coalesce(m.rollbacks, 0) + 1, m.job, m.record, m.header ->> 'topic')::dbq.message;
 
 -- Who holds tpmon's advisory locks of one kind in this database. Only sessions' locks are held shared: on any
 -- other, that is a passing test of whether it is free.

@@ -70,6 +70,29 @@ RETURN CASE
   WHEN reply_to IS NOT NULL THEN (dbq_store.reach(reply_to)).id IS NOT NULL
   ELSE true END;
 
+-- The places of the messages that are not duplicates. Ids are claimed in sorted order, so that two batches that share
+-- some cannot deadlock.
+CREATE OR REPLACE FUNCTION dbq_store.claim_ids(its_scope integer, its_sender text, dedups text[], now timestamptz, kept interval)
+RETURNS int8multirange LANGUAGE plpgsql AS $$
+DECLARE
+  places bigint[];
+BEGIN
+  WITH given AS (SELECT * FROM unnest(dedups) WITH ORDINALITY each(dedup, place)),
+  claimed AS (
+    INSERT INTO dbq_store.dedup AS d
+    SELECT DISTINCT its_scope, dedup COLLATE "C", now + kept, its_sender FROM given WHERE dedup IS NOT NULL ORDER BY 2
+    ON CONFLICT (scope, dedup, sender) DO UPDATE SET expires_at = excluded.expires_at WHERE d.expires_at <= now
+    RETURNING d.dedup),
+  -- Grouped rather than joined: the planner cannot know these sizes, and a nested loop would be quadratic.
+  fresh AS (
+    SELECT min(place) AS place FROM (SELECT dedup COLLATE "C", place FROM given WHERE dedup IS NOT NULL
+                                     UNION ALL SELECT dedup, NULL FROM claimed) both_sides
+    GROUP BY dedup HAVING bool_or(place IS NULL)
+    UNION ALL SELECT place FROM given WHERE dedup IS NULL)
+  SELECT array_agg(place) INTO places FROM fresh;
+  RETURN dbq_store.to_ranges(places);
+END $$;
+
 -- Sorts parallel arrays by the queue that each place is for, keeping their order.
 CREATE OR REPLACE FUNCTION dbq_store.share_out(integer[], bytea[], text[], text[], bigint[], bytea[], text[], header jsonb)
 RETURNS TABLE (q dbq_store.queue, bodies bytea[], keys text[], dedups text[], records bigint[], envelopes bytea[],
@@ -97,6 +120,7 @@ DECLARE
   dedup_sender text := concat(channel_user, ' to ' || (q.header ->> 'to'));
   part record;
   ways integer[];
+  fresh int8multirange;
 BEGIN
   -- A cluster queue's messages go to its instances in turn, and those with one key to the same one.
   IF q.header ? 'spread' AND q.inhibit_reason IS NULL THEN
@@ -124,25 +148,12 @@ BEGIN
   INTO longest, sound FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups)) each(body, key, dedup);
 
   IF cardinality(array_remove(dedups, NULL)) > 0 THEN
-    -- Ids are claimed in sorted order, so that two batches that share some cannot deadlock.
-    WITH given AS (SELECT * FROM unnest(dedups) WITH ORDINALITY each(dedup, place)),
-    claimed AS (
-      INSERT INTO dbq_store.dedup AS d
-      SELECT DISTINCT dedup_scope, dedup COLLATE "C", put_at + q.dedup_window, dedup_sender FROM given
-      WHERE dedup IS NOT NULL ORDER BY 2
-      ON CONFLICT (scope, dedup, sender) DO UPDATE SET expires_at = excluded.expires_at WHERE d.expires_at <= put_at
-      RETURNING d.dedup),
-    -- Grouped rather than joined: the planner cannot know these sizes, and a nested loop would be quadratic.
-    fresh AS (
-      SELECT min(place) AS place FROM (SELECT dedup COLLATE "C", place FROM given WHERE dedup IS NOT NULL
-                                       UNION ALL SELECT dedup, NULL FROM claimed) both_sides
-      GROUP BY dedup HAVING bool_or(place IS NULL)
-      UNION ALL SELECT place FROM given WHERE dedup IS NULL)
+    fresh := dbq_store.claim_ids(dedup_scope, dedup_sender, dedups, put_at, q.dedup_window);
     SELECT array_agg(body), array_agg(key), array_agg(dedup), array_agg(record), array_agg(envelope), array_agg(own_id)
     INTO bodies, keys, dedups, records, envelopes, correlation_ids
     FROM unnest(bodies, keys, dedups, records, envelopes, correlation_ids)
          WITH ORDINALITY each(body, key, dedup, record, envelope, own_id, place)
-    WHERE (SELECT dbq_store.to_ranges(array_agg(fresh.place)) FROM fresh) @> place;
+    WHERE fresh @> place;
   END IF;
 
   accepted := coalesce(cardinality(bodies), 0);

@@ -43,6 +43,15 @@ BEGIN
   RETURN best;
 END $$;
 
+CREATE OR REPLACE FUNCTION dbq_store.member_for(g dbq_store.queue_group, key text) RETURNS dbq_store.queue LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN CASE WHEN key IS NULL THEN dbq_store.member_without_key(g, 1)
+              ELSE (SELECT q FROM dbq_store.queue q WHERE q.id = dbq_store.member_for_key(g.members, key)) END;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.is_group(given text) RETURNS boolean STABLE LANGUAGE sql
+RETURN EXISTS (SELECT FROM dbq_store.queue_group WHERE name = given AND members <> '{}');
+
 CREATE OR REPLACE FUNCTION dbq.put_group_as(
   caller dbq_store.caller, queue_group text, body anycompatible, key text, dedup text, delay interval, expiry interval,
   reply_to text, correlation_id text)
@@ -52,14 +61,9 @@ DECLARE
   sound boolean := dbq_store.is_body_type(pg_typeof(body))
     AND (dbq_store.is_owner(caller) OR dbq_store.demand_put(caller::text COLLATE "default", true, queue_group, reply_to));
   g dbq_store.queue_group := dbq_store.hold_group(queue_group);
-  q dbq_store.queue;
 BEGIN
-  IF key IS NULL THEN
-    q := dbq_store.member_without_key(g, 1);
-  ELSE
-    SELECT * INTO q FROM dbq_store.queue WHERE id = dbq_store.member_for_key(g.members, key);
-  END IF;
-  RETURN dbq_store.put_one(q, -g.id, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to, correlation_id);
+  RETURN dbq_store.put_one(dbq_store.member_for(g, key), -g.id, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to,
+                           correlation_id);
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq.put_group(

@@ -10,7 +10,7 @@ RETURNS TABLE (
   seq bigint, length integer, body bytea, id bigint, key text, dedup text,
   correlation_id text, reply_to text, sender text, put_at timestamptz, rollbacks integer, job text, record bigint,
   expires_at timestamptz, expired boolean, retry_in_s double precision, deaths integer, fault text, envelope bytea,
-  header text)
+  header text, topic text)
 LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -22,14 +22,14 @@ BEGIN
     RETURN QUERY
     SELECT announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence),
            NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-           NULL
+           NULL, NULL
     FROM dbq_store.queue q WHERE q.id = read.queue_id
     UNION ALL (
       SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, m.seq, size,
              CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.body END,
              m.id, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at, m.rollbacks, m.job, m.record, m.expires_at,
              m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault,
-             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END, m.header::text
+             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END, m.header::text, m.header ->> 'topic'
       FROM dbq_store.waiting(read.queue_id, numbers) m,
            LATERAL (SELECT octet_length(m.body) + coalesce(octet_length(m.envelope), 0)) s(size) LIMIT most);
   END IF;
@@ -157,7 +157,7 @@ RETURN CASE
   WHEN q.transmits AND NOT q.retired THEN dbq_store.fail(
     'TP006', format('queue %s is a transmission queue: only its channel may take its messages', q.name),
     format('tpmon browse -q %s shows them.', q.name))
-  WHEN q.gateway IS NOT NULL THEN dbq_store.fail(
+  WHEN q.gateway <> -pg_backend_pid() THEN dbq_store.fail(
     'TP006', format('queue %s is temporary: only the connection that made it may take its messages', q.name))
   WHEN q.stop_reason IS NOT NULL THEN dbq_store.fail(
     'TP005', format('queue %s is read-stopped: %s', q.name, q.stop_reason), format('Run eedbqstart -q %s.', q.name))

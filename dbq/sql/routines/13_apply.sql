@@ -189,6 +189,7 @@ DECLARE
 BEGIN
   UPDATE dbq_store.manager m SET name = coalesce(m.name, me), definitions = m.definitions || me
   WHERE me <> ALL (m.definitions);
+  UPDATE dbq_store.manager m SET satellite = NOT satellite WHERE m.name = me AND satellite <> (wanted ->> 'satellite')::boolean;
   -- The definitions that named the queue manager have its qm.ini. Others may only state the setting.
   UPDATE dbq_store.manager m SET cluster_access = stated FROM coalesce(wanted ->> 'cluster_access', 'XmitQ') stated
   WHERE (m.name = me OR wanted ->> 'cluster_access' IS NOT NULL) AND m.cluster_access <> stated

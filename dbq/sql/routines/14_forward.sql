@@ -6,7 +6,8 @@ CREATE OR REPLACE FUNCTION dbq_store.consignment(
 LANGUAGE sql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
   SELECT ARRAY(SELECT m.seq FROM dbq_store.numbered(queue_id, receipts) m), json_agg(h)
   FROM (SELECT m.seq, m.put_at, m.expires_at, m.record, m.sender, m.job, m.key, m.dedup, m.correlation_id, m.reply_to,
-               m.header ->> 'to' AS destination, m.header -> 'hops' AS hops, m.envelope IS NOT NULL AS by_channel
+               m.header ->> 'to' AS destination, m.header -> 'hops' AS hops, m.header ->> 'topic' AS topic,
+               m.envelope IS NOT NULL AS by_channel
         FROM dbq_store.numbered(queue_id, seqs) m) h
   -- The bodies come from the reader's memory, and are paired with the headers by position.
   HAVING count(*) = cardinality(seqs) OR dbq_store.fail_missing(true)
@@ -17,13 +18,13 @@ CREATE OR REPLACE FUNCTION dbq_store.unpack(headers json, bodies bytea[], envelo
 RETURNS SETOF dbq_store.parcel STABLE LANGUAGE sql AS $$
   SELECT seq, put_at, expires_at, record, coalesce(who, sender), job, key, dedup, correlation_id,
          reply_to || CASE WHEN partner IS NULL OR strpos(reply_to, '@') > 0 THEN '' ELSE '@' || partner END,
-         destination, coalesce(hops, 0), body, CASE WHEN by_channel OR who IS NOT NULL THEN envelope END
+         destination, coalesce(hops, 0), body, CASE WHEN by_channel OR who IS NOT NULL THEN envelope END, topic
   FROM ROWS FROM (json_to_recordset(headers) AS (
          seq bigint, put_at timestamptz, expires_at timestamptz, record bigint, sender text, job text, key text, dedup text,
-         correlation_id text, reply_to text, destination text, hops integer, by_channel boolean),
+         correlation_id text, reply_to text, destination text, hops integer, topic text, by_channel boolean),
        unnest(bodies), unnest(envelopes))
-    p(seq, put_at, expires_at, record, sender, job, key, dedup, correlation_id, reply_to, destination, hops, by_channel,
-      body, envelope)
+    p(seq, put_at, expires_at, record, sender, job, key, dedup, correlation_id, reply_to, destination, hops, topic,
+      by_channel, body, envelope)
 $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.longest_of(parcels dbq_store.parcel[]) RETURNS integer IMMUTABLE LANGUAGE sql
@@ -36,7 +37,8 @@ BEGIN
     INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, record, sender, job, key, dedup, correlation_id,
                                    reply_to, body, envelope, header)
     SELECT q.id, nextval(q.sequence), p.put_at, p.expires_at, p.record, p.sender, p.job, p.key, p.dedup,
-           p.correlation_id, p.reply_to, p.body, p.envelope, q.header
+           p.correlation_id, p.reply_to, p.body, p.envelope,
+           CASE WHEN p.topic IS NULL THEN q.header ELSE coalesce(q.header, '{}') || jsonb_build_object('topic', p.topic) END
     FROM unnest(parcels) p;
   END IF;
 END $$;

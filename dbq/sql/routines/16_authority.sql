@@ -1,9 +1,13 @@
 -- Who may do what to which object. The same records govern channel users and database roles.
 
-CREATE OR REPLACE FUNCTION dbq_store.objects_changed(who text, queue text, action text, why text) RETURNS boolean
-LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.tell_gateways() RETURNS boolean LANGUAGE sql AS $$
   UPDATE dbq_store.manager SET object_revision = object_revision + 1;
   SELECT dbq_store.notify('dbq_objects', '');
+$$;
+
+CREATE OR REPLACE FUNCTION dbq_store.objects_changed(who text, queue text, action text, why text) RETURNS boolean
+LANGUAGE sql AS $$
+  SELECT dbq_store.tell_gateways();
   SELECT dbq_store.record(who, queue, action, why);
 $$;
 
@@ -128,6 +132,20 @@ CREATE OR REPLACE FUNCTION dbq_store.may_put(who text, target text) RETURNS bool
 RETURN (SELECT dbq_store.may(who, false, family, name, 'put') FROM dbq_store.guard_of(target));
 
 -- A service's reply is put with the monitor's authority, so a writer may only ask for one where it could put itself.
+CREATE OR REPLACE FUNCTION dbq_store.demand_reply(who text, is_role boolean, reply_to text) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+  guard record := dbq_store.guard_of(reply_to);
+BEGIN
+  IF NOT dbq_store.may(who, is_role, guard.family, guard.name, 'put') THEN
+    PERFORM dbq_store.reach(reply_to) WHERE NOT is_role;
+    PERFORM dbq_store.fail('42501', format('%s is not authorized: it lacks +put on the reply-to queue %s', who, reply_to),
+                           format('An administrator grants it with: tpmon setmqaut -t %s -n %s -p %s +put',
+                                  lower(guard.family), guard.name, who));
+  END IF;
+  RETURN true;
+END $$;
+
 CREATE OR REPLACE FUNCTION dbq_store.demand_put(who text, is_role boolean, target text, reply_to text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -138,17 +156,7 @@ BEGIN
   IF is_role AND who <> session_user AND (dbq_store.base_queue(target)).name = 'SYSTEM.ADMIN.COMMAND.QUEUE' THEN
     PERFORM dbq_store.fail('42501', format('%s cannot send a command from a session of %s', who, session_user));
   END IF;
-  IF reply_to IS NULL THEN
-    RETURN true;
-  END IF;
-  guard := dbq_store.guard_of(reply_to);
-  IF NOT dbq_store.may(who, is_role, guard.family, guard.name, 'put') THEN
-    PERFORM dbq_store.reach(reply_to) WHERE NOT is_role;
-    PERFORM dbq_store.fail('42501', format('%s is not authorized: it lacks +put on the reply-to queue %s', who, reply_to),
-                           format('An administrator grants it with: tpmon setmqaut -t %s -n %s -p %s +put',
-                                  lower(guard.family), guard.name, who));
-  END IF;
-  RETURN true;
+  RETURN reply_to IS NULL OR dbq_store.demand_reply(who, is_role, reply_to);
 END $$;
 
 -- As the owner, for dbq.queues. A NULL queue asks whether the caller may see them all.

@@ -2,8 +2,12 @@
 
 -- A local queue's row in dbq_store.queue decides; dbq_store.object only keeps the attributes that it has no column for.
 CREATE OR REPLACE VIEW dbq_store.shown_object AS
-SELECT family, name, kind, attributes, started, generation, altered_at, NULL AS owner, built_in
-FROM dbq_store.object WHERE kind <> 'QLOCAL'
+SELECT family, name, kind, attributes, started, generation, altered_at, NULL::text AS owner, built_in
+FROM dbq_store.object WHERE kind NOT IN ('QLOCAL', 'SUB')
+UNION ALL
+SELECT family, name, kind, attributes || CASE WHEN s.managed THEN jsonb_build_object('DEST', s.destination) ELSE '{}' END,
+       started, generation, altered_at, NULL, built_in
+FROM dbq_store.object LEFT JOIN dbq_store.subscription s USING (name) WHERE kind = 'SUB'
 UNION ALL
 SELECT 'QUEUE', q.name, 'QLOCAL', coalesce(o.attributes, '{}') || jsonb_build_object(
          'MAXDEPTH', coalesce(least(q.capacity, 999999999), 999999999)::text,
@@ -140,27 +144,3 @@ BEGIN
   WHERE (family, name) = ('QUEUE', model) AND attributes <> '{}';
   RETURN made;
 END $$;
-
--- Ids are not reused, so what a late put leaves behind can reach no other client. The next tidy removes it.
-CREATE OR REPLACE FUNCTION dbq_store.drop_temporary_queue(id integer) RETURNS void LANGUAGE sql
-SET enable_seqscan = off SET jit = off AS $$
-  SELECT pg_advisory_xact_lock(dbq_store.census_lock(), $1);
-  WITH gone AS (DELETE FROM dbq_store.queue q WHERE q.id = $1 AND q.gateway IS NOT NULL RETURNING name, sequence),
-  described AS (DELETE FROM dbq_store.object WHERE family = 'QUEUE' AND name = (SELECT name FROM gone))
-  INSERT INTO dbq_store.spare_sequence SELECT sequence FROM gone;
-  DELETE FROM dbq_store.message WHERE queue_id = $1;
-  DELETE FROM dbq_store.delayed WHERE queue_id = $1;
-  DELETE FROM dbq_store.removal WHERE queue_id = $1;
-  DELETE FROM dbq_store.census WHERE queue_id = $1;
-$$;
-
--- Drops the temporary queues of gateways that have gone, and those of `restarted`.
-CREATE OR REPLACE FUNCTION dbq_store.tidy_temporary_queues(restarted integer) RETURNS void LANGUAGE sql
-SET enable_seqscan = off SET jit = off AS $$
-  SELECT dbq_store.drop_temporary_queue(id) FROM (
-    SELECT id FROM dbq_store.queue WHERE id >= dbq_store.first_temporary_id()
-      AND (gateway = restarted OR gateway NOT IN (SELECT id FROM dbq_store.lock_holders(dbq_store.gateway_lock())))
-    UNION SELECT queue_id FROM (SELECT queue_id FROM dbq_store.message UNION ALL SELECT queue_id FROM dbq_store.delayed) put
-    WHERE queue_id >= dbq_store.first_temporary_id() AND NOT EXISTS (SELECT FROM dbq_store.queue WHERE id = queue_id)
-    ORDER BY 1 LIMIT 500) abandoned
-$$;

@@ -38,7 +38,7 @@ DECLARE
   outcome bigint;
 BEGIN
   IF q.retired IS NOT FALSE THEN
-    to_group := EXISTS (SELECT FROM dbq_store.queue_group WHERE name = address AND members <> '{}');
+    to_group := dbq_store.is_group(address);
     q := CASE WHEN NOT to_group THEN dbq_store.reach(address) END;
   END IF;
   IF dbq_store.is_temporary_name(reply_to) THEN

@@ -92,10 +92,9 @@ BEGIN
   END IF;
   guard := dbq_store.guard_of(p.destination);
   q := dbq_store.base_queue(p.destination);
-  IF q.retired IS NOT FALSE AND EXISTS (SELECT FROM dbq_store.queue_group WHERE name = p.destination AND members <> '{}') THEN
+  IF q.retired IS NOT FALSE AND dbq_store.is_group(p.destination) THEN
     g := dbq_store.hold_group(p.destination);
-    SELECT * INTO q FROM dbq_store.queue WHERE id = CASE WHEN p.key IS NULL THEN (dbq_store.member_without_key(g, 1)).id
-                                                         ELSE dbq_store.member_for_key(g.members, p.key) END;
+    q := dbq_store.member_for(g, p.key);
     p.destination := q.name;
   END IF;
 

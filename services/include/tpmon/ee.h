@@ -32,7 +32,8 @@ typedef struct {
   long long put_at; /* Microseconds since 1970, UTC. */
   long attempt;     /* 1, plus the counted rollbacks so far. */
   const char* job;
-  long long record; /* Its number in the job's file, or 0. */
+  long long record;  /* Its number in the job's file, or 0. */
+  const char* topic; /* Of a publication. */
 } EERPC_INTERFACE_TBL;
 
 /* After any code marked (R) the transaction can only roll back, whether or not the service looks at the code. */
@@ -57,6 +58,7 @@ enum {
   EENOFLAGS = 0,
   EEDBQ_QUEUE = 0,
   EEDBQ_GROUP = 1, /* The name is a queue group's. */
+  EEDBQ_TOPIC = 2, /* The name is a topic string to publish on. There can be no delay. */
   /* Return at once, and send the statement with the next one whose answer is needed. An error is still charged
    * to this message. */
   EE_QUEUED = 0x100

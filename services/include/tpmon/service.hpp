@@ -71,6 +71,7 @@ class Message {
   [[nodiscard]] int attempt() const { return static_cast<int>(details_.attempt); }
   [[nodiscard]] std::string_view job() const { return text(details_.job); }
   [[nodiscard]] std::int64_t record() const { return details_.record; }
+  [[nodiscard]] std::string_view topic() const { return text(details_.topic); }
 
  private:
   static std::string_view text(const char* value) { return value == nullptr ? "" : value; }
@@ -227,6 +228,9 @@ class Transaction {
   }
   void put_group(std::string_view group, std::string_view body, const PutOptions& options = {}) {
     put_to(group, body, EEDBQ_GROUP, options);
+  }
+  void publish(std::string_view topic, std::string_view body, const PutOptions& options = {}) {
+    put_to(topic, body, EEDBQ_TOPIC, options);
   }
   // Does nothing if the message has no reply-to queue.
   void reply(std::string_view body) { detail::check(ee_dbq_reply(body.data(), body.size())); }

@@ -17,6 +17,7 @@
            05  EEDBQ-KIND          PIC S9(9) COMP VALUE 0.
                88  EEDBQ-TO-QUEUE      VALUE 0.
                88  EEDBQ-TO-GROUP      VALUE 1.
+               88  EEDBQ-TO-TOPIC      VALUE 2.
            05  EEDBQ-NAME          PIC X(32).
        01  EEDBQ-INFO.
            05  EEDBQ-SERVICE       PIC X(32).

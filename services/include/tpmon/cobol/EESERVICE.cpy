@@ -23,3 +23,4 @@
            05  EE-ATTEMPT          BINARY-C-LONG.
            05  EE-JOB              POINTER.
            05  EE-RECORD           BINARY-DOUBLE.
+           05  EE-TOPIC            POINTER.

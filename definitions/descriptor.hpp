@@ -9,7 +9,7 @@
 
 #include "definitions/error.hpp"
 
-namespace tpmon::dbq {
+namespace tpmon {
 
 // Throws for the system call that has just failed.
 [[noreturn]] inline void fail_system(const std::string& what) {
@@ -38,4 +38,4 @@ class Descriptor {
   int number_ = -1;
 };
 
-}  // namespace tpmon::dbq
+}  // namespace tpmon

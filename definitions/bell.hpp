@@ -1,6 +1,6 @@
 #pragma once
 
-// Lets a thread wait for its database connection and for other threads at once.
+// Lets a thread wait for a socket and for other threads at once.
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -9,14 +9,15 @@
 #include <array>
 #include <chrono>
 
-#include "dbq/descriptor.hpp"
+#include "definitions/descriptor.hpp"
 
-namespace tpmon::dbq {
+namespace tpmon {
 
 class Bell {
  public:
   // From any thread.
   void ring() const { eventfd_write(event_.get(), 1); }
+  [[nodiscard]] int descriptor() const { return event_.get(); }
 
   // Returns once it has been rung, the socket has something to read, or the time has come. A socket of -1 is none.
   // Says whether it was rung.
@@ -34,4 +35,4 @@ class Bell {
   Descriptor event_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event descriptor"};
 };
 
-}  // namespace tpmon::dbq
+}  // namespace tpmon

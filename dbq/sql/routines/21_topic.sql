@@ -1,0 +1,97 @@
+-- The topic tree: what a topic inherits, and who may use it.
+
+CREATE OR REPLACE VIEW dbq_store.topic AS
+SELECT name, attributes, CASE name WHEN 'SYSTEM.BASE.TOPIC' THEN '' WHEN 'SYSTEM.DEFAULT.TOPIC' THEN NULL
+                                   ELSE '/' || (attributes ->> 'TOPICSTR') END AS path
+FROM dbq_store.object WHERE family = 'TOPIC';
+
+CREATE OR REPLACE FUNCTION dbq_store.path_of(topic text) RETURNS text LANGUAGE sql RETURN CASE
+  WHEN coalesce(topic, '') = '' THEN dbq_store.fail('TP020', 'the topic string is empty')::text
+  WHEN octet_length(topic) > 10240 THEN dbq_store.fail('TP020', 'a topic string is longer than 10240 bytes')::text
+  WHEN cardinality(string_to_array(topic, '/')) > 100 THEN dbq_store.fail('TP020', 'a topic string has more than 100 levels')::text
+  ELSE '/' || topic END;
+
+-- The root's path, and each below it down to this one.
+CREATE OR REPLACE FUNCTION dbq_store.lineage(path text) RETURNS text[] IMMUTABLE LANGUAGE plpgsql AS $$
+DECLARE
+  levels text[] := string_to_array(path, '/');
+  paths text[] := '{""}';
+BEGIN
+  FOR n IN 2 .. cardinality(levels) LOOP
+    paths := paths || array_to_string(levels[:n], '/');
+  END LOOP;
+  RETURN paths;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.is_within(path text, top text) RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN starts_with(path || '/', top || '/');
+
+-- A wildcard is a whole level.
+CREATE OR REPLACE FUNCTION dbq_store.parse_filter(filter text, OUT stem text, OUT pattern text) LANGUAGE plpgsql AS $$
+DECLARE
+  path text := dbq_store.path_of(filter);
+BEGIN
+  stem := regexp_replace(path, '/[+#](/.*)?$', '');
+  SELECT '^' || string_agg(CASE level WHEN '+' THEN '/[^/]*' WHEN '#' THEN '(?:/.*)?'
+                                      ELSE '/' || regexp_replace(level, '([][\\^$.|?*+(){}])', '\\\1', 'g') END, '') || '$'
+  INTO pattern FROM unnest(string_to_array(substr(path, length(stem) + 2), '/')) level;
+END $$;
+
+-- For a path that is within the stem.
+CREATE OR REPLACE FUNCTION dbq_store.fits(path text, stem text, pattern text) RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN CASE WHEN pattern IS NULL THEN path = stem ELSE substr(path, length(stem) + 1) ~ pattern END;
+
+-- ASPARENT is never stored. `objects` names the topic objects from the nearest up to the root.
+CREATE OR REPLACE FUNCTION dbq_store.topic_settings(path text) RETURNS jsonb STABLE LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  settings jsonb := '{"PUB": "ENABLED", "SUB": "ENABLED", "DURSUB": "YES", "USEDLQ": "YES", "MCAST": "DISABLED",
+                      "COMMINFO": "SYSTEM.DEFAULT.COMMINFO.MULTICAST", "MDURMDL": "SYSTEM.DURABLE.MODEL.QUEUE",
+                      "MNDURMDL": "SYSTEM.NDURABLE.MODEL.QUEUE"}';
+  objects text[] := '{}';
+  t record;
+BEGIN
+  FOR t IN SELECT found.* FROM unnest(dbq_store.lineage(path)) above,
+                               LATERAL (SELECT o.name, o.attributes FROM dbq_store.topic o WHERE o.path = above OFFSET 0) found LOOP
+    settings := settings || t.attributes;
+    objects := t.name || objects;
+  END LOOP;
+  RETURN settings || jsonb_build_object('objects', objects);
+END $$;
+
+-- A grant on any topic object above counts. A NULL user is the administrator.
+CREATE OR REPLACE FUNCTION dbq_store.demand_topic(who text, is_role boolean, settings jsonb, wanted text) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN who IS NULL
+    OR EXISTS (SELECT FROM jsonb_array_elements_text(settings -> 'objects') name WHERE dbq_store.may(who, is_role, 'TOPIC', name, wanted))
+    OR dbq_store.demand(who, is_role, 'TOPIC', settings #>> '{objects,0}', wanted);
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.subscriptions_to(path text) RETURNS SETOF dbq_store.subscription STABLE LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+  RETURN QUERY SELECT s.* FROM unnest(dbq_store.lineage(path)) above,
+                               LATERAL (SELECT * FROM dbq_store.subscription WHERE stem = above OFFSET 0) s
+               WHERE dbq_store.fits(path, s.stem, s.pattern);
+END $$;
+
+-- After a change to a topic object.
+CREATE OR REPLACE FUNCTION dbq_store.check_topics(changed text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM dbq_store.path_of(attributes ->> 'TOPICSTR') FROM dbq_store.topic WHERE name = changed AND path <> '';
+  PERFORM dbq_store.fail('TP007', format('topic %s has that topic string already', other.name))
+  FROM dbq_store.topic own, LATERAL (SELECT name FROM dbq_store.topic WHERE path = own.path AND name <> changed OFFSET 0) other
+  WHERE own.name = changed;
+  PERFORM dbq_store.fail('TP007', format('topic %s would have COMMINFO(%s) below topic %s, which has COMMINFO(%s)',
+                                         below.name, below.attributes ->> 'COMMINFO', above.name, theirs))
+  FROM dbq_store.topic below, unnest(dbq_store.lineage(below.path)) step,
+       LATERAL (SELECT * FROM dbq_store.topic WHERE path = step OFFSET 0) above,
+       jsonb_extract_path_text(dbq_store.topic_settings(above.path), 'COMMINFO') theirs
+  WHERE below.attributes ?| '{MCAST,COMMINFO}' AND below.attributes ->> 'COMMINFO' <> theirs
+    AND (above.attributes ? 'COMMINFO' OR above.attributes ->> 'MCAST' <> 'DISABLED');
+  PERFORM dbq_store.fail('TP019', format('subscription %s would get nothing under MCAST(ONLY)', s.name), 'Delete it first.')
+  FROM dbq_store.topic t JOIN dbq_store.subscription s ON dbq_store.is_within(s.stem, t.path)
+  WHERE t.attributes ?| '{MCAST,COMMINFO}' AND t.attributes ->> 'MCAST' = 'ONLY' AND s.temporary_id IS NULL
+    AND dbq_store.topic_settings(s.stem) ->> 'MCAST' = 'ONLY';
+END $$;

@@ -1,0 +1,134 @@
+-- Publishing: a put on the queue of each subscription that fits, in the publisher's transaction.
+
+-- Raises unless the user may publish there now. Returns the topic's settings.
+CREATE OR REPLACE FUNCTION dbq_store.open_topic(who text, is_role boolean, topic text, by_multicast boolean) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+  settings jsonb := dbq_store.topic_settings(dbq_store.path_of(topic));
+BEGIN
+  IF dbq_store.demand_topic(who, is_role, settings, 'pub') AND settings ->> 'PUB' = 'DISABLED' THEN
+    PERFORM dbq_store.fail('TP003', format('topic %L has PUB(DISABLED)', left(topic, 100)));
+  ELSIF settings ->> 'MCAST' = 'ONLY' AND NOT by_multicast THEN
+    PERFORM dbq_store.fail('TP019', format('topic %L has MCAST(ONLY), and this publisher does not multicast', left(topic, 100)),
+                           'Use tpmon pub --url or tpmon::Client, or make it MCAST(ENABLED).');
+  ELSIF (SELECT satellite FROM dbq_store.manager) THEN
+    PERFORM dbq_store.fail('TP006', 'this is a resource manager''s database, and the topics are in the queue manager''s',
+                           'Put to a queue there, and have its service publish.');
+  END IF;
+  RETURN settings;
+END $$;
+
+-- Returns whether the subscription's queue took them all.
+CREATE OR REPLACE FUNCTION dbq_store.hand_to(s dbq_store.subscription, parcels dbq_store.parcel[], longest integer, use_dlq boolean)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.base_queue(s.destination);
+  g dbq_store.queue_group;
+  p dbq_store.parcel;
+  code text;
+  cause text;
+  why_not text;
+  whole boolean := true;
+BEGIN
+  IF q.retired IS NOT FALSE AND dbq_store.is_group(s.destination) THEN
+    g := dbq_store.hold_group(s.destination);
+  ELSIF q.name <> 'SYSTEM.ADMIN.COMMAND.QUEUE' AND dbq_store.obstacle(q, cardinality(parcels), longest) IS NULL THEN
+    PERFORM dbq_store.land(q, parcels, longest);
+    RETURN true;
+  ELSIF s.temporary_id IS NOT NULL AND (q.id IS NULL OR q.gateway NOT IN (SELECT dbq_store.temporary_holders())) THEN
+    RETURN false;
+  END IF;
+
+  FOREACH p IN ARRAY parcels LOOP
+    q := CASE WHEN g.id IS NULL THEN q ELSE dbq_store.member_for(g, p.key) END;
+    code := dbq_store.obstacle(q, 1, octet_length(p.body));
+    cause := CASE WHEN q.id IS NULL THEN (dbq_store.resolve(s.destination)).problem
+                  ELSE dbq_store.describe_obstacle(code, q, octet_length(p.body)) END;
+    -- There, a publication would run with the authority of a sender who never meant it as a command.
+    IF q.name = 'SYSTEM.ADMIN.COMMAND.QUEUE' THEN
+      SELECT 'TP011', 'the command queue takes no publications' INTO code, cause;
+    END IF;
+    IF code IS NULL THEN
+      PERFORM dbq_store.land(q, ARRAY[p], 0);
+      CONTINUE;
+    END IF;
+    whole := false;
+    cause := format('subscription %s: %s', s.name, cause);
+    p.destination := CASE WHEN g.id IS NULL THEN s.destination ELSE q.name END;
+    why_not := CASE WHEN use_dlq THEN dbq_store.set_aside(p, code, cause, s.name) ELSE 'the topic has USEDLQ(NO)' END;
+    IF why_not IS NOT NULL AND s.temporary_id IS NULL THEN
+      PERFORM dbq_store.fail(code, format('the publication failed (2502) for %s, and %s', cause, why_not),
+                             'No subscription has it. DISPLAY SBSTATUS(*) shows each one''s queue.');
+    END IF;
+  END LOOP;
+  RETURN whole;
+END $$;
+
+-- The arrays run parallel to the bodies. `was_multicast` marks the copies that a publisher sends for queues.
+-- `reached` counts the subscriptions whose queues took them all.
+CREATE OR REPLACE FUNCTION dbq_store.publish_batch(
+  who text, is_role boolean, topic text, bodies bytea[], keys text[], dedups text[], correlation_ids text[], expiry interval,
+  reply_to text, envelopes bytea[] DEFAULT NULL, was_multicast boolean DEFAULT false, OUT accepted integer, OUT reached integer)
+LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  settings jsonb := dbq_store.open_topic(who, is_role, topic, was_multicast);
+  channel_user text := CASE WHEN NOT is_role THEN who END;
+  now timestamptz := clock_timestamp();
+  fresh int8multirange := '{(,)}';
+  parcels dbq_store.parcel[];
+  longest integer;
+  bridged boolean := NOT was_multicast;
+  s dbq_store.subscription;
+BEGIN
+  PERFORM dbq_store.demand_reply(who, is_role, reply_to) WHERE who IS NOT NULL AND reply_to IS NOT NULL;
+  SELECT max(octet_length(body)), dbq_store.check_options(
+    bool_or(body IS NULL), max(octet_length(key)), max(greatest(octet_length(dedup), octet_length(own_id))), NULL, reply_to, NULL, expiry)
+  INTO longest FROM unnest(bodies, keys, dedups, correlation_ids) each(body, key, dedup, own_id);
+  IF longest > dbq_store.longest_body() THEN
+    PERFORM dbq_store.fail('TP004', format('a message of %s bytes is too long: the limit is %s', longest, dbq_store.longest_body()));
+  ELSIF cardinality(array_remove(dedups, NULL)) > 0 THEN
+    fresh := dbq_store.claim_ids(0, concat(channel_user, ' on ', md5(topic)), dedups, now, '7 days');
+  END IF;
+  parcels := ARRAY(
+    SELECT ROW(NULL, now, now + expiry, NULL, coalesce(channel_user, session_user::text), NULL, key, dedup, own_id, reply_to,
+               NULL, 0, body, envelope, topic)::dbq_store.parcel
+    FROM unnest(bodies, keys, dedups, correlation_ids, envelopes) WITH ORDINALITY each(body, key, dedup, own_id, envelope, place)
+    WHERE fresh @> place);
+  accepted := cardinality(parcels);
+  reached := 0;
+  IF bridged AND settings ->> 'MCAST' <> 'DISABLED' THEN
+    bridged := NOT EXISTS (SELECT FROM dbq_store.object WHERE (family, name) = ('COMMINFO', settings ->> 'COMMINFO')
+                                                         AND attributes ->> 'BRIDGE' = 'DISABLED');
+  END IF;
+  FOR s IN SELECT * FROM dbq_store.subscriptions_to('/' || topic) WHERE accepted > 0 AND (bridged OR NOT multicast) LOOP
+    reached := reached + dbq_store.hand_to(s, parcels, longest, settings ->> 'USEDLQ' = 'YES')::integer;
+  END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq.publish_as(
+  caller dbq_store.caller, topic text, body anycompatible, key text, dedup text, expiry interval, reply_to text,
+  correlation_id text)
+RETURNS integer LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  sound boolean := dbq_store.is_body_type(pg_typeof(body));
+  outcome record;
+BEGIN
+  outcome := dbq_store.publish_batch(CASE WHEN NOT dbq_store.is_owner(caller) THEN caller::text COLLATE "default" END, true, topic,
+                                     ARRAY[dbq_store.bytes(body)], ARRAY[key], ARRAY[dedup], ARRAY[correlation_id], expiry, reply_to);
+  RETURN CASE WHEN outcome.accepted > 0 THEN outcome.reached END;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq.publish(
+  topic text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, expiry interval DEFAULT NULL,
+  reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
+  SELECT dbq.publish_as(current_user, topic, body, key, dedup, expiry, reply_to, correlation_id)
+$$;
+
+-- As put_sent(), for an address that starts with topic:// or multicast://.
+CREATE OR REPLACE FUNCTION dbq_store.publish_sent(
+  who text, address text, bodies bytea[], envelopes bytea[], keys text[], dedups text[], correlation_ids text[],
+  expiry interval, reply_to text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM dbq_store.publish_batch(who, false, substr(address, strpos(address, '://') + 3), bodies, keys, array_replace(dedups, '', NULL),
+                                  array_replace(correlation_ids, '', NULL), expiry, reply_to, envelopes, starts_with(address, 'multicast:'));
+END $$;

@@ -1,0 +1,20 @@
+#pragma once
+
+// How a channel's client names a topic.
+
+#include <string>
+
+namespace tpmon {
+
+inline const std::string topic_scheme = "topic://";
+// For a copy of what its publisher has multicast.
+inline const std::string multicast_scheme = "multicast://";
+
+// A source with the first capability has the subscription that its link's name gives, whatever the container.
+constexpr const char* global_capability = "global";
+// A source with this one hears the group as well. A target with one of the others asks how to use the group.
+constexpr const char* multicast_capability = "multicast";
+constexpr const char* publisher_capability = "multicast-publisher";
+constexpr const char* subscriber_capability = "multicast-subscriber";
+
+}  // namespace tpmon

@@ -1,0 +1,184 @@
+#include "monitor/cli/remote.hpp"
+
+#include <fmt/chrono.h>
+
+#include <nlohmann/json.hpp>
+#include <tpmon/client.hpp>
+
+#include "definitions/mq_reason.hpp"
+#include "monitor/cli/output.hpp"
+
+namespace tpmon::cli {
+namespace {
+
+using definitions::Arguments;
+using std::chrono::milliseconds;
+
+constexpr std::int64_t per_commit = 500;
+
+template <class Call>
+auto as_command(Call call) {
+  static const std::map<MqReason, Reason> reasons{{MqReason{}, Reason::usage},
+                                                  {MqReason::topic_string_error, Reason::usage},
+                                                  {MqReason::q_full, Reason::queue_full},
+                                                  {MqReason::put_inhibited, Reason::write_inhibited},
+                                                  {MqReason::backed_out, Reason::unreachable},
+                                                  {MqReason::connection_broken, Reason::unreachable},
+                                                  {MqReason::host_not_available, Reason::unreachable},
+                                                  {MqReason::channel_not_available, Reason::unreachable},
+                                                  {MqReason::q_mgr_quiescing, Reason::unreachable}};
+  try {
+    return call();
+  } catch (const client::Failure& failure) {
+    const auto known = reasons.find(static_cast<MqReason>(failure.code));
+    throw Error(known == reasons.end() ? Reason::refused : known->second, failure.what());
+  }
+}
+
+Client connect(const Arguments& arguments, std::int64_t prefetch = 1) {
+  return as_command([&] {
+    return Client(arguments.required("--url"), {.reconnect = arguments.duration("--reconnect"),
+                                                .multicast = !arguments.has("--no-multicast"),
+                                                .prefetch = static_cast<int>(prefetch)});
+  });
+}
+
+class ChannelSink : public dbq::Sink {
+ public:
+  ChannelSink(Client& client, const dbq::Load& request) : client_(client), request_(request) {}
+
+  std::int64_t send(std::span<const dbq::Record* const> records, std::int64_t /*first_number*/,
+                    const std::function<void()>& /*meanwhile*/) override {
+    for (const dbq::Record* record : records) {
+      bytes_ += record->body.size() + 1000;
+      messages_.push_back({.body = record->body,
+                           .key = record->key,
+                           .dedup = record->dedup,
+                           .correlation_id = request_.correlation_id.value_or(""),
+                           .reply_to = request_.reply_to.value_or(""),
+                           .expiry = request_.expiry.value_or(milliseconds(0))});
+    }
+    if (bytes_ > 48 << 20) throw Error(Reason::refused, "the input is too large for one transaction of a channel");
+    return std::ssize(records);
+  }
+
+  void commit() override {
+    const dbq::Target& target = request_.target;
+    as_command([&] {
+      try {
+        target.is_topic ? client_.publish(target.name, messages_, request_.atomic)
+                        : client_.put(target.name, messages_);
+      } catch (const client::Failure& failure) {
+        // A smaller chunk will do.
+        if (failure.code != static_cast<int>(MqReason::syncpoint_limit_reached) || request_.atomic) throw;
+        throw Error(Reason::queue_full, failure.what());
+      }
+    });
+    roll_back();
+  }
+
+  void roll_back() override {
+    messages_.clear();
+    bytes_ = 0;
+  }
+
+ private:
+  Client& client_;
+  const dbq::Load& request_;
+  std::vector<client::Message> messages_;
+  std::size_t bytes_ = 0;
+};
+
+void show(const client::Message& message, const dbq::Shown& shown) {
+  const auto text = [](const std::string& value) { return value.empty() ? dbq::Json() : dbq::Json(value); };
+  const std::time_t put_at = std::chrono::system_clock::to_time_t(message.put_at);
+  shown({{"id", text(message.id)},
+         {"topic", text(message.topic)},
+         {"key", text(message.key)},
+         {"dedup", text(message.dedup)},
+         {"correlation_id", text(message.correlation_id)},
+         {"reply_to", text(message.reply_to)},
+         {"sender", text(message.sender)},
+         {"put_at", text(put_at == 0 ? "" : fmt::format("{:%FT%T}+00:00", fmt::gmtime(put_at)))},
+         {"attempt", message.attempt},
+         {"properties", message.properties},
+         {"priority", message.priority},
+         {"ccsid", message.ccsid},
+         {"encoding", message.encoding},
+         {"format", text(message.format)},
+         {"multicast", message.by_multicast}},
+        message.body);
+}
+
+// Shows those that have come once the first has, and accepts them only when they are written out.
+void take_some(client::Receiver& receiver, milliseconds wait, std::int64_t& taken, std::int64_t most,
+               const dbq::Shown& shown) {
+  for (const std::int64_t before = taken; taken < most && taken - before < per_commit; ++taken) {
+    const auto message = receiver.get(taken == before ? wait : milliseconds(0));
+    if (!message) break;
+    show(*message, shown);
+  }
+  flush_output();
+  receiver.accept();
+}
+
+}  // namespace
+
+dbq::Loaded load_remotely(const Arguments& arguments, const dbq::Load& request) {
+  if (request.target.is_group && !request.format.has_key() && !request.atomic)
+    throw Error(Reason::usage, "through a channel, a group needs a key or --atomic to keep the order");
+  Client client = connect(arguments);
+  ChannelSink sink(client, request);
+  const dbq::Loaded loaded = dbq::load(sink, request);
+  try {
+    client.flush();
+  } catch (const client::Failure& failure) {
+    throw Error(Reason::partly_done,
+                std::string("all was multicast, but some subscribers may lack it: ") + failure.what());
+  }
+  return loaded;
+}
+
+void get_remotely(const Arguments& arguments, const dbq::GetRequest& request, const dbq::Shown& shown) {
+  const std::int64_t most = request.most.value_or(INT64_MAX);
+  Client client = connect(arguments, std::min(per_commit, most));
+  const auto deadline = std::chrono::steady_clock::now() + request.wait;
+  as_command([&] {
+    client::Receiver receiver = client.receive(request.queue);
+    for (std::int64_t taken = 0, before = -1; taken > before && taken < most;) {
+      before = taken;
+      const auto left = std::chrono::ceil<milliseconds>(deadline - std::chrono::steady_clock::now());
+      take_some(receiver, taken > 0 && !request.most ? milliseconds(0) : left, taken, most, shown);
+    }
+  });
+}
+
+bool listen_remotely(const Arguments& arguments, const Listening& listening, const dbq::Shown& shown) {
+  Client client = connect(arguments);
+  return as_command([&] {
+    client::Receiver receiver = client.subscribe(listening.filter, listening.durable_name.value_or(""));
+    listening.on_subscribed();
+    bool whole = true;
+    for (std::int64_t taken = 0, before = -1; taken < listening.most;) {
+      const auto wait = listening.patience(std::exchange(before, taken) == taken);
+      if (!wait) break;
+      try {
+        take_some(receiver, *wait, taken, listening.most, shown);
+      } catch (const client::Failure& failure) {
+        const bool lost = dynamic_cast<const client::Loss*>(&failure) != nullptr;
+        if (!lost && failure.code != static_cast<int>(MqReason::backed_out)) throw;
+        flush_output();
+        print_error("tpmon", failure.what(), "");
+        whole = whole && !lost;
+      }
+    }
+    return whole;
+  });
+}
+
+void unsubscribe_remotely(const Arguments& arguments, const Listening& listening) {
+  as_command(
+      [&] { connect(arguments).subscribe(listening.filter, listening.durable_name.value_or("")).unsubscribe(); });
+}
+
+}  // namespace tpmon::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+// The commands' side of --url, over tpmon::Client.
+
+#include "dbq/getter.hpp"
+#include "dbq/loader.hpp"
+#include "definitions/options.hpp"
+
+namespace tpmon::cli {
+
+inline const definitions::Option url_option{"--url", "URL",
+                                            "go through a channel: amqp[s]://[USER@]HOST:PORT/CHANNEL"};
+inline const definitions::Option reconnect_option{"--reconnect", "SECONDS",
+                                                  "with --url, how long to try a lost connection; default 60"};
+inline const definitions::Option no_multicast_option{"--no-multicast", "",
+                                                     "with --url, always go through the queue manager"};
+
+dbq::Loaded load_remotely(const definitions::Arguments& arguments, const dbq::Load& request);
+void get_remotely(const definitions::Arguments& arguments, const dbq::GetRequest& request, const dbq::Shown& shown);
+
+struct Listening {
+  std::string filter;
+  std::optional<std::string> durable_name;
+  std::int64_t most = INT64_MAX;
+  std::function<void()> on_subscribed;
+  // How long the next wait may be. Nothing once it should stop.
+  std::function<std::optional<std::chrono::milliseconds>(bool found_none)> patience;
+};
+// Returns whether nothing was lost.
+bool listen_remotely(const definitions::Arguments& arguments, const Listening& listening, const dbq::Shown& shown);
+void unsubscribe_remotely(const definitions::Arguments& arguments, const Listening& listening);
+
+}  // namespace tpmon::cli

@@ -1,0 +1,90 @@
+#include "services/client/codec.hpp"
+
+#include <algorithm>
+
+#include "definitions/addresses.hpp"
+#include "services/client/sections.hpp"
+
+namespace tpmon::client {
+namespace {
+
+using namespace amqp;
+using std::chrono::milliseconds;
+
+constexpr const char* ccsid_label = "x-opt-ccsid";
+constexpr const char* encoding_label = "x-opt-encoding";
+
+void set_text(pn_message_t* head, int (*set)(pn_message_t*, const char*), const std::string& text) {
+  if (text.find('\0') != std::string::npos)
+    throw Error(Reason::usage, "a message's address or field holds a NUL byte");
+  if (!text.empty()) set(head, text.c_str());
+}
+
+}  // namespace
+
+std::string encode(const std::string& address, const Message& message) {
+  const Message usual;
+  pn_message_t* head = decode_head({});
+  set_text(head, pn_message_set_address, address);
+  set_text(head, pn_message_set_group_id, message.key);
+  set_text(head, pn_message_set_reply_to, message.reply_to);
+  set_text(head, pn_message_set_content_type, message.format);
+  if (!message.id.empty()) pn_message_set_id(head, {PN_STRING, {.as_bytes = bytes_of(message.id)}});
+  if (!message.correlation_id.empty()) set_correlation_id(head, message.correlation_id);
+  if (!message.sender.empty()) pn_message_set_user_id(head, bytes_of(message.sender));
+  pn_message_set_priority(head, static_cast<std::uint8_t>(std::clamp(message.priority, 0, 255)));
+  pn_message_set_creation_time(head,
+                               std::chrono::duration_cast<milliseconds>(message.put_at.time_since_epoch()).count());
+  if (message.expiry.count() > UINT32_MAX) {
+    const auto now = std::chrono::duration_cast<milliseconds>(std::chrono::system_clock::now().time_since_epoch());
+    pn_message_set_expiry_time(head,
+                               (now + std::min<milliseconds>(message.expiry, std::chrono::years(100))).count());
+  } else if (message.expiry.count() > 0) {
+    pn_message_set_ttl(head, static_cast<pn_millis_t>(message.expiry.count()));
+  }
+  if (message.ccsid != usual.ccsid || message.encoding != usual.encoding)
+    pn_data_fill(pn_message_annotations(head), "{sisi}", ccsid_label, message.ccsid, encoding_label,
+                 message.encoding);
+  auto properties = message.properties;
+  if (!message.dedup.empty()) properties["dedup"] = message.dedup;
+  if (!properties.empty()) put_map(pn_message_properties(head), properties, pn_data_put_string);
+  std::string encoded = encode_head(head);
+  append_section(encoded, Section::Kind::data, false, message.body);
+  return encoded;
+}
+
+Message decode(std::string_view bytes) {
+  const std::vector<Section> sections = split_message(bytes);
+  pn_message_t* head = decode_head(sections);
+  const std::string address = or_empty(pn_message_get_address(head));
+  const std::int64_t latest = milliseconds(std::chrono::years(250)).count();
+  Message message{.body = body_of(sections),
+                  .key = or_empty(pn_message_get_group_id(head)),
+                  .id = id_text(pn_message_get_id(head)),
+                  .correlation_id = id_text(pn_message_get_correlation_id(head)),
+                  .reply_to = or_empty(pn_message_get_reply_to(head)),
+                  .expiry = milliseconds(pn_message_get_ttl(head)),
+                  .priority = pn_message_get_priority(head),
+                  .format = or_empty(pn_message_get_content_type(head)),
+                  .topic = address.starts_with(topic_scheme) ? address.substr(topic_scheme.size()) : "",
+                  .sender = std::string(view(pn_message_get_user_id(head))),
+                  .put_at = std::chrono::system_clock::time_point(
+                      milliseconds(std::clamp<std::int64_t>(pn_message_get_creation_time(head), 0, latest))),
+                  .attempt = static_cast<int>(pn_message_get_delivery_count(head) + 1)};
+  pn_data_t* labels = pn_message_annotations(head);
+  if (find_key(labels, ccsid_label)) message.ccsid = pn_data_get_int(labels);
+  if (find_key(labels, encoding_label)) message.encoding = pn_data_get_int(labels);
+  pn_data_t* properties = pn_message_properties(head);
+  pn_data_rewind(properties);
+  for (bool is_map = pn_data_next(properties) && pn_data_enter(properties); is_map && pn_data_next(properties);) {
+    const std::string name(view(pn_data_get_bytes(properties)));
+    const pn_type_t type = pn_data_next(properties) ? pn_data_type(properties) : PN_INVALID;
+    // One that has no form as text must not make the message unreadable.
+    if (type != PN_INVALID && type != PN_DECIMAL32 && type != PN_DECIMAL64 && type != PN_DECIMAL128 &&
+        type < PN_DESCRIBED)
+      (name == "dedup" ? message.dedup : message.properties[name]) = text_of(properties);
+  }
+  return message;
+}
+
+}  // namespace tpmon::client

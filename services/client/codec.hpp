@@ -1,0 +1,13 @@
+#pragma once
+
+// Between a client's messages and AMQP's. These throw Error(Reason::usage).
+
+#include <tpmon/client.hpp>
+
+namespace tpmon::client {
+
+// Its `sender` and `put_at` go too.
+std::string encode(const std::string& address, const Message& message);
+Message decode(std::string_view bytes);
+
+}  // namespace tpmon::client

@@ -1,0 +1,164 @@
+#include "services/client/line.hpp"
+
+#include <fmt/chrono.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include <filesystem>
+#include <random>
+
+#include "definitions/values.hpp"
+
+namespace tpmon::client {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::chrono::seconds heartbeat{10};
+
+std::string random_name() {
+  std::random_device dice;
+  return fmt::format("tpmon-{:08x}{:08x}{:08x}", dice(), dice(), dice());
+}
+
+// It trusts the repository's ca.crt, or with no repository the host's authorities.
+ssl_st* new_tls(const Settings& settings, const std::string& host) {
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  const auto load = [&](const char* name, auto use) {
+    const std::string file = settings.keys + "/" + name;
+    ERR_clear_error();
+    if (use(context.get(), file.c_str()) == 1) return;
+    throw Refused(MqReason::ssl_initialization_error,
+                  file + " cannot be used: " + amqp::or_empty(ERR_reason_error_string(ERR_peek_error())));
+  };
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return 0; });
+  if (settings.keys.empty()) {
+    SSL_CTX_set_default_verify_paths(context.get());
+  } else {
+    load("ca.crt", SSL_CTX_load_verify_file);
+  }
+  if (!settings.keys.empty() && std::filesystem::exists(settings.keys + "/tls.crt")) {
+    load("tls.crt", SSL_CTX_use_certificate_chain_file);
+    load("tls.key",
+         [](SSL_CTX* its, const char* file) { return SSL_CTX_use_PrivateKey_file(its, file, SSL_FILETYPE_PEM); });
+  }
+  SSL* tls = SSL_new(context.get());
+  SSL_set1_host(tls, host.c_str());
+  // The listener chooses its certificate and ciphers by this.
+  if (!settings.channel.empty()) SSL_set_tlsext_host_name(tls, settings.channel.c_str());
+  return tls;
+}
+
+bool may_pass(MqReason reason) {
+  return reason == MqReason::connection_broken || reason == MqReason::host_not_available ||
+         reason == MqReason::q_mgr_quiescing || reason == MqReason::channel_not_available;
+}
+
+}  // namespace
+
+bool ends_connection(const Wire& wire, const Refused& refused) {
+  return wire.is_broken() || may_pass(refused.code);
+}
+
+Line::Line(Settings its_settings) : settings(std::move(its_settings)), name(random_name()) {
+  wire_ = dial();
+  local_address_ = wire_->local_address();
+  keeper_ = std::thread([this] { keep(); });
+}
+
+Line::~Line() {
+  give_up_at_ = Clock::time_point::min();
+  {
+    const Lock held = lock();
+    closing_ = true;
+  }
+  changed_.notify_all();
+  keeper_.join();
+}
+
+std::unique_ptr<Wire> Line::dial() {
+  const auto meanwhile = [this] {
+    if (Clock::now() >= give_up_at_.load()) throw Refused(MqReason::host_not_available, "it did not answer");
+  };
+  std::string causes;
+  MqReason code{};
+  for (const definitions::Endpoint& endpoint : settings.endpoints) {
+    try {
+      amqp::Dialling dialling{.endpoint = endpoint, .meanwhile = meanwhile};
+      if (settings.tls) dialling.new_tls = [this, host = endpoint.host] { return new_tls(settings, host); };
+      auto wire = std::make_unique<Wire>(std::move(dialling));
+      wire->open({settings.channel, name, {}, heartbeat, settings.user, settings.password});
+      return wire;
+    } catch (const Refused& refused) {
+      causes += fmt::format("{}{}: {}", causes.empty() ? "" : "; ", endpoint.text(), refused.what());
+      code = refused.code;
+    }
+  }
+  throw Refused::described(code, causes);
+}
+
+bool Line::attempt(const Work& work) {
+  try {
+    if (wire_) work(*wire_);
+  } catch (const Refused& refused) {
+    if (!ends_connection(*wire_, refused)) throw;
+    for (Attachment* each : attachments) each->forget();
+    wire_.reset();
+    give_up_at_ = Clock::now() + settings.reconnect;
+    if (settings.reconnect.count() == 0 || !may_pass(refused.code)) give_up(refused);
+    changed_.notify_all();
+  }
+  if (end_) throw Refused(*end_);
+  return wire_ != nullptr;
+}
+
+void Line::insist(Lock& lock, const Work& work) {
+  while (!attempt(work)) changed_.wait(lock, [this] { return wire_ || end_; });
+}
+
+void Line::serve(Wire& wire) {
+  wire.idle(-1, Clock::time_point{});
+  for (Attachment* each : attachments) each->serve(wire);
+}
+
+void Line::give_up(const Refused& why) {
+  end_ = why;
+  for (Attachment* each : attachments) each->end();
+}
+
+void Line::keep() {
+  for (Lock held = lock(); !closing_ && !end_;) {
+    try {
+      attempt([this](Wire& wire) { serve(wire); }) ? void(changed_.wait_for(held, milliseconds(50))) : redial(held);
+    } catch (const Refused& refused) {
+      give_up(refused);
+      changed_.notify_all();
+    }
+  }
+}
+
+void Line::redial(Lock& lock) {
+  for (milliseconds pause(20); !closing_; pause = std::min(2 * pause, milliseconds(1000))) {
+    lock.unlock();
+    try {
+      std::unique_ptr<Wire> wire = dial();
+      lock.lock();
+      if (closing_) return;
+      wire_ = std::move(wire);
+      give_up_at_ = Clock::time_point::max();
+      return changed_.notify_all();
+    } catch (const Refused& refused) {
+      lock.lock();
+      if (!may_pass(refused.code)) throw;
+      if (Clock::now() >= give_up_at_.load())
+        throw Refused(MqReason::connection_broken,
+                      fmt::format("it could not reconnect within {}: {}",
+                                  definitions::format_duration(settings.reconnect), refused.what()));
+    }
+    changed_.wait_until(lock, std::min(Clock::now() + pause, give_up_at_.load()), [this] { return closing_; });
+  }
+}
+
+}  // namespace tpmon::client

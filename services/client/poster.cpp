@@ -1,0 +1,136 @@
+#include "services/client/poster.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace tpmon::client {
+namespace {
+
+using namespace amqp;
+
+constexpr std::size_t most_copy_bytes = 64 << 20;
+constexpr std::uint64_t declare = 0x31;
+constexpr std::uint64_t discharge = 0x32;
+constexpr std::uint64_t transactional_state = 0x34;
+
+std::size_t bytes_in(const Poster::Batch& batch) {
+  return std::transform_reduce(batch.begin(), batch.end(), std::size_t{0}, std::plus(),
+                               [](const auto& each) { return each.size(); });
+}
+
+pn_delivery_t* send_on(Wire& wire, pn_link_t* link, std::string_view message) {
+  wire.await([&] {
+    Wire::check(link);
+    return pn_link_credit(link) > 0;
+  });
+  return wire.send(link, message);
+}
+
+// Returns the first field of the outcome, or throws its rejection.
+std::string await_outcome(Wire& wire, pn_delivery_t* delivery) {
+  wire.await([&] { return pn_delivery_settled(delivery); });
+  const std::unique_ptr<pn_delivery_t, decltype(&pn_delivery_settle)> owned(delivery, pn_delivery_settle);
+  pn_disposition_t* outcome = pn_delivery_remote(delivery);
+  if (pn_delivery_remote_state(delivery) == 0)
+    throw Refused(MqReason::connection_broken, "a message had no outcome");
+  if (pn_delivery_remote_state(delivery) == PN_REJECTED)
+    throw refusal_in(pn_disposition_condition(outcome), "it was rejected");
+  pn_data_t* fields = pn_disposition_data(outcome);
+  pn_data_rewind(fields);
+  return pn_data_next(fields) && pn_data_enter(fields) && pn_data_next(fields)
+             ? std::string(view(pn_data_get_binary(fields)))
+             : "";
+}
+
+template <class... Values>
+std::string control(Wire& wire, pn_link_t* coordinator, const char* form, Values... values) {
+  const Data data(pn_data(8), pn_data_free);
+  pn_data_fill(data.get(), form, std::uint64_t{0x77}, values...);
+  std::array<char, 256> room{};
+  const ssize_t size = pn_data_encode(data.get(), room.data(), room.size());
+  return await_outcome(
+      wire, send_on(wire, coordinator, {room.data(), static_cast<std::size_t>(std::max<ssize_t>(0, size))}));
+}
+
+// The caller began no transaction, and wants the cause.
+Refused cause_of(const Refused& refused) {
+  const std::string text = refused.what();
+  const std::size_t name = text.find(" MQRC_", text.find(':'));
+  if (refused.code != MqReason::backed_out || name == std::string::npos) return refused;
+  return Refused::described(static_cast<MqReason>(std::atoi(text.substr(name - 4, 4).c_str())),
+                            text.substr(name - 4));
+}
+
+}  // namespace
+
+void Poster::commit(Wire& wire, const Batch& batch) {
+  if (sender_ == nullptr) {
+    pn_link_t* link = pn_sender(wire.session(), "messages");
+    wire.attach(link);
+    sender_ = link;
+  }
+  if (batch.size() == 1) await_outcome(wire, send_on(wire, sender_, batch[0]));
+  if (batch.size() > 1) commit_several(wire, batch);
+}
+
+void Poster::commit_several(Wire& wire, const Batch& batch) {
+  if (coordinator_ == nullptr) {
+    pn_link_t* link = pn_sender(wire.session(), "transactions");
+    pn_terminus_set_type(pn_link_target(link), PN_COORDINATOR);
+    wire.attach(link);
+    coordinator_ = link;
+  }
+  const std::string id = control(wire, coordinator_, "DLDL[]", declare);
+  std::vector<pn_delivery_t*> deliveries;
+  for (const std::string& message : batch) {
+    pn_delivery_t* delivery = deliveries.emplace_back(send_on(wire, sender_, message));
+    pn_data_fill(pn_disposition_data(pn_delivery_local(delivery)), "[z]", id.size(), id.data());
+    pn_delivery_update(delivery, transactional_state);
+  }
+  // A message that was refused dooms the transaction, so only its end needs a look.
+  wire.await([&] { return pn_delivery_settled(deliveries.back()); });
+  std::ranges::for_each(deliveries, pn_delivery_settle);
+  try {
+    control(wire, coordinator_, "DLDL[zo]", discharge, id.size(), id.data(), false);
+  } catch (const Refused& refused) {
+    throw cause_of(refused);
+  }
+}
+
+void Poster::serve(Wire& wire) {
+  for (; !copies_.empty(); copies_.pop_front()) {
+    try {
+      commit(wire, copies_.front());
+    } catch (const Refused& refused) {
+      if (ends_connection(wire, refused)) throw;
+      refusal_ = refusal_.value_or(refused);
+    }
+    copy_bytes_ -= bytes_in(copies_.front());
+  }
+}
+
+void Poster::throw_refusal() {
+  if (refusal_) throw Refused(*std::exchange(refusal_, std::nullopt));
+}
+
+void Poster::send(Line::Lock& lock, const Batch& batch) {
+  flush(lock);
+  line_.insist(lock, [&](Wire& wire) { commit(wire, batch); });
+}
+
+void Poster::copy(Line::Lock& lock, Batch batch) {
+  if (copy_bytes_ > most_copy_bytes) flush(lock);
+  throw_refusal();
+  copy_bytes_ += bytes_in(batch);
+  copies_.push_back(std::move(batch));
+  line_.attempt([this](Wire& wire) { serve(wire); });
+  throw_refusal();
+}
+
+void Poster::flush(Line::Lock& lock) {
+  if (!copies_.empty()) line_.insist(lock, [this](Wire& wire) { serve(wire); });
+  throw_refusal();
+}
+
+}  // namespace tpmon::client

@@ -1,0 +1,39 @@
+#pragma once
+
+// A client's publications: through the queue manager, or to the group that it names.
+
+#include <list>
+
+#include "services/client/beacon.hpp"
+#include "services/client/multicast/transmitter.hpp"
+#include "services/client/poster.hpp"
+
+namespace tpmon::client {
+
+// It takes the line's lock itself.
+class Publisher {
+ public:
+  Publisher(Line& line, bool may_multicast);
+  ~Publisher();
+  Publisher(const Publisher&) = delete;
+  Publisher& operator=(const Publisher&) = delete;
+
+  void put(const std::string& queue, std::span<const Message> messages);
+  void publish(const std::string& topic, std::span<const Message> messages, bool all_or_none);
+  void flush();
+
+ private:
+  Poster::Batch batch_for(const std::string& address, std::span<const Message> messages);
+  Beacon& beacon_of(Line::Lock& lock, const std::string& topic);
+  void close(std::string topic);
+  multicast::Transmitter& transmitter_for(const multicast::Group& group);
+
+  Line& line_;
+  const bool may_multicast_;
+  Poster poster_{line_};
+  std::map<std::string, Beacon> beacons_;
+  std::deque<std::string> topics_;  // The oldest beacon's is first.
+  std::list<multicast::Transmitter> transmitters_;
+};
+
+}  // namespace tpmon::client
