@@ -41,6 +41,7 @@ const std::vector<Part> parts{
     {"amqp", channels, "durable sends and receives through a channel, beside RabbitMQ"},
     {"connections", idle_connections, "the memory that 1,000 idle connections take"},
     {"sites", two_sites, "a channel to another queue manager, beside a local bulk put and drain"},
+    {"topics", topics, "a publisher with 1, 4 and 16 subscribers, by queues and by multicast"},
 };
 
 int run(const std::vector<std::string>& words) {

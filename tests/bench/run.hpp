@@ -76,5 +76,6 @@ void recovery(Run& run);
 void channels(Run& run);
 void idle_connections(Run& run);
 void two_sites(Run& run);
+void topics(Run& run);
 
 }  // namespace bench

@@ -7,8 +7,12 @@ file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM module)
   string(REPLACE test_ interop. name ${module})
+  set(wrapper "")
+  if(module STREQUAL test_multicast)
+    set(wrapper ${PROJECT_SOURCE_DIR}/tests/support/isolated)
+  endif()
   # Debian's own Python is the one that has python3-qpid-proton.
-  add_test(NAME ${name} COMMAND with_server /usr/bin/python3 -B -m unittest ${module}
+  add_test(NAME ${name} COMMAND ${wrapper} $<TARGET_FILE:with_server> /usr/bin/python3 -B -m unittest ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
 endforeach()

@@ -1,15 +1,10 @@
 """Two or three queue managers, and the channels between them."""
 
 import json
-import signal
 
 from support import Manager, eventually
 
 QUICK = "SHORTTMR(0) SHORTRTY(999999999)"
-
-
-def numbers(first, last):
-    return [str(each) for each in range(first, last + 1)]
 
 
 class Sites(Manager):
@@ -60,13 +55,3 @@ class Sites(Manager):
 
     def dead(self, site=None):
         return json.loads((site or self.far).ok("tpmon dead show --json"))
-
-    @staticmethod
-    def halt(site, monitor=None):
-        (monitor or site.monitor).send_signal(signal.SIGTERM)
-        (monitor or site.monitor).wait()
-
-    def fails(self, command, text, stdin=""):
-        done = self.shell(command, stdin)
-        self.assertNotEqual(done.returncode, 0, done.stdout)
-        self.assertIn(text, done.stdout)

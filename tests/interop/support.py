@@ -136,6 +136,10 @@ class Connection(BlockingConnection):
         self.wait(lambda: False)
 
 
+def numbers(first, last):
+    return [str(each) for each in range(first, last + 1)]
+
+
 def bodies(messages):
     return [message.body for message in messages]
 
@@ -202,6 +206,11 @@ class Manager(unittest.TestCase):
         self.assertEqual(done.returncode, 0, f"{command}\n{done.stdout}")
         return done.stdout.strip()
 
+    def fails(self, command, text, stdin=""):
+        done = self.shell(command, stdin)
+        self.assertNotEqual(done.returncode, 0, done.stdout)
+        self.assertIn(text, done.stdout)
+
     def sql(self, statement):
         return self.ok('psql -XAtq -v ON_ERROR_STOP=1 "$TPMON_DATABASE"', statement).replace("\n", ",")
 
@@ -250,6 +259,11 @@ class Manager(unittest.TestCase):
         )
         self.logs("TPM00001-I", monitor)
         return monitor
+
+    @staticmethod
+    def halt(site, monitor=None):
+        (monitor or site.monitor).send_signal(signal.SIGTERM)
+        (monitor or site.monitor).wait()
 
     def gateway(self, monitor=None):
         return int(self.ok(f"pgrep --parent {(monitor or self.monitor).pid} --exact tpmon-gateway"))

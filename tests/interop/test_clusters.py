@@ -3,7 +3,7 @@
 from proton import Message
 
 from sites import QUICK, Sites, numbers
-from support import eventually
+from support import eventually, numbers
 
 
 class Cluster(Sites):

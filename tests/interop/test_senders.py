@@ -8,8 +8,8 @@ import socket
 from proton import Message
 from proton.utils import SyncRequestResponse
 
-from sites import Sites, numbers
-from support import BUILD, HERE, Manager, Relay, eventually, free_port
+from sites import Sites
+from support import BUILD, HERE, Manager, Relay, eventually, free_port, numbers
 
 
 class Putting(Sites):
