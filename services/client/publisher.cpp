@@ -119,7 +119,7 @@ void Publisher::publish(const std::string& topic, std::span<const Message> messa
   if (terms.queued) poster_.copy(lock, batch_for(multicast_scheme + topic, messages));
   beacon->messages += messages.size();
   lock.unlock();
-  for (const std::string& message : encoded) transmitter.send(message);
+  transmitter.send(encoded);
 }
 
 void Publisher::flush() {

@@ -78,7 +78,7 @@ class Delivery(Multicast):
         for subscriber in subscribers:
             self.assertEqual(subscriber.wait(), 0)
             self.assertEqual({name: [each for each in subscriber.heard() if each[0] == name] for name in sent}, sent)
-        self.assertGreater(self.counted(), 300)
+        self.assertGreater(self.counted(), 20)
 
     def test_a_publishers_only_message_is_repaired_though_none_of_its_packets_came(self):
         subscriber = self.subscribe("m")
@@ -119,9 +119,10 @@ class Delivery(Multicast):
         subscriber, publisher = self.subscribe("m"), self.publisher()
         publisher.send(["0"])
         subscriber.until("0")
-        self.rule("counter drop")
+        self.rule(f"@th,64,8 {DATA} udp length > 100 counter")
+        self.rule("drop")
         publisher.send(numbers(1, 300))
-        eventually(lambda: self.counted() >= 300)
+        eventually(lambda: self.counted() >= 60)
         self.heal()
         heard = subscriber.until("300")
         self.assertEqual(heard, sorted(set(heard), key=int))
@@ -136,7 +137,7 @@ class Delivery(Multicast):
         publisher.send(["1"])
         subscriber.until("1")
         self.rule("udp length > 500 drop")
-        publisher.send(["x" * 1000, "3"])
+        publisher.send(["x" * 40_000, "3"])
         self.rule(f"@th,64,8 {NACK} counter")
         eventually(self.counted)
         self.ok("nft flush chain ip t in \\; add rule ip t in udp length '>' 500 drop")

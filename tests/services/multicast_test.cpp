@@ -22,10 +22,15 @@ TEST(MulticastFilter, AgreesWithTheDatabase) {
 
 TEST(MulticastFrames, AnyThatIsCutShortOrImpossible_IsNone) {
   const std::string frame = encode(Frame{UINT64_MAX, 2, Age(3), "body"});
-  EXPECT_EQ(decode_frame(frame).value_or(Frame{}).message, "body");
-  EXPECT_FALSE(decode_frame(frame.substr(0, 27)));
-  EXPECT_FALSE(decode_beat(frame + "padding"));
-  EXPECT_FALSE(decode_frame(encode(Frame{1, UINT64_MAX, Age(0), ""})));
+  const auto messages_in = [](std::string_view bytes) {
+    std::string all;
+    while (const auto each = take_frame(bytes)) all += std::string(each->message) + ";";
+    return all;
+  };
+  EXPECT_EQ(messages_in(frame + frame), "body;body;");
+  for (std::size_t size = 0; size < frame.size(); ++size) EXPECT_EQ(messages_in(frame.substr(0, size)), "");
+  EXPECT_EQ(messages_in(encode(Frame{1, UINT64_MAX, Age(0), ""})), "");
+  EXPECT_FALSE(decode_beat(frame));
   EXPECT_TRUE(decode_beat(encode(Beat{1, 5, 4, Age(0)})));
   EXPECT_FALSE(decode_beat(encode(Beat{1, 6, 4, Age(0)})));
 }

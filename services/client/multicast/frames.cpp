@@ -2,6 +2,7 @@
 
 #include <array>
 #include <boost/endian/conversion.hpp>
+#include <utility>
 
 namespace tpmon::multicast {
 namespace {
@@ -33,7 +34,8 @@ std::optional<std::array<std::uint64_t, count>> unpack(std::string_view tag, std
 }  // namespace
 
 std::string encode(const Frame& frame) {
-  return pack(frame_tag, {frame.publisher, frame.number, static_cast<std::uint64_t>(frame.age.count())})
+  return pack(frame_tag,
+              {frame.publisher, frame.number, static_cast<std::uint64_t>(frame.age.count()), frame.message.size()})
       .append(frame.message);
 }
 
@@ -41,10 +43,12 @@ std::string encode(const Beat& beat) {
   return pack(beat_tag, {beat.publisher, beat.oldest, beat.last, static_cast<std::uint64_t>(beat.age.count())});
 }
 
-std::optional<Frame> decode_frame(std::string_view bytes) {
-  const auto numbers = unpack<3>(frame_tag, bytes);
-  if (!numbers || (*numbers)[1] == 0) return std::nullopt;
-  return Frame{(*numbers)[0], (*numbers)[1], Age((*numbers)[2]), bytes};
+std::optional<Frame> take_frame(std::string_view& bytes) {
+  const auto numbers = unpack<4>(frame_tag, bytes);
+  if (!numbers) return std::nullopt;
+  const auto [publisher, number, age, size] = *numbers;
+  if (number == 0 || size > bytes.size()) return std::nullopt;
+  return Frame{publisher, number, Age(age), std::exchange(bytes, bytes.substr(size)).substr(0, size)};
 }
 
 std::optional<Beat> decode_beat(std::string_view bytes) {

@@ -17,7 +17,7 @@ constexpr std::string_view beat_tag = "TPB1";
 // Since its publisher began. No two clocks need agree.
 using Age = std::chrono::microseconds;
 
-// An object. Numbers start at 1. The low half of a publisher's id is its NORM node's.
+// An object has one or more of these. Numbers start at 1. The low half of a publisher's id is its NORM node's.
 struct Frame {
   std::uint64_t publisher = 0;
   std::uint64_t number = 0;
@@ -36,8 +36,8 @@ struct Beat {
 
 std::string encode(const Frame& frame);
 std::string encode(const Beat& beat);
-// Nothing for bytes that are anything else.
-std::optional<Frame> decode_frame(std::string_view bytes);
+// Nothing for bytes that are anything else. A frame is taken off their front.
+std::optional<Frame> take_frame(std::string_view& bytes);
 std::optional<Beat> decode_beat(std::string_view bytes);
 
 }  // namespace tpmon::multicast

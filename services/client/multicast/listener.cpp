@@ -82,11 +82,12 @@ void Listener::handle(const NormEvent& event) {
   if (event.type == NORM_REMOTE_SENDER_NEW)
     nodes_[NormNodeGetId(event.sender)] = {event.sender, Clock::now() - seconds(1)};
   if (event.type != NORM_RX_OBJECT_COMPLETED || NormObjectGetType(event.object) != NORM_OBJECT_DATA) return;
-  const auto frame =
-      decode_frame({NormDataAccessData(event.object), static_cast<std::size_t>(NormObjectGetSize(event.object))});
-  if (!frame) return;
-  nodes_[NormNodeGetId(event.sender)] = {event.sender, Clock::now()};
-  if (bytes_held_ < most_bytes) update(frame->publisher, [&](Sequencer& sequencer) { sequencer.take(*frame); });
+  std::string_view bytes(NormDataAccessData(event.object),
+                         static_cast<std::size_t>(NormObjectGetSize(event.object)));
+  while (const auto frame = take_frame(bytes)) {
+    nodes_[NormNodeGetId(event.sender)] = {event.sender, Clock::now()};
+    if (bytes_held_ < most_bytes) update(frame->publisher, [&](Sequencer& sequencer) { sequencer.take(*frame); });
+  }
 }
 
 void Listener::take_beats() {

@@ -85,15 +85,24 @@ void Transmitter::await_event(Lock& lock) {
   take_events();
 }
 
-void Transmitter::send(std::string_view message) {
+void Transmitter::send(std::span<const std::string> messages) {
+  // NORM's cost is mostly for each object, so messages share one, as far as that leaves the history fine enough.
+  const auto room = static_cast<std::size_t>(std::min<std::int64_t>(group_.history_bytes / 16, 32 << 10));
   Lock lock(mutex_);
-  Kept kept{last_ + 1, encode(Frame{session_.id, last_ + 1, age(), message})};
-  progressed_ = Clock::now();
-  while (!enqueue(kept)) await_event(lock);
-  ++last_;
-  last_unsent_ = history_.back().object;
-  flushing_ = false;
-  if (!std::exchange(busy_, true)) woken_.notify_one();
+  while (!messages.empty()) {
+    Kept kept{last_ + 1};
+    std::size_t count = 0;
+    do {
+      kept.bytes += encode(Frame{session_.id, kept.number + count, age(), messages[count]});
+    } while (++count < messages.size() && kept.bytes.size() + messages[count].size() < room);
+    messages = messages.subspan(count);
+    progressed_ = Clock::now();
+    while (!enqueue(kept)) await_event(lock);
+    last_ += count;
+    last_unsent_ = history_.back().object;
+    flushing_ = false;
+    if (!std::exchange(busy_, true)) woken_.notify_one();
+  }
 }
 
 // A subscriber that has had no object from this publisher asks for none, whatever else it hears.

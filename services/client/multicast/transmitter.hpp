@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <span>
 #include <thread>
 
 #include "services/client/multicast/frames.hpp"
@@ -21,14 +22,14 @@ class Transmitter {
 
   [[nodiscard]] const Group& group() const { return group_; }
   // Waits while the history is full of messages that may still be asked for.
-  void send(std::string_view message);
+  void send(std::span<const std::string> messages);
   // Returns once all has been sent, and no subscriber has asked for more for a while or 5 s have passed.
   void flush();
 
  private:
   using Lock = std::unique_lock<std::mutex>;
   struct Kept {
-    std::uint64_t number = 0;  // 0 for the mark.
+    std::uint64_t number = 0;  // Of its first message; 0 for the mark.
     std::string bytes;
     NormObjectHandle object = nullptr;
   };
