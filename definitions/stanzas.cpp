@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "definitions/error.hpp"
+#include "definitions/load.hpp"
 #include "definitions/settings.hpp"
 #include "definitions/values.hpp"
 
@@ -64,6 +65,13 @@ void read_qm_ini(std::string_view text, Definitions& definitions, Diagnostics& d
       }
     }
   }
+}
+
+Diagnostics add_qm_ini(Definitions& definitions) {
+  const std::filesystem::path file = definitions.resolve("qm.ini");
+  Diagnostics diagnostics(file);
+  if (std::filesystem::exists(file)) read_qm_ini(read_text_file(file), definitions, diagnostics);
+  return diagnostics;
 }
 
 }  // namespace tpmon::definitions

@@ -25,5 +25,7 @@ std::vector<Stanza> parse_stanzas(std::string_view text, Diagnostics& diagnostic
 
 // Adds what the text of a qm.ini says to the definitions beside it.
 void read_qm_ini(std::string_view text, Definitions& definitions, Diagnostics& diagnostics);
+// The same from the file, if there is one.
+Diagnostics add_qm_ini(Definitions& definitions);
 
 }  // namespace tpmon::definitions

@@ -74,11 +74,7 @@ const definitions::Definitions& Context::definitions(bool with_warnings) {
   definitions::Diagnostics diagnostics(file);
   auto loaded = definitions::load(file, diagnostics);
   report_diagnostics(diagnostics, with_warnings);
-  if (const auto ini = loaded.resolve("qm.ini"); std::filesystem::exists(ini)) {
-    definitions::Diagnostics its_own(ini);
-    definitions::read_qm_ini(definitions::read_text_file(ini), loaded, its_own);
-    report_diagnostics(its_own, with_warnings);
-  }
+  report_diagnostics(definitions::add_qm_ini(loaded), with_warnings);
   for (const auto& variable : loaded.environment) setenv(variable.name.c_str(), variable.value.c_str(), 1);
   return definitions_.emplace(std::move(loaded));
 }

@@ -9,6 +9,7 @@
 #include "definitions/descriptor.hpp"
 #include "definitions/forms.hpp"
 #include "definitions/load.hpp"
+#include "definitions/stanzas.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -69,17 +70,23 @@ void check(Context& context) {
   const auto form = context.arguments.choice("--print", {"yaml", "def"});
   const std::string file = context.definitions_file();
   definitions::Diagnostics diagnostics(file);
-  const definitions::Definitions all = definitions::load(file, diagnostics);
+  definitions::Definitions all = definitions::load(file, diagnostics);
+  const definitions::Diagnostics of_ini = definitions::add_qm_ini(all);
   if (diagnostics.errors() == 0) warn_of_missing_files(all, diagnostics);
 
-  dbq::Json report{
-      {"ok", diagnostics.errors() == 0}, {"errors", dbq::Json::array()}, {"warnings", dbq::Json::array()}};
-  for (const auto& each : diagnostics.all()) {
-    report[each.is_error ? "errors" : "warnings"].push_back(
-        {{"file", file}, {"line", each.line}, {"message", each.message}});
-  }
+  dbq::Json report{{"ok", diagnostics.errors() + of_ini.errors() == 0},
+                   {"errors", dbq::Json::array()},
+                   {"warnings", dbq::Json::array()}};
+  const auto add = [&](const definitions::Diagnostics& found, const std::string& in) {
+    for (const auto& each : found.all())
+      report[each.is_error ? "errors" : "warnings"].push_back(
+          {{"file", in}, {"line", each.line}, {"message", each.message}});
+  };
+  add(diagnostics, file);
+  add(of_ini, all.resolve("qm.ini"));
   if (context.json()) print_json(report);
   report_diagnostics(diagnostics, !context.json());
+  report_diagnostics(of_ini, !context.json());
   if (form) return print_bytes(form == "yaml" ? definitions::print_yaml(all) : definitions::print_text(all));
   if (context.json()) return;
   fmt::print("{} is sound: {}, {}, {}\n", file, counted(std::ssize(all.groups), "group"),

@@ -118,6 +118,10 @@ class Authority(Cluster):
             self.connect("USERS", "user1").sender("Q@QM2")
         self.logs("lacks \\+put on rqmname QM2: user 'user1'")
 
+    def test_check_reads_qm_ini_too(self):
+        (self.directory / "qm.ini").write_text("Security:\n  ClusterQueueAccessControl=Both\n")
+        self.fails("tpmon check", "qm.ini:2")
+
     def test_xmitq_checks_only_the_cluster_transmission_queue(self):
         self.assertEqual((self.allowed("user1"), self.allowed("user2")), ([], []))
         self.ok("tpmon setmqaut -t queue -n SYSTEM.CLUSTER.TRANSMIT.QUEUE -g group1 +put")
