@@ -39,6 +39,7 @@ const char* name_of(MqReason reason) {
     case MqReason::topic_string_error: return "MQRC_TOPIC_STRING_ERROR";
     case MqReason::sub_already_exists: return "MQRC_SUB_ALREADY_EXISTS";
     case MqReason::durability_not_allowed: return "MQRC_DURABILITY_NOT_ALLOWED";
+    case MqReason::publication_failure: return "MQRC_PUBLICATION_FAILURE";
     case MqReason::sub_inhibited: return "MQRC_SUB_INHIBITED";
     case MqReason::channel_not_available: return "MQRC_CHANNEL_NOT_AVAILABLE";
     case MqReason::host_not_available: return "MQRC_HOST_NOT_AVAILABLE";

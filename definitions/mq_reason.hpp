@@ -40,6 +40,7 @@ enum class MqReason {
   topic_string_error = 2425,
   sub_already_exists = 2432,
   durability_not_allowed = 2436,
+  publication_failure = 2502,
   sub_inhibited = 2503,
   channel_not_available = 2537,
   host_not_available = 2538,

@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <nlohmann/json.hpp>
+#include <thread>
 #include <tpmon/client.hpp>
 
 #include "definitions/mq_reason.hpp"
@@ -130,13 +131,17 @@ dbq::Loaded load_remotely(const Arguments& arguments, const dbq::Load& request) 
   Client client = connect(arguments);
   ChannelSink sink(client, request);
   const dbq::Loaded loaded = dbq::load(sink, request);
-  try {
-    client.flush();
-  } catch (const client::Failure& failure) {
-    throw Error(Reason::partly_done,
-                std::string("all was multicast, but some subscribers may lack it: ") + failure.what());
+  for (const auto deadline = std::chrono::steady_clock::now() + request.wait;;
+       std::this_thread::sleep_for(milliseconds(200))) {
+    try {
+      client.flush();
+      return loaded;
+    } catch (const client::Failure& failure) {
+      if (failure.code != static_cast<int>(MqReason::q_full) || std::chrono::steady_clock::now() >= deadline)
+        throw Error(Reason::partly_done,
+                    std::string("some subscribers may lack some of the input: ") + failure.what());
+    }
   }
-  return loaded;
 }
 
 void get_remotely(const Arguments& arguments, const dbq::GetRequest& request, const dbq::Shown& shown) {

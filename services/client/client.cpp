@@ -56,7 +56,13 @@ class Client::State {
   const client::Options options;
   const std::shared_ptr<client::Line> line;
   client::Publisher publisher{*line, options.multicast};
-  std::map<std::string, client::Receiver> receivers;
+  std::map<std::string, std::shared_ptr<client::Tap>> taps;  // For get().
+  bool backed_out = false;
+
+  [[nodiscard]] std::shared_ptr<client::Tap> tap_on(const std::string& queue) const {
+    return std::make_shared<client::Tap>(
+        line, client::Source{.name = checked(queue), .prefetch = std::max(1, options.prefetch)});
+  }
 };
 
 Client::Client(const std::string& url, const client::Options& options)
@@ -78,10 +84,7 @@ void Client::flush() {
 }
 
 client::Receiver Client::receive(const std::string& queue) {
-  return outwardly([&] {
-    const client::Source source{.name = checked(queue), .prefetch = std::max(1, state_->options.prefetch)};
-    return client::Receiver(std::make_shared<client::Tap>(state_->line, source));
-  });
+  return outwardly([&] { return client::Receiver(state_->tap_on(queue)); });
 }
 
 client::Receiver Client::subscribe(const std::string& filter, const std::string& durable_name) {
@@ -93,18 +96,31 @@ client::Receiver Client::subscribe(const std::string& filter, const std::string&
 }
 
 std::optional<client::Message> Client::get(const std::string& queue, std::chrono::milliseconds wait) {
-  if (!state_->receivers.contains(queue)) state_->receivers.emplace(queue, receive(queue));
-  try {
-    return state_->receivers.at(queue).get(wait);
-  } catch (const client::Failure&) {
-    // The next call attaches anew.
-    state_->receivers.erase(queue);
-    throw;
-  }
+  return outwardly([&] {
+    if (!state_->taps.contains(queue)) state_->taps.emplace(queue, state_->tap_on(queue));
+    try {
+      return state_->taps.at(queue)->get(wait);
+    } catch (const Refused&) {
+      // The next call attaches anew.
+      state_->backed_out |= state_->taps.extract(queue).mapped()->owes_accept();
+      throw;
+    }
+  });
 }
 
 void Client::accept() {
-  for (auto& [queue, receiver] : state_->receivers) receiver.accept();
+  outwardly([&] {
+    for (auto& [queue, tap] : state_->taps) {
+      try {
+        tap->accept();
+      } catch (const Refused& refused) {
+        if (refused.code != MqReason::backed_out) throw;
+        state_->backed_out = true;
+      }
+    }
+    if (std::exchange(state_->backed_out, false))
+      throw Refused(MqReason::backed_out, "a link was lost, so some of the messages may be delivered again");
+  });
 }
 
 }  // namespace tpmon

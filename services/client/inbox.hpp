@@ -22,7 +22,7 @@ class Inbox {
   };
 
   // It is rung when the inbox stops being empty.
-  const Bell bell;
+  Bell bell;
 
   void add(Item item);
   // Past the limit, a publication from the group becomes a loss.

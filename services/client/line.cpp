@@ -83,7 +83,7 @@ std::unique_ptr<Wire> Line::dial() {
     if (Clock::now() >= give_up_at_.load()) throw Refused(MqReason::host_not_available, "it did not answer");
   };
   std::string causes;
-  MqReason code{};
+  MqReason code = MqReason::host_not_available;
   for (const definitions::Endpoint& endpoint : settings.endpoints) {
     try {
       amqp::Dialling dialling{.endpoint = endpoint, .meanwhile = meanwhile};
@@ -93,7 +93,8 @@ std::unique_ptr<Wire> Line::dial() {
       return wire;
     } catch (const Refused& refused) {
       causes += fmt::format("{}{}: {}", causes.empty() ? "" : "; ", endpoint.text(), refused.what());
-      code = refused.code;
+      // A refusal says more than a host that is down.
+      if (may_pass(code)) code = refused.code;
     }
   }
   throw Refused::described(code, causes);
@@ -101,7 +102,7 @@ std::unique_ptr<Wire> Line::dial() {
 
 bool Line::attempt(const Work& work) {
   try {
-    if (wire_) work(*wire_);
+    if (wire_ && !end_) work(*wire_);
   } catch (const Refused& refused) {
     if (!ends_connection(*wire_, refused)) throw;
     for (Attachment* each : attachments) each->forget();
@@ -126,6 +127,7 @@ void Line::serve(Wire& wire) {
 void Line::give_up(const Refused& why) {
   end_ = why;
   for (Attachment* each : attachments) each->end();
+  changed_.notify_all();
 }
 
 void Line::keep() {
@@ -134,12 +136,15 @@ void Line::keep() {
       attempt([this](Wire& wire) { serve(wire); }) ? void(changed_.wait_for(held, milliseconds(50))) : redial(held);
     } catch (const Refused& refused) {
       give_up(refused);
-      changed_.notify_all();
+    } catch (const std::exception& error) {
+      if (!held.owns_lock()) held.lock();
+      give_up(Refused(MqReason::resource_problem, error.what()));
     }
   }
 }
 
 void Line::redial(Lock& lock) {
+  std::string cause;
   for (milliseconds pause(20); !closing_; pause = std::min(2 * pause, milliseconds(1000))) {
     lock.unlock();
     try {
@@ -152,10 +157,13 @@ void Line::redial(Lock& lock) {
     } catch (const Refused& refused) {
       lock.lock();
       if (!may_pass(refused.code)) throw;
-      if (Clock::now() >= give_up_at_.load())
+      const bool over = Clock::now() >= give_up_at_.load();
+      // The last try may only have run out of time.
+      if (!over || cause.empty()) cause = refused.what();
+      if (over)
         throw Refused(MqReason::connection_broken,
                       fmt::format("it could not reconnect within {}: {}",
-                                  definitions::format_duration(settings.reconnect), refused.what()));
+                                  definitions::format_duration(settings.reconnect), cause));
     }
     changed_.wait_until(lock, std::min(Clock::now() + pause, give_up_at_.load()), [this] { return closing_; });
   }

@@ -98,39 +98,57 @@ void Poster::commit_several(Wire& wire, const Batch& batch) {
   }
 }
 
-void Poster::serve(Wire& wire) {
-  for (; !copies_.empty(); copies_.pop_front()) {
+// A copy that finds no room stays at the head. It has been multicast, so its publisher cannot be asked to repeat
+// it.
+void Poster::send_copies(Wire& wire) {
+  for (blocked_.reset(); !copies_.empty(); copies_.pop_front()) {
     try {
       commit(wire, copies_.front());
     } catch (const Refused& refused) {
       if (ends_connection(wire, refused)) throw;
-      refusal_ = refusal_.value_or(refused);
+      if (refused.code == MqReason::q_full || refused.code == MqReason::put_inhibited) {
+        blocked_ = refused;
+        retry_at_ = Clock::now() + std::chrono::milliseconds(250);
+        return;
+      }
+      dropped_ = Refused(
+          MqReason::publication_failure,
+          std::string("messages that were multicast during an outage never reached the queues: ") + refused.what());
     }
     copy_bytes_ -= bytes_in(copies_.front());
   }
 }
 
-void Poster::throw_refusal() {
-  if (refusal_) throw Refused(*std::exchange(refusal_, std::nullopt));
+void Poster::serve(Wire& wire) {
+  if (Clock::now() >= retry_at_) send_copies(wire);
+}
+
+void Poster::clear_the_way(Wire& wire) {
+  send_copies(wire);
+  if (const auto dropped = std::exchange(dropped_, std::nullopt)) throw Refused(*dropped);
+  if (blocked_) throw Refused(*blocked_);
 }
 
 void Poster::send(Line::Lock& lock, const Batch& batch) {
-  flush(lock);
-  line_.insist(lock, [&](Wire& wire) { commit(wire, batch); });
+  line_.insist(lock, [&](Wire& wire) {
+    clear_the_way(wire);
+    commit(wire, batch);
+  });
 }
 
 void Poster::copy(Line::Lock& lock, Batch batch) {
-  if (copy_bytes_ > most_copy_bytes) flush(lock);
-  throw_refusal();
+  if (copy_bytes_ > most_copy_bytes) return send(lock, batch);
+  const bool sent = line_.attempt([&](Wire& wire) {
+    clear_the_way(wire);
+    commit(wire, batch);
+  });
+  if (sent) return;
   copy_bytes_ += bytes_in(batch);
   copies_.push_back(std::move(batch));
-  line_.attempt([this](Wire& wire) { serve(wire); });
-  throw_refusal();
 }
 
 void Poster::flush(Line::Lock& lock) {
-  if (!copies_.empty()) line_.insist(lock, [this](Wire& wire) { serve(wire); });
-  throw_refusal();
+  if (!copies_.empty() || dropped_) line_.insist(lock, [this](Wire& wire) { clear_the_way(wire); });
 }
 
 }  // namespace tpmon::client

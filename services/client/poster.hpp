@@ -27,14 +27,17 @@ class Poster final : public Attachment {
  private:
   void commit(Wire& wire, const Batch& batch);
   void commit_several(Wire& wire, const Batch& batch);
-  void throw_refusal();
+  void send_copies(Wire& wire);
+  void clear_the_way(Wire& wire);
 
   Line& line_;
   pn_link_t* sender_ = nullptr;
   pn_link_t* coordinator_ = nullptr;
   std::deque<Batch> copies_;
   std::size_t copy_bytes_ = 0;
-  std::optional<Refused> refusal_;  // Of a copy, and not yet told.
+  std::optional<Refused> blocked_;  // Why the first of them must wait.
+  Clock::time_point retry_at_;
+  std::optional<Refused> dropped_;  // Why some were given up, until the program has been told.
 };
 
 }  // namespace tpmon::client

@@ -96,7 +96,26 @@ Beacon& Publisher::beacon_of(Line::Lock& lock, const std::string& topic) {
 
 multicast::Transmitter& Publisher::transmitter_for(const multicast::Group& group) {
   const auto found = std::ranges::find(transmitters_, group, &multicast::Transmitter::group);
-  return found == transmitters_.end() ? transmitters_.emplace_back(group) : *found;
+  if (found != transmitters_.end()) return *found;
+  // One that no topic uses any more would offer its history again if its group came back.
+  transmitters_.remove_if([this](multicast::Transmitter& each) {
+    const bool used = std::ranges::any_of(beacons_, [&](const auto& beacon) {
+      return beacon.second.terms && beacon.second.terms->group == each.group();
+    });
+    if (!used) each.flush();
+    return !used;
+  });
+  return transmitters_.emplace_back(group);
+}
+
+// NORM would go on trying, without a pause.
+void Publisher::use(multicast::Transmitter& transmitter, const std::function<void()>& call) {
+  try {
+    call();
+  } catch (const Refused&) {
+    transmitters_.remove_if([&](const multicast::Transmitter& each) { return &each == &transmitter; });
+    throw;
+  }
 }
 
 void Publisher::publish(const std::string& topic, std::span<const Message> messages, bool all_or_none) {
@@ -119,11 +138,11 @@ void Publisher::publish(const std::string& topic, std::span<const Message> messa
   if (terms.queued) poster_.copy(lock, batch_for(multicast_scheme + topic, messages));
   beacon->messages += messages.size();
   lock.unlock();
-  transmitter.send(encoded);
+  use(transmitter, [&] { transmitter.send(encoded); });
 }
 
 void Publisher::flush() {
-  for (multicast::Transmitter& each : transmitters_) each.flush();
+  for (multicast::Transmitter& each : transmitters_) use(each, [&] { each.flush(); });
   Line::Lock lock = line_.lock();
   poster_.flush(lock);
 }

@@ -27,6 +27,7 @@ class Publisher {
   Beacon& beacon_of(Line::Lock& lock, const std::string& topic);
   void close(std::string topic);
   multicast::Transmitter& transmitter_for(const multicast::Group& group);
+  void use(multicast::Transmitter& transmitter, const std::function<void()>& call);
 
   Line& line_;
   const bool may_multicast_;

@@ -58,7 +58,7 @@ void Tap::follow_terms(Wire& wire) {
   beacon_->serve(wire);
   if (beacon_->refusal) throw Refused(*beacon_->refusal);
   if (!beacon_->terms && !listener_) {
-    // Its queue will get everything, even if the topic is multicast later.
+    // It stays on its queue, even if the topic is multicast later.
     beacon_->close(wire);
     beacon_.reset();
   } else if (beacon_->terms && !(listener_ && listener_->group().is_same(beacon_->terms->group))) {
@@ -67,8 +67,16 @@ void Tap::follow_terms(Wire& wire) {
       message.by_multicast = true;
       if (multicast::fits(source_.name, message.topic)) inbox_.hear(std::move(message));
     };
-    listener_.emplace(beacon_->terms->group, hear,
-                      [this](std::uint64_t count) { inbox_.lose(count, "they are past repair"); });
+    const auto lose = [this](std::uint64_t count) {
+      count > 0 ? inbox_.lose(count, "they are past repair")
+                : inbox_.add({Loss(0, "a publisher has fallen silent, and its last publications may be lost")});
+    };
+    if (listener_) {
+      listener_.reset();
+      inbox_.add(
+          {Loss(0, "the topic has moved to another group, and publications around that moment may be lost")});
+    }
+    listener_.emplace(beacon_->terms->group, hear, lose);
   }
 }
 
@@ -125,7 +133,7 @@ void Tap::drop_link() {
 }
 
 void Tap::forget() {
-  if (!keeps() && !beacon_ && link_ != nullptr)
+  if (!keeps() && !(beacon_ && beacon_->terms) && link_ != nullptr)
     inbox_.add({Loss(0, "the connection was lost, and this subscriber misses what is published until it is back")});
   drop_link();
   if (beacon_) beacon_->forget();
@@ -155,7 +163,7 @@ std::optional<Message> Tap::get(std::chrono::milliseconds wait) {
     inbox_.bell.wait(-1, {});
     late = Clock::now() >= deadline;
     const auto work = [&](Wire& wire) { ask(wire, late); };
-    late&& keeps() ? line_->insist(lock, work) : void(line_->attempt(work));
+    late && !source_.is_topic ? line_->insist(lock, work) : void(line_->attempt(work));
     if (item = inbox_.take(); item) break;
     if (refusal_) throw Refused(*refusal_);
     if (!line_->attempt([&](Wire& wire) { wire.idle(inbox_.bell.descriptor(), deadline); }) && !late) {
@@ -191,11 +199,15 @@ void Tap::unsubscribe() {
   Line::Lock lock = line_->lock();
   line_->insist(lock, [this](Wire& wire) {
     serve(wire);
-    if (const auto refusal =
-            std::exchange(refusal_, Refused(MqReason::q_deleted, "the subscription has been ended")))
-      throw Refused(*refusal);
+    if (refusal_) throw Refused(*refusal_);
     close(wire, true);
   });
+  refusal_ = Refused(MqReason::q_deleted, "the subscription has been ended");
+}
+
+bool Tap::owes_accept() {
+  const Line::Lock lock = line_->lock();
+  return given_again_ || !given_.empty();
 }
 
 }  // namespace tpmon::client

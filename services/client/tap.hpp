@@ -27,6 +27,8 @@ class Tap final : public Attachment {
   std::optional<Message> get(std::chrono::milliseconds wait);
   void accept();
   void unsubscribe();
+  // Whether it has given messages since the last accept().
+  bool owes_accept();
 
  private:
   void serve(Wire& wire) override;

@@ -62,9 +62,9 @@ class Delivery(Multicast):
     def test_publications_go_straight_to_each_subscriber_whose_filter_fits(self):
         everything, one = self.subscribe("m/#"), self.subscribe("m/+/b")
         self.pub("m/a", numbers(1, 5000))
-        self.pub("m/a/b", ["x" * 3_000_000, "end"])
-        self.assertEqual(everything.until("end"), [*numbers(1, 5000), "x" * 3_000_000, "end"])
-        self.assertEqual(one.until("end"), ["x" * 3_000_000, "end"])
+        self.pub("m/a/b", ["x" * (8 << 20), "end"])
+        self.assertEqual(everything.until("end"), [*numbers(1, 5000), "x" * (8 << 20), "end"])
+        self.assertEqual(one.until("end"), ["x" * (8 << 20), "end"])
         self.assertEqual(self.stored(), 0)
         self.assertEqual((everything.interrupt(), one.interrupt()), (0, 0))
 
@@ -93,7 +93,7 @@ class Delivery(Multicast):
         early, publisher = self.subscribe("m"), self.publisher()
         publisher.send(numbers(1, 300))
         early.until("300")
-        self.await_packets(8)
+        self.await_packets(15)
         late = self.subscribe("m")
         return publisher, late
 
@@ -104,7 +104,7 @@ class Delivery(Multicast):
         self.assertEqual((late.until("301"), late.interrupt()), (numbers(1, 301), 0))
 
     def test_msghist_bounds_that_history(self):
-        _, late = self.late_joiner("NSUBHIST(ALL) MSGHIST(4)")
+        _, late = self.late_joiner("NSUBHIST(ALL) MSGHIST(4) MCHBINT(50)")
         heard = late.until("300")
         self.assertEqual((heard, late.interrupt()), (numbers(301 - len(heard), 300), 0))
         self.assertIn(len(heard), range(20, 80))
@@ -143,6 +143,7 @@ class Delivery(Multicast):
         self.ok("nft flush chain ip t in \\; add rule ip t in udp length '>' 500 drop")
         publisher.send_signal(signal.SIGKILL)
         subscriber.says("publications lost: 1")
+        subscriber.says("has fallen silent")
         self.assertEqual(subscriber.until("3"), ["1", "3"])
 
     def test_mqclient_ini_chooses_the_interface(self):
@@ -186,6 +187,25 @@ class Outage(Multicast):
         self.assertIn("Published 101", publisher.finish())
         self.assertEqual((subscriber.until("101"), self.bodies_on()), (numbers(1, 101), numbers(1, 101)))
         self.assertEqual(subscriber.interrupt(), 0)
+
+    def test_copies_from_an_outage_wait_for_room(self):
+        self.mqsc("ALTER QLOCAL(Q) MAXDEPTH(5)\nDEFINE SUB(S) TOPICOBJ(M) DEST(Q)")
+        subscriber, publisher = self.subscribe("m"), self.publisher(flags="--wait 999")
+        for body in numbers(1, 20):
+            publisher.send([body])
+            subscriber.until(body)
+            if body == "1":
+                self.halt(self)
+        self.start_monitor()
+        eventually(lambda: self.depth() == 5)
+        publisher.send(["21"])
+        self.assertEqual(self.ok("tpmon get -q Q -n 21 --wait 100").split(), numbers(1, 21))
+        self.assertIn("Published 21", publisher.finish())
+        self.assertEqual(subscriber.until("21"), numbers(1, 21))
+
+    def test_a_firewall_that_keeps_the_packets_in_fails_the_publisher(self):
+        self.ok(f"nft 'add chain ip t out {{ type filter hook output priority 0; }}; add rule ip t out udp dport {PORT} drop'")
+        self.fails(f"tpmon pub m {self.url}", "refuses to send to the group", "x")
 
     def test_it_ends_with_the_reconnect_window(self):
         (self.directory / "mqclient.ini").write_text("CHANNELS:\n  MQReconnectTimeout=1\n")
@@ -287,6 +307,7 @@ class Rules(Multicast):
         self.assertEqual([(each["Reason"], each["GroupAddress"][-1]) for each in events], [("MULTICAST_HANDLE_OPENED", n) for n in "3399"])
         publisher.send(["2"])
         self.assertEqual(subscriber.until("2"), ["1", "2"])
+        subscriber.says("moved to another group")
         self.ok("tpmon setmqaut -t topic -n SYSTEM.BASE.TOPIC -p app -pub -sub")
         self.assertEqual(subscriber.wait(), 1)
         publisher.send(["3"])

@@ -81,11 +81,15 @@ void Listener::run() {
 void Listener::handle(const NormEvent& event) {
   if (event.type == NORM_REMOTE_SENDER_NEW)
     nodes_[NormNodeGetId(event.sender)] = {event.sender, Clock::now() - seconds(1)};
+  if (event.type == NORM_RX_OBJECT_UPDATED) {
+    if (const auto node = nodes_.find(NormNodeGetId(event.sender)); node != nodes_.end())
+      node->second.progressed = Clock::now();
+  }
   if (event.type != NORM_RX_OBJECT_COMPLETED || NormObjectGetType(event.object) != NORM_OBJECT_DATA) return;
   std::string_view bytes(NormDataAccessData(event.object),
                          static_cast<std::size_t>(NormObjectGetSize(event.object)));
   while (const auto frame = take_frame(bytes)) {
-    nodes_[NormNodeGetId(event.sender)] = {event.sender, Clock::now()};
+    nodes_[NormNodeGetId(event.sender)] = {event.sender, Clock::now(), Clock::now()};
     if (bytes_held_ < most_bytes) update(frame->publisher, [&](Sequencer& sequencer) { sequencer.take(*frame); });
   }
 }
@@ -103,6 +107,7 @@ void Listener::take_beats() {
     update(beat->publisher,
            [&](Sequencer& sequencer) { sequencer.take(*beat, std::chrono::duration_cast<Age>(now - joined_)); });
     recent_beats_.emplace_back(now, *beat);
+    publishers_.at(beat->publisher).owes_goodbye = beat->oldest <= beat->last;
   }
   for (; !recent_beats_.empty() && Clock::now() > recent_beats_.front().first + grace; recent_beats_.pop_front()) {
     const Beat& beat = recent_beats_.front().second;
@@ -127,8 +132,12 @@ void Listener::sweep() {
   std::vector<std::pair<Clock::time_point, std::uint64_t>> by_age;
   for (auto& [id, publisher] : publishers_) {
     by_age.emplace_back(publisher.heard, id);
-    if (publisher.missing != 0 && (publisher.heard < silent_since || now - publisher.missing_since > longest_stall))
-      update(id, &Sequencer::give_up);
+    const auto node = nodes_.find(static_cast<NormNodeId>(id));
+    const Clock::time_point moved =
+        std::max(publisher.missing_since, node == nodes_.end() ? Clock::time_point{} : node->second.progressed);
+    const bool silent = publisher.heard < silent_since;
+    if (publisher.missing != 0 && (silent || now - moved > longest_stall)) update(id, &Sequencer::give_up);
+    if (silent && std::exchange(publisher.owes_goodbye, false)) audience_.lose(0);
   }
   if (by_age.size() > most_publishers) std::ranges::sort(by_age);
   for (std::size_t i = 0; i + most_publishers < by_age.size(); ++i) {

@@ -14,7 +14,8 @@ namespace tpmon::multicast {
 
 class Listener {
  public:
-  // `hear` may throw Error for a malformed message, which then counts as lost.
+  // `hear` may throw Error for a malformed message, which then counts as lost. `lose` is given 0 for an unknown
+  // count.
   Listener(Group group, const std::function<void(std::string_view)>& hear,
            const std::function<void(std::uint64_t)>& lose);
   ~Listener();
@@ -29,6 +30,7 @@ class Listener {
     Clock::time_point heard;
     std::uint64_t missing = 0;
     Clock::time_point missing_since;
+    bool owes_goodbye = false;  // It has sent messages, and has not said that they were its last.
   };
 
   void run();
@@ -46,12 +48,13 @@ class Listener {
   std::unordered_map<std::uint64_t, Publisher> publishers_;
   struct Node {
     NormNodeHandle handle = nullptr;
-    Clock::time_point heard;  // When it last sent anything of tpmon's.
+    Clock::time_point heard;       // When it last sent anything of tpmon's.
+    Clock::time_point progressed;  // When any part of an object last came.
   };
   std::unordered_map<NormNodeId, Node> nodes_;
   std::deque<std::pair<Clock::time_point, Beat>> recent_beats_;
   std::size_t bytes_held_ = 0;
-  const Bell stop_;
+  Bell stop_;
   std::thread thread_;
 };
 

@@ -9,7 +9,8 @@
 
 namespace tpmon::multicast {
 
-constexpr std::size_t longest_message = 8 << 20;
+// With its properties.
+constexpr std::size_t longest_message = (8 << 20) + (64 << 10);
 
 struct Group {
   std::string address;

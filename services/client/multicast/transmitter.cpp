@@ -12,9 +12,11 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Fixed, and generous for a local network. With it, a message stays for 100 ms after it was last sent or asked for.
-constexpr double round_trip_s = 0.005;
-constexpr double flow_control = 4;
+// Fixed, for a local network. A round of repair then takes about 15 ms, and a message stays for 200 ms after it was
+// last sent or asked for.
+constexpr double round_trip_s = 0.002;
+constexpr double back_off = 2;
+constexpr double flow_control = 0.2 / (round_trip_s * (back_off + 1));
 constexpr milliseconds shortest_beat{25};
 constexpr std::chrono::seconds patience{30};
 // One subscriber that never stops asking must not keep a publisher from ending.
@@ -29,6 +31,7 @@ Transmitter::Transmitter(Group group)
         NormSetTxRate(session, 1000.0 * static_cast<double>(group_.kilobits_a_second));
         NormSetGrttProbingMode(session, NORM_PROBE_NONE);
         NormSetGrttEstimate(session, round_trip_s);
+        NormSetBackoffFactor(session, back_off);
         NormSetFlowControl(session, flow_control);
         // The last message and the mark are kept, whatever their size.
         NormSetTxCacheBounds(session, group_.history_bytes, 2, most_objects);
@@ -52,6 +55,7 @@ Transmitter::~Transmitter() {
 
 void Transmitter::take_events() {
   while (const auto event = session_.next_event()) {
+    if (event->type == NORM_SEND_ERROR) failed_ = Clock::now();
     if (event->type == NORM_TX_FLUSH_COMPLETED) quiet_ = true;
     if (event->type == NORM_TX_OBJECT_SENT && event->object != mark_) progressed_ = Clock::now();
     if (event->type == NORM_TX_OBJECT_SENT && event->object == last_unsent_) last_unsent_ = nullptr;
@@ -75,9 +79,12 @@ bool Transmitter::enqueue(Kept& kept) {
 void Transmitter::await_event(Lock& lock) {
   const std::chrono::milliseconds longest_send(8 * static_cast<std::int64_t>(longest_message) /
                                                group_.kilobits_a_second);
+  if (failed_ > progressed_ + std::chrono::seconds(2))
+    throw Refused(MqReason::resource_problem,
+                  "this host refuses to send to the group: the interface is down, or a firewall is in the way");
   if (Clock::now() > progressed_ + patience + longest_send)
     throw Refused(MqReason::resource_problem,
-                  "multicast is stuck: the interface is down, or a subscriber keeps asking for repairs");
+                  "multicast is stuck: the group cannot be sent to, or a subscriber keeps asking for repairs");
   pollfd events{session_.descriptor(), POLLIN, 0};
   lock.unlock();
   poll(&events, 1, 5);
@@ -97,7 +104,8 @@ void Transmitter::send(std::span<const std::string> messages) {
     } while (++count < messages.size() && kept.bytes.size() + messages[count].size() < room);
     messages = messages.subspan(count);
     progressed_ = Clock::now();
-    while (!enqueue(kept)) await_event(lock);
+    for (waiting_ = true; !enqueue(kept);) await_event(lock);
+    waiting_ = false;
     last_ += count;
     last_unsent_ = history_.back().object;
     flushing_ = false;
@@ -108,7 +116,8 @@ void Transmitter::send(std::span<const std::string> messages) {
 // A subscriber that has had no object from this publisher asks for none, whatever else it hears.
 void Transmitter::mark() {
   if (mark_ != nullptr) {
-    NormRequeueObject(session_.handle(), mark_);
+    // Each sending keeps it longer, which would keep out for ever a message that waits for its place.
+    if (!waiting_ || history_.front().object != mark_) NormRequeueObject(session_.handle(), mark_);
   } else if (Kept kept{0, "TPM1"}; enqueue(kept)) {
     mark_ = history_.back().object;
   }
@@ -145,7 +154,7 @@ void Transmitter::flush() {
   for (int i = 0; i < 8; ++i) {
     beat();
     mark();
-    for (const auto until = Clock::now() + milliseconds(5); Clock::now() < until;) await_event(lock);
+    for (const auto until = Clock::now() + milliseconds(25); Clock::now() < until;) await_event(lock);
   }
   // A mark would start NORM's asking over.
   flushing_ = true;

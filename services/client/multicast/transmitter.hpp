@@ -52,8 +52,10 @@ class Transmitter {
   std::uint64_t last_ = 0;
   std::uint64_t last_flushed_ = 0;
   Clock::time_point progressed_;
-  bool busy_ = false;  // It has sent since the last beat.
-  bool quiet_ = true;  // NORM has nothing to send, and has finished asking who lacks something.
+  Clock::time_point failed_;
+  bool busy_ = false;     // It has sent since the last beat.
+  bool quiet_ = true;     // NORM has nothing to send, and has finished asking who lacks something.
+  bool waiting_ = false;  // A message has found no room.
   bool flushing_ = false;
   bool closing_ = false;
   Session session_;

@@ -72,7 +72,7 @@ class Receiver {
  public:
   explicit Receiver(std::shared_ptr<Tap> tap) : tap_(std::move(tap)) {}
 
-  // Nothing if the time passes first.
+  // Nothing if the time passes first. A queue's receiver waits past that for a lost connection.
   std::optional<Message> get(std::chrono::milliseconds wait = {});
   // Removes the messages that it has given. Any others are delivered again; so are these if it fails with 2003.
   // A subscription that is not durable needs no call.
