@@ -13,10 +13,10 @@ Welcome greet(Connection& connection, Inflow& link, const Greeting& greeting) {
 }
 
 Taken receive_batch(Connection& connection, Inflow& link, const Batch& batch) {
-  const Result row =
-      connection.recurring("SELECT * FROM dbq_store.receive_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-                           {link.channel, link.partner, link.user, link.fence, batch.id, Bytes{batch.headers},
-                            batch.bodies, batch.envelopes, batch.longest, batch.use_dead_queue, batch.spent});
+  const Result row = connection.recurring(
+      "SELECT * FROM dbq_store.receive_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+      {link.channel, link.partner, link.user, link.fence, batch.id, Bytes{batch.headers}, batch.bodies,
+       batch.envelopes, batch.longest, batch.use_dead_queue, batch.spent, link.vouched});
   link.fence = row.integer(0, 0);
   const auto number = [&](int column) { return static_cast<int>(row.integer(0, column)); };
   return {number(1), number(2), row.integer(0, 3), number(4), row.text(0, 5), row.boolean(0, 6)};

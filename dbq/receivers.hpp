@@ -12,6 +12,7 @@ struct Inflow {
   std::string channel;
   std::string partner;
   std::string user;
+  bool vouched = false;     // A QMGRMAP matched the partner's name, which is otherwise only a claim.
   std::int64_t fence = -1;  // The number of its receipt. A batch is refused once that is not the newest.
 };
 

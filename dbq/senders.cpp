@@ -83,9 +83,14 @@ void reset_sender(Connection& connection, const std::string& channel, std::int64
   connection.query("SELECT dbq_store.reset_sender($1, $2)", {channel, next_number});
 }
 
-void resolve_sender(Connection& connection, const std::string& channel, bool delivered) {
-  connection.query("SELECT dbq_store.settle(sender_id, $2) FROM dbq_store.idle_shipment($1)",
-                   {channel, delivered ? INT32_MAX : 0});
+int resolve_sender(Connection& connection, const std::string& channel, std::int64_t delivered_through) {
+  return static_cast<int>(
+      connection
+          .query(
+              "SELECT taken, dbq_store.settle(sender_id, taken) FROM dbq_store.idle_shipment($1),"
+              " CAST(greatest(0, least($2::bigint - messages, coalesce(cardinality(seqs), 0))) AS integer) taken",
+              {channel, delivered_through})
+          .integer());
 }
 
 void forget_sender_status(Connection& connection, const std::string& channel) {

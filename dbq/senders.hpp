@@ -51,7 +51,8 @@ void learn_cluster_queues(Connection& connection, SenderId sender, std::string_v
 // The number of messages in doubt.
 int await_idle_sender(Connection& connection, const std::string& channel);
 void reset_sender(Connection& connection, const std::string& channel, std::int64_t next_number);
-void resolve_sender(Connection& connection, const std::string& channel, bool delivered);
+// Removes the messages in doubt up to that one of the channel's count, and returns how many.
+int resolve_sender(Connection& connection, const std::string& channel, std::int64_t delivered_through);
 void forget_sender_status(Connection& connection, const std::string& channel);
 
 // With MQSC's keywords.

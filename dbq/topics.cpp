@@ -10,11 +10,9 @@ void check_publisher(Connection& connection, const std::string& user, const std:
   connection.recurring("SELECT dbq_store.open_topic($1, false, $2, false)", {user, topic});
 }
 
-void check_subscriber(Connection& connection, const std::string& user, const std::string& filter) {
-  connection.recurring(
-      "SELECT dbq_store.demand_topic($1, false, dbq_store.topic_settings(stem), 'sub') FROM "
-      "dbq_store.parse_filter($2)",
-      {user, filter});
+void check_subscriber(Connection& connection, const Subscriber& subscriber) {
+  connection.recurring("SELECT dbq_store.demand_subscriber($1, $2, $3)",
+                       {subscriber.user, subscriber.filter, subscriber.durable_name});
 }
 
 OpenQueue subscribe(Connection& connection, const Subscriber& subscriber) {

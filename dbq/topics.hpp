@@ -10,9 +10,8 @@
 
 namespace tpmon::dbq {
 
-// These two throw unless the user may.
+// Throws unless the user may.
 void check_publisher(Connection& connection, const std::string& user, const std::string& topic);
-void check_subscriber(Connection& connection, const std::string& user, const std::string& filter);
 
 struct Subscriber {
   std::optional<std::string> user;
@@ -23,6 +22,8 @@ struct Subscriber {
 };
 // Makes or resumes the subscription, and returns its queue.
 OpenQueue subscribe(Connection& connection, const Subscriber& subscriber);
+// Throws unless its user may still receive from it.
+void check_subscriber(Connection& connection, const Subscriber& subscriber);
 // Ends a durable one, and discards its messages.
 void unsubscribe(Connection& connection, const Subscriber& subscriber);
 

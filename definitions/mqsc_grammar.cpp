@@ -69,7 +69,8 @@ std::vector<Form> make_forms() {
        displaying().choice("DURABLE", "ALL YES NO").choice("SUBTYPE", "ALL USER ADMIN API"), subscription},
       {"PING", "CHANNEL", Name::required, Table().inert("DATALEN")},
       {"RESET", "CHANNEL", Name::required, Table().number("SEQNUM", 1, 999'999'999, "1")},
-      {"RESOLVE", "CHANNEL", Name::required, Table().choice("ACTION", "COMMIT BACKOUT")},
+      {"RESOLVE", "CHANNEL", Name::required,
+       Table().choice("ACTION", "COMMIT BACKOUT").number("SEQNUM", 0, INT64_MAX, "0")},
       {"DISPLAY", "LSSTATUS", Name::required, displaying(),
        Table()
            .shown("STATUS IPADDR PORT INSTANCE REASON")

@@ -30,6 +30,9 @@ void dump_object(const mqsc::Object& object, const mqsc::Object& its_default, co
                             ? differs || each.name == "CHLTYPE" || its_default[each.name] != each.fallback
                             : differs && !each.name.starts_with("MAX");
     const bool settable = each.effect != Effect::shown;
+    // What followed it would be read as a command.
+    if (object[each.name].find_first_of("\r\n") != std::string::npos)
+      throw Error(Reason::failed, fmt::format("{} of {} holds a line break", each.name, object.name));
     if (settable && (stated || (object.noun == "QMGR" && each.effect == Effect::acts)))
       values += " +\n  " + mqsc::spell(each, object[each.name]);
   }

@@ -88,15 +88,14 @@ void check_references(Session& session, const mqsc::Object& object, const mqsc::
   };
   if (changed("TARGET")) session.demand("QUEUE", object["TARGET"], "chg");
   if (changed("BOQNAME")) session.demand("QUEUE", object["BOQNAME"], "put");
-  // Any of these would send messages, or the queue manager's certificate, where their setter chose.
-  for (const char* keyword : {"RNAME", "RQMNAME", "XMITQ", "CONNAME", "DEFXMITQ", "DEADQ"}) {
-    if (changed(keyword)) session.demand_administrator();
+  // These decide where messages and the queue manager's certificate go, what a grant covers and who a client is.
+  // A blank does too: a remote queue with no RNAME leads to every queue there.
+  for (const char* keyword :
+       {"RNAME", "RQMNAME", "XMITQ", "CONNAME", "DEFXMITQ", "DEADQ", "TOPICSTR", "MCAST", "GRPADDR", "MCAUSER"}) {
+    const mqsc::Attribute* attribute = object.kind().attributes.find(keyword);
+    if (attribute != nullptr && object[keyword] != (before == nullptr ? attribute->fallback : (*before)[keyword]))
+      session.demand_administrator();
   }
-  // A topic object gives its grants to all below its string, and the others would put publications on the wire.
-  for (const char* keyword : {"TOPICSTR", "MCAST", "GRPADDR"}) {
-    if (changed(keyword) && object[keyword] != "ASPARENT") session.demand_administrator();
-  }
-  if (changed("MCAUSER")) session.demand_administrator();
   if (changed("LOCLADDR") && object["CHLTYPE"] == "AMQP") security::listening_addresses(object["LOCLADDR"]);
   if (changed("CONNAUTH") && !dbq::find_object(session.connection, "AUTHINFO", object["CONNAUTH"]))
     throw Failure(8147, 2085, fmt::format("Authentication information {} not found", object["CONNAUTH"]));

@@ -51,12 +51,14 @@ void resolve_channel(Session& session, const Command& command) {
   if (!command.has("ACTION")) throw Failure(8425, 4005, "RESOLVE needs ACTION(COMMIT) or ACTION(BACKOUT)");
   const mqsc::Object channel = find_channel(session, command, "ctrlx", false);
   const int messages = dbq::await_idle_sender(session.connection, channel.name);
-  const bool delivered = command["ACTION"] == "COMMIT";
-  dbq::resolve_sender(session.connection, channel.name, delivered);
+  const std::int64_t through = command["ACTION"] == "BACKOUT" ? 0
+                               : command.has("SEQNUM")        ? std::stoll(command["SEQNUM"])
+                                                              : INT64_MAX;
+  const int removed = dbq::resolve_sender(session.connection, channel.name, through);
   session.say(8017, "Channel resolved");
   session.note(messages == 0
                    ? "it was not in doubt"
-                   : fmt::format("messages {}: {}", delivered ? "removed" : "to be sent again", messages));
+                   : fmt::format("messages removed: {}; to be sent again: {}", removed, messages - removed));
 }
 
 Fields sender_fields(Session& session, const mqsc::Object& channel) {

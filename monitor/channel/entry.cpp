@@ -93,11 +93,16 @@ class Entry : public std::enable_shared_from_this<Entry> {
       verdict.findings.back().text += " (a client on another host is asked for a password only over TLS)";
     hub_.journal.record(*policy_, arrival_.applicant, verdict);
     if (!verdict.admitted()) return done_(told(verdict.findings.back()));
+    by_qmgrmap_ = std::ranges::any_of(verdict.findings, [](const security::Finding& each) {
+      return each.outcome == security::Finding::Outcome::passed && each.rule != nullptr &&
+             each.rule->type == "QMGRMAP";
+    });
     hub_.control.submit([self = shared_from_this(), user = verdict.user](dbq::Connection& connection) {
       self->hub_.loop.post([self, user, why_not = admin::check_connect(connection, user)] {
         if (why_not) return self->refuse(not_authorized, "authority", "AMQ8077: " + *why_not);
         const security::Applicant& applicant = self->arrival_.applicant;
-        self->done_(Seat{user, applicant, self->policy_->channels.at(applicant.channel), self->policy_->manager});
+        self->done_(Seat{user, applicant, self->policy_->channels.at(applicant.channel), self->policy_->manager,
+                         self->by_qmgrmap_});
       });
     });
   }
@@ -115,6 +120,7 @@ class Entry : public std::enable_shared_from_this<Entry> {
 
   Hub& hub_;
   Arrival arrival_;
+  bool by_qmgrmap_ = false;
   std::function<void(std::variant<Seat, Refusal>)> done_;
   std::shared_ptr<const security::Policy> policy_;
 };

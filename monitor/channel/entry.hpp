@@ -22,6 +22,7 @@ struct Seat {
   security::Applicant applicant;
   mqsc::Object channel;
   mqsc::Object manager;
+  bool by_qmgrmap = false;
 };
 
 // The refusal is what the client may be told. The log has the rest.

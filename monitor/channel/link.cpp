@@ -1,7 +1,6 @@
 #include "monitor/channel/link.hpp"
 
 #include "dbq/authority.hpp"
-#include "dbq/topics.hpp"
 #include "definitions/addresses.hpp"
 #include "definitions/values.hpp"
 #include "monitor/channel/client.hpp"
@@ -110,12 +109,10 @@ void Link::begin(const std::shared_ptr<Opening>& opening, std::function<void(con
   });
 }
 
-void Link::open_again(const char* access) {
+void Link::open_again(const char* access, std::function<void(dbq::Connection&)> instead) {
   const auto opening = std::make_shared<Opening>(Opening{client_.seat().user, address_, access});
   client_.call(
-      [opening, topic = topic_](dbq::Connection& connection) {
-        topic ? dbq::check_subscriber(connection, opening->user, *topic) : opening->open(connection);
-      },
+      instead ? std::move(instead) : [opening](dbq::Connection& connection) { opening->open(connection); },
       [weak = weak_from_this(), opening](const std::optional<Error>& failure) {
         const auto self = weak.lock();
         if (!self || !failure || failure->sqlstate() != "42501") return;

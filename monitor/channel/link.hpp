@@ -44,8 +44,8 @@ class Link : public std::enable_shared_from_this<Link> {
   // The same for a topic, whose queues `find` gives on the store's thread.
   void open_topic(std::function<Queues(dbq::Connection&)> find, bool makes_queue,
                   std::function<void(const Queues&)> opened);
-  // Refuses the link if its user could no longer open it.
-  void open_again(const char* access);
+  // Refuses the link if its user could no longer open it, or pass the check that is given.
+  void open_again(const char* access, std::function<void(dbq::Connection&)> instead = {});
   // Answers the attach.
   void accept();
   virtual void on_end(const std::optional<std::string>& fault) = 0;

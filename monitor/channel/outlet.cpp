@@ -229,7 +229,14 @@ void Outlet::on_end(const std::optional<std::string>& fault) {
 
 void Outlet::review() {
   const bool own = dispatchers_.size() == 1 && client_.temporary_queues.contains(dispatchers_[0]->queue().id);
-  if (stage_ == Stage::open && (topic_ || !own)) open_again(access());
+  if (stage_ != Stage::open) return;
+  if (topic_) {
+    open_again(access(), [subscriber = subscriber_](dbq::Connection& connection) {
+      dbq::check_subscriber(connection, subscriber);
+    });
+  } else if (!own) {
+    open_again(access());
+  }
 }
 
 void Outlet::report(dbq::Json& links) const {

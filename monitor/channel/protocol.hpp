@@ -35,7 +35,7 @@ inline std::string encode(const dbq::Json& head) {
   return message;
 }
 
-struct Decoded {
+struct Decoded {  // NOLINT(bugprone-exception-escape): the JSON library's destructor allocates.
   dbq::Json head;
   std::vector<std::string_view> rest;
 };

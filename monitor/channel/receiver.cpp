@@ -42,7 +42,8 @@ class Requests final : public Inbound {
     longest_message_ = std::exchange(longest_body_, limits::batch_bytes);
     pn_link_set_max_message_size(native_, limits::batch_bytes);
     const Seat& seat = client_.seat();
-    flow_ = std::make_shared<dbq::Inflow>(dbq::Inflow{seat.channel.name, seat.applicant.queue_manager, seat.user});
+    flow_ = std::make_shared<dbq::Inflow>(
+        dbq::Inflow{seat.channel.name, seat.applicant.queue_manager, seat.user, seat.by_qmgrmap});
   }
 
  private:

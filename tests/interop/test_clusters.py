@@ -2,7 +2,7 @@
 
 from proton import Message
 
-from sites import QUICK, Sites, numbers
+from sites import QUICK, Sites
 from support import eventually, numbers
 
 
@@ -47,6 +47,16 @@ class Spreading(Cluster):
         self.depths(101)
         keys = [set(site.sql("SELECT key FROM dbq_store.message WHERE key IS NOT NULL").split(",")) for site in (self.far, self.third)]
         self.assertEqual((len(keys[0] | keys[1]), keys[0] & keys[1]), (20, set()))
+
+    def test_a_subscription_spreads_by_key_too_and_its_dump_restores(self):
+        self.mqsc("DEFINE SUB(S) TOPICSTR('t') DEST(CLQ)")
+        self.halt(self)
+        self.ok("tpmon pub t --key-field k", "\n".join(f'{{"k": {n % 20}}}' for n in range(100)))
+        self.sql("SELECT dbq.put('CLQ', 'x', key => (n % 20)::text), dbq.publish('t', 'x', key => (n % 20)::text) FROM generate_series(1, 40) n")
+        self.assertEqual(self.sql("SELECT count(DISTINCT queue_id), count(DISTINCT (key, queue_id)) FROM dbq_store.message"), "2|20")
+        other = self.another("QM1")
+        self.halt(other)
+        other.mqsc(self.ok("tpmon dump"))
 
     def test_a_member_that_is_down_is_passed_over_unless_all_are(self):
         self.halt(self.third)

@@ -242,8 +242,9 @@ class Operating(Sites):
 
 
 class Doubt(Sites):
-    def leave_in_doubt(self, committed):
+    def leave_in_doubt(self, committed, room=3):
         """Messages 1 to 3, with the channel stopped before it has heard of them."""
+        self.far.mqsc(f"ALTER QLOCAL(Q) MAXDEPTH({room})")
         self.join()
         self.becomes("RUNNING")
         gate = self.far.session("BEGIN; LOCK dbq_store.dead_queue, dbq_store.receipt IN SHARE MODE")
@@ -255,7 +256,8 @@ class Doubt(Sites):
             self.far.sql(f"SELECT pg_cancel_backend(pid) {waiting}")
             eventually(lambda: self.far.sql(f"SELECT count(*) {waiting}") == "0")
         gate.communicate("COMMIT")
-        eventually(lambda: self.far.depth() == (3 if committed else 0))
+        eventually(lambda: self.far.depth() == (room if committed else 0))
+        self.far.mqsc("ALTER QLOCAL(Q) MAXDEPTH(99)")
         self.assertEqual((self.status()["INDOUBT"], self.status()["CURMSGS"]), ("YES", 3))
 
     def test_a_batch_that_arrived_is_not_sent_again(self):
@@ -283,6 +285,18 @@ class Doubt(Sites):
         self.mqsc("START CHANNEL(TO.QM2)")
         self.arrive(numbers(1, 4))
         self.fails("tpmon runmqsc", "is in use", "RESET CHANNEL(TO.QM2)")
+
+    def test_resolve_removes_only_the_part_that_the_receiver_took(self):
+        self.leave_in_doubt(committed=True, room=1)
+        taken = self.far.display("DISPLAY CHSTATUS(TO.QM2) SAVED")[0]["LSTSEQNO"]
+        self.assertIn("removed: 1; to be sent again: 2", self.mqsc(f"RESOLVE CHANNEL(TO.QM2) ACTION(COMMIT) SEQNUM({taken})"))
+        self.mqsc("START CHANNEL(TO.QM2)")
+        self.arrive(numbers(1, 3))
+
+    def test_resolving_more_than_that_is_found_out(self):
+        self.leave_in_doubt(committed=True, room=1)
+        self.mqsc("RESOLVE CHANNEL(TO.QM2) ACTION(COMMIT)\nSTART CHANNEL(TO.QM2)")
+        self.becomes("STOPPED", "has sent 3 messages, and QM2 has received 1")
 
     def test_another_queue_manager_at_its_address_cannot_settle_it(self):
         self.leave_in_doubt(committed=True)
@@ -445,7 +459,26 @@ class Admission(Sites):
         self.arrive(["1"])
         self.assertEqual(self.far.sql("SELECT sender FROM dbq_store.message"), "MAPUSR")
         self.put(["2"], flags="--reply-to UPPER@QM2")
-        self.becomes("STOPPED", "MAPUSR lacks +put on the reply-to queue UPPER@QM2")
+        self.becomes("STOPPED", "MAPUSR lacks +put on queue UPPER, for the reply-to queue UPPER@QM2")
+
+    def test_a_name_that_no_record_vouches_for_needs_a_grant_on_the_way_back(self):
+        self.far.mqsc("DEFINE QLOCAL(QM1) USAGE(XMITQ)\nSET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) PRINCIPAL('MAPUSR') AUTHADD(PUT)")
+        self.join(receiver="MCAUSER('MAPUSR')")
+        self.put(["1"], flags="--reply-to Q")
+        self.becomes("STOPPED", "MAPUSR lacks +put on queue QM1, for the reply-to queue Q@QM1")
+
+    def test_a_reply_that_a_channel_brings_is_never_run_as_a_command(self):
+        self.join()
+        self.join(self.far, self)
+        self.ok("tpmon setmqaut -t q -n Q -p app +chg")
+        self.put(["ALTER QLOCAL(Q) BOTHRESH(77)"], "UPPER@QM2", "--reply-to SYSTEM.ADMIN.COMMAND.QUEUE")
+        self.assertIn("needs a reply-to", eventually(lambda: self.dead(self))[0]["error"])
+
+    def test_only_an_administrator_may_blank_what_a_remote_queue_leads_to(self):
+        self.ok("tpmon setmqaut -t q -n R -p app +chg")
+        commands = SyncRequestResponse(self.connect(), "SYSTEM.ADMIN.COMMAND.QUEUE")
+        for change, reason in [("DESCR('x')", 0), ("RNAME(OTHER)", 2035), ("RNAME(' ')", 2035), ("RQMNAME(' ')", 2035)]:
+            self.assertEqual(json.loads(commands.call(Message(f"ALTER QREMOTE(R) {change}")).body)["Reason"], reason, change)
 
     def test_addressmap_decides_by_the_source_address(self):
         self.far.mqsc(

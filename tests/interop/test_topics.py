@@ -61,7 +61,7 @@ class Tree(Topics):
             ("ALTER SUB(S) TOPICSTR('other')", "cannot change"),
         ]:
             self.fails("tpmon runmqsc", text, command)
-        for topic, text in [("", "is empty"), ("x" * 10241, "10240 bytes"), ("/" * 100, "100 levels")]:
+        for topic, text in [("", "is empty"), ("x" * 10241, "10240 bytes"), ("/" * 100, "100 levels"), ("a\nDELETE QL(Q)", "control character")]:
             self.fails(f"tpmon pub '{topic}'", text, "x")
             with self.refuses(2425):
                 self.connect().receiver(f"topic://{topic}")
@@ -232,11 +232,22 @@ class Subscribing(Topics):
             self.durable()
         self.ok("tpmon setmqaut -t topic -n SYSTEM.BASE.TOPIC -p app +resume")
         self.fails(f"tpmon sub t --durable s --unsubscribe {self.url}", "app did not make subscription s")
+        connection, _ = self.durable()
+        self.ok("tpmon setmqaut -t topic -n SYSTEM.BASE.TOPIC -p app -resume")
+        with self.refuses(2035):
+            connection.await_end()
         queue = self.subscriptions()[0]["DEST"]
         self.fails("tpmon runmqsc", "is the DEST of subscription s", f"DELETE QLOCAL({queue}) PURGE")
         self.fails("tpmon runmqsc", "Add PURGE", "DELETE SUB('s')")
         self.assertIn("messages discarded: 1", self.mqsc("DELETE SUB('s') PURGE"))
         self.assertEqual((self.publish("t"), self.display(f"DISPLAY QLOCAL({queue})")), ("0", []))
+
+    def test_subscribing_and_leaving_again_and_again_keeps_one_queue(self):
+        for body in "abc":
+            self.ok(f"tpmon sub t --durable d -n 0 {self.url}; printf '{body}\\nleft' | tpmon pub t")
+            self.assertEqual(self.ok(f"tpmon sub t --durable d -n 1 {self.url} 2>/dev/null"), body)
+            self.ok(f"tpmon sub t --durable d --unsubscribe {self.url}")
+        self.assertEqual(self.sql("SELECT count(*) FROM dbq_store.queue WHERE name LIKE 'SYSTEM.MANAGED.%'"), "1")
 
     def test_the_command_resumes_a_durable_one_either_way_and_repeats_nothing(self):
         sub = "tpmon sub t --durable d 2>/dev/null"
@@ -296,6 +307,7 @@ class Commands(Topics):
         put = "tpmon put -q Q --url "
         self.ok(f"{put} amqp://ann:ann%2Dsecret@127.0.0.1:{free_port()},localhost:{self.port}/PW", "1")
         self.fails(f"{put} amqp://ann:wrong@localhost:{self.port}/PW", "2035", "x")
+        self.assertEqual(self.shell(f"{put} amqp://ann:wrong@localhost:{self.port},127.0.0.1:{free_port()}/PW", "x").returncode, 1)
         secure = f"TPMON_PASSWORD=ann-secret {put} amqps://ann@localhost:{self.port}/TLS"
         self.fails(secure, "the other end's certificate", "x")
         (self.directory / "mqclient.ini").write_text("SSL:\n  SSLKeyRepository=keys\n")

@@ -187,6 +187,7 @@ bool torture_channel(unsigned seed, int rounds, bool broken, const std::filesyst
   Journal log(directory / "channel-faults");
   try {
     std::vector<std::jthread> writers;
+    writers.reserve(written.size());
     for (auto& each : written) {
       writers.emplace_back([&, dice = Dice(seed, each.first[0])](const std::stop_token& stop) {
         write(sites.sender, dice, each.first, stop, each.second);

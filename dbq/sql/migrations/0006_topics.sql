@@ -18,7 +18,9 @@ CREATE TABLE dbq_store.subscription (
   subscriber text,               -- The channel user who made it.
   temporary_id integer UNIQUE,   -- Its queue, if it is not durable.
   multicast boolean NOT NULL DEFAULT false,  -- It hears the group, so its queue gets only what was not sent there.
-  made_at timestamptz NOT NULL DEFAULT now()
+  made_at timestamptz NOT NULL DEFAULT now(),
+  -- Its last run of plain text, which rules out most topics before the pattern is compiled.
+  needle text GENERATED ALWAYS AS (coalesce(substring(filter FROM '([^/+#]+)[/+#]*$'), '')) STORED
 );
 -- These strings can be too long for a B-tree.
 CREATE INDEX ON dbq_store.subscription USING hash (stem);
@@ -54,4 +56,4 @@ WITH made AS (
   ON CONFLICT DO NOTHING RETURNING id)
 INSERT INTO dbq_store.census SELECT id, 1, 0, 0, 0, '{}', '{[1,9223372036854775807)}', '{}', '{}' FROM made;
 
-DROP FUNCTION IF EXISTS dbq_store.read;
+DROP FUNCTION IF EXISTS dbq_store.read, dbq_store.deliver, dbq_store.receive_batch;

@@ -122,14 +122,12 @@ DECLARE
   ways integer[];
   fresh int8multirange;
 BEGIN
-  -- A cluster queue's messages go to its instances in turn, and those with one key to the same one.
   IF q.header ? 'spread' AND q.inhibit_reason IS NULL THEN
     ways := coalesce(dbq_store.cluster_ways(q.header ->> 'to'), ARRAY[q.id]);
     accepted := 0;
     FOR part IN
       SELECT * FROM dbq_store.share_out(ARRAY(
-        SELECT CASE WHEN key IS NULL THEN ways[1 + nextval('dbq_store.cluster_turn') % cardinality(ways)]
-                    ELSE dbq_store.member_for_key(ways, key) END FROM unnest(bodies, keys) each(body, key)),
+        SELECT dbq_store.cluster_way(ways, key) FROM unnest(bodies, keys) each(body, key)),
         bodies, keys, dedups, records, envelopes, correlation_ids, q.header - 'spread')
     LOOP
       SELECT put_batch.accepted + put.accepted, put.last_seq INTO accepted, last_seq

@@ -5,6 +5,11 @@ CREATE OR REPLACE FUNCTION dbq_store.member_for_key(members integer[], key text)
 RETURN members[1 + ('x' || encode(substr(sha256(convert_to(key, 'UTF8')), 1, 4), 'hex'))::bit(32)::bigint
                    % cardinality(members)];
 
+-- A cluster queue's messages go to its instances in turn, and those with one key to the same one.
+CREATE OR REPLACE FUNCTION dbq_store.cluster_way(ways integer[], key text) RETURNS integer LANGUAGE sql
+RETURN CASE WHEN key IS NULL THEN ways[1 + nextval('dbq_store.cluster_turn') % cardinality(ways)]
+            ELSE dbq_store.member_for_key(ways, key) END;
+
 -- The group, with its membership held fixed until the transaction ends.
 CREATE OR REPLACE FUNCTION dbq_store.hold_group(queue_group text) RETURNS dbq_store.queue_group LANGUAGE plpgsql AS $$
 BEGIN

@@ -32,8 +32,16 @@ RETURN (SELECT max(octet_length(body)) FROM unnest(parcels));
 
 CREATE OR REPLACE FUNCTION dbq_store.land(q dbq_store.queue, parcels dbq_store.parcel[], longest integer) RETURNS void
 LANGUAGE plpgsql AS $$
+DECLARE
+  ways integer[];
 BEGIN
-  IF cardinality(parcels) > 0 AND dbq_store.admit(q, cardinality(parcels), longest) THEN
+  IF q.header ? 'spread' AND q.inhibit_reason IS NULL THEN
+    ways := coalesce(dbq_store.cluster_ways(q.header ->> 'to'), ARRAY[q.id]);
+    PERFORM dbq_store.land(jsonb_populate_record(t, jsonb_build_object('header', q.header - 'spread')), share, land.longest)
+    FROM (SELECT way, array_agg(p ORDER BY place) AS share FROM (
+            SELECT p, dbq_store.cluster_way(ways, (p).key) AS way, row_number() OVER () AS place FROM (SELECT unnest(parcels)) each(p)) sorted
+          GROUP BY way) shares JOIN dbq_store.queue t ON t.id = way;
+  ELSIF cardinality(parcels) > 0 AND dbq_store.admit(q, cardinality(parcels), longest) THEN
     INSERT INTO dbq_store.message (queue_id, seq, put_at, expires_at, record, sender, job, key, dedup, correlation_id,
                                    reply_to, body, envelope, header)
     SELECT q.id, nextval(q.sequence), p.put_at, p.expires_at, p.record, p.sender, p.job, p.key, p.dedup,

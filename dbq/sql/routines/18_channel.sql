@@ -125,8 +125,8 @@ BEGIN
   INTO revision, commands_wait, pings_wait FROM dbq_store.manager m;
 END $$;
 
--- Takes the next remote command. One with no reply-to is not run: it could be a service's reply, which has the
--- monitor's name as its sender.
+-- Takes the next remote command. One with no reply-to is run only if a client wrote it. Any other could be a service's
+-- reply, whose sender is the monitor or the channel that brought it.
 CREATE OR REPLACE FUNCTION dbq_store.take_command()
 RETURNS TABLE (body bytea, sender text, is_role boolean, reply_to text, correlation_id text, expires_at timestamptz)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
@@ -135,7 +135,7 @@ DECLARE
   seqs bigint[] := CASE WHEN q.stop_reason IS NULL THEN dbq_store.claim(q.id, 1, NULL) END;
 BEGIN
   RETURN QUERY SELECT m.body, m.sender, m.envelope IS NULL, m.reply_to, m.correlation_id, m.expires_at
-               FROM dbq_store.numbered(q.id, seqs) m WHERE m.reply_to IS NOT NULL OR m.envelope IS NOT NULL;
+               FROM dbq_store.numbered(q.id, seqs) m WHERE m.reply_to IS NOT NULL OR m.envelope <> '';
   IF cardinality(seqs) > 0 THEN
     IF NOT FOUND THEN
       PERFORM dbq_store.bury(q.id, seqs, 'rejected', 'a command from a database role needs a reply-to queue');

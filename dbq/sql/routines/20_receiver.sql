@@ -48,7 +48,7 @@ BEGIN
   received := r.messages;
   IF r.batch = pending THEN
     taken := cardinality(r.seqs);
-  ELSIF was_reset OR r.batch IS NOT DISTINCT FROM last OR (pending IS NULL AND (r.reset OR unclaimed)) THEN
+  ELSIF was_reset OR (r.batch IS NOT DISTINCT FROM last AND r.messages = sent) OR (pending IS NULL AND (r.reset OR unclaimed)) THEN
     taken := 0;
     r.batch := last;
     r.messages := sent;
@@ -69,7 +69,7 @@ $$;
 -- If `taken` falls short of the run, `code` and `cause` say why. `spent` is the message that has had its retries,
 -- or 0 if none gets any.
 CREATE OR REPLACE FUNCTION dbq_store.deliver(
-  run dbq_store.parcel[], channel text, partner text, channel_longest integer, use_dlq boolean, spent bigint,
+  run dbq_store.parcel[], channel text, vouched text, channel_longest integer, use_dlq boolean, spent bigint,
   OUT taken integer, OUT dead integer, OUT code text, OUT cause text, OUT waits boolean) LANGUAGE plpgsql AS $$
 DECLARE
   p dbq_store.parcel := run[1];
@@ -78,9 +78,9 @@ DECLARE
   q dbq_store.queue;
   g dbq_store.queue_group;
   guard record;
-  -- A reply may go back to the partner with no grant. What happens to it there is the partner's affair.
+  -- A reply may go back to the partner with no grant, if a record has vouched for its name.
   may_reply boolean := CASE WHEN p.reply_to IS NULL THEN true
-    WHEN substring(p.reply_to FROM '@(.*)') = partner
+    WHEN substring(p.reply_to FROM '@(.*)') = vouched
          AND (SELECT b.id IS NULL OR b.header ->> 'to' = p.reply_to FROM dbq_store.base_queue(p.reply_to) b) THEN true
     ELSE dbq_store.may_put(p.sender, p.reply_to) END;
   why_not text;
@@ -103,7 +103,8 @@ BEGIN
   ELSIF NOT dbq_store.may(p.sender, false, guard.family, guard.name, 'put') THEN
     SELECT '42501', format('%s lacks +put on %s', p.sender, dbq_store.describe_object(guard.family, guard.name)) INTO code, cause;
   ELSIF NOT may_reply THEN
-    SELECT '42501', format('%s lacks +put on the reply-to queue %s', p.sender, p.reply_to) INTO code, cause;
+    SELECT '42501', format('%s lacks +put on %s, for the reply-to queue %s', p.sender, dbq_store.describe_object(w.family, w.name), p.reply_to)
+    INTO code, cause FROM dbq_store.guard_of(p.reply_to) w;
   ELSIF q.header IS NOT NULL AND p.hops >= 15 THEN
     SELECT 'TP013', 'it has crossed 16 channels, so the routes form a loop' INTO code, cause;
   ELSIF longest > channel_longest THEN
@@ -116,9 +117,9 @@ BEGIN
 
   dead := 0;
   IF half > 0 AND (code IS NOT NULL OR g.id IS NOT NULL AND EXISTS (SELECT FROM unnest(run) WHERE key IS DISTINCT FROM p.key)) THEN
-    SELECT * INTO taken, dead, code, cause, waits FROM dbq_store.deliver(run[:half], channel, partner, channel_longest, use_dlq, spent);
+    SELECT * INTO taken, dead, code, cause, waits FROM dbq_store.deliver(run[:half], channel, vouched, channel_longest, use_dlq, spent);
     IF taken = half THEN
-      rest := dbq_store.deliver(run[half + 1:], channel, partner, channel_longest, use_dlq, spent);
+      rest := dbq_store.deliver(run[half + 1:], channel, vouched, channel_longest, use_dlq, spent);
       SELECT taken + rest.taken, dead + rest.dead, rest.code, rest.cause, rest.waits INTO taken, dead, code, cause, waits;
     END IF;
     RETURN;
@@ -141,7 +142,7 @@ END $$;
 -- Takes as much of a batch as it can, in order, and writes the receipt for that much.
 CREATE OR REPLACE FUNCTION dbq_store.receive_batch(
   channel text, partner text, who text, INOUT fence bigint, batch uuid, headers json, bodies bytea[], envelopes bytea[],
-  longest integer, use_dlq boolean, spent bigint,
+  longest integer, use_dlq boolean, spent bigint, vouched boolean DEFAULT false,
   OUT taken integer, OUT dead integer, OUT refused bigint, OUT reason integer, OUT cause text, OUT waits boolean)
 LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
@@ -165,7 +166,7 @@ BEGIN
     END IF;
     way := concat(p.sender, ' ', p.hops, ' ', p.destination, chr(10), p.reply_to);
     IF way <> last_way THEN
-      outcome := dbq_store.deliver(run, channel, partner, longest, use_dlq, spent);
+      outcome := dbq_store.deliver(run, channel, CASE WHEN vouched THEN partner END, longest, use_dlq, spent);
       taken := taken + outcome.taken;
       dead := dead + outcome.dead;
       IF outcome.taken < cardinality(run) THEN

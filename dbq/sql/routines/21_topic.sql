@@ -8,6 +8,7 @@ FROM dbq_store.object WHERE family = 'TOPIC';
 CREATE OR REPLACE FUNCTION dbq_store.path_of(topic text) RETURNS text LANGUAGE sql RETURN CASE
   WHEN coalesce(topic, '') = '' THEN dbq_store.fail('TP020', 'the topic string is empty')::text
   WHEN octet_length(topic) > 10240 THEN dbq_store.fail('TP020', 'a topic string is longer than 10240 bytes')::text
+  WHEN topic ~ '[\x01-\x1f\x7f]' THEN dbq_store.fail('TP020', 'a topic string holds a control character')::text
   WHEN cardinality(string_to_array(topic, '/')) > 100 THEN dbq_store.fail('TP020', 'a topic string has more than 100 levels')::text
   ELSE '/' || topic END;
 
@@ -72,7 +73,7 @@ CREATE OR REPLACE FUNCTION dbq_store.subscriptions_to(path text) RETURNS SETOF d
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
   RETURN QUERY SELECT s.* FROM unnest(dbq_store.lineage(path)) above,
-                               LATERAL (SELECT * FROM dbq_store.subscription WHERE stem = above OFFSET 0) s
+                               LATERAL (SELECT * FROM dbq_store.subscription WHERE stem = above AND strpos(path, needle) > 0 OFFSET 0) s
                WHERE dbq_store.fits(path, s.stem, s.pattern);
 END $$;
 
@@ -90,8 +91,8 @@ BEGIN
        jsonb_extract_path_text(dbq_store.topic_settings(above.path), 'COMMINFO') theirs
   WHERE below.attributes ?| '{MCAST,COMMINFO}' AND below.attributes ->> 'COMMINFO' <> theirs
     AND (above.attributes ? 'COMMINFO' OR above.attributes ->> 'MCAST' <> 'DISABLED');
-  PERFORM dbq_store.fail('TP019', format('subscription %s would get nothing under MCAST(ONLY)', s.name), 'Delete it first.')
+  PERFORM dbq_store.fail('TP019', format('subscription %s would get nothing under MCAST(ONLY)', s.name), 'End it first.')
   FROM dbq_store.topic t JOIN dbq_store.subscription s ON dbq_store.is_within(s.stem, t.path)
-  WHERE t.attributes ?| '{MCAST,COMMINFO}' AND t.attributes ->> 'MCAST' = 'ONLY' AND s.temporary_id IS NULL
+  WHERE t.attributes ?| '{MCAST,COMMINFO}' AND t.attributes ->> 'MCAST' = 'ONLY' AND NOT s.multicast
     AND dbq_store.topic_settings(s.stem) ->> 'MCAST' = 'ONLY';
 END $$;

@@ -21,15 +21,26 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.make_managed_queue(model text, who text, holder integer) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   given jsonb := (SELECT attributes FROM dbq_store.object WHERE (family, name, kind) = ('QUEUE', model, 'QMODEL'));
+  its_capacity integer := nullif(coalesce((given ->> 'MAXDEPTH')::integer, 5000), 999999999);
+  its_longest integer := coalesce((given ->> 'MAXMSGL')::integer, 4194304);
+  maker text := coalesce(who, session_user::text);
   made text;
 BEGIN
   IF given IS NULL THEN
     PERFORM dbq_store.fail('TP011', format('the topic''s model, %s, is not a model queue', model));
+  ELSIF holder IS NULL THEN
+    -- A deleted queue keeps its row, so a user who keeps subscribing and leaving gets its own last one back.
+    SELECT name INTO made FROM dbq_store.queue q
+    WHERE CASE WHEN retired AND creator = maker AND starts_with(name, 'SYSTEM.MANAGED.')
+               THEN dbq_store.open_writers(ARRAY[sequence]) = '{}' AND dbq_store.depth(id) = 0 END LIMIT 1;
   END IF;
-  made := dbq_store.make_dynamic_queue(
-    CASE WHEN holder IS NULL THEN 'SYSTEM.MANAGED.DURABLE.' ELSE 'SYSTEM.MANAGED.NDURABLE.' END, model,
-    nullif(coalesce((given ->> 'MAXDEPTH')::integer, 5000), 999999999), coalesce((given ->> 'MAXMSGL')::integer, 4194304),
-    coalesce(who, session_user::text), holder);
+  IF made IS NULL THEN
+    made := dbq_store.make_dynamic_queue(CASE WHEN holder IS NULL THEN 'SYSTEM.MANAGED.DURABLE.' ELSE 'SYSTEM.MANAGED.NDURABLE.' END,
+                                         model, its_capacity, its_longest, maker, holder);
+  ELSE
+    PERFORM dbq_store.define_queue(made, its_capacity, its_longest);
+    INSERT INTO dbq_store.object (family, name, kind, attributes) VALUES ('QUEUE', made, 'QLOCAL', given);
+  END IF;
   UPDATE dbq_store.queue SET creator = NULL WHERE name = made;
   RETURN made;
 END $$;
@@ -53,6 +64,11 @@ BEGIN
   END IF;
   IF s.managed THEN
     s.destination := coalesce(s.destination, dbq_store.make_managed_queue(settings ->> 'MDURMDL', a ->> 'SUBUSER', NULL));
+  -- A channel that has yet to connect may know the way, as when a dump is restored.
+  ELSIF (dbq_store.base_queue(s.destination)).id IS NULL AND EXISTS (
+          SELECT FROM dbq_store.sender_state c JOIN dbq_store.sending_channel o ON o.name = c.channel
+          WHERE c.partner IS NULL AND (o.kind = 'CLUSSDR' OR a ? 'DESTQMGR')) THEN
+    NULL;
   ELSIF NOT dbq_store.is_group(s.destination) THEN
     PERFORM dbq_store.fail('TP011', format('%s cannot take publications', s.destination)) FROM dbq_store.reach(s.destination) q
     WHERE q.name = 'SYSTEM.ADMIN.COMMAND.QUEUE' OR q.gateway IS NOT NULL OR q.retired OR q.transmits AND q.header IS NULL;
@@ -66,27 +82,38 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.delete_subscription(given text, purge boolean) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
   its_queue text;
+  maker text;
   purged bigint := 0;
 BEGIN
   DELETE FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL
-  RETURNING CASE WHEN managed THEN destination END INTO its_queue;
+  RETURNING CASE WHEN managed THEN destination END, coalesce(subscriber, session_user::text) INTO its_queue, maker;
   IF EXISTS (SELECT FROM dbq_store.queue WHERE name = its_queue AND NOT retired) THEN
     purged := CASE WHEN purge THEN dbq_store.clear_queue(its_queue) ELSE 0 END;
     PERFORM dbq_store.delete_queue(its_queue);
+    UPDATE dbq_store.queue SET creator = maker WHERE name = its_queue;
   END IF;
   DELETE FROM dbq_store.object WHERE (family, name) IN (('SUB', given), ('QUEUE', its_queue));
   RETURN purged;
 END $$;
 
+CREATE OR REPLACE FUNCTION dbq_store.demand_subscriber(who text, filter text, given text) RETURNS boolean LANGUAGE sql AS $$
+  SELECT dbq_store.demand_topic(who, false, settings, 'sub')
+     AND (NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND subscriber IS DISTINCT FROM who)
+          OR dbq_store.demand_topic(who, false, settings, 'resume'))
+  FROM dbq_store.topic_settings((dbq_store.parse_filter(filter)).stem) settings
+$$;
+
 -- Makes or resumes a subscriber's durable subscription, and returns its queue.
 CREATE OR REPLACE FUNCTION dbq_store.subscribe_durably(who text, filter text, given text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-  settings jsonb := dbq_store.topic_settings((dbq_store.parse_filter(filter)).stem);
   s dbq_store.subscription;
 BEGIN
-  PERFORM dbq_store.demand_topic(who, false, settings, 'sub');
+  PERFORM dbq_store.demand_subscriber(who, filter, NULL);
   IF given !~ '^[^[:cntrl:]]*[^[:cntrl:]* ]$' OR octet_length(given) > 256 THEN
     PERFORM dbq_store.fail('TP007', 'a subscription''s name has 1 to 256 bytes, no control character, and no star or blank at its end');
+  -- MQSC could not spell it, so a dump would change it.
+  ELSIF filter LIKE '% ' THEN
+    PERFORM dbq_store.fail('TP020', 'the topic string of a durable subscription ends in a blank');
   END IF;
   PERFORM FROM dbq_store.manager WHERE NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given) FOR UPDATE;
   SELECT * INTO s FROM dbq_store.subscription WHERE name = given;
@@ -102,9 +129,8 @@ BEGIN
     PERFORM dbq_store.fail('TP021', format('subscription %s exists, and is not to that topic string', given));
   ELSIF NOT s.managed THEN
     PERFORM dbq_store.fail('TP021', format('subscription %s has DEST(%s); receive from that queue', given, s.destination));
-  ELSIF s.subscriber IS DISTINCT FROM who THEN
-    PERFORM dbq_store.demand_topic(who, false, settings, 'resume');
   END IF;
+  PERFORM dbq_store.demand_subscriber(who, filter, given);
   RETURN (SELECT destination FROM dbq_store.subscription WHERE name = given);
 END $$;
 
@@ -112,8 +138,10 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.unsubscribe(who text, given text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM FROM dbq_store.manager FOR UPDATE;
-  IF NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND (who IS NULL OR subscriber = who)) THEN
-    PERFORM dbq_store.fail('42501', format('%s did not make subscription %s, so it stays', coalesce(who, 'this user'), given));
+  IF NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL) THEN
+    PERFORM dbq_store.fail('TP001', format('there is no durable subscription %s', given));
+  ELSIF who IS NOT NULL AND NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND subscriber = who) THEN
+    PERFORM dbq_store.fail('42501', format('%s did not make subscription %s, so it stays', who, given));
   END IF;
   PERFORM dbq_store.objects_changed(coalesce(who, session_user::text), NULL, format(
     'unsubscribe %s, discarding %s', given, dbq_store.delete_subscription(given, true)), NULL);
