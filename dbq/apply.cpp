@@ -93,6 +93,7 @@ class Applier {
             {"inhibit_on_fault", all_.rules.inhibit_use},
             {"inhibit_by_command", all_.rules.inhibit_use || all_.rules.inhibit_command},
             {"dedup_window", interval_text(all_.rules.dedup_window)},
+            {"history", at_home && group.history.count() > 0 ? Json(interval_text(group.history)) : Json()},
             {"reader", or_null(owned ? all_.name : group.reader)},
             {"stop_survives_start", false},
             {"by_mqsc", queue.by_mqsc}};

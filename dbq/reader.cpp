@@ -37,7 +37,8 @@ enum : int {
   fault,
   envelope,
   header,
-  topic
+  topic,
+  keeps_history
 };
 }  // namespace column
 
@@ -204,6 +205,10 @@ void Reader::commit(std::size_t consumed, std::optional<int> read_ahead) {
   const std::size_t through = taken_ + consumed;
   const bool resume = read_ahead && can_resume(through, *read_ahead);
   const ScanFloor::Advance advance = floor_->plan(scan_, through);
+  if (!std::exchange(departed_, false) && consumed > 0 && rows_.boolean(0, column::keeps_history)) {
+    pipeline_.queue("SELECT dbq_store.chronicle($1, $2, 'processed')",
+                    {source_.id, seqs_of(offered_.first(consumed))}, {Phase::removal});
+  }
   if (consumed == 1) {
     pipeline_.queue("SELECT dbq_store.remove_one($1, $2, $3)", {source_.id, offered_[0].seq, taken_ > 0},
                     {Phase::removal});
@@ -255,7 +260,7 @@ void Reader::roll_back() {
     failure = error;
   }
   request_.reset();
-  resumed_ = false;
+  resumed_ = departed_ = false;
   // Not prepared: a failed transaction takes nothing but its end.
   if (pipeline_.in_transaction()) pipeline_.connection().script("ROLLBACK");
   if (failure) throw StatementError(*failure);
@@ -289,11 +294,13 @@ void Reader::note_failure(const Message& message, const std::string& error, bool
 }
 
 void Reader::bury(const Message& message, const char* reason) {
+  departed_ = true;
   pipeline_.queue("SELECT dbq_store.bury($1, $2, $3, NULL)", {source_.id, seqs_of({&message, 1}), reason},
                   {Phase::removal});
 }
 
 void Reader::note_departure(std::span<const Message> messages, const char* how) {
+  departed_ = true;
   pipeline_.queue("SELECT dbq_store.note_departure($1, $2, $3)", {source_.id, seqs_of(messages), how},
                   {Phase::removal});
 }

@@ -130,7 +130,8 @@ class Reader {
   std::int64_t longest_ = 1;  // The longest body that the last read met, which decides how many the next asks for.
   std::size_t taken_ = 0;     // By earlier transactions.
   std::span<const Message> offered_;
-  bool resumed_ = false;  // The open transaction has the queue, and has yet to be offered its messages.
+  bool departed_ = false;  // What the open transaction removes was not processed.
+  bool resumed_ = false;   // The open transaction has the queue, and has yet to be offered its messages.
 };
 
 }  // namespace tpmon::dbq

@@ -26,8 +26,17 @@ Json totals(Connection& connection) {
              connection,
              "SELECT count(*) FILTER (WHERE forward_to IS NULL) AS queues, coalesce(sum(depth), 0) AS waiting,"
              " count(stop_reason) AS stopped, count(blocked_reason) AS blocked, count(inhibit_reason) AS inhibited,"
-             " (SELECT count(*) FROM dbq_store.dead_letter) AS dead_letters FROM dbq.queues")
+             " $1::bigint AS dead_letters FROM dbq.queues",
+             {count_dead_letters(connection)})
       .front();
+}
+
+std::int64_t count_dead_letters(Connection& connection) {
+  return connection.query("SELECT count(*) FROM dbq_store.dead_letters(NULL, NULL, NULL, NULL)").integer();
+}
+
+std::int64_t count_monitors(Connection& connection) {
+  return connection.query("SELECT count(*) FROM dbq_store.running_monitor").integer();
 }
 
 Json oldest_snapshot(Connection& connection) {

@@ -21,6 +21,9 @@ Json list_queues(Connection& connection, const QueueFilter& filter);
 
 // One object of counts: queues, waiting, stopped, blocked, inhibited and dead_letters.
 Json totals(Connection& connection);
+// With those on a DEADQ.
+std::int64_t count_dead_letters(Connection& connection);
+std::int64_t count_monitors(Connection& connection);
 // What holds back vacuum most, as holder and transactions; null if nothing has done so for long.
 Json oldest_snapshot(Connection& connection);
 std::string manager_name(Connection& connection);

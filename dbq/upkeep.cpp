@@ -84,8 +84,8 @@ TimeKept keep_time(Connection& connection) {
   return kept;
 }
 
-void forget_old_dedup_ids(Connection& connection) {
-  while (connection.recurring("SELECT dbq_store.forget_dedup_ids()").integer() > 0) {
+void forget_what_is_old(Connection& connection) {
+  while (connection.recurring("SELECT dbq_store.forget_dedup_ids() + dbq_store.forget_history()").integer() > 0) {
   }
 }
 
@@ -94,10 +94,9 @@ void Vacuum::run(Connection& connection) {
   const Result tables = connection.recurring(
       "SELECT c.oid::regclass, pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid),"
       "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
-      " FROM pg_class c WHERE c.oid = ANY ('{dbq_store.message,dbq_store.removal,dbq_store.census,"
-      "dbq_store.delayed,dbq_store.dedup,dbq_store.receipt,dbq_store.shipment,dbq_store.sender,dbq_store.queue,dbq_"
-      "store.spare_sequence}'::regclass[]"
-      ")");
+      " FROM pg_class c WHERE relnamespace = 'dbq_store'::regnamespace AND relname = ANY ("
+      "'{message,removal,census,delayed,dedup,history,receipt,shipment,sender,queue,object,subscription,spare_"
+      "sequence}')");
   for (int row = 0; row < tables.rows(); ++row) {
     const std::int64_t deleted = tables.integer(row, 1);
     const std::int64_t dead = tables.integer(row, 3);

@@ -40,7 +40,8 @@ struct TimeKept {
 // Moves due messages to their queues and removes expired ones.
 TimeKept keep_time(Connection& connection);
 
-void forget_old_dedup_ids(Connection& connection);
+// Dedup ids and history.
+void forget_what_is_old(Connection& connection);
 
 // Vacuums tpmon's tables by the number of rows that have left them, whatever autovacuum does.
 class Vacuum {

@@ -61,6 +61,7 @@ struct Group {
   std::optional<ReadBy> read_by;
   Access access = Access::uap;
   std::optional<LimitAction> on_rollback_limit;
+  std::chrono::milliseconds history{0};  // None if zero.
   bool flag_t = false;
   bool flag_c = false;
 

@@ -204,6 +204,7 @@ const Settings<Group>& settings() {
       single("-u", "access", &Group::access, Choice<Access>{{{Access::uap, "uap"}, {Access::user, "user"}}}),
       single("-s", "on_rollback_limit", &Group::on_rollback_limit,
              Choice<LimitAction>{{{LimitAction::stop, "stop"}, {LimitAction::dead_letter, "skip", "dead_letter"}}}),
+      single("--history", "history", &Group::history, Duration{}),
       single("-t", "flag_t", &Group::flag_t, yes_or_no(), Shape::flag),
       single("-c", "flag_c", &Group::flag_c, yes_or_no(), Shape::flag),
   };

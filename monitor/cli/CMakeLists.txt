@@ -2,8 +2,8 @@ file(GLOB starter CONFIGURE_DEPENDS starter/*)
 tpmon_embed(${CMAKE_CURRENT_BINARY_DIR}/starter.inc ${starter})
 
 tpmon_layer(tpmon_cli monitor/cli
-  SOURCES authority.cpp context.cpp control.cpp database.cpp dead.cpp define.cpp dispatch.cpp job.cpp listing.cpp
-          messages.cpp monitor.cpp mqsc.cpp output.cpp remote.cpp user.cpp
+  SOURCES authority.cpp context.cpp control.cpp database.cpp dead.cpp define.cpp dispatch.cpp history.cpp job.cpp
+          listing.cpp messages.cpp monitor.cpp mqsc.cpp output.cpp queue_rows.cpp remote.cpp screen.cpp top.cpp user.cpp
   USES tpmon_channel)
 target_include_directories(tpmon_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tpmon_cli PRIVATE OpenSSL::Crypto)

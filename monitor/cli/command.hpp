@@ -31,6 +31,8 @@ Commands message_commands();
 Commands job_commands();
 Commands dead_letter_commands();
 Commands listing_commands();
+Commands top_commands();
+Commands history_commands();
 Commands control_commands();
 Commands mqsc_commands();
 Commands authority_commands();

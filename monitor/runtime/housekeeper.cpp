@@ -94,7 +94,7 @@ void Housekeeper::look_around(dbq::Connection& connection, dbq::Sweep& sweep) {
 
 void run_vacuum(dbq::Connection& connection) {
   for (dbq::Vacuum vacuum;; std::this_thread::sleep_for(std::chrono::seconds(2))) {
-    dbq::forget_old_dedup_ids(connection);
+    dbq::forget_what_is_old(connection);
     vacuum.run(connection);
   }
 }

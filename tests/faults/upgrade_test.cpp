@@ -82,6 +82,9 @@ TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {
 
   if (GetParam() < 6) return;
   EXPECT_EQ(ok("echo new | tpmon pub news/2 >&2; tpmon sub news/+ --durable KEPT --wait 0"), "old\nnew\n");
+
+  if (GetParam() < 7) return;
+  EXPECT_THAT(ok("tpmon history --dedup told"), HasSubstr("taken"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Version, EachFormat, testing::Range(1, newest_format() + 1));

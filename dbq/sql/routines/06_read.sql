@@ -10,7 +10,7 @@ RETURNS TABLE (
   seq bigint, length integer, body bytea, id bigint, key text, dedup text,
   correlation_id text, reply_to text, sender text, put_at timestamptz, rollbacks integer, job text, record bigint,
   expires_at timestamptz, expired boolean, retry_in_s double precision, deaths integer, fault text, envelope bytea,
-  header text, topic text)
+  header text, topic text, keeps_history boolean)
 LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -22,14 +22,15 @@ BEGIN
     RETURN QUERY
     SELECT announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence),
            NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-           NULL, NULL
+           NULL, NULL, q.history IS NOT NULL
     FROM dbq_store.queue q WHERE q.id = read.queue_id
     UNION ALL (
       SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, m.seq, size,
              CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.body END,
              m.id, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at, m.rollbacks, m.job, m.record, m.expires_at,
              m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault,
-             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END, m.header::text, m.header ->> 'topic'
+             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END, m.header::text, m.header ->> 'topic',
+             NULL::boolean
       FROM dbq_store.waiting(read.queue_id, numbers) m,
            LATERAL (SELECT octet_length(m.body) + coalesce(octet_length(m.envelope), 0)) s(size) LIMIT most);
   END IF;
@@ -96,12 +97,25 @@ BEGIN
   RETURN ARRAY(SELECT dbq_store.show(m, queue) FROM dbq_store.numbered(queue_id, seqs) m);
 END $$;
 
--- Tells the messages' jobs that they are leaving unprocessed. The caller removes them.
+-- Adds messages that are about to be removed to their queue's history, if it keeps one.
+CREATE OR REPLACE FUNCTION dbq_store.chronicle(queue_id integer, seqs bigint[], how text, why text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  now timestamptz := clock_timestamp();
+BEGIN
+  INSERT INTO dbq_store.history
+  SELECT m.id, m.seq, m.record, m.put_at, now, now + q.history, coalesce(m.rollbacks, 0) + 1, q.name, how, m.key, m.dedup,
+         m.sender, m.job, coalesce(m.last_error, why)
+  FROM dbq_store.queue q, dbq_store.numbered(q.id, seqs) m WHERE q.id = chronicle.queue_id AND q.history IS NOT NULL;
+END $$;
+
+-- Tells the messages' jobs and history that they are leaving unprocessed. The caller removes them.
 CREATE OR REPLACE FUNCTION dbq_store.note_departure(queue_id integer, seqs bigint[], how text) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
   INSERT INTO dbq_store.job_departure
   SELECT m.job_id, how, count(*) FROM dbq_store.numbered(queue_id, seqs) m WHERE m.job_id IS NOT NULL GROUP BY 1;
+  PERFORM dbq_store.chronicle(queue_id, seqs, how);
 END $$;
 
 -- The numbers of the next messages for dbq.get, locked. Getters by correlation id pass one another.
@@ -194,6 +208,9 @@ BEGIN
     PERFORM dbq_store.fail_dispatched(q.name);
   ELSIF cardinality(seqs) > 0 THEN
     RETURN QUERY SELECT dbq_store.show(m, q.name), m.header FROM dbq_store.numbered(q.id, seqs) m;
+    IF q.history IS NOT NULL THEN
+      PERFORM dbq_store.chronicle(q.id, seqs, 'taken');
+    END IF;
     PERFORM dbq_store.remove(q.id, seqs);
     -- A queue that no monitor watches is kept up by those who read it.
     IF EXISTS (SELECT FROM unnest(seqs) seq WHERE seq % 256 = 0) THEN
@@ -241,6 +258,9 @@ BEGIN
     RETURN NEXT;
   END IF;
   IF body IS NOT NULL THEN
+    IF q.history IS NOT NULL THEN
+      PERFORM dbq_store.chronicle(q.id, seqs, 'taken');
+    END IF;
     PERFORM dbq_store.remove(q.id, seqs);
   END IF;
 END $$;

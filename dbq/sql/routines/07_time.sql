@@ -1,4 +1,5 @@
--- What happens when a time comes: delayed messages join their queue, expired ones leave, dedup ids are forgotten.
+-- What happens when a time comes: delayed messages join their queue, expired ones leave, dedup ids and history are
+-- forgotten.
 
 -- Moves due messages to the tail, as many as there is room for. Returns how many.
 CREATE OR REPLACE FUNCTION dbq_store.promote(queue_id integer) RETURNS integer LANGUAGE plpgsql
@@ -86,3 +87,10 @@ BEGIN
   GET DIAGNOSTICS forgotten = ROW_COUNT;
   RETURN forgotten;
 END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.forget_history() RETURNS bigint LANGUAGE sql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+  WITH forgotten AS (DELETE FROM dbq_store.history WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM dbq_store.history WHERE forget_at <= now() ORDER BY forget_at LIMIT 10000 FOR UPDATE SKIP LOCKED)) RETURNING 1)
+  SELECT count(*) FROM forgotten
+$$;

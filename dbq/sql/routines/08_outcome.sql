@@ -62,6 +62,7 @@ BEGIN
          coalesce(m.rollbacks, 0), coalesce(m.replays, 0), m.sender, m.job, m.key, m.dedup, m.correlation_id,
          m.reply_to, m.body, m.envelope, m.header
   FROM dbq_store.numbered(queue_id, seqs) m;
+  PERFORM dbq_store.chronicle(queue_id, seqs, reason, error);
   IF reason = 'rejected' THEN
     PERFORM dbq_store.reply(m.reply_to, m.correlation_id, m.expires_at,
                             dbq_store.bytes(jsonb_build_object('error', m.last_error)))

@@ -92,6 +92,14 @@ BEGIN
   END LOOP;
 END $$;
 
+CREATE OR REPLACE FUNCTION dbq_store.chronicle_dead(ids bigint[], how text, why text) RETURNS void LANGUAGE sql AS $$
+  INSERT INTO dbq_store.history
+  SELECT d.id, d.seq, d.record, d.put_at, clock_timestamp(), now() + q.history, d.rollbacks + 1, q.name, how, d.key, d.dedup,
+         d.sender, d.job, why
+  FROM unnest(ids) chosen JOIN dbq_store.dead_letter d ON d.id = chosen JOIN dbq_store.queue q ON q.name = d.queue
+  WHERE q.history IS NOT NULL
+$$;
+
 -- Each goes to the tail of the queue that it came from, or none does.
 CREATE OR REPLACE FUNCTION dbq_store.replay(
   queue text, job text, reason text, id bigint, new_body bytea, who text, why text) RETURNS bigint
@@ -111,6 +119,7 @@ BEGIN
     -- One that was skipped on a transmission queue has its own destination.
     q.header := coalesce(q.header, CASE WHEN q.transmits THEN jsonb '{}' END);
     PERFORM dbq_store.admit(q, cardinality(origin.ids), origin.longest);
+    PERFORM dbq_store.chronicle_dead(origin.ids, 'replayed', why) WHERE q.history IS NOT NULL;
     WITH revived AS (DELETE FROM dbq_store.dead_letter d WHERE d.id = ANY (origin.ids) RETURNING d.*)
     INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, replays, sender, job, key, dedup,
                                    correlation_id, reply_to, body, envelope, header)
@@ -131,6 +140,8 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.purge(queue text, job text, reason text, id bigint, who text, why text)
 RETURNS bigint LANGUAGE sql AS $$
   SELECT dbq_store.gather_dead($1, $2, $3, $4);
+  SELECT dbq_store.chronicle_dead(ARRAY(SELECT d.id FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, $1, $2, $3, $4) FOR UPDATE),
+                                  'purged', why);
   WITH purged AS (
     DELETE FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, $1, $2, $3, $4)
     RETURNING d.queue, d.job_id),

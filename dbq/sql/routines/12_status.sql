@@ -136,3 +136,13 @@ SELECT holder, transactions FROM (
   FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
 ) holders(holder, transactions, rank)
 WHERE transactions IS NOT NULL ORDER BY transactions DESC, rank LIMIT 1;
+
+-- What has become of the messages of the queues that keep a history, and those that are still on them.
+CREATE OR REPLACE VIEW dbq.history AS
+SELECT id, queue, seq, key, dedup, sender, job, record, put_at, at, outcome, attempt, error FROM dbq_store.history
+UNION ALL
+SELECT m.id, q.name, m.seq, m.key, m.dedup, m.sender, m.job, m.record, m.put_at, NULL, 'waiting', coalesce(m.rollbacks, 0) + 1, m.last_error
+FROM dbq_store.queue q JOIN dbq_store.message m ON m.queue_id = q.id WHERE q.history IS NOT NULL
+UNION ALL
+SELECT d.id, q.name, NULL, d.key, d.dedup, d.sender, d.job, d.record, d.put_at, NULL, 'delayed', 1, NULL
+FROM dbq_store.queue q JOIN dbq_store.delayed d ON d.queue_id = q.id WHERE q.history IS NOT NULL;

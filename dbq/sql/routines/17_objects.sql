@@ -41,7 +41,7 @@ BEGIN
   WHERE NOT EXISTS (SELECT FROM dbq_store.queue WHERE name = given);
   UPDATE dbq_store.queue
   SET owner = NULL, reader = NULL, group_name = NULL, forward_to = NULL, access = 'user', creator = NULL,
-      inhibit_on_fault = false, inhibit_by_command = true
+      inhibit_on_fault = false, inhibit_by_command = true, history = NULL
   WHERE name = given AND retired;
   UPDATE dbq_store.queue SET retired = false, by_mqsc = true, capacity = new_capacity, longest = new_longest,
                              revision = dbq_store.next_revision()
@@ -77,7 +77,9 @@ BEGIN
     PERFORM dbq_store.fail_dispatched(queue);
   END IF;
   PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), q.id);
-  WITH gone AS (DELETE FROM dbq_store.delayed WHERE queue_id = q.id RETURNING job_id),
+  WITH gone AS (DELETE FROM dbq_store.delayed WHERE queue_id = q.id RETURNING *),
+  told AS (INSERT INTO dbq_store.history SELECT id, NULL, record, put_at, clock_timestamp(), now() + q.history, 1, q.name, 'purged',
+                                                key, dedup, sender, job FROM gone WHERE q.history IS NOT NULL),
   jobs AS (INSERT INTO dbq_store.job_departure SELECT job_id, 'purged', count(*) FROM gone WHERE job_id IS NOT NULL GROUP BY 1)
   SELECT count(*) INTO cleared FROM gone;
   numbers := numbers * int8multirange(int8range(0, coalesce(pg_sequence_last_value(q.sequence), 0) + 1));

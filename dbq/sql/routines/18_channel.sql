@@ -68,6 +68,7 @@ BEGIN
     seqs := ARRAY(SELECT m.seq FROM dbq_store.numbered(queue_id, seqs) m);
   END IF;
   IF cardinality(seqs) > 0 THEN
+    PERFORM dbq_store.chronicle(id, seqs, 'taken') FROM dbq_store.queue WHERE id = queue_id AND history IS NOT NULL;
     PERFORM dbq_store.remove(queue_id, seqs);
     PERFORM dbq_store.take_census(queue_id) WHERE EXISTS (SELECT FROM unnest(seqs) seq WHERE seq % 1024 = 0);
   END IF;
@@ -99,6 +100,7 @@ BEGIN
            m.dedup, m.correlation_id, m.reply_to, m.body, m.envelope,
            coalesce(m.header || aside.header, m.header, aside.header)
     FROM dbq_store.numbered(queue_id, spent) m;
+    PERFORM dbq_store.chronicle(queue_id, spent, 'moved to ' || aside.name);
   ELSE
     PERFORM dbq_store.bury(queue_id, spent, CASE WHEN rejected THEN 'rejected' ELSE 'rollback_limit' END, NULL);
   END IF;

@@ -1,0 +1,159 @@
+// tpmon top.
+
+#include <fmt/chrono.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "dbq/upkeep.hpp"
+#include "monitor/cli/command.hpp"
+#include "monitor/cli/output.hpp"
+#include "monitor/cli/queue_rows.hpp"
+#include "monitor/cli/screen.hpp"
+
+namespace tpmon::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using dbq::Json;
+using Look = ScreenLine::Look;
+
+// Looks at the queues, and gives each its rates since the last look.
+class Meter {
+ public:
+  explicit Meter(const definitions::Arguments& arguments) : arguments_(arguments) {}
+
+  Json look() {
+    try {
+      if (!context_) context_.emplace(arguments_);
+      return look_through(*context_);
+    } catch (const Error&) {
+      context_.reset();
+      throw;
+    }
+  }
+
+ private:
+  Json look_through(Context& context) {
+    const dbq::QueueFilter filter{context.optional_target()};
+    if (filter.target) context.database_of(*filter.target);
+    std::int64_t dead_letters = 0;
+    for (const std::string& home : context.databases().homes()) {
+      dbq::take_overdue_censuses(context.databases().at(home));
+      dead_letters += dbq::count_dead_letters(context.databases().at(home));
+    }
+    std::vector<Json> rows = gather(context, filter);
+    const Clock::time_point now = Clock::now();
+    const double seconds = std::chrono::duration<double>(now - std::exchange(looked_at_, now)).count();
+    const auto before = std::exchange(counts_, {});
+    for (Json& row : rows) {
+      const std::string name = row["queue"].dump() + row["forward_to"].dump();
+      const auto [drawn, depth] =
+          counts_[name] = {row["last_seq"].is_null() ? 0.0 : row["last_seq"].get<double>(), row["depth"]};
+      const auto earlier = before.find(name);
+      const double in = earlier == before.end() ? 0 : std::max(0.0, drawn - earlier->second.first);
+      const double out = earlier == before.end() || !row["stop_reason"].is_null()
+                             ? 0
+                             : std::max(0.0, in - (depth - earlier->second.second));
+      row["in_per_s"] = earlier == before.end() ? Json() : Json(std::round(10 * in / seconds) / 10);
+      row["out_per_s"] = earlier == before.end() ? Json() : Json(std::round(10 * out / seconds) / 10);
+      row["rank"] = {cause_of(row).empty(), -std::min(1.0, depth + in + out)};
+    }
+    // Trouble, then work, then the rest, and each by name so that rows keep their places.
+    std::ranges::stable_sort(rows, [](const Json& a, const Json& b) { return a["rank"] < b["rank"]; });
+    for (Json& row : rows) row.erase("rank");
+    return {{"queue_manager", dbq::manager_name(context.databases().manager())},
+            {"monitors", dbq::count_monitors(context.databases().manager())},
+            {"dead_letters", dead_letters},
+            {"queues", rows}};
+  }
+
+  const definitions::Arguments& arguments_;
+  std::optional<Context> context_;
+  Clock::time_point looked_at_;
+  std::map<std::string, std::pair<double, double>> counts_;  // The last number drawn, and the depth.
+};
+
+std::string rate(const Json& value) {
+  return value.is_null() ? "-" : fmt::format("{:.{}f}", value.get<double>(), value > 0 && value < 10 ? 1 : 0);
+}
+
+std::vector<ScreenLine> lines_of(const Json& view, std::size_t most_lines) {
+  const Json& rows = view["queues"];
+  std::size_t width = 5;
+  std::int64_t waiting = 0;
+  for (const Json& row : rows) {
+    width = std::max(width, display(row["queue"]).size());
+    waiting += row["depth"].get<std::int64_t>();
+  }
+  const auto columns = [&](const auto&... cells) {
+    return fmt::format("{1:<{0}} {2:>9} {3:>6} {4:>7} {5:>7}  {6}", width, cells...);
+  };
+  std::vector<ScreenLine> lines{
+      {fmt::format("{}  {:%T}  {}, {} waiting, {}", display(view["queue_manager"]),
+                   fmt::localtime(std::time(nullptr)), counted(view["monitors"], "monitor"), waiting,
+                   counted(view["dead_letters"], "dead letter")),
+       Look::heading},
+      {},
+      {columns("QUEUE", "DEPTH", "OLDEST", "IN/S", "OUT/S", "STATE"), Look::heading}};
+  for (std::size_t shown = 0; shown < rows.size(); ++shown) {
+    const Json& row = rows[shown];
+    const std::size_t needed = (row["remedy"].is_null() ? 1 : 2) + (shown + 1 < rows.size() ? 1 : 0);
+    if (lines.size() + needed > most_lines) {
+      lines.push_back({fmt::format("and {} more; eedbqls lists them all", rows.size() - shown)});
+      break;
+    }
+    const std::string cause = cause_of(row);
+    const std::string way = row["forward_to"].is_null() ? "" : "on the way to " + display(row["forward_to"]) + " ";
+    lines.push_back({columns(display(row["queue"]), display(row["depth"]), age(row["oldest_age_s"]),
+                             rate(row["in_per_s"]), rate(row["out_per_s"]), way + cause),
+                     cause.empty() ? Look::plain : Look::trouble});
+    if (!row["remedy"].is_null()) lines.push_back({"  remedy: " + display(row["remedy"])});
+  }
+  return lines;
+}
+
+void top(Context& context) {
+  const std::chrono::milliseconds interval =
+      context.arguments.duration("--interval").value_or(std::chrono::seconds(1));
+  if (interval.count() < 100) throw Error(Reason::usage, "--interval is at least 100ms");
+  Meter meter(context.arguments);
+  Json view = meter.look();
+  if (context.json() || isatty(STDOUT_FILENO) == 0) {
+    std::this_thread::sleep_for(interval);
+    view = meter.look();
+    if (context.json()) return print_json(view);
+    for (const ScreenLine& line : lines_of(view, SIZE_MAX))
+      print_bytes(line.text.substr(0, line.text.find_last_not_of(' ') + 1) + "\n");
+    return;
+  }
+  const Screen screen;
+  for (ScreenLine foot{"q quits"};;) {
+    std::vector<ScreenLine> lines = lines_of(view, std::max(2, Screen::height()) - 1);
+    lines.resize(std::max(2, Screen::height()) - 1);
+    lines.push_back(foot);
+    Screen::draw(lines);
+    if (!Screen::wait_until(Clock::now() + interval)) return;
+    try {
+      view = meter.look();
+      foot = {"q quits"};
+    } catch (const Error& error) {
+      if (error.reason() != Reason::unreachable) throw;
+      foot = {"These figures are old: " + display(error.what()), Look::trouble};
+    }
+  }
+}
+
+}  // namespace
+
+Commands top_commands() {
+  return {{"top",
+           "",
+           "Watch the queues, their rates, and why any is not moving",
+           {queue_option, group_option, {"--interval", "SECONDS", "between looks; default 1"}},
+           top}};
+}
+
+}  // namespace tpmon::cli
