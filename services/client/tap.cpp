@@ -115,6 +115,8 @@ void Tap::serve(Wire& wire) {
     if (beacon_) follow_terms(wire);
     if (link_ == nullptr) attach(wire);
     collect();
+    // A program that the group keeps busy never gets as far as asking.
+    if (beacon_) give_credit();
     if ((pn_link_state(link_) & PN_REMOTE_CLOSED) == 0) return;
     pn_link_t* link = link_;
     drop_link();
@@ -128,7 +130,7 @@ void Tap::serve(Wire& wire) {
 
 void Tap::drop_link() {
   inbox_.take_deliveries();
-  given_again_ = given_again_ || !std::exchange(given_, {}).empty();
+  if (!std::exchange(given_, {}).empty()) given_again_ = true;
   link_ = nullptr;
 }
 
@@ -139,11 +141,16 @@ void Tap::forget() {
   if (beacon_) beacon_->forget();
 }
 
-// Credit is given only when the program has had all that came. A drain proves that a queue has nothing more.
+// Only when the program has had all that came.
+void Tap::give_credit() {
+  if (inbox_.counts().from_line == 0 && pn_link_credit(link_) == 0) pn_link_flow(link_, source_.prefetch);
+}
+
+// A drain proves that a queue has nothing more.
 void Tap::ask(Wire& wire, bool last_time) {
   line_->serve(wire);
   if (refusal_ || inbox_.counts().from_line > 0) return;
-  if (pn_link_credit(link_) == 0) pn_link_flow(link_, source_.prefetch);
+  give_credit();
   if (!last_time || !keeps()) return;
   pn_link_set_drain(link_, true);
   wire.await([&] {

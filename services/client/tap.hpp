@@ -40,6 +40,7 @@ class Tap final : public Attachment {
   void follow_terms(Wire& wire);
   void attach(Wire& wire);
   void collect();
+  void give_credit();
   void ask(Wire& wire, bool last_time);
   void drop_link();
   void close(Wire& wire, bool for_good);

@@ -97,9 +97,11 @@ TEST_F(Library, AcrossARestart_ItGoesOnAndSaysThatAMessageComesAgain) {
   Client client(url, {.reconnect = long_enough});
   Client impatient(url, {.reconnect = std::chrono::seconds(0)});
   client.put("OUT", {"1"});
-  EXPECT_TRUE(client.get("OUT"));
-  monitor->end(SIGKILL);
-  start_monitor();
+  for (int restarts = 0; restarts < 2; ++restarts) {
+    EXPECT_TRUE(client.get("OUT", long_enough));
+    monitor->end(SIGKILL);
+    monitor = &start_monitor();
+  }
   client.put("OUT", {"2"});
   EXPECT_EQ(code_of([&] { client.accept(); }), 2003);
   for (const char* body : {"1", "2"}) EXPECT_EQ(client.get("OUT", long_enough).value_or(Message{}).body, body);
