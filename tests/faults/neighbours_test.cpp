@@ -9,7 +9,18 @@ namespace {
 
 class Neighbours : public System {
  protected:
-  void SetUp() override { define_probe("max_attempts: 1"); }
+  void SetUp() override {
+    define_probe("max_attempts: 1");
+    ASSERT_TRUE(
+        becomes("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = "
+                "'client backend'",
+                "1"));
+    updates_by_migrations_ = updates();
+  }
+
+  int updates() {
+    return std::stoi(sql("SELECT sum(n_tup_upd) FROM pg_stat_user_tables WHERE schemaname = 'dbq_store'"));
+  }
 
   // A session reports its counts when it ends.
   long entries_read_once_deleted(int messages) {
@@ -34,9 +45,11 @@ class Neighbours : public System {
     before_the_end();
     monitor.end(SIGTERM);
     EXPECT_LT(entries_read_once_deleted(messages) - other_entries, 20 * messages);
-    EXPECT_LT(std::stoi(sql("SELECT sum(n_tup_upd) FROM pg_stat_user_tables WHERE schemaname = 'dbq_store'")), 30)
-        << "a row is updated for each message, commit or beat";
+    EXPECT_LT(updates() - updates_by_migrations_, 12) << "a row is updated for each message, commit or beat";
   }
+
+ private:
+  int updates_by_migrations_ = 0;
 };
 
 struct Holder {

@@ -204,7 +204,7 @@ class Limits(Manager):
             self.assertEqual(read_to_end(peer), b"")
             peer.close()
         self.logs("not admitted within 10s")
-        self.logs(r"\d+ more refusals came too fast")
+        self.logs(r"\d+ more refusals or events came too fast")
 
     def test_a_receiver_that_does_not_read_keeps_few_messages_from_the_others(self):
         self.sql("SELECT dbq.put('Q', repeat('x', 1000000)) FROM generate_series(1, 40)")
