@@ -5,7 +5,7 @@ tpmon_embed(${CMAKE_CURRENT_BINARY_DIR}/routines.inc ${routines})
 
 tpmon_layer(tpmon_dbq dbq
   SOURCES apply.cpp authority.cpp catalog.cpp channel_calls.cpp connection.cpp control.cpp database_sink.cpp
-          databases.cpp dead_letters.cpp digest.cpp embedded.cpp forward.cpp gateways.cpp getter.cpp history.cpp
+          databases.cpp dead_letters.cpp digest.cpp embedded.cpp events.cpp forward.cpp gateways.cpp getter.cpp history.cpp
           jobs.cpp json.cpp link.cpp
           liveness.cpp loader.cpp monitors.cpp objects.cpp ownership.cpp params.cpp pipeline.cpp reader.cpp
           receivers.cpp records.cpp scan_floor.cpp schema.cpp senders.cpp service_calls.cpp sleep_flags.cpp spread.cpp

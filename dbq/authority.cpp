@@ -64,6 +64,13 @@ Rights rights_held(Connection& connection, const Entity& entity, const std::stri
       .texts();
 }
 
+std::vector<std::string> visible_queues(Connection& connection, const Principal& who) {
+  return connection
+      .query("SELECT name FROM dbq_store.queue WHERE dbq_store.sees($1, $2, name, group_name)",
+             {who.name, who.is_role})
+      .texts();
+}
+
 bool is_administrator(Connection& connection, const Principal& who) {
   return connection.query("SELECT dbq_store.is_administrator($1, $2)", {who.name, who.is_role}).boolean();
 }

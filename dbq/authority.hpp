@@ -42,6 +42,8 @@ bool may(Connection& connection, const Principal& who, const std::string& family
 // Those of the wanted rights that it has. A name that is no user's, but a role's, is taken as that role.
 Rights rights_held(Connection& connection, const Entity& entity, const std::string& family, const std::string& name,
                    const Rights& wanted);
+// The queues that it may inquire of or display, by their own names or their groups'.
+std::vector<std::string> visible_queues(Connection& connection, const Principal& who);
 bool is_administrator(Connection& connection, const Principal& who);
 // The family and the name of the object on which opening this address needs authority.
 std::pair<std::string, std::string> guard_of(Connection& connection, const std::string& address);

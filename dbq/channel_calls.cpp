@@ -81,10 +81,6 @@ void queue_back_out(Pipeline& pipeline, QueueId queue, std::span<const Seq> seqs
                  {Phase::removal});
 }
 
-void raise_event(Connection& connection, const std::string& queue, const std::string& body) {
-  connection.query("SELECT dbq_store.raise_event($1, $2)", {queue, Bytes{body}});
-}
-
 std::optional<RemoteCommand> take_command(Connection& connection) {
   const Result row = connection.query(
       "SELECT body, sender, is_role, reply_to, correlation_id, expires_at::text FROM dbq_store.take_command()", {},

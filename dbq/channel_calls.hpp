@@ -58,8 +58,6 @@ void queue_acknowledge(Pipeline& pipeline, QueueId queue, std::span<const Seq> s
 void queue_back_out(Pipeline& pipeline, QueueId queue, std::span<const Seq> seqs, const std::string& error,
                     bool rejected);
 
-void raise_event(Connection& connection, const std::string& queue, const std::string& body);
-
 struct RemoteCommand {
   std::string script;
   Principal sender;

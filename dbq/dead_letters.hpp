@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include <nlohmann/json.hpp>
+#include "dbq/databases.hpp"
 #include "dbq/ids.hpp"
 #include "dbq/json.hpp"
 
@@ -19,12 +21,17 @@ struct DeadFilter {
 // Oldest first. Without `bodies`, each body is shown empty.
 void list_dead(Connection& connection, const DeadFilter& filter, std::optional<std::int64_t> most, bool bodies,
                const Shown& shown);
-// Counts by origin and reason.
-Json summarise_dead(Connection& connection, const DeadFilter& filter);
+struct FoundDead {
+  std::vector<Connection*> databases;  // Those that have any.
+  Json summary = Json::array();        // Counts by origin and reason.
+  std::int64_t count = 0;
+};
+// Throws if the filter's queue or id is unknown.
+FoundDead find_dead(Databases& databases, const DeadFilter& filter);
 
-// Each is one transaction, and returns how many it took.
-std::int64_t replay_dead(Connection& connection, const DeadFilter& filter,
-                         const std::optional<std::string>& new_body, const Actor& actor);
-std::int64_t purge_dead(Connection& connection, const DeadFilter& filter, const Actor& actor);
+// Each is one transaction in each database, and returns how many it took.
+std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const std::optional<std::string>& new_body,
+                         const Actor& actor);
+std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor);
 
 }  // namespace tpmon::dbq

@@ -25,6 +25,7 @@ void get_once(Connection& connection, const GetRequest& request, const Shown& sh
             });
   flush();
   transaction.commit();
+  request.on_commit();
 }
 
 void get(Connection& connection, const GetRequest& request, const Shown& shown,
@@ -39,7 +40,8 @@ void get(Connection& connection, const GetRequest& request, const Shown& shown,
     const milliseconds wait =
         taken > 0 && !request.most ? milliseconds(0) : std::clamp(left, milliseconds(0), longest_wait);
     const std::int64_t before = taken;
-    get_once(connection, {request.queue, most - taken, request.correlation_id, wait}, shown, flush, taken);
+    get_once(connection, {request.queue, most - taken, request.correlation_id, wait, request.on_commit}, shown,
+             flush, taken);
     if (taken == before && wait.count() == 0) return;
   }
 }

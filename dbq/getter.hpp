@@ -17,6 +17,7 @@ struct GetRequest {
   std::optional<std::string> correlation_id;
   // For the first message, or with `most` for all of them.
   std::chrono::milliseconds wait{0};
+  std::function<void()> on_commit = [] {};
 };
 
 // Takes messages until the queue is empty. Those shown are committed only once `flush` has returned.

@@ -1,5 +1,6 @@
 #include "dbq/json.hpp"
 
+#include <openssl/evp.h>
 #include <boost/locale/utf.hpp>
 #include <nlohmann/json.hpp>
 
@@ -20,6 +21,18 @@ bool is_utf8(std::string_view bytes) {
     if (!boost::locale::utf::is_valid_codepoint(Utf8::decode(next, bytes.end()))) return false;
   }
   return true;
+}
+
+Json with_body(Json fields, std::string_view body) {
+  if (is_utf8(body)) {
+    fields["body"] = body;
+    return fields;
+  }
+  std::vector<unsigned char> encoded(body.size() / 3 * 4 + 5);
+  const int length = EVP_EncodeBlock(encoded.data(), reinterpret_cast<const unsigned char*>(body.data()),
+                                     static_cast<int>(body.size()));
+  fields["body_base64"] = std::string(encoded.begin(), encoded.begin() + length);
+  return fields;
 }
 
 std::string valid_utf8(const std::string& bytes) {

@@ -19,6 +19,9 @@ using Shown = std::function<void(const Json& fields, std::string_view body)>;
 // Streams a query that returns those two columns.
 void show_each(Connection& connection, const std::string& sql, const Params& params, const Shown& shown);
 
+// The fields with `body`, or with `body_base64` when it is not UTF-8.
+Json with_body(Json fields, std::string_view body);
+
 bool is_utf8(std::string_view bytes);
 // Invalid sequences become U+FFFD.
 std::string valid_utf8(const std::string& bytes);

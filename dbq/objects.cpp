@@ -81,6 +81,8 @@ void store_object(Connection& connection, const mqsc::Object& object) {
       "name)"
       " DO UPDATE SET kind = excluded.kind, attributes = excluded.attributes, altered_at = now()",
       {object.family(), object.name, object.noun == "CHANNEL" ? object["CHLTYPE"] : object.noun, to_text(kept)});
+  // The workers follow its ACTVTRC.
+  if (object.noun == "QMGR") connection.query("SELECT dbq_store.notify('dbq_catalog', '')");
 }
 
 void store_state(Connection& connection, const mqsc::Object& object) {

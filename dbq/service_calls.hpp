@@ -41,6 +41,7 @@ class FunctionCall {
   explicit FunctionCall(Function function);
 
   [[nodiscard]] bool takes_batch() const { return function_.takes_batch; }
+  [[nodiscard]] bool replies() const { return function_.replies; }
   // Unless the function takes a batch, `messages` is one message.
   void queue(Pipeline& pipeline, const Purpose& purpose, const Source& source,
              std::span<const Message> messages) const;

@@ -44,6 +44,25 @@ Json oldest_snapshot(Connection& connection) {
   return rows.empty() ? Json() : rows.front();
 }
 
+Json oldest_transaction(Connection& connection) {
+  return report(connection,
+                "SELECT coalesce(extract(epoch FROM clock_timestamp() - least("
+                "  (SELECT min(xact_start) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND backend_type = "
+                "'client backend'),"
+                "  (SELECT min(prepared) FROM pg_prepared_xacts))), 0) AS seconds,"
+                " coalesce((SELECT transactions FROM dbq_store.oldest_snapshot), 0) AS transactions")
+      .front();
+}
+
+Json channel_states(Connection& connection) {
+  return report(
+      connection,
+      "SELECT o.name AS channel, o.kind AS type, coalesce(s.status, CASE WHEN o.kind = 'AMQP' AND o.started IS NULL"
+      " THEN 'INACTIVE' WHEN NOT o.started THEN 'STOPPED' ELSE 'AVAILABLE' END) AS state"
+      " FROM dbq_store.object o LEFT JOIN dbq_store.sender_state s ON s.channel = o.name"
+      " WHERE o.family = 'CHANNEL' AND (NOT o.built_in OR o.started) ORDER BY 1");
+}
+
 std::string manager_name(Connection& connection) {
   return connection.query("SELECT name FROM dbq_store.manager").text();
 }
@@ -59,7 +78,9 @@ std::vector<std::string> reader_names(Connection& connection) {
 std::vector<Backlog> backlog_of(Connection& connection, const std::string& reader) {
   const Result rows = connection.query(
       "SELECT (SELECT id FROM dbq_store.queue q WHERE q.name = queue), queue, depth, stop_reason IS NOT NULL,"
-      "  coalesce('stopped: ' || stop_reason, blocked_reason), instance"
+      // This goes to the log, and the last error may quote a body.
+      "  coalesce('stopped: ' || stop_reason, replace(blocked_reason, coalesce(': ' || last_error, ''), '')), "
+      "instance"
       " FROM dbq.queues WHERE reader = $1 AND (service IS NOT NULL OR forward_to IS NOT NULL) AND depth > 0"
       " ORDER BY 2",
       {reader});

@@ -26,6 +26,11 @@ std::int64_t count_dead_letters(Connection& connection);
 std::int64_t count_monitors(Connection& connection);
 // What holds back vacuum most, as holder and transactions; null if nothing has done so for long.
 Json oldest_snapshot(Connection& connection);
+// The age of the oldest open transaction that this role can see, in seconds, and of the oldest snapshot, in
+// transactions.
+Json oldest_transaction(Connection& connection);
+// The channel, type and state of each channel. One that waits to be dialled is AVAILABLE unless it is stopped.
+Json channel_states(Connection& connection);
 std::string manager_name(Connection& connection);
 // The names of the definitions that have been applied, and of any other reader of a queue.
 std::vector<std::string> reader_names(Connection& connection);

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a channel's client names a topic.
+// The names by which a channel's client asks for what AMQP itself lacks.
 
 #include <string>
 
@@ -16,5 +16,9 @@ constexpr const char* global_capability = "global";
 constexpr const char* multicast_capability = "multicast";
 constexpr const char* publisher_capability = "multicast-publisher";
 constexpr const char* subscriber_capability = "multicast-subscriber";
+
+// Properties of a connection, for the activity trace.
+constexpr const char* application_property = "application";
+constexpr const char* trace_property = "activity-trace";
 
 }  // namespace tpmon

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <arpa/inet.h>
 #include "definitions/error.hpp"
 #include "definitions/values.hpp"
 
@@ -25,6 +26,21 @@ std::vector<Endpoint> parse_conname(std::string_view text) {
           static_cast<int>(parse_integer(trim(item.substr(open + 1, item.size() - open - 2)), 1, 65'535));
   }
   return endpoints;
+}
+
+Endpoint parse_listening_place(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  std::string host(colon == std::string_view::npos ? "localhost" : text.substr(0, colon));
+  const bool six = host.starts_with('[') && host.ends_with(']');
+  if (six) host = host.substr(1, host.size() - 2);
+  if (host == "localhost") host = "127.0.0.1";
+  const std::string_view port = text.substr(colon + 1);
+  in6_addr unused{};
+  if ((host != "*" && inet_pton(six ? AF_INET6 : AF_INET, host.c_str(), &unused) != 1) ||
+      port.find_first_not_of("0123456789") != std::string_view::npos)
+    throw Error(Reason::usage,
+                fmt::format("'{}' is not PORT or ADDRESS:PORT, such as 8080 or 10.0.0.5:8080", text.substr(0, 60)));
+  return {host, static_cast<int>(parse_integer(port, 1, 65'535))};
 }
 
 }  // namespace tpmon::definitions

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "definitions/conname.hpp"
 
 namespace tpmon::definitions {
 
@@ -24,6 +25,7 @@ enum class ReadBy { my, other };
 enum class LimitAction { stop, dead_letter };
 enum class Order { rotation, priority };
 enum class ClusterAccess { xmitq, rqmname };
+enum class LogFormat { text, json };
 enum class Isolation { read_committed, repeatable_read, serializable };
 
 struct Rules {
@@ -115,6 +117,11 @@ struct Definitions {
   std::vector<std::string> modules;
   std::vector<std::string> setup;
   std::optional<ClusterAccess> cluster_access;
+  LogFormat log_format = LogFormat::text;
+  std::optional<Endpoint> metrics;
+  std::optional<Endpoint> console;
+  std::string console_certificate;
+  std::string console_key;
   Rules rules;
   std::vector<Variable> environment;
   std::vector<ResourceManager> resource_managers;

@@ -65,12 +65,14 @@ Table queue_manager() {
       .choice("CERTVPOL", "ANY RFC5280")
       .name("DEADQ")
       .name("DEFXMITQ")
+      .choice("ACTVTRC", "OFF ON")
+      .choice("ACTVCONO", "DISABLED ENABLED")
       .inert("REPOS REPOSNL", "a member learns only from the partners of its own cluster senders")
       .inert("AUTHOREV SSLEV", "the monitor's log has these refusals")
       .inert("CMDEV CONFIGEV", "tpmon audit lists every change")
       .inert("REVDNS", "host names are never looked up")
       .inert(
-          "ACCTCONO ACCTINT ACCTMQI ACCTQ ACTCHL ACTIVREC ACTVCONO ACTVTRC ADOPTCHK ADOPTMCA BRIDGEEV CCSID CHAD "
+          "ACCTCONO ACCTINT ACCTMQI ACCTQ ACTCHL ACTIVREC ADOPTCHK ADOPTMCA BRIDGEEV CCSID CHAD "
           "CHADEV "
           "CLWLDATA CLWLLEN CLWLMRUC CLWLUSEQ DEFCLXQ EXPRYINT IMGINTVL IMGLOGLN IMGRCOVO IMGRCOVQ "
           "IMGSCHED "

@@ -55,6 +55,11 @@ struct Text {
   static std::string write(const std::string& value, Form /*form*/) { return value; }
 };
 
+struct ListeningPlace {
+  static Endpoint read(const std::string& text) { return parse_listening_place(text); }
+  static std::string write(const Endpoint& value, Form /*form*/) { return value.authority(); }
+};
+
 struct Name : Text {
   explicit Name(std::size_t longest_name = 31) : longest(longest_name) {}
   std::size_t longest;
@@ -154,6 +159,12 @@ const Settings<Definitions>& settings() {
       list("tpmon_setup", "setup", &Definitions::setup, Text{}),
       single("tpmon_cluster_queue_access_control", "cluster_queue_access_control", &Definitions::cluster_access,
              Choice<ClusterAccess>{{{ClusterAccess::xmitq, "XmitQ"}, {ClusterAccess::rqmname, "RQMName"}}}),
+      single("tpmon_log_format", "log_format", &Definitions::log_format,
+             Choice<LogFormat>{{{LogFormat::text, "text"}, {LogFormat::json, "json"}}}),
+      single("tpmon_metrics", "metrics", &Definitions::metrics, ListeningPlace{}),
+      single("tpmon_console", "console", &Definitions::console, ListeningPlace{}),
+      single("tpmon_console_certificate", "console_certificate", &Definitions::console_certificate, Text{}),
+      single("tpmon_console_key", "console_key", &Definitions::console_key, Text{}),
   };
   return table;
 }

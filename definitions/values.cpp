@@ -113,6 +113,10 @@ std::string_view trim(std::string_view text) {
                                          : text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
+std::string counted(std::int64_t count, const std::string& noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string suggestion(std::string_view wrong, const std::vector<std::string>& known) {
   constexpr std::size_t longest_name = 64;
   if (wrong.size() > longest_name) return {};

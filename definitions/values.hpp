@@ -27,6 +27,9 @@ std::vector<std::string> split(std::string_view text, char separator);
 bool equal_ignoring_case(std::string_view left, std::string_view right);
 std::string_view trim(std::string_view text);
 
+// "3 records", "1 record".
+std::string counted(std::int64_t count, const std::string& noun);
+
 // "; did you mean X?" for the known name nearest to a misspelt one, or nothing when none is near.
 std::string suggestion(std::string_view wrong, const std::vector<std::string>& known);
 

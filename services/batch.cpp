@@ -31,7 +31,10 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
   std::size_t answered = 0;
   while (transaction.goes_on()) {
     transaction.move_to(served);
-    served += service.run(transaction);
+    const std::size_t given = service.takes_batch() ? messages.size() - served : 1;
+    transaction.hand_over(given);
+    service.run(transaction);
+    served += given;
     if (served == messages.size() || host.interrupted()) break;
     // Queued statements take their time only when they are sent. Sending them when they should add up to a
     // fraction of the bound lets a slow batch see the clock, and costs a fast one nothing.

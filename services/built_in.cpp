@@ -12,14 +12,15 @@ class SqlService : public Service {
  public:
   explicit SqlService(dbq::Function function) : call_(std::move(function)) {}
 
-  std::size_t run(Transaction& transaction) const override {
+  void run(Transaction& transaction) const override {
     const auto messages = transaction.remaining().first(call_.takes_batch() ? transaction.remaining().size() : 1);
     transaction.attempt([&] {
       call_.queue(transaction.pipeline(), messages.size() == 1 ? transaction.purpose() : dbq::Purpose{},
                   transaction.reader().source(), messages);
     });
-    return messages.size();
+    if (call_.replies()) transaction.expect_replies(messages);
   }
+  [[nodiscard]] bool takes_batch() const override { return call_.takes_batch(); }
 
  private:
   dbq::FunctionCall call_;
@@ -29,7 +30,7 @@ class ForwardingService : public Service {
  public:
   explicit ForwardingService(std::string home) : home_(std::move(home)) {}
 
-  std::size_t run(Transaction& transaction) const override {
+  void run(Transaction& transaction) const override {
     transaction.attempt([&] {
       try {
         Host& host = transaction.host();
@@ -41,8 +42,8 @@ class ForwardingService : public Service {
         wait_for_target(transaction, error);
       }
     });
-    return transaction.remaining().size();
   }
+  [[nodiscard]] bool takes_batch() const override { return true; }
 
  private:
   // No trouble at the other end is the fault of a message.
@@ -62,10 +63,7 @@ class UnavailableService : public Service {
  public:
   explicit UnavailableService(std::string cause) : cause_(std::move(cause)) {}
 
-  std::size_t run(Transaction& transaction) const override {
-    transaction.fail(Cause::unavailable, cause_);
-    return 1;
-  }
+  void run(Transaction& transaction) const override { transaction.fail(Cause::unavailable, cause_); }
 
  private:
   std::string cause_;

@@ -161,10 +161,9 @@ int ee_dbq_msgput_with(const char* name, const void* data, EEULONG length, EELON
     require(kind >= EEDBQ_QUEUE && kind <= EEDBQ_TOPIC, "ee_dbq_msgput was given an unknown flag");
     const EEDBQ_PUT_OPTIONS given = options == nullptr ? EEDBQ_PUT_OPTIONS{} : *options;
     require(kind != EEDBQ_TOPIC || given.delay_ms == 0, "a publication cannot be delayed");
-    dbq::queue_put(transaction.pipeline(), transaction.purpose(), {name, kind == EEDBQ_GROUP, kind == EEDBQ_TOPIC},
-                   body_of(data, length),
-                   {given.key, given.dedup, unless_zero(given.delay_ms), unless_zero(given.expiry_ms),
-                    given.reply_to, given.correlation_id});
+    transaction.put({name, kind == EEDBQ_GROUP, kind == EEDBQ_TOPIC}, body_of(data, length),
+                    {given.key, given.dedup, unless_zero(given.delay_ms), unless_zero(given.expiry_ms),
+                     given.reply_to, given.correlation_id});
   });
 }
 
@@ -179,9 +178,8 @@ int ee_dbq_msgget(const char* queue, EEULONG buf_len, void* buf, EEULONG* out_le
   if (queue == nullptr || (buf == nullptr && buf_len > 0) || out_len == nullptr || flags != 0)
     return EE_ERR_ARGUMENT;
   dbq::Result got;
-  const int code = in_transaction(EENOFLAGS, [&](Transaction& transaction) {
-    dbq::queue_get(transaction.pipeline(), transaction.purpose(), queue, buf_len, &got);
-  });
+  const int code =
+      in_transaction(EE_QUEUED, [&](Transaction& transaction) { transaction.get(queue, buf_len, got); });
   if (code != EE_OK) return code;
   if (got.rows() == 0) return EE_ERR_NO_MESSAGE;
   if (got.is_null(0, 0)) return EE_ERR_STOPPED;

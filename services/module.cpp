@@ -55,14 +55,13 @@ class ModuleService : public Service {
  public:
   ModuleService(Entry entry, const CobolRuntime* cobol) : entry_(entry), cobol_(cobol) {}
 
-  std::size_t run(Transaction& transaction) const override {
+  void run(Transaction& transaction) const override {
     transaction.host().entering(transaction.message());
     call(transaction);
     transaction.service_returned();
     // The time limit covers the service's queued statements too.
     if (transaction.settings().timeout.count() > 0) transaction.attempt([&] { transaction.pipeline().flush(); });
     transaction.host().leaving();
-    return 1;
   }
 
   [[nodiscard]] bool in_process() const override { return true; }

@@ -10,19 +10,33 @@
 namespace tpmon::services {
 
 class Transaction;
+struct Failure;
 
 // Code that serves messages. Any number of threads may run one at once, unless it is exclusive.
 class Service {
  public:
   virtual ~Service() = default;
 
-  // Serves the transaction's current message, or all that remain, and returns how many that was.
-  virtual std::size_t run(Transaction& transaction) const = 0;
+  // Serves the transaction's current message, or all that remain if it takes a batch.
+  virtual void run(Transaction& transaction) const = 0;
+  [[nodiscard]] virtual bool takes_batch() const { return false; }
 
   // Whether it runs in this process, where only ending the process can enforce a time limit.
   [[nodiscard]] virtual bool in_process() const { return false; }
   // Whether no two transactions of any exclusive service may overlap.
   [[nodiscard]] virtual bool exclusive() const { return false; }
+};
+
+// Hears what a transaction does, as it does it.
+class Witness {
+ public:
+  virtual void got(std::string_view queue, const dbq::Message& message) = 0;
+  virtual void put(std::string_view target, const dbq::Message& message) = 0;
+  virtual void committed() = 0;
+  virtual void rolled_back(const Failure& failure) = 0;
+
+ protected:
+  ~Witness() = default;
 };
 
 // What the monitor lends to a service transaction.
@@ -46,6 +60,8 @@ class Host {
   [[nodiscard]] virtual bool interrupted() const = 0;
   // Asked just before the commit: how many messages to read with it, if the thread stays with the queue.
   virtual std::optional<int> read_ahead() = 0;
+  // Null when nobody is listening.
+  virtual Witness* witness() = 0;
 };
 
 }  // namespace tpmon::services

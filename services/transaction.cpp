@@ -48,7 +48,39 @@ void Transaction::fail(Cause cause, std::string text, std::chrono::milliseconds 
 
 void Transaction::reply(std::string_view body) {
   // A message that will be delivered again gets its reply then.
-  if (!kept_) attempt([&] { dbq::queue_reply(pipeline(), purpose(), message(), body); });
+  if (kept_ || !attempt([&] { dbq::queue_reply(pipeline(), purpose(), message(), body); })) return;
+  if (witness_ != nullptr && message().reply_to != nullptr)
+    witness_->put(message().reply_to, {.body = body, .correlation_id = message().correlation_id});
+}
+
+void Transaction::expect_replies(std::span<const dbq::Message> requests) {
+  if (witness_ == nullptr) return;
+  for (const dbq::Message& each : requests) {
+    if (each.reply_to != nullptr) witness_->put(each.reply_to, {.correlation_id = each.correlation_id});
+  }
+}
+
+void Transaction::put(const dbq::Target& target, std::string_view body, const dbq::PutOptions& options) {
+  if (witness_ != nullptr) {
+    witness_->put(target.name, {.body = body,
+                                .key = options.key,
+                                .dedup = options.dedup,
+                                .correlation_id = options.correlation_id,
+                                .reply_to = options.reply_to});
+  }
+  dbq::queue_put(pipeline(), purpose(), target, body, options);
+}
+
+void Transaction::get(const std::string& queue, std::size_t room, dbq::Result& got) {
+  dbq::queue_get(pipeline(), purpose(), queue, room, &got);
+  pipeline().flush();
+  if (witness_ != nullptr && got.rows() > 0 && !got.is_null(0, 2))
+    witness_->got(queue, {.seq = got.integer(0, 0), .body = got.bytes(0, 2)});
+}
+
+void Transaction::hand_over(std::size_t count) {
+  if (witness_ == nullptr) return;
+  for (const dbq::Message& each : remaining().first(count)) witness_->got(reader_.source().name, each);
 }
 
 pg_conn* Transaction::lend_connection() {
@@ -91,6 +123,7 @@ bool Transaction::chained_commit() {
     } else {
       reader_.commit_plain();
     }
+    if (witness_ != nullptr) witness_->committed();
     begin_again();
   });
   return lent ? lend_connection() != nullptr : !failure_;
@@ -118,6 +151,7 @@ bool Transaction::roll_back_and_keep(long code) {
   fail(Cause::rollback, fmt::format("chained rollback with EETRN_KEEP, code {}", code));
   roll_back();
   if (failure_->cause == Cause::disconnected) return false;
+  if (witness_ != nullptr) witness_->rolled_back(*failure_);
   if (!kept_) kept_ = failure_;
   failure_.reset();
   const bool lent = std::exchange(lent_xid_, std::nullopt).has_value();
@@ -143,6 +177,7 @@ Outcome Transaction::sync_point(std::size_t served) {
   });
   const auto connected = [&] { return !failure_ || failure_->cause != Cause::disconnected; };
   if (failure_ && connected()) roll_back();
+  if (witness_ != nullptr) failure_ ? witness_->rolled_back(*failure_) : witness_->committed();
   try {
     if (holding_ && connected()) reader_.release();
   } catch (const Error& error) {

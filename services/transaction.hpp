@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "dbq/service_calls.hpp"
 #include "services/failure.hpp"
 #include "services/service.hpp"
 
@@ -60,6 +61,13 @@ class Transaction {
   [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
 
   void reply(std::string_view body);
+  // Tells the witness of replies that are made in the database, whose bodies never come here.
+  void expect_replies(std::span<const dbq::Message> requests);
+  // These two throw, so they belong inside attempt(). A put is queued, and a get is answered at once.
+  void put(const dbq::Target& target, std::string_view body, const dbq::PutOptions& options);
+  void get(const std::string& queue, std::size_t room, dbq::Result& got);
+  // Tells the witness that the service is being given this many messages, from the current one.
+  void hand_over(std::size_t count);
   pg_conn* lend_connection();
   // Checks that the service left a lent connection as it found it.
   void service_returned();
@@ -88,6 +96,7 @@ class Transaction {
   std::span<const dbq::Message> messages_;
   const definitions::Service& settings_;
   Host& host_;
+  Witness* const witness_ = host_.witness();
   std::size_t place_ = 0;
   std::optional<Failure> failure_;
   std::optional<Failure> kept_;  // The rollback that the service went on from.

@@ -57,7 +57,7 @@ bool serve_command(dbq::Connection& connection, dbq::Connection& side) {
   const auto command = dbq::take_command(connection);
   bool announce = false;
   if (command) {
-    Session session(connection, side, command->sender);
+    Session session(connection, side, command->sender, {command->sender.name + " (remote)"});
     dbq::answer_command(connection, *command, dbq::to_text(run(session, command->script)));
     announce = session.queue_state_changed;
   }

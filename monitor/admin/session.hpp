@@ -42,9 +42,11 @@ class Session {
   // For the administrator, whose database role may touch the tables. Each command commits by itself.
   Session(dbq::Connection& its_connection, dbq::Actor its_actor)
       : connection(its_connection), actor(std::move(its_actor)), side_(its_connection) {}
-  // For the sender of a remote command, inside the caller's transaction. `side` is outside any.
-  Session(dbq::Connection& its_connection, dbq::Connection& side, const dbq::Principal& sender)
-      : connection(its_connection), actor{sender.name + " (remote)", ""}, side_(side), sender_(sender) {}
+  // For the sender of a remote command or a user of the console, inside the caller's transaction. `side` is outside
+  // any.
+  Session(dbq::Connection& its_connection, dbq::Connection& side, const dbq::Principal& sender,
+          dbq::Actor its_actor)
+      : connection(its_connection), actor(std::move(its_actor)), side_(side), sender_(sender) {}
 
   dbq::Connection& connection;
   const dbq::Actor actor;

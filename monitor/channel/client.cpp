@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "definitions/addresses.hpp"
 #include "definitions/values.hpp"
 #include "monitor/channel/beacon.hpp"
 #include "monitor/channel/coordinator.hpp"
@@ -52,6 +53,7 @@ void Client::greet(int first_byte) {
       std::make_shared<security::Handshake>(hub.config->policy, hub.config->keys, arrival_.applicant.channel);
   stream_.start_tls(handshake, [this, handshake](const std::string& failure) {
     if (!failure.empty()) {
+      ++hub.board.connections_blocked;
       const std::string cause = handshake->explanation();
       return drop("AMQ9665: the TLS handshake failed: " + (cause.empty() ? failure : cause));
     }
@@ -202,17 +204,22 @@ void Client::on_open() {
 }
 
 void Client::on_entered(const std::variant<Seat, Refusal>& outcome) {
-  if (const auto* refusal = std::get_if<Refusal>(&outcome)) return close(*refusal);
+  if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
+    ++hub.board.connections_blocked;
+    return close(*refusal);
+  }
   const Seat& seat = std::get<Seat>(outcome);
   auto refusal = channel::review(*hub.config->policy, seat);
   if (hub.quiescing) refusal = {MqReason::q_mgr_quiescing, "the monitor is ending"};
   if (!refusal) refusal = hub.crowd.seat(*this, seat.channel);
   if (refusal) {
+    ++hub.board.connections_blocked;
     hub.journal.log(runtime::event::refused,
                     fmt::format("refused {} with {}", seat.applicant.describe(), refusal->describe()));
     return close(*refusal);
   }
   seat_ = seat;
+  activity_.emplace(hub.tracer, application());
   stage_ = Stage::serving;
   timer_.set(Clock::time_point::max(), nullptr);
   pn_connection_t* connection = engine_->connection();
@@ -224,6 +231,23 @@ void Client::on_entered(const std::variant<Seat, Refusal>& outcome) {
   pn_data_fill(pn_connection_properties(connection), "{sSsS}", "product", "tpmon", "version", TPMON_VERSION);
   pn_connection_open(connection);
   wake();
+}
+
+admin::Application Client::application() const {
+  admin::Application application{{seat().channel.name, "", definitions::ApplicationClass::mca},
+                                 "MQAT_QMGR",
+                                 seat().user,
+                                 seat().channel.name,
+                                 address().text};
+  if (seat().channel.receives()) return application;
+  pn_data_t* properties = pn_connection_remote_properties(engine_->connection());
+  std::string name = text_at(properties, application_property);
+  if (name.empty()) name = or_empty(pn_connection_remote_container(engine_->connection()));
+  application.traceable = {name.substr(0, 256)};
+  application.type = "MQAT_AMQP";
+  const std::string asked = definitions::upper_case(text_at(properties, trace_property));
+  if (asked == "ENABLED" || asked == "DISABLED") application.traceable.asks = asked == "ENABLED";
+  return application;
 }
 
 void Client::on_attach(pn_link_t* native) {

@@ -44,6 +44,7 @@ class Client : public std::enable_shared_from_this<Client> {
       tell_sender;  // On a receiving channel, once the link for answers is open.
 
   [[nodiscard]] const Seat& seat() const { return *seat_; }
+  admin::Activity& activity() { return *activity_; }
   [[nodiscard]] bool is_serving() const { return stage_ == Stage::serving; }
   // Has the engine's output written, after the present handler.
   void wake();
@@ -67,6 +68,7 @@ class Client : public std::enable_shared_from_this<Client> {
   void handle(pn_event_t* event);
   void on_open();
   void on_entered(const std::variant<Seat, Refusal>& outcome);
+  [[nodiscard]] admin::Application application() const;
   void on_attach(pn_link_t* native);
   void on_detach(pn_link_t* native, bool closed);
   void on_session_end(pn_session_t* session);
@@ -80,6 +82,7 @@ class Client : public std::enable_shared_from_this<Client> {
   Stage stage_ = Stage::greeting;
   std::optional<Engine> engine_;
   std::optional<Seat> seat_;
+  std::optional<admin::Activity> activity_;
   std::map<pn_link_t*, std::shared_ptr<Link>> links_;
 
   bool reading_ = false;

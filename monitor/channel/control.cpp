@@ -56,6 +56,7 @@ void Control::load(dbq::Connection& connection) {
   dbq::Transaction snapshot(connection, dbq::Transaction::one_snapshot);
   config.policy = std::make_shared<security::Policy>(admin::load_policy(connection));
   config.listeners = dbq::list_objects(connection, "LISTENER", "*");
+  config.trace = dbq::trace_orders(connection);
   snapshot.commit();
   for (const auto& [name, channel] : config.policy->channels) config.listeners.push_back(channel);
   std::erase_if(config.listeners, [](const mqsc::Object& each) { return !each.started || each.sends(); });

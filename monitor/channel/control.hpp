@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "dbq/events.hpp"
 #include "dbq/gateways.hpp"
 #include "definitions/bell.hpp"
 #include "monitor/channel/network.hpp"
@@ -18,6 +19,7 @@ struct Config {
   std::shared_ptr<const security::Keys> keys;  // Null if no handshake can be allowed.
   std::string keys_problem;
   bool may_listen = true;
+  dbq::TraceOrders trace;
 };
 
 class Control {

@@ -46,7 +46,10 @@ Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
   for (; taken < messages.size() && bytes < limits::bytes_unsent_on_a_link; ++taken) {
     const dbq::Message& message = messages[taken];
     if (message.expired) continue;
-    bytes += parcels.emplace_back(Parcel{message.seq, message.body.size(), encode_message(message)}).encoded.size();
+    bytes += parcels
+                 .emplace_back(Parcel{message.seq, message.body.size(), encode_message(message), message.id,
+                                      message.rollbacks})
+                 .encoded.size();
   }
   if (!parcels.empty()) usual_bytes_ = bytes / parcels.size();
   if (again.empty()) {

@@ -16,6 +16,8 @@ struct Parcel {
   dbq::Seq seq = 0;
   std::size_t body_bytes = 0;
   std::string encoded;
+  std::int64_t id = 0;
+  int rollbacks = 0;
 };
 
 struct Request {

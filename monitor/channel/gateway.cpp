@@ -16,10 +16,10 @@ using std::chrono::seconds;
 
 class Gateway {
  public:
-  explicit Gateway(const runtime::GatewaySetup& setup)
+  explicit Gateway(const runtime::SideSetup& setup)
       : setup_(setup),
         application_("tpmon " + setup.definitions.name + " gateway"),
-        hub_(setup.site, application_, setup.definitions.file.parent_path(), setup.board.instances[0]) {}
+        hub_(setup.site(), application_, setup.definitions.file.parent_path(), setup.board) {}
 
   void run() {
     hub_.commands_wait = [this] { command_bell_.ring(); };
@@ -30,6 +30,8 @@ class Gateway {
     hub_.loop.on_signal(runtime::quiesce_signal, [this] { quiesce(); });
     hub_.loop.on_signal(runtime::leave_signal, [this] { leave(); });
     hub_.loop.run();
+    setup_.board.connections = 0;
+    hub_.tracer.finish();
   }
 
  private:
@@ -46,7 +48,7 @@ class Gateway {
   dbq::Connection await_database() {
     for (runtime::Outage outage(application_);;) {
       try {
-        dbq::Connection connection = runtime::connect(setup_.site, application_);
+        dbq::Connection connection = runtime::connect(setup_.site(), application_);
         dbq::enrol_gateway(connection, hub_.monitor);
         outage.over();
         return connection;
@@ -74,8 +76,8 @@ class Gateway {
 
   // Its two connections last only while commands keep coming.
   void serve_commands_for_a_while(runtime::Outage& outage) {
-    dbq::Connection connection = runtime::connect(setup_.site, application_ + " commands");
-    dbq::Connection side = runtime::connect(setup_.site, application_ + " commands");
+    dbq::Connection connection = runtime::connect(setup_.site(), application_ + " commands");
+    dbq::Connection side = runtime::connect(setup_.site(), application_ + " commands");
     // A CLEAR may take long, and so may the wait for another change.
     connection.set_patience(std::nullopt);
     connection.script("SET idle_in_transaction_session_timeout = '30s'");
@@ -87,6 +89,7 @@ class Gateway {
   void configure(std::shared_ptr<const Config> config) {
     const bool first = !hub_.config;
     hub_.config = std::move(config);
+    hub_.tracer.follow(hub_.config->trace);
     listeners_.update();
     senders_.update(hub_.config);
     for (const auto& client : hub_.crowd.all()) client->review();
@@ -131,6 +134,7 @@ class Gateway {
     if (hub_.store.silence() > Store::patience)
       return abandon(fmt::format("the database has not answered for {}s", Store::patience.count()));
     listeners_.update();
+    setup_.board.connections = hub_.crowd.all().size();
     hub_.journal.replenish();
     ticker_.set(Clock::now() + seconds(1), [this] { tick(); });
   }
@@ -166,11 +170,11 @@ class Gateway {
                 [this, looks_left] { stop_when_told(looks_left - 1); });
   }
 
-  const runtime::GatewaySetup& setup_;
+  const runtime::SideSetup& setup_;
   const std::string application_;
   Hub hub_;
   Listeners listeners_{hub_};
-  Senders senders_{setup_.site, "tpmon " + setup_.definitions.name, hub_.monitor};
+  Senders senders_{setup_.site(), "tpmon " + setup_.definitions.name, hub_.monitor, hub_.tracer};
   Timer ticker_{hub_.loop};
   Bell command_bell_;
   bool abandoned_ = false;
@@ -182,7 +186,7 @@ class Gateway {
 
 }  // namespace
 
-void run_gateway(const runtime::GatewaySetup& setup) {
+void run_gateway(const runtime::SideSetup& setup) {
   // Never destroyed: its threads use it until the process ends.
   static auto* const gateway = new Gateway(setup);
   gateway->run();

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "monitor/runtime/gateway_process.hpp"
+#include "monitor/runtime/side_process.hpp"
 
 namespace tpmon::channel {
 
-// The gateway process. See runtime::GatewayMain.
-void run_gateway(const runtime::GatewaySetup& setup);
+// The gateway process. See runtime::SideMain.
+void run_gateway(const runtime::SideSetup& setup);
 
 }  // namespace tpmon::channel

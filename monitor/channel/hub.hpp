@@ -7,15 +7,22 @@
 #include "monitor/channel/dispatcher.hpp"
 #include "monitor/channel/journal.hpp"
 #include "monitor/channel/passwords.hpp"
+#include "monitor/runtime/board.hpp"
 
 namespace tpmon::channel {
 
 struct Hub {
   Hub(const runtime::Site& site, const std::string& application, const std::filesystem::path& base,
-      dbq::MonitorId its_monitor)
-      : monitor(its_monitor), store(loop, site, application), control(loop, base) {}
+      runtime::Board& its_board)
+      : board(its_board),
+        monitor(board.instances[0]),
+        tracer(runtime::tracing(site, application + " trace", base / definitions::mqat_ini)),
+        store(loop, site, application),
+        control(loop, base) {}
 
+  runtime::Board& board;
   const dbq::MonitorId monitor;
+  admin::Tracer tracer;
   Loop loop;
   Store store;
   Control control;

@@ -12,6 +12,19 @@
 
 namespace tpmon::channel {
 
+namespace {
+
+// Keeps what the trace needs of a put until its outcome is known.
+std::function<void(const std::optional<Refusal>&)> put_tracer(admin::Activity& activity, const dbq::Sent& sent) {
+  if (!activity.on()) return [](const std::optional<Refusal>&) {};
+  return [&activity, length = sent.body.size(), kept = activity.wants_contents() ? sent : dbq::Sent{sent.address}](
+             const std::optional<Refusal>& refusal) {
+    activity.note(admin::Verb::put, kept.address, refusal, traced(kept, {.length = length}));
+  };
+}
+
+}  // namespace
+
 void Inbound::start() {
   accept();
   pn_link_flow(native_, limits::sender_credit);
@@ -105,8 +118,14 @@ void Intake::on_message(pn_delivery_t* delivery, std::string_view bytes, const s
   ++client_.messages;
 
   const std::optional<std::string> transaction = transaction_of(delivery);
-  if (!transaction) return refusal ? answer(delivery, refusal) : put(delivery, std::move(sent));
+  if (!transaction && !refusal) return put(delivery, std::move(sent));
+  const auto trace = put_tracer(client_.activity(), sent);
+  if (!transaction) {
+    trace(refusal);
+    return answer(delivery, refusal);
+  }
   refusal = client_.transactions.put(*transaction, std::move(sent), refusal);
+  trace(refusal);
   // Only within the transaction, whose commit is what accepts it.
   if (!refusal)
     pn_data_fill(pn_disposition_data(pn_delivery_local(delivery)), "[zDL[]]", transaction->size(),
@@ -117,7 +136,9 @@ void Intake::on_message(pn_delivery_t* delivery, std::string_view bytes, const s
 void Intake::put(pn_delivery_t* delivery, dbq::Sent sent) {
   Work work{.is_for_one_queue = queues_.size() == 1};
   work.done = [weak = weak_from_this(), this, &client = client_, delivery,
+               trace = put_tracer(client_.activity(), sent),
                is_command = sent.address == admin::command_queue](const std::optional<Refusal>& refusal) {
+    trace(refusal);
     if (is_command) client.hub.commands_wait();
     if (refusal && refusal->reason == MqReason::not_authorized) {
       client.hub.journal.log(runtime::event::refused,

@@ -1,6 +1,6 @@
 #include "monitor/channel/journal.hpp"
 
-#include "dbq/channel_calls.hpp"
+#include "dbq/events.hpp"
 #include "monitor/admin/events.hpp"
 #include "monitor/runtime/log.hpp"
 
@@ -44,7 +44,7 @@ void Journal::raise(const char* queue, std::string event) {
 void Journal::submit(const char* queue, std::string event) {
   control_.submit([queue, body = std::move(event)](dbq::Connection& connection) {
     try {
-      dbq::raise_event(connection, queue, body);
+      dbq::raise_events(connection, queue, {&body, 1});
     } catch (const Error& error) {
       // An event never holds up the work.
       if (error.reason() == Reason::unreachable) throw;

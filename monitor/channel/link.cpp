@@ -141,6 +141,7 @@ void Link::accept() {
   }
   pn_link_open(native_);
   stage_ = Stage::open;
+  trace_opening(std::nullopt);
   client_.wake();
 }
 
@@ -155,12 +156,13 @@ std::optional<Refusal> Link::check_length(std::size_t body_bytes) const {
 void Link::refuse(const Refusal& refusal) {
   if (stage_ == Stage::ended) return;
   if (stage_ == Stage::attaching) {
+    trace_opening(refusal);
     // An attach with no terminus tells the client that a detach follows.
     pn_terminus_set_type(pn_link_is_sender(native_) ? pn_link_source(native_) : pn_link_target(native_),
                          PN_UNSPECIFIED);
     pn_link_open(native_);
   }
-  end(std::nullopt);
+  end(std::nullopt, refusal);
   set_condition(pn_link_condition(native_), refusal);
   // After the outcomes of what it had sent.
   client_.hub.store.then([weak = weak_from_this()] {
@@ -171,11 +173,28 @@ void Link::refuse(const Refusal& refusal) {
   });
 }
 
-void Link::end(const std::optional<std::string>& fault) {
-  if (std::exchange(stage_, Stage::ended) == Stage::ended) return;
+void Link::trace_opening(const std::optional<Refusal>& refusal) {
+  const bool gives = pn_link_is_sender(native_);
+  const std::string asked =
+      or_empty(pn_terminus_get_address(gives ? pn_link_remote_source(native_) : pn_link_remote_target(native_)));
+  // Other links, such as a coordinator's, open no object.
+  if (!client_.seat().channel.receives())
+    object_ = topic_ ? topic_scheme + *topic_ : address_.empty() ? asked.substr(0, 100) : address_;
+  if (!object_.empty())
+    client_.activity().note(topic_ && gives ? admin::Verb::sub : admin::Verb::open, object_, refusal);
+}
+
+void Link::end(const std::optional<std::string>& fault, const std::optional<Refusal>& refusal) {
+  const Stage before = std::exchange(stage_, Stage::ended);
+  if (before == Stage::ended) return;
   // Its messages are about to go with it, and need not be counted or set aside.
   on_end(made_ ? std::nullopt : fault);
   if (made_) drop_temporary_queue();
+  if (before == Stage::attaching || object_.empty() || !client_.activity().on()) return;
+  // After the outcomes of what it had sent.
+  client_.hub.store.then([client = client_.shared_from_this(), object = object_, refusal] {
+    client->activity().note(admin::Verb::close, object, refusal);
+  });
 }
 
 void Link::drop_temporary_queue() {

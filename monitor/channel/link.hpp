@@ -32,7 +32,7 @@ class Link : public std::enable_shared_from_this<Link> {
   // Closes it from this end.
   void refuse(const Refusal& refusal);
   // With a fault, what it holds unsettled counts as having failed for that reason.
-  void end(const std::optional<std::string>& fault);
+  void end(const std::optional<std::string>& fault, const std::optional<Refusal>& refusal = {});
   [[nodiscard]] bool is_open() const { return stage_ == Stage::open; }
 
  protected:
@@ -63,8 +63,10 @@ class Link : public std::enable_shared_from_this<Link> {
   struct Opening;
   void begin(const std::shared_ptr<Opening>& opening, std::function<void(const Queues&)> opened);
   void drop_temporary_queue();
+  void trace_opening(const std::optional<Refusal>& refusal);
 
   std::optional<dbq::QueueId> made_;  // The temporary queue that ends with it.
+  std::string object_;                // As the trace names it.
 };
 
 // Its address starts with topic://, or it has the capability that JMS gives a topic.

@@ -26,20 +26,13 @@ void Listeners::open(const Place& place, Port& port) {
   const std::string what = definitions::lower_case(place.noun) + " " + place.name;
   try {
     if (!hub_.config->may_listen) throw Error(Reason::refused, hub_.config->keys_problem);
-    const std::vector<std::string> addresses = security::listening_addresses(place.address);
-    for (const std::string& address : addresses) {
-      try {
-        port.acceptors.emplace_back(hub_.loop, address, place.port, place.backlog,
-                                    [this, channel = place.noun == "CHANNEL" ? place.name : ""](Stream stream) {
-                                      accept(std::move(stream), channel);
-                                    });
-      } catch (const Error& error) {
-        // The second is IPv6, which a host may lack.
-        if (error.reason() != Reason::not_yet || port.acceptors.empty()) throw;
-      }
-    }
+    port.acceptors = listen_on(hub_.loop, place.address, place.port, place.backlog,
+                               [this, channel = place.noun == "CHANNEL" ? place.name : ""](Stream stream) {
+                                 accept(std::move(stream), channel);
+                               });
     port.problem.clear();
-    runtime::log(runtime::event::listening, "{} is listening on {} port {}", what, addresses[0], place.port);
+    runtime::log(runtime::event::listening, "{} is listening on {} port {}", what,
+                 security::listening_addresses(place.address)[0], place.port);
   } catch (const Error& error) {
     port.acceptors.clear();
     if (std::exchange(port.problem, error.what()) != error.what())
@@ -52,7 +45,9 @@ void Listeners::accept(Stream stream, const std::string& channel) {
   const security::Applicant applicant{"", security::Address::parse(stream.peer())};
   const security::Verdict verdict = security::screen(*hub_.config->policy, applicant.address);
   hub_.journal.record(*hub_.config->policy, applicant, verdict);
-  if (verdict.admitted()) std::make_shared<Client>(hub_, std::move(stream), applicant.address, channel)->start();
+  if (verdict.admitted())
+    return std::make_shared<Client>(hub_, std::move(stream), applicant.address, channel)->start();
+  ++hub_.board.connections_blocked;
 }
 
 dbq::Json Listeners::report() const {

@@ -7,6 +7,7 @@
 // format.
 
 #include "dbq/channel_calls.hpp"
+#include "monitor/admin/activity.hpp"
 
 namespace tpmon::channel {
 
@@ -14,5 +15,15 @@ namespace tpmon::channel {
 dbq::Sent decode_message(std::string_view bytes);
 
 std::string encode_message(const dbq::Message& message);
+
+// Adds the message's contents to its numbers.
+inline admin::TracedMessage traced(const dbq::Sent& sent, admin::TracedMessage numbers) {
+  numbers.body = sent.body;
+  numbers.key = sent.key;
+  numbers.dedup = sent.dedup;
+  numbers.correlation_id = sent.correlation_id;
+  numbers.reply_to = sent.reply_to;
+  return numbers;
+}
 
 }  // namespace tpmon::channel

@@ -18,6 +18,7 @@
 #include <optional>
 
 #include "definitions/error.hpp"
+#include "monitor/security/address.hpp"
 #include "monitor/security/tls.hpp"
 
 namespace tpmon::channel {
@@ -131,12 +132,16 @@ void Stream::peek(std::function<void(int)> done) {
 
 void Stream::start_tls(const std::shared_ptr<security::Handshake>& handshake,
                        std::function<void(const std::string&)> done) {
+  state_->handshake = handshake;
+  start_tls(handshake->context(), std::move(done));
+}
+
+void Stream::start_tls(ssl_ctx_st* context, std::function<void(const std::string&)> done) {
   State& state = *state_;
-  state.handshake = handshake;
-  SSL_CTX_up_ref(handshake->context());
-  asio::ssl::context borrowed(handshake->context());
+  SSL_CTX_up_ref(context);
+  asio::ssl::context borrowed(context);
   state.tls.emplace(state.socket, borrowed);
-  handshake->attend(state.tls->native_handle());
+  if (state.handshake) state.handshake->attend(state.tls->native_handle());
   state.tls->async_handshake(
       asio::ssl::stream_base::server, state.guard([done = std::move(done)](error_code failure) {
         const char* reason = failure.category() == asio::error::get_ssl_category()
@@ -235,6 +240,20 @@ Acceptor::Acceptor(Loop& loop, const std::string& address, int port, int backlog
 Acceptor::~Acceptor() {
   error_code ignored;
   if (state_) state_->acceptor.close(ignored);
+}
+
+std::vector<Acceptor> listen_on(Loop& loop, const std::string& ipaddr, int port, int backlog,
+                                const std::function<void(Stream)>& accepted) {
+  std::vector<Acceptor> acceptors;
+  for (const std::string& address : security::listening_addresses(ipaddr)) {
+    try {
+      acceptors.emplace_back(loop, address, port, backlog, accepted);
+    } catch (const Error& error) {
+      // The second is IPv6, which a host may lack.
+      if (error.reason() != Reason::not_yet || acceptors.empty()) throw;
+    }
+  }
+  return acceptors;
 }
 
 }  // namespace tpmon::channel

@@ -7,6 +7,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
+
+struct ssl_ctx_st;
 
 namespace tpmon::security {
 class Handshake;
@@ -64,6 +67,7 @@ class Stream {
   // Gives the cause of a failure, or nothing.
   void start_tls(const std::shared_ptr<security::Handshake>& handshake,
                  std::function<void(const std::string&)> done);
+  void start_tls(ssl_ctx_st* context, std::function<void(const std::string&)> done);
   // Gives nothing at the end of the input.
   void read(std::function<void(std::string_view)> done);
   void write(std::string bytes, std::function<void(bool)> done);
@@ -86,5 +90,9 @@ class Acceptor {
   struct State;
   std::shared_ptr<State> state_;
 };
+
+// An acceptor for each address that an IPADDR stands for. It throws as Acceptor does.
+std::vector<Acceptor> listen_on(Loop& loop, const std::string& ipaddr, int port, int backlog,
+                                const std::function<void(Stream)>& accepted);
 
 }  // namespace tpmon::channel

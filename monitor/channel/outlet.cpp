@@ -7,6 +7,7 @@
 #include "definitions/addresses.hpp"
 #include "monitor/channel/client.hpp"
 #include "monitor/channel/limits.hpp"
+#include "monitor/channel/message.hpp"
 
 namespace tpmon::channel {
 namespace {
@@ -39,6 +40,25 @@ std::optional<std::pair<Kind, std::string>> outcome_of(pn_delivery_t* delivery) 
       if (pn_delivery_settled(delivery)) return {{Kind::failed, "its receiver settled it with no outcome"}};
       return std::nullopt;
   }
+}
+
+void trace_get(admin::Activity& activity, const std::string& queue, const Parcel& parcel,
+               const std::optional<Refusal>& refusal) {
+  if (!activity.on()) return;
+  dbq::Sent contents;
+  try {
+    if (activity.wants_contents()) contents = decode_message(parcel.encoded);
+  } catch (const Error&) {
+    // What a client may be sent is more than what it may send. The numbers are still worth having.
+  }
+  activity.note(admin::Verb::get, queue, refusal,
+                traced(contents, {parcel.id, parcel.seq, parcel.body_bytes, parcel.rollbacks}));
+}
+
+void trace_settlement(admin::Activity& activity, const std::string& queue, const Settlement& settlement) {
+  if (settlement.kind == Kind::accepted)
+    return activity.note(admin::Verb::cmit, queue, {}, {.seq = settlement.seq});
+  activity.note_rollback(queue, settlement.error, settlement.seq);
 }
 
 }  // namespace
@@ -147,6 +167,7 @@ void Outlet::deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& parc
   if (const std::uint64_t most = pn_link_remote_max_message_size(native_); most > 0 && parcel.encoded.size() > most)
     refusal = {MqReason::msg_too_big_for_channel,
                fmt::format("a message is longer than the link's max-message-size of {}", most)};
+  trace_get(client_.activity(), from->queue().name, parcel, refusal);
   const auto settle = [&](Kind kind) {
     if (!browsing_)
       client_.commit({.settlements = {from->settlement(parcel.seq, kind, refusal ? refusal->text : "")}});
@@ -199,6 +220,7 @@ void Outlet::on_delivery(pn_delivery_t* delivery) {
   const Unsettled held = std::move(unsettled_.extract(known).mapped());
   const Settlement settlement = held.from->settlement(held.seq, outcome->first, outcome->second);
   const std::optional<std::string> transaction = transaction_of(delivery);
+  if (!browsing_ && !transaction) trace_settlement(client_.activity(), held.from->queue().name, settlement);
   if (browsing_ || transaction) {
     pn_delivery_settle(delivery);
     if (!browsing_) client_.transactions.settle(*transaction, held.from, settlement);
@@ -218,9 +240,11 @@ void Outlet::on_delivery(pn_delivery_t* delivery) {
 
 void Outlet::on_end(const std::optional<std::string>& fault) {
   Work work;
-  for (const auto& [delivery, held] : unsettled_)
+  for (const auto& [delivery, held] : unsettled_) {
     work.settlements.push_back(
         held.from->settlement(held.seq, fault ? Kind::failed : Kind::released, fault.value_or("")));
+    if (!browsing_) trace_settlement(client_.activity(), held.from->queue().name, work.settlements.back());
+  }
   if (!browsing_ && !work.settlements.empty()) client_.commit(std::move(work));
   unsettled_.clear();
   undrained_.clear();

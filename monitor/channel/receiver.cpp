@@ -121,7 +121,48 @@ class Requests final : public Inbound {
     }
     serve([flow = flow_,
            batch](dbq::Connection& connection) { return dbq::receive_batch(connection, *flow, *batch); },
-          [this](const dbq::Taken& taken) { return protocol::encode(answer_for(taken)); });
+          [this, batch, bodies = traced_bodies(request)](const dbq::Taken& taken) {
+            trace(*batch, bodies, taken);
+            return protocol::encode(answer_for(taken));
+          });
+  }
+
+  struct TracedBody {
+    std::size_t length;
+    std::string contents;
+  };
+
+  [[nodiscard]] std::vector<TracedBody> traced_bodies(const protocol::Decoded& request) const {
+    std::vector<TracedBody> bodies;
+    for (std::size_t i = 1; i < request.rest.size() && client_.activity().on(); i += 2)
+      bodies.push_back(
+          {request.rest[i].size(), std::string(client_.activity().wants_contents() ? request.rest[i] : "")});
+    return bodies;
+  }
+
+  void trace(const dbq::Batch& batch, const std::vector<TracedBody>& bodies, const dbq::Taken& taken) {
+    if (bodies.empty()) return;
+    // The partner wrote these, and the database has looked only at those that it took.
+    const Json headers = Json::parse(batch.headers, nullptr, false);
+    const auto note = [&](std::size_t place, const std::optional<Refusal>& refusal) {
+      if (!headers.is_array() || place >= std::min(headers.size(), bodies.size())) return;
+      const auto text = [&header = headers[place]](const char* name) {
+        return header.contains(name) && header[name].is_string()
+                   ? std::string_view(header[name].get_ref<const std::string&>())
+                   : "";
+      };
+      client_.activity().note(admin::Verb::put, text("destination"), refusal,
+                              {.length = bodies[place].length,
+                               .body = bodies[place].contents,
+                               .key = text("key"),
+                               .dedup = text("dedup"),
+                               .correlation_id = text("correlation_id"),
+                               .reply_to = text("reply_to"),
+                               .sender = text("sender")});
+    };
+    for (int place = 0; place < taken.messages; ++place) note(place, std::nullopt);
+    if (!taken.cause.empty()) note(taken.messages, Refusal{static_cast<MqReason>(taken.reason), taken.cause});
+    client_.activity().note(admin::Verb::cmit);
   }
 
   Json answer_for(const dbq::Taken& taken) {

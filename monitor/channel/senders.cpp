@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "dbq/liveness.hpp"
+#include "definitions/host.hpp"
 #include "monitor/channel/shipper.hpp"
 #include "monitor/runtime/log.hpp"
 
@@ -89,7 +90,13 @@ class Senders::Sender {
     try {
       const dbq::Source source = dbq::open_transmission(database(), sender);
       Partner partner(*config, channel_, [this] { tick(seconds(failures_ < 0 ? 3 : 0)); });
-      ship({*pipeline_, sender, channel_, partner, source, [this] { tick(seconds(0)); },
+      admin::Activity activity(senders_.tracer_, {{channel_.name, "", definitions::ApplicationClass::mca},
+                                                  "MQAT_QMGR",
+                                                  account_name(),
+                                                  channel_.name,
+                                                  channel_["CONNAME"]});
+      activity.note(admin::Verb::open, source.name);
+      ship({*pipeline_, sender, channel_, partner, activity, source, [this] { tick(seconds(0)); },
             [this] { failures_ = -1; }});
     } catch (const Halt&) {
       throw;

@@ -11,8 +11,8 @@ namespace tpmon::channel {
 
 class Senders {
  public:
-  Senders(runtime::Site site, std::string application, dbq::MonitorId monitor)
-      : site_(std::move(site)), application_(std::move(application)), monitor_(monitor) {}
+  Senders(runtime::Site site, std::string application, dbq::MonitorId monitor, admin::Tracer& tracer)
+      : site_(std::move(site)), application_(std::move(application)), monitor_(monitor), tracer_(tracer) {}
 
   // These three are for the loop's thread. A channel that is to end first finishes its batch.
   void update(const std::shared_ptr<const Config>& config);
@@ -33,6 +33,7 @@ class Senders {
   const runtime::Site site_;
   const std::string application_;
   const dbq::MonitorId monitor_;
+  admin::Tracer& tracer_;
   mutable std::mutex mutex_;
   std::shared_ptr<const Config> config_;
   // By name and generation. A thread ends once its token is gone.

@@ -144,6 +144,7 @@ class Shipper : Voyage {
     request.reserve(room);
     append_section(request, Section::Kind::data, false, consignment.headers);
     for (const dbq::Message& message : batch) {
+      if (activity.on()) activity.note(admin::Verb::get, source.name, {}, admin::TracedMessage::of(message));
       for (const std::string_view part : {message.body, message.envelope})
         append_section(request, Section::Kind::data, false, part);
     }
@@ -154,6 +155,7 @@ class Shipper : Voyage {
   void conclude(const Json& answer, const std::vector<dbq::Message>& batch) {
     const int taken = std::clamp(answer.at("taken").get<int>(), 0, static_cast<int>(batch.size()));
     dbq::settle(database(), sender, taken);
+    if (taken > 0) activity.note(admin::Verb::cmit);
     if (std::cmp_equal(taken, batch.size())) {
       most_ = std::min(batch_size_, 2 * most_);
       if (!std::exchange(paused_for_, "").empty()) set_status("RUNNING", "");
@@ -164,6 +166,7 @@ class Shipper : Voyage {
     most_ = std::clamp(2 * taken, 1, batch_size_);
     const std::string cause = fmt::format("{} refuses message {} of {} with {}", partner.name(), batch[taken].seq,
                                           source.name, answer.at("cause").get<std::string>());
+    activity.note_rollback(source.name, cause, batch[taken].seq);
     if (!answer.contains("wait_ms")) throw Halt("AMQ9527: " + cause);
     if (std::exchange(paused_for_, cause) != cause) set_status("PAUSED", cause);
     rest(milliseconds(answer["wait_ms"].get<int>()));

@@ -3,6 +3,7 @@
 // One connection of a sending channel: it agrees with the receiver on the last batch, and then sends more.
 
 #include "dbq/senders.hpp"
+#include "monitor/admin/activity.hpp"
 #include "monitor/channel/partner.hpp"
 
 namespace tpmon::channel {
@@ -18,6 +19,7 @@ struct Voyage {
   dbq::SenderId sender;
   const mqsc::Object& channel;
   Partner& partner;
+  admin::Activity& activity;
   dbq::Source source;
   Task between_batches;  // Keeps the session's lease, and throws when it is time to leave.
   Task on_progress;      // The channel has shown that it works.

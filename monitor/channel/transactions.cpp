@@ -100,6 +100,7 @@ void Transactions::commit(const std::string& id, const std::function<void(const 
   open.work.is_transaction = true;
   open.work.done = [this, done, taken = open.work.settlements,
                     sources = std::move(open.sources)](const std::optional<Refusal>& refusal) {
+    client_.activity().note(admin::Verb::cmit, {}, refusal ? std::optional(backed_out(*refusal)) : std::nullopt);
     if (refusal) give_back(taken, backed_out(*refusal).text);
     done(refusal ? std::optional(backed_out(*refusal)) : std::nullopt);
   };
@@ -109,6 +110,7 @@ void Transactions::commit(const std::string& id, const std::function<void(const 
 void Transactions::roll_back(const std::string& id, const std::optional<std::string>& fault) {
   Open open = std::move(open_.extract(id).mapped());
   client_.release(open.bytes);
+  client_.activity().note_rollback({}, fault.value_or(""));
   give_back(std::move(open.work.settlements), fault);
 }
 

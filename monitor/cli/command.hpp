@@ -33,6 +33,7 @@ Commands dead_letter_commands();
 Commands listing_commands();
 Commands top_commands();
 Commands history_commands();
+Commands activity_commands();
 Commands control_commands();
 Commands mqsc_commands();
 Commands authority_commands();

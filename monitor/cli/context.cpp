@@ -1,7 +1,6 @@
 #include "monitor/cli/context.hpp"
 
 #include <fmt/core.h>
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,9 +8,11 @@
 #include "dbq/apply.hpp"
 #include "dbq/schema.hpp"
 #include "dbq/status.hpp"
+#include "definitions/host.hpp"
 #include "definitions/load.hpp"
 #include "definitions/stanzas.hpp"
 #include "definitions/values.hpp"
+#include "monitor/cli/output.hpp"
 #include "monitor/runtime/presence.hpp"
 
 namespace tpmon::cli {
@@ -37,10 +38,7 @@ std::optional<std::string> Context::setting(const char* flag, const char* variab
 }
 
 dbq::Actor Context::actor() const {
-  const passwd* account = getpwuid(geteuid());
-  return {
-      fmt::format("{}@{}", account == nullptr ? std::to_string(geteuid()) : account->pw_name, runtime::host_name()),
-      arguments.text("--why").value_or("")};
+  return {account_name() + "@" + host_name(), arguments.text("--why").value_or("")};
 }
 
 std::optional<dbq::Target> Context::optional_target() const {
@@ -125,6 +123,25 @@ dbq::Connection& Context::queue_manager(const std::optional<std::string>& name) 
 
 dbq::Connection& Context::database_of(const dbq::Target& target) {
   return databases().at(databases().home_of(target));
+}
+
+std::optional<bool> Context::asks_for_trace() const {
+  const auto asked = arguments.choice("--trace", {"on", "off"});
+  return asked ? std::optional(*asked == "on") : std::nullopt;
+}
+
+admin::Activity& Context::activity() {
+  if (activity_) return *activity_;
+  const std::optional<bool> asks = asks_for_trace();
+  const dbq::TraceOrders orders = dbq::trace_orders(databases().manager());
+  tracer_.emplace(admin::Tracer::Setup{
+      definitions_file().parent_path() / definitions::mqat_ini,
+      [address = databases().address(dbq::manager_home)] { return dbq::Connection(address, "tpmon trace"); },
+      [](const std::string& text) { print_error("tpmon: warning", text, ""); }});
+  tracer_->follow(orders);
+  return activity_.emplace(
+      *tracer_,
+      admin::Application{{command, "", definitions::ApplicationClass::user, asks}, "MQAT_UNIX", account_name()});
 }
 
 void Context::check_reader(const std::string& name) {

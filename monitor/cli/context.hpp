@@ -11,6 +11,7 @@
 #include "definitions/diagnostics.hpp"
 #include "definitions/model.hpp"
 #include "definitions/options.hpp"
+#include "monitor/admin/tracer.hpp"
 
 namespace tpmon::cli {
 
@@ -19,14 +20,18 @@ inline const definitions::Option group_option{"-d", "GROUP", "a queue group, in 
 inline const definitions::Option reader_option{"-g", "SERVICE_GROUP",
                                                "the name of a monitor of this queue manager"};
 inline const definitions::Option why_option{"--why", "TEXT", "the reason, for the audit log"};
+inline const definitions::Option trace_option{"--trace", "on|off",
+                                              "ask for the activity trace or none, under ACTVCONO(ENABLED)"};
 
 // Prints them on standard error, and throws if any is an error.
 void report_diagnostics(const definitions::Diagnostics& diagnostics, bool with_warnings);
 
 class Context {
  public:
-  explicit Context(const definitions::Arguments& given) : arguments(given) {}
+  Context(std::string its_command, const definitions::Arguments& given)
+      : command(std::move(its_command)), arguments(given) {}
 
+  const std::string command;
   const definitions::Arguments& arguments;
   int status = 0;  // For a command that ends with another, though it throws nothing.
 
@@ -54,12 +59,32 @@ class Context {
   dbq::Connection& database_of(const dbq::Target& target);
   void check_reader(const std::string& name);
 
+  // From --trace.
+  [[nodiscard]] std::optional<bool> asks_for_trace() const;
+  // The command as a connection in the activity trace.
+  admin::Activity& activity();
+  // Makes a call, and notes how it went.
+  template <class Call>
+  decltype(auto) traced(admin::Verb verb, const std::string& object, Call call) {
+    admin::Activity& trace = activity();
+    try {
+      decltype(auto) result = call();
+      trace.note(verb, object);
+      return result;
+    } catch (const Error& error) {
+      trace.note(verb, object, refusal_for(error));
+      throw;
+    }
+  }
+
  private:
   [[nodiscard]] std::optional<std::string> setting(const char* flag, const char* variable) const;
   std::string database();
 
   std::optional<definitions::Definitions> definitions_;
   std::optional<dbq::Databases> databases_;
+  std::optional<admin::Tracer> tracer_;
+  std::optional<admin::Activity> activity_;
 };
 
 }  // namespace tpmon::cli

@@ -26,29 +26,10 @@ dbq::DeadFilter filter_of(const Context& context) {
           arguments.integer("--id", 1)};
 }
 
-// The databases that have dead letters to match.
-struct Found {
-  std::vector<dbq::Connection*> databases;
-  Json summary = Json::array();
-  std::int64_t count = 0;
-};
+using Found = dbq::FoundDead;
 
 Found find(Context& context) {
-  const dbq::DeadFilter filter = filter_of(context);
-  Found found;
-  for (const std::string& home : context.databases().homes()) {
-    const Json rows = dbq::summarise_dead(context.databases().at(home), filter);
-    if (!rows.empty()) found.databases.push_back(&context.databases().at(home));
-    for (const Json& row : rows) {
-      found.summary.push_back(row);
-      found.count += row["count"].get<std::int64_t>();
-    }
-  }
-  // A misspelt queue must not pass for one with no dead letters.
-  if (found.count == 0 && filter.queue) context.database_of({*filter.queue});
-  if (found.count == 0 && filter.id)
-    throw Error(Reason::refused, fmt::format("there is no dead letter {}", *filter.id));
-  return found;
+  return dbq::find_dead(context.databases(), filter_of(context));
 }
 
 void print_summary(const Found& found) {
@@ -97,8 +78,8 @@ void show(Context& context) {
     dbq::list_dead(*database, filter_of(context), std::nullopt, true,
                    [&](const Json& fields, std::string_view body) {
                      if (context.arguments.has("--raw")) return print_bytes(body);
-                     if (context.json()) return array.add(with_body(fields, body));
-                     print_fields(with_body(fields, body));
+                     if (context.json()) return array.add(dbq::with_body(fields, body));
+                     print_fields(dbq::with_body(fields, body));
                      print_bytes("\n");
                    });
   }
@@ -113,12 +94,8 @@ void change(Context& context, const char* done, Change apply) {
   if (!filter.queue && !filter.job && !filter.reason && !filter.id && !context.arguments.has("--all")) {
     throw Error(Reason::usage, "choose the dead letters with -q, --job, --reason or --id, or give --all");
   }
-  const Found found = find(context);
-  if (filter.id && found.count > 1) {
-    throw Error(Reason::usage, "dead letters in several databases have that id", "Add -q ORIGIN.");
-  }
-  std::int64_t count = 0;
-  for (dbq::Connection* database : found.databases) count += apply(*database, filter);
+  const std::int64_t count = context.traced(admin::Verb::set, filter.queue.value_or(""),
+                                            [&] { return apply(context.databases(), filter); });
   if (context.json()) return print_json({{done, count}});
   fmt::print("{} {}.\n", counted(count, "dead letter"), done);
 }
@@ -130,14 +107,14 @@ void replay(Context& context) {
       throw Error(Reason::usage, "--body corrects one dead letter, and needs --id");
     body = dbq::RecordReader(*file, {.framing = dbq::RecordFormat::Framing::whole}).next()->body;
   }
-  change(context, "replayed", [&](dbq::Connection& database, const dbq::DeadFilter& filter) {
-    return dbq::replay_dead(database, filter, body, context.actor());
+  change(context, "replayed", [&](dbq::Databases& databases, const dbq::DeadFilter& filter) {
+    return dbq::replay_dead(databases, filter, body, context.actor());
   });
 }
 
 void purge(Context& context) {
-  change(context, "purged", [&](dbq::Connection& database, const dbq::DeadFilter& filter) {
-    return dbq::purge_dead(database, filter, context.actor());
+  change(context, "purged", [&](dbq::Databases& databases, const dbq::DeadFilter& filter) {
+    return dbq::purge_dead(databases, filter, context.actor());
   });
 }
 

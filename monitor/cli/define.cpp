@@ -72,9 +72,11 @@ void check(Context& context) {
   definitions::Diagnostics diagnostics(file);
   definitions::Definitions all = definitions::load(file, diagnostics);
   const definitions::Diagnostics of_ini = definitions::add_qm_ini(all);
+  definitions::Diagnostics of_trace(all.resolve(definitions::mqat_ini));
+  definitions::load_trace_rules(all.resolve(definitions::mqat_ini), of_trace);
   if (diagnostics.errors() == 0) warn_of_missing_files(all, diagnostics);
 
-  dbq::Json report{{"ok", diagnostics.errors() + of_ini.errors() == 0},
+  dbq::Json report{{"ok", diagnostics.errors() + of_ini.errors() + of_trace.errors() == 0},
                    {"errors", dbq::Json::array()},
                    {"warnings", dbq::Json::array()}};
   const auto add = [&](const definitions::Diagnostics& found, const std::string& in) {
@@ -84,9 +86,11 @@ void check(Context& context) {
   };
   add(diagnostics, file);
   add(of_ini, all.resolve("qm.ini"));
+  add(of_trace, all.resolve(definitions::mqat_ini));
   if (context.json()) print_json(report);
   report_diagnostics(diagnostics, !context.json());
   report_diagnostics(of_ini, !context.json());
+  report_diagnostics(of_trace, !context.json());
   if (form) return print_bytes(form == "yaml" ? definitions::print_yaml(all) : definitions::print_text(all));
   if (context.json()) return;
   fmt::print("{} is sound: {}, {}, {}\n", file, counted(std::ssize(all.groups), "group"),

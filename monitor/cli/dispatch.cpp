@@ -23,9 +23,10 @@ const std::vector<definitions::Option> common_options{
 
 Commands all_commands() {
   Commands all;
-  for (const auto family : {definition_commands, monitor_commands, database_commands, message_commands,
-                            job_commands, dead_letter_commands, listing_commands, top_commands, history_commands,
-                            control_commands, mqsc_commands, authority_commands, user_commands}) {
+  for (const auto family :
+       {definition_commands, monitor_commands, database_commands, message_commands, job_commands,
+        dead_letter_commands, listing_commands, top_commands, history_commands, activity_commands, control_commands,
+        mqsc_commands, authority_commands, user_commands}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;
@@ -110,7 +111,7 @@ int run(const Command& command, const Words& words) {
     return 0;
   }
   check_operands(command, arguments.operands());
-  Context context(arguments);
+  Context context(command.name, arguments);
   command.run(context);
   return context.status;
 }

@@ -7,6 +7,7 @@
 
 #include "dbq/status.hpp"
 #include "dbq/upkeep.hpp"
+#include "monitor/admin/queue_watch.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -41,7 +42,7 @@ void list(Context& context) {
   if (filter.reader) context.check_reader(*filter.reader);
   for (const std::string& home : context.databases().homes())
     dbq::take_overdue_censuses(context.databases().at(home));
-  Json rows = gather(context, filter);
+  Json rows = admin::gather_queues(context.databases(), filter);
   if (context.json()) return print_json(rows);
 
   for (Json& row : rows) {
@@ -82,7 +83,7 @@ void drain(Context& context) {
     for (dbq::OpenWriters& open : writers) {
       if (const auto count = open.remaining()) obstacle = "it has " + counted(count, "open transaction");
     }
-    for (const Json& row : gather(context, {target})) {
+    for (const Json& row : admin::gather_queues(context.databases(), {target})) {
       if (row["depth"] == 0) continue;
       const std::string cause = cause_of(row);
       obstacle = fmt::format("{} holds {}{}", display(row["queue"]), counted(row["depth"], "message"),
@@ -99,12 +100,8 @@ void drain(Context& context) {
 }
 
 void audit(Context& context) {
-  const std::int64_t most = context.arguments.integer("-n", 1).value_or(100);
-  Json rows = Json::array();
-  for (const std::string& home : context.databases().homes()) {
-    for (const Json& row : dbq::list_audit(context.databases().at(home), context.arguments.text("-q"), most))
-      rows.push_back(row);
-  }
+  const Json rows = admin::gather_audit(context.databases(), context.arguments.text("-q"),
+                                        context.arguments.integer("-n", 1).value_or(100));
   if (context.json()) return print_json(rows);
   print_table(
       rows,

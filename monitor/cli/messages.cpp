@@ -13,6 +13,7 @@
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
 #include "monitor/cli/remote.hpp"
+#include "monitor/cli/tracing.hpp"
 
 namespace tpmon::cli {
 namespace {
@@ -64,6 +65,11 @@ bool is_remote(const Arguments& arguments) {
   return arguments.has("--url");
 }
 
+dbq::Loaded load_locally(Context& context, const dbq::Load& request) {
+  OpenObject object(context, request.target);
+  return dbq::load(*object.watching(dbq::database_sink(context.databases(), request), request), request);
+}
+
 void load(Context& context, const dbq::Target& target, std::size_t file_operand) {
   const Arguments& arguments = context.arguments;
   const bool remote = is_remote(arguments);
@@ -84,8 +90,7 @@ void load(Context& context, const dbq::Target& target, std::size_t file_operand)
       .correlation_id = non_empty(arguments, "--correlation-id"),
       .who = context.actor().who,
       .could_be_job = !remote && !target.is_topic};
-  const dbq::Loaded loaded = remote ? load_remotely(arguments, request)
-                                    : dbq::load(*dbq::database_sink(context.databases(), request), request);
+  const dbq::Loaded loaded = remote ? load_remotely(context, request) : load_locally(context, request);
   if (context.json()) {
     return print_json(
         {{"submitted", loaded.submitted}, {"duplicate", loaded.duplicate}, {"skipped", loaded.skipped}});
@@ -111,7 +116,7 @@ template <class Fetch>
 void print_messages(const Context& context, Fetch fetch) {
   JsonArray array;
   fetch([&](const dbq::Json& fields, std::string_view body) {
-    if (context.json()) return array.add(with_body(fields, body));
+    if (context.json()) return array.add(dbq::with_body(fields, body));
     print_bytes(body);
     print_bytes("\n");
   });
@@ -121,33 +126,40 @@ void print_messages(const Context& context, Fetch fetch) {
 void get(Context& context) {
   const Arguments& arguments = context.arguments;
   arguments.allow_one_of({"--url", "--correlation-id"});
-  const dbq::GetRequest request{arguments.required("-q"), arguments.integer("-n", 1),
-                                non_empty(arguments, "--correlation-id"),
-                                arguments.duration("--wait").value_or(std::chrono::seconds(0))};
+  dbq::GetRequest request{arguments.required("-q"), arguments.integer("-n", 1),
+                          non_empty(arguments, "--correlation-id"),
+                          arguments.duration("--wait").value_or(std::chrono::seconds(0))};
   print_messages(context, [&](const dbq::Shown& shown) {
-    if (is_remote(arguments)) return get_remotely(arguments, request, shown);
-    dbq::get(context.database_of({request.queue}), request, shown, flush_output);
+    if (is_remote(arguments)) return get_remotely(context, request, shown);
+    OpenObject object(context, {request.queue});
+    request.on_commit = [&] { object.committed(); };
+    dbq::get(context.database_of({request.queue}), request, object.watching(shown, true), flush_output);
   });
 }
 
 void browse(Context& context) {
   const std::string queue = context.arguments.required("-q");
   const auto most = context.arguments.integer("-n", 1);
-  print_messages(context,
-                 [&](const dbq::Shown& shown) { dbq::browse(context.database_of({queue}), queue, most, shown); });
+  print_messages(context, [&](const dbq::Shown& shown) {
+    OpenObject object(context, {queue});
+    dbq::browse(context.database_of({queue}), queue, most, object.watching(shown, false));
+  });
 }
 
 volatile std::sig_atomic_t interrupted = 0;
 
-void listen_locally(dbq::Connection& connection, const Listening& listening, const dbq::Shown& shown) {
+void listen_locally(Context& context, const Listening& listening, const dbq::Shown& shown) {
+  dbq::Connection& connection = context.databases().manager();
+  OpenObject object(context, {.name = listening.filter, .is_topic = true}, admin::Verb::sub);
   const dbq::OpenQueue queue =
       dbq::subscribe(connection, {.filter = listening.filter, .durable_name = listening.durable_name});
   listening.on_subscribed();
   for (std::int64_t taken = 0, before = -1; taken < listening.most;) {
     const auto wait = listening.patience(std::exchange(before, taken) == taken);
     if (!wait) break;
-    dbq::get_once(connection, {queue.name, listening.most - taken, std::nullopt, *wait}, shown, flush_output,
-                  taken);
+    dbq::get_once(connection,
+                  {queue.name, listening.most - taken, std::nullopt, *wait, [&] { object.committed(); }},
+                  object.watching(shown, true), flush_output, taken);
   }
   if (!listening.durable_name) dbq::drop_temporary_queue(connection, queue.id);
 }
@@ -160,7 +172,7 @@ void subscribe(Context& context) {
                       arguments.integer("-n", 0).value_or(INT64_MAX)};
   if (arguments.has("--unsubscribe")) {
     if (!listening.durable_name) throw Error(Reason::usage, "--unsubscribe needs --durable");
-    if (remote) return unsubscribe_remotely(arguments, listening);
+    if (remote) return unsubscribe_remotely(context, listening);
     return dbq::unsubscribe(context.databases().manager(), {.durable_name = listening.durable_name});
   }
   const milliseconds wait = arguments.duration("--wait").value_or(std::chrono::years(100));
@@ -180,8 +192,8 @@ void subscribe(Context& context) {
     return over ? std::nullopt : std::optional(std::clamp(left, milliseconds(0), milliseconds(250)));
   };
   print_messages(context, [&](const dbq::Shown& shown) {
-    if (!remote) return listen_locally(context.databases().manager(), listening, shown);
-    if (!listen_remotely(arguments, listening, shown)) context.status = 1;
+    if (!remote) return listen_locally(context, listening, shown);
+    if (!listen_remotely(context, listening, shown)) context.status = 1;
   });
 }
 
@@ -204,7 +216,8 @@ Commands message_commands() {
       {"--reply-to", "QUEUE", "where replies go"},
       {"--correlation-id", "ID", "copied to each reply"},
       url_option,
-      reconnect_option};
+      reconnect_option,
+      trace_option};
   const auto and_loading = [&](std::vector<definitions::Option> own) {
     own.insert(own.end(), loading.begin(), loading.end());
     return own;
@@ -228,6 +241,7 @@ Commands message_commands() {
         {"--unsubscribe", "", "end that subscription, and discard its messages"},
         url_option,
         reconnect_option,
+        trace_option,
         no_multicast_option},
        subscribe},
       {"get",
@@ -238,9 +252,14 @@ Commands message_commands() {
         {"--wait", "SECONDS", "wait this long for the first message, or with -n for all"},
         {"--correlation-id", "ID", "only messages with this id"},
         url_option,
-        reconnect_option},
+        reconnect_option,
+        trace_option},
        get},
-      {"browse", "", "Print a queue's messages without taking them", {queue_option, most_option}, browse},
+      {"browse",
+       "",
+       "Print a queue's messages without taking them",
+       {queue_option, most_option, trace_option},
+       browse},
   };
 }
 

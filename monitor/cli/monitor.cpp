@@ -10,11 +10,14 @@
 #include "dbq/monitors.hpp"
 #include "dbq/status.hpp"
 #include "definitions/descriptor.hpp"
+#include "definitions/host.hpp"
+#include "definitions/settings.hpp"
 #include "monitor/channel/gateway.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
 #include "monitor/cli/waiting.hpp"
+#include "monitor/console/server.hpp"
 #include "monitor/runtime/presence.hpp"
 #include "monitor/runtime/supervisor.hpp"
 
@@ -23,24 +26,51 @@ namespace {
 
 using dbq::Json;
 
-const definitions::Option no_apply_option{"--no-apply", "", "serve the catalog as it is"};
+std::vector<definitions::Option> with_serving(std::vector<definitions::Option> own) {
+  own.insert(own.end(), {{"--no-apply", "", "serve the catalog as it is"},
+                         {"--console", "[ADDRESS:]PORT", "serve the web console there"},
+                         {"--metrics", "[ADDRESS:]PORT", "serve /metrics, /healthz and /readyz there"},
+                         {"--log-format", "text|json", "default text"}});
+  return own;
+}
 
-runtime::RunOptions run_options(const Context& context) {
-  return {.apply = !context.arguments.has("--no-apply"), .actor = context.actor(), .gateway = channel::run_gateway};
+// With the flags that stand in for settings.
+definitions::Definitions served_definitions(Context& context) {
+  definitions::Definitions all = context.definitions(true);
+  for (const auto& [flag, key] :
+       {std::pair{"--console", "console"}, {"--metrics", "metrics"}, {"--log-format", "log_format"}}) {
+    try {
+      if (const auto given = context.arguments.text(flag))
+        definitions::find_setting<definitions::Definitions>(definitions::Form::yaml, key)->read(all, {*given});
+    } catch (const Error& error) {
+      throw Error(Reason::usage, fmt::format("{}: {}", flag, error.what()));
+    }
+  }
+  console::check_settings(all);
+  return all;
+}
+
+runtime::RunOptions run_options(const Context& context, const definitions::Definitions& all) {
+  return {.apply = !context.arguments.has("--no-apply"),
+          .actor = context.actor(),
+          .gateway = channel::run_gateway,
+          .console = all.console || all.metrics ? console::run_console : nullptr};
 }
 
 void run(Context& context) {
-  auto options = run_options(context);
+  const definitions::Definitions all = served_definitions(context);
+  auto options = run_options(context, all);
   options.until_empty = context.arguments.has("--until-empty");
   options.wait_for_database = !options.until_empty;
-  if (options.until_empty) options.gateway = nullptr;
-  options.progress_line = context.arguments.has("--progress") || isatty(STDERR_FILENO) != 0;
-  const auto& all = context.definitions(true);
+  if (options.until_empty) options.gateway = options.console = nullptr;
+  options.progress_line = context.arguments.has("--progress") ||
+                          (isatty(STDERR_FILENO) != 0 && all.log_format == definitions::LogFormat::text);
   runtime::run_monitor(all, context.addresses(), options);
 }
 
 // The child of `tpmon start`. It tells its parent, in one line of JSON, that it is ready or why it failed.
-[[noreturn]] void run_in_background(Context& context, const dbq::Addresses& addresses, int log, int parent) {
+[[noreturn]] void run_in_background(Context& context, const definitions::Definitions& all,
+                                    const dbq::Addresses& addresses, int log, int parent) {
   constexpr int report = STDERR_FILENO + 1;
   const auto tell = [](const Json& news) {
     dprintf(report, "%s", dbq::to_text(news).c_str());
@@ -53,13 +83,13 @@ void run(Context& context) {
   dup2(parent, report);
   closefrom(report + 1);
   bool ready = false;
-  auto options = run_options(context);
+  auto options = run_options(context, all);
   options.on_ready = [&](dbq::MonitorId id) {
     ready = true;
     tell({{"instance", id}, {"pid", getpid()}});
   };
   try {
-    runtime::run_monitor(context.definitions(), addresses, options);
+    runtime::run_monitor(all, addresses, options);
     _exit(0);
   } catch (const Error& error) {
     print_error("tpmon", error.what(), error.hint());
@@ -69,7 +99,7 @@ void run(Context& context) {
 }
 
 void start(Context& context) {
-  const auto& all = context.definitions(true);
+  const definitions::Definitions all = served_definitions(context);
   const dbq::Addresses addresses = context.addresses();
   const std::string log_path = context.arguments.text("--log").value_or(all.resolve("tpmon.log"));
   const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640), "write " + log_path);
@@ -77,7 +107,7 @@ void start(Context& context) {
   if (pipe(ends.data()) != 0) fail_system("cannot make a pipe");
   const pid_t child = fork();
   if (child < 0) fail_system("cannot start the monitor");
-  if (child == 0) run_in_background(context, addresses, log.get(), ends[1]);
+  if (child == 0) run_in_background(context, all, addresses, log.get(), ends[1]);
   close(ends[1]);
 
   const std::unique_ptr<FILE, int (*)(FILE*)> from_child(fdopen(ends[0], "r"), std::fclose);
@@ -95,7 +125,7 @@ std::vector<Json> monitors_to_stop(Context& context) {
   std::vector<Json> chosen;
   for (const Json& monitor : dbq::list_monitors(context.databases().manager())) {
     const bool here =
-        monitor["host"] == runtime::host_name() &&
+        monitor["host"] == host_name() &&
         (!context.uses_definitions() || monitor["definitions"] == context.definitions().file.string());
     if (instance ? monitor["instance"] == *instance : here) chosen.push_back(monitor);
   }
@@ -194,18 +224,12 @@ void status(Context& context) {
 
 Commands monitor_commands() {
   return {
-      {"run",
-       "",
-       "Apply the definitions, then serve in the foreground",
-       {no_apply_option,
-        {"--until-empty", "", "end once no queue that it reads can move"},
-        {"--progress", "", "show the progress line even when not on a terminal"}},
+      {"run", "", "Apply the definitions, then serve in the foreground",
+       with_serving({{"--until-empty", "", "end once no queue that it reads can move"},
+                     {"--progress", "", "show the progress line even when not on a terminal"}}),
        run},
-      {"start",
-       "",
-       "Run a monitor in the background, returning when it is ready",
-       {no_apply_option, {"--log", "FILE", "its log; default tpmon.log beside the definitions"}},
-       start},
+      {"start", "", "Run a monitor in the background, returning when it is ready",
+       with_serving({{"--log", "FILE", "its log; default tpmon.log beside the definitions"}}), start},
       {"stop",
        "",
        "End this host's monitor for these definitions",

@@ -10,6 +10,7 @@
 #include "dbq/gateways.hpp"
 #include "dbq/status.hpp"
 #include "definitions/descriptor.hpp"
+#include "definitions/mqsc_command.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/dump.hpp"
 #include "monitor/admin/execute.hpp"
@@ -78,6 +79,7 @@ class Runner {
     const auto& operands = context_.arguments.operands();
     session_.emplace(context_.queue_manager(operands.empty() ? std::nullopt : std::optional(operands[0])),
                      context_.actor());
+    context_.activity();
     if (!context_.json())
       fmt::print("Starting MQSC for queue manager {}.\n\n", dbq::manager_name(session_->connection));
   }
@@ -97,6 +99,7 @@ class Runner {
     for (const std::string& line : statement.lines)
       echo(&line == &statement.lines.front() ? std::to_string(read) : "", line);
     const admin::Outcome outcome = session_ ? admin::execute(*session_, statement) : admin::verify(statement);
+    if (session_) trace(statement, outcome);
     unsound += outcome.status == Status::syntax_error ? 1 : 0;
     failed += outcome.status == Status::failed ? 1 : 0;
     if (at_terminal_) await_gateways();
@@ -106,6 +109,16 @@ class Runner {
       for (const admin::Response& response : outcome.responses) print_response(response);
     }
     flush_output();
+  }
+
+  void trace(const mqsc::Statement& statement, const admin::Outcome& outcome) {
+    if (!context_.activity().on() || outcome.status == Status::syntax_error) return;
+    const mqsc::Command command = mqsc::parse(statement.text);
+    const bool failure = outcome.status == Status::failed;
+    context_.activity().note(
+        command.verb() == "DISPLAY" ? admin::Verb::inq : admin::Verb::set, command.name,
+        failure ? std::optional(Refusal{static_cast<MqReason>(outcome.reason), outcome.responses[0].text})
+                : std::nullopt);
   }
 
   // So that every change is in force when the command returns.

@@ -1,7 +1,6 @@
 #include "monitor/cli/output.hpp"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -9,6 +8,7 @@
 
 #include "definitions/descriptor.hpp"
 #include "definitions/values.hpp"
+#include "monitor/runtime/log.hpp"
 
 namespace tpmon::cli {
 
@@ -17,6 +17,8 @@ void print_json(const dbq::Json& json) {
 }
 
 void print_error(const std::string& prefix, const std::string& message, const std::string& hint) {
+  if (runtime::log_is_json())
+    return runtime::write_log(runtime::event::failed, hint.empty() ? message : message + ". " + hint);
   std::istringstream lines(message + "\n" + hint);
   std::string start = prefix + ": ";
   for (std::string line; std::getline(lines, line); start = "  ")
@@ -34,10 +36,6 @@ void flush_output() {
 std::string display(const dbq::Json& value) {
   if (value.is_null()) return "-";
   return definitions::printable(value.is_string() ? value.get<std::string>() : value.dump());
-}
-
-std::string counted(std::int64_t count, const std::string& noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 void print_table(const dbq::Json& rows, const std::vector<Column>& columns) {
@@ -66,18 +64,6 @@ void print_fields(const dbq::Json& object) {
   for (const auto& [name, value] : object.items()) {
     if (!value.is_null()) print_bytes(fmt::format("{:<16}{}\n", name, display(value)));
   }
-}
-
-dbq::Json with_body(dbq::Json fields, std::string_view body) {
-  if (dbq::is_utf8(body)) {
-    fields["body"] = body;
-    return fields;
-  }
-  std::vector<unsigned char> encoded(body.size() / 3 * 4 + 5);
-  const int length = EVP_EncodeBlock(encoded.data(), reinterpret_cast<const unsigned char*>(body.data()),
-                                     static_cast<int>(body.size()));
-  fields["body_base64"] = std::string(encoded.begin(), encoded.begin() + length);
-  return fields;
 }
 
 void JsonArray::add(const dbq::Json& element) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dbq/json.hpp"
+#include "definitions/values.hpp"
 
 namespace tpmon::cli {
 
@@ -16,8 +17,7 @@ void flush_output();
 
 // A value for people to read: "-" for null, a time to the second, and text kept on its line.
 std::string display(const dbq::Json& value);
-// "3 records", "1 record".
-std::string counted(std::int64_t count, const std::string& noun);
+using definitions::counted;
 
 struct Column {
   std::string heading;
@@ -26,9 +26,6 @@ struct Column {
 void print_table(const dbq::Json& rows, const std::vector<Column>& columns);
 // One field to a line, leaving out nulls.
 void print_fields(const dbq::Json& object);
-
-// The fields with `body`, or with `body_base64` when it is not UTF-8.
-dbq::Json with_body(dbq::Json fields, std::string_view body);
 
 // Prints a JSON array an element at a time, so that its length costs no memory.
 class JsonArray {

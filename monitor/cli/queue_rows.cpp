@@ -11,21 +11,6 @@ namespace tpmon::cli {
 
 using dbq::Json;
 
-Json gather(Context& context, const dbq::QueueFilter& filter) {
-  std::vector<Json> rows;
-  for (const std::string& home : context.databases().homes()) {
-    for (Json& row : dbq::list_queues(context.databases().at(home), filter)) {
-      if (row["forward_to"].is_null() || row["depth"] > 0 || !row["stop_reason"].is_null())
-        rows.push_back(std::move(row));
-    }
-  }
-  std::ranges::stable_sort(rows, [](const Json& a, const Json& b) {
-    return a["queue"] == b["queue"] ? a["forward_to"].is_null() && !b["forward_to"].is_null()
-                                    : a["queue"] < b["queue"];
-  });
-  return rows;
-}
-
 std::string age(const Json& seconds) {
   if (seconds.is_null()) return "-";
   const auto whole = seconds.get<std::int64_t>();

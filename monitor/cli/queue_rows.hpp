@@ -1,17 +1,13 @@
 #pragma once
 
-// The rows of dbq.queues as the commands that watch queues show them.
+// Words for the rows of dbq.queues.
 
-#include "dbq/status.hpp"
-#include "monitor/cli/context.hpp"
+#include "dbq/json.hpp"
 
 namespace tpmon::cli {
 
-// Each queue at its home, followed by any of its messages that are still on their way there.
-dbq::Json gather(Context& context, const dbq::QueueFilter& filter);
-// "90s", "3min".
 std::string age(const dbq::Json& seconds);
-// "stopped: ...", or nothing for a queue that moves and takes puts.
+// Why the queue is not moving or takes no puts; empty if neither.
 std::string cause_of(const dbq::Json& row);
 
 }  // namespace tpmon::cli

@@ -36,11 +36,14 @@ auto as_command(Call call) {
   }
 }
 
-Client connect(const Arguments& arguments, std::int64_t prefetch = 1) {
+Client connect(const Context& context, std::int64_t prefetch = 1) {
+  const Arguments& arguments = context.arguments;
   return as_command([&] {
     return Client(arguments.required("--url"), {.reconnect = arguments.duration("--reconnect"),
                                                 .multicast = !arguments.has("--no-multicast"),
-                                                .prefetch = static_cast<int>(prefetch)});
+                                                .prefetch = static_cast<int>(prefetch),
+                                                .application = context.command,
+                                                .activity_trace = context.asks_for_trace()});
   });
 }
 
@@ -125,10 +128,10 @@ void take_some(client::Receiver& receiver, milliseconds wait, std::int64_t& take
 
 }  // namespace
 
-dbq::Loaded load_remotely(const Arguments& arguments, const dbq::Load& request) {
+dbq::Loaded load_remotely(const Context& context, const dbq::Load& request) {
   if (request.target.is_group && !request.format.has_key() && !request.atomic)
     throw Error(Reason::usage, "through a channel, a group needs a key or --atomic to keep the order");
-  Client client = connect(arguments);
+  Client client = connect(context);
   ChannelSink sink(client, request);
   const dbq::Loaded loaded = dbq::load(sink, request);
   for (const auto deadline = std::chrono::steady_clock::now() + request.wait;;
@@ -144,9 +147,9 @@ dbq::Loaded load_remotely(const Arguments& arguments, const dbq::Load& request) 
   }
 }
 
-void get_remotely(const Arguments& arguments, const dbq::GetRequest& request, const dbq::Shown& shown) {
+void get_remotely(const Context& context, const dbq::GetRequest& request, const dbq::Shown& shown) {
   const std::int64_t most = request.most.value_or(INT64_MAX);
-  Client client = connect(arguments, std::min(per_commit, most));
+  Client client = connect(context, std::min(per_commit, most));
   const auto deadline = std::chrono::steady_clock::now() + request.wait;
   as_command([&] {
     client::Receiver receiver = client.receive(request.queue);
@@ -158,8 +161,8 @@ void get_remotely(const Arguments& arguments, const dbq::GetRequest& request, co
   });
 }
 
-bool listen_remotely(const Arguments& arguments, const Listening& listening, const dbq::Shown& shown) {
-  Client client = connect(arguments);
+bool listen_remotely(const Context& context, const Listening& listening, const dbq::Shown& shown) {
+  Client client = connect(context);
   return as_command([&] {
     client::Receiver receiver = client.subscribe(listening.filter, listening.durable_name.value_or(""));
     listening.on_subscribed();
@@ -181,9 +184,9 @@ bool listen_remotely(const Arguments& arguments, const Listening& listening, con
   });
 }
 
-void unsubscribe_remotely(const Arguments& arguments, const Listening& listening) {
+void unsubscribe_remotely(const Context& context, const Listening& listening) {
   as_command(
-      [&] { connect(arguments).subscribe(listening.filter, listening.durable_name.value_or("")).unsubscribe(); });
+      [&] { connect(context).subscribe(listening.filter, listening.durable_name.value_or("")).unsubscribe(); });
 }
 
 }  // namespace tpmon::cli

@@ -4,7 +4,7 @@
 
 #include "dbq/getter.hpp"
 #include "dbq/loader.hpp"
-#include "definitions/options.hpp"
+#include "monitor/cli/context.hpp"
 
 namespace tpmon::cli {
 
@@ -15,8 +15,8 @@ inline const definitions::Option reconnect_option{"--reconnect", "SECONDS",
 inline const definitions::Option no_multicast_option{"--no-multicast", "",
                                                      "with --url, always go through the queue manager"};
 
-dbq::Loaded load_remotely(const definitions::Arguments& arguments, const dbq::Load& request);
-void get_remotely(const definitions::Arguments& arguments, const dbq::GetRequest& request, const dbq::Shown& shown);
+dbq::Loaded load_remotely(const Context& context, const dbq::Load& request);
+void get_remotely(const Context& context, const dbq::GetRequest& request, const dbq::Shown& shown);
 
 struct Listening {
   std::string filter;
@@ -27,7 +27,7 @@ struct Listening {
   std::function<std::optional<std::chrono::milliseconds>(bool found_none)> patience;
 };
 // Returns whether nothing was lost.
-bool listen_remotely(const definitions::Arguments& arguments, const Listening& listening, const dbq::Shown& shown);
-void unsubscribe_remotely(const definitions::Arguments& arguments, const Listening& listening);
+bool listen_remotely(const Context& context, const Listening& listening, const dbq::Shown& shown);
+void unsubscribe_remotely(const Context& context, const Listening& listening);
 
 }  // namespace tpmon::cli

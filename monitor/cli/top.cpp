@@ -8,7 +8,9 @@
 #include <thread>
 
 #include "dbq/upkeep.hpp"
+#include "monitor/admin/queue_watch.hpp"
 #include "monitor/cli/command.hpp"
+#include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
 #include "monitor/cli/queue_rows.hpp"
 #include "monitor/cli/screen.hpp"
@@ -27,7 +29,7 @@ class Meter {
 
   Json look() {
     try {
-      if (!context_) context_.emplace(arguments_);
+      if (!context_) context_.emplace("top", arguments_);
       return look_through(*context_);
     } catch (const Error&) {
       context_.reset();
@@ -44,26 +46,9 @@ class Meter {
       dbq::take_overdue_censuses(context.databases().at(home));
       dead_letters += dbq::count_dead_letters(context.databases().at(home));
     }
-    std::vector<Json> rows = gather(context, filter);
-    const Clock::time_point now = Clock::now();
-    const double seconds = std::chrono::duration<double>(now - std::exchange(looked_at_, now)).count();
-    const auto before = std::exchange(counts_, {});
-    for (Json& row : rows) {
-      const std::string name = row["queue"].dump() + row["forward_to"].dump();
-      const auto [drawn, depth] =
-          counts_[name] = {row["last_seq"].is_null() ? 0.0 : row["last_seq"].get<double>(), row["depth"]};
-      const auto earlier = before.find(name);
-      const double in = earlier == before.end() ? 0 : std::max(0.0, drawn - earlier->second.first);
-      const double out = earlier == before.end() || !row["stop_reason"].is_null()
-                             ? 0
-                             : std::max(0.0, in - (depth - earlier->second.second));
-      row["in_per_s"] = earlier == before.end() ? Json() : Json(std::round(10 * in / seconds) / 10);
-      row["out_per_s"] = earlier == before.end() ? Json() : Json(std::round(10 * out / seconds) / 10);
-      row["rank"] = {cause_of(row).empty(), -std::min(1.0, depth + in + out)};
-    }
-    // Trouble, then work, then the rest, and each by name so that rows keep their places.
-    std::ranges::stable_sort(rows, [](const Json& a, const Json& b) { return a["rank"] < b["rank"]; });
-    for (Json& row : rows) row.erase("rank");
+    Json rows = admin::gather_queues(context.databases(), filter);
+    rates_.measure(rows);
+    admin::sort_by_urgency(rows);
     return {{"queue_manager", dbq::manager_name(context.databases().manager())},
             {"monitors", dbq::count_monitors(context.databases().manager())},
             {"dead_letters", dead_letters},
@@ -72,8 +57,7 @@ class Meter {
 
   const definitions::Arguments& arguments_;
   std::optional<Context> context_;
-  Clock::time_point looked_at_;
-  std::map<std::string, std::pair<double, double>> counts_;  // The last number drawn, and the depth.
+  admin::RateMeter rates_;
 };
 
 std::string rate(const Json& value) {

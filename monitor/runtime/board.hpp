@@ -13,24 +13,11 @@
 #include "dbq/ids.hpp"
 #include "dbq/monitors.hpp"
 #include "definitions/error.hpp"
+#include "monitor/runtime/tallies.hpp"
 
 namespace tpmon::runtime {
 
 using Clock = std::chrono::steady_clock;
-
-template <std::size_t size>
-class FixedText {
- public:
-  void set(std::string_view text) { letters_[text.copy(letters_.data(), size - 1)] = '\0'; }
-  // Bounded, because a faulty service may have written over the end mark.
-  [[nodiscard]] std::string get() const {
-    const std::string_view all(letters_.data(), size);
-    return std::string(all.substr(0, all.find('\0')));
-  }
-
- private:
-  std::array<char, size> letters_{};
-};
 
 // What one service thread is doing. Only that thread writes it while the worker lives, except for its time limit.
 struct alignas(64) Slot {
@@ -64,6 +51,7 @@ struct Board {
   std::atomic<Stage> stage = Stage::loading;
   std::atomic<dbq::EndRequest> end_request = dbq::EndRequest::none;
   std::atomic<bool> gateway_ready = false;  // Its listeners are open, as far as they can be.
+  std::atomic<bool> console_ready = false;
 
   // Set before the stage becomes `failed`, or `ended` with messages that could not move.
   bool has_error = false;
@@ -71,9 +59,10 @@ struct Board {
   FixedText<4096> message;
   FixedText<512> hint;
 
-  std::atomic<std::uint64_t> processed = 0;
-  std::atomic<std::uint64_t> rollbacks = 0;
-  std::atomic<std::uint64_t> dead = 0;
+  Tallies tallies;
+  std::atomic<std::uint64_t> worker_deaths = 0;
+  std::atomic<std::uint64_t> connections = 0;  // The gateway's.
+  std::atomic<std::uint64_t> connections_blocked = 0;
 
   std::array<Slot, 255> slots;
   std::array<std::atomic<dbq::MonitorId>, 256> instances{};  // The monitor's id in each of its databases.

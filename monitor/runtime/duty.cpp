@@ -29,6 +29,12 @@ dbq::Connection connect(const Site& site, const std::string& application) {
   return connection;
 }
 
+admin::Tracer::Setup tracing(const Site& site, const std::string& application,
+                             const std::filesystem::path& rules_file) {
+  return {rules_file, [site, application] { return connect(site, application); },
+          [](const std::string& text) { write_log(event::trace_trouble, text); }};
+}
+
 std::chrono::milliseconds Outage::note(const Error& error) {
   if (cause_ != error.what()) log(event::database_lost, "{}: {}; trying again", what_, error.what());
   cause_ = error.what();

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "dbq/connection.hpp"
+#include "monitor/admin/tracer.hpp"
 
 namespace tpmon::runtime {
 
@@ -16,6 +17,10 @@ struct Site {
 
 // A session of the monitor's, which logs the server's notices. Its patience is the lease.
 dbq::Connection connect(const Site& site, const std::string& application);
+
+// For a tracer that writes to the queue manager's database, and warns in the log.
+admin::Tracer::Setup tracing(const Site& site, const std::string& application,
+                             const std::filesystem::path& rules_file);
 
 // Logs a run of failures once for each cause, and its end.
 class Outage {

@@ -10,6 +10,8 @@
 #include "dbq/catalog.hpp"
 #include "dbq/reader.hpp"
 #include "monitor/runtime/board.hpp"
+#include "monitor/runtime/service_trace.hpp"
+#include "monitor/runtime/tallies.hpp"
 #include "services/batch.hpp"
 
 namespace tpmon::runtime {
@@ -60,6 +62,11 @@ struct LaneMemory {
   int uncharged = 0;
   bool blocked = false;
   std::string last_wait;  // Logged once, however long it lasts.
+
+  // These two are for the service that is named.
+  std::optional<std::string> service;
+  Tally* tally = nullptr;
+  std::unique_ptr<ServiceTrace> trace;
 };
 
 // With whom a lane's next message may run.

@@ -6,10 +6,11 @@
 
 #include <string>
 #include <string_view>
+#include "definitions/model.hpp"
 
 namespace tpmon::runtime {
 
-// An id ends in its level: -I, -W or -E. Those that start KFSB are TP1/EE's. docs/operating.md lists them all.
+// An id ends in its level: -I, -W or -E. Those that start KFSB are TP1/EE's. docs/monitoring.md lists them all.
 namespace event {
 constexpr std::string_view started = "TPM00001-I";
 constexpr std::string_view ending = "TPM00002-I";
@@ -17,6 +18,7 @@ constexpr std::string_view ended = "TPM00003-I";
 constexpr std::string_view applied = "TPM00004-I";
 constexpr std::string_view start_mode = "TPM00005-W";
 constexpr std::string_view end_waits = "TPM00006-W";
+constexpr std::string_view failed = "TPM00007-E";
 constexpr std::string_view database_lost = "TPM00010-W";
 constexpr std::string_view database_back = "TPM00011-I";
 constexpr std::string_view no_code = "TPM00012-E";
@@ -43,12 +45,16 @@ constexpr std::string_view unlogged = "TPM00046-W";
 constexpr std::string_view channel_running = "TPM00050-I";
 constexpr std::string_view channel_retrying = "TPM00051-W";
 constexpr std::string_view channel_stopped = "TPM00052-E";
+constexpr std::string_view trace_trouble = "TPM00060-W";
+constexpr std::string_view login = "TPM00070-I";
+constexpr std::string_view login_refused = "TPM00071-W";
 constexpr std::string_view no_reader = "KFSB45612-W";
 constexpr std::string_view thread_killed = "KFSB55350-E";
 }  // namespace event
 
 // With a progress line on the terminal, each entry first wipes it.
-void open_log(bool over_progress_line);
+void open_log(definitions::LogFormat format, bool over_progress_line);
+bool log_is_json();
 
 void write_log(std::string_view id, const std::string& text);
 

@@ -10,6 +10,7 @@
 #include "dbq/control.hpp"
 #include "dbq/digest.hpp"
 #include "dbq/liveness.hpp"
+#include "definitions/host.hpp"
 #include "monitor/runtime/log.hpp"
 #include "monitor/runtime/programs.hpp"
 #include "monitor/runtime/rules.hpp"
@@ -27,12 +28,6 @@ std::string digest_of(const std::filesystem::path& file) {
 }
 
 }  // namespace
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 Presence::Presence(Site site, const definitions::Definitions& definitions, std::atomic<dbq::MonitorId>& id)
     : site_(std::move(site)),

@@ -52,6 +52,4 @@ class Presence {
   Clock::time_point retry_at_;
 };
 
-std::string host_name();
-
 }  // namespace tpmon::runtime

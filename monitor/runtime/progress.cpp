@@ -8,13 +8,13 @@ namespace tpmon::runtime {
 
 void ProgressLine::draw(std::int64_t waiting) {
   const auto now = Clock::now();
-  const std::uint64_t processed = board_.processed;
+  const std::uint64_t processed = board_.tallies.total(&Tally::processed);
   const double latest = static_cast<double>(processed - std::exchange(processed_, processed)) /
                         std::chrono::duration<double>(now - std::exchange(drawn_at_, now)).count();
   rate_ = rate_ == 0 ? latest : (rate_ + latest) / 2;
   fmt::print(stderr, "\r\033[Kprocessed {}  waiting {}  {:.0f}/s  rollbacks {}  dead {}",
-             fmt::group_digits(processed), fmt::group_digits(waiting), rate_, board_.rollbacks.load(),
-             board_.dead.load());
+             fmt::group_digits(processed), fmt::group_digits(waiting), rate_,
+             board_.tallies.total(&Tally::rollbacks), board_.tallies.total(&Tally::dead));
 }
 
 void ProgressLine::wipe() {

@@ -9,13 +9,13 @@ namespace tpmon::runtime {
 // The line that `tpmon run` keeps up to date on standard error.
 class ProgressLine {
  public:
-  explicit ProgressLine(const Board& board) : board_(board) {}
+  explicit ProgressLine(Board& board) : board_(board) {}
 
   void draw(std::int64_t waiting);
   static void wipe();
 
  private:
-  const Board& board_;
+  Board& board_;
   Clock::time_point drawn_at_ = Clock::now();
   std::uint64_t processed_ = 0;
   double rate_ = 0;

@@ -44,6 +44,8 @@ class Supervisor {
   }
 
   void run() {
+    // First, so that a monitor that is waiting for its database can say so.
+    if (options_.console) console_.emplace("console", options_.console, side_setup()).keep();
     prepare();
     sigprocmask(SIG_BLOCK, &signals_, nullptr);
     spawn(true);
@@ -130,6 +132,7 @@ class Supervisor {
       presence.record_modules();
     }
     start_gateway(registrations[0].kind);
+    if (console_) await_ready(*console_, board_->console_ready);
     log(event::started, "monitor {} is running as instance {} with {} threads: {}", setup_.definitions.name,
         static_cast<int>(registrations[0].id), setup_.definitions.threads, describe(registrations[0].kind));
     started_at_ = Clock::now();
@@ -141,10 +144,16 @@ class Supervisor {
     if (!options_.gateway) return;
     if (kind == dbq::StartKind::normal || kind == dbq::StartKind::restart)
       presences_[0].attempt(dbq::start_controlled_listeners);
-    gateway_.emplace(options_.gateway, GatewaySetup{setup_.definitions, setup_.sites[0], *board_});
+    gateway_.emplace("gateway", options_.gateway, side_setup());
     // So that a client may connect as soon as the monitor says that it runs.
+    await_ready(*gateway_, board_->gateway_ready);
+  }
+
+  [[nodiscard]] SideSetup side_setup() const { return {setup_.definitions, setup_.addresses, *board_}; }
+
+  void await_ready(SideProcess& process, const std::atomic<bool>& ready) {
     const auto deadline = Clock::now() + std::chrono::seconds(5);
-    while (gateway_->keep() && !board_->gateway_ready && Clock::now() < deadline) await_signal(milliseconds(1));
+    while (process.keep() && !ready && Clock::now() < deadline) await_signal(milliseconds(1));
   }
 
   void await_signal(milliseconds patience) {
@@ -192,6 +201,7 @@ class Supervisor {
       }
 
       if (gateway_) gateway_->keep();
+      if (console_) console_->keep();
       record_casualties();
       std::int64_t waiting = 0;
       for (Presence& presence : presences_) {
@@ -217,6 +227,7 @@ class Supervisor {
 
   // Returns false if the monitor is leaving instead.
   bool replace_worker(int status) {
+    ++board_->worker_deaths;
     const auto casualties = casualties_of(*board_, status);
     const bool explained = !casualties.empty() && casualties.front().guilty;
     log(event::worker_died, "the worker died: {}",
@@ -237,13 +248,15 @@ class Supervisor {
 
   void finish() {
     gateway_.reset();
+    console_.reset();
     const bool normal = board_->stage == Stage::ended;
     const double elapsed_s = std::chrono::duration<double>(Clock::now() - started_at_).count();
     if (options_.progress_line) ProgressLine::wipe();
-    const std::uint64_t processed = board_->processed;
+    const std::uint64_t processed = board_->tallies.total(&Tally::processed);
     log(event::ended, "monitor {} {}: {} processed in {:.2f} s ({:.0f}/s), {} rollbacks, {} dead letters",
         setup_.definitions.name, normal ? "ended normally" : "left, so its next start is a restart", processed,
-        elapsed_s, static_cast<double>(processed) / elapsed_s, board_->rollbacks.load(), board_->dead.load());
+        elapsed_s, static_cast<double>(processed) / elapsed_s, board_->tallies.total(&Tally::rollbacks),
+        board_->tallies.total(&Tally::dead));
     // The queue manager's database comes last, because tpmon stop returns on seeing the end there.
     for (auto presence = presences_.rbegin(); presence != presences_.rend(); ++presence) {
       presence->attempt([&](dbq::Connection& connection) { dbq::record_end(connection, presence->id(), normal); });
@@ -259,7 +272,8 @@ class Supervisor {
   std::vector<Casualty> unrecorded_;
   sigset_t signals_{};
   pid_t worker_ = 0;
-  std::optional<GatewayProcess> gateway_;
+  std::optional<SideProcess> gateway_;
+  std::optional<SideProcess> console_;
   bool signalled_ = false;
   bool killed_ = false;
   std::optional<Error> outdated_;  // A newer tpmon has migrated the database.
@@ -270,7 +284,7 @@ class Supervisor {
 
 void run_monitor(const definitions::Definitions& definitions, const dbq::Addresses& addresses,
                  const RunOptions& options) {
-  open_log(options.progress_line);
+  open_log(definitions.log_format, options.progress_line);
   Supervisor(definitions, addresses, options).run();
 }
 

@@ -8,7 +8,7 @@
 #include "dbq/databases.hpp"
 #include "dbq/ids.hpp"
 #include "definitions/model.hpp"
-#include "monitor/runtime/gateway_process.hpp"
+#include "monitor/runtime/side_process.hpp"
 
 namespace tpmon::runtime {
 
@@ -19,7 +19,8 @@ struct RunOptions {
   bool wait_for_database = false;  // At the start. Once started, a monitor always waits.
   dbq::Actor actor;
   std::function<void(dbq::MonitorId)> on_ready;
-  GatewayMain gateway;  // Without one, the monitor serves no channels.
+  SideMain gateway;  // Without one, the monitor serves no channels.
+  SideMain console;  // The console and the metrics.
 };
 
 // Returns when the monitor has ended. Throws if it could not start, or if --until-empty left messages.

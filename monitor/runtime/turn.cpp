@@ -7,6 +7,7 @@
 #include "definitions/values.hpp"
 #include "monitor/runtime/crash.hpp"
 #include "monitor/runtime/log.hpp"
+#include "monitor/runtime/redaction.hpp"
 #include "monitor/runtime/rules.hpp"
 #include "monitor/runtime/time_limits.hpp"
 
@@ -32,15 +33,15 @@ Company company_for(const dbq::Message& message) {
 }
 
 std::string stop_reason(const Failure& failure, const dbq::Message& message) {
+  // It reaches the log in several ways. The message keeps the whole text, as its last error.
+  const std::string text = without_body(failure.text, message.body);
   switch (failure.cause) {
     case Cause::rollback:
       return fmt::format("message {} rolled back {} time{}: {}", message.seq, message.rollbacks + 1,
-                         message.rollbacks == 0 ? "" : "s", failure.text);
-    case Cause::removal_error:
-      return fmt::format("message {} could not be marked read: {}", message.seq, failure.text);
-    case Cause::commit_error:
-      return fmt::format("message {} failed at its sync point: {}", message.seq, failure.text);
-    default: return fmt::format("the service failed on message {}: {}", message.seq, failure.text);
+                         message.rollbacks == 0 ? "" : "s", text);
+    case Cause::removal_error: return fmt::format("message {} could not be marked read: {}", message.seq, text);
+    case Cause::commit_error: return fmt::format("message {} failed at its sync point: {}", message.seq, text);
+    default: return fmt::format("the service failed on message {}: {}", message.seq, text);
   }
 }
 
@@ -57,6 +58,10 @@ class TurnTaker final : public services::Host {
     seat_.slot.queue = queue_.id;
     seat_.slot.queue_name.set(queue_.name);
     seat_.slot.service_name.set(queue_.service.name);
+    if (memory_.service == queue_.service.name) return;
+    memory_.service = queue_.service.name;
+    memory_.tally = &worker_.tallies.find(queue_.name, queue_.service.name);
+    memory_.trace = std::make_unique<ServiceTrace>(worker_.tracer, queue_);
   }
 
   TurnEnd run() {
@@ -103,6 +108,7 @@ class TurnTaker final : public services::Host {
     staying_ = !worker_.scheduler.should_yield(turn_);
     return staying_ ? std::optional(batch_size()) : std::nullopt;
   }
+  services::Witness* witness() override { return memory_.trace->on() ? memory_.trace.get() : nullptr; }
 
  private:
   [[nodiscard]] int batch_size() const {
@@ -180,12 +186,14 @@ class TurnTaker final : public services::Host {
   std::optional<TurnEnd> serve(Messages messages) {
     staying_ = false;
     if (messages.front().seq >= memory_.singly_through) memory_.singly_through = 0;
+    const Clock::time_point started = Clock::now();
     const services::Outcome outcome =
         services::run_batch(*turn_.plan->service, queue_.service, reader_, messages, *this, memory_.pace);
+    memory_.tally->note_transaction(Clock::now() - started);
     worked_ = true;
     if (outcome.committed > 0) {
       note_taken(outcome.committed);
-      if (queue_.forward_to.empty()) worker_.board.processed += outcome.committed;
+      if (queue_.forward_to.empty()) memory_.tally->processed += outcome.committed;
       // Regained slowly, since what halved it is likely to be still there.
       if (memory_.batch_limit < queue_.service.batch) memory_.batch_limit += 1 + memory_.batch_limit / 8;
     }
@@ -229,7 +237,7 @@ class TurnTaker final : public services::Host {
   TurnEnd after_chained_commit(const Failure& failure, const dbq::Message& message) {
     log(event::failed_after_commit,
         "queue {}: message {} failed after its chained commit, and will not run again: {}", queue_.name,
-        message.seq, failure.text);
+        message.seq, without_body(failure.text, message.body));
     if (judge(failure, policy(), {}).action != Verdict::Action::stop || failure.cause == Cause::rollback)
       return {Next::ready};
     reader_.begin_plain();
@@ -251,27 +259,29 @@ class TurnTaker final : public services::Host {
 
     const bool waits = verdict.action == Verdict::Action::wait;
     reader_.note_failure(head, failure.text, verdict.counted, waits ? std::optional(verdict.delay) : std::nullopt);
-    if (verdict.counted) ++worker_.board.rollbacks;
+    if (verdict.counted) ++memory_.tally->rollbacks;
     if (verdict.action == Verdict::Action::stop) return stop(stop_reason(failure, head));
     if (verdict.action == Verdict::Action::dead_letter) return bury(head, failure);
+    const std::string logged = without_body(failure.text, head.body);
     reader_.commit_plain();
     if (verdict.counted) {
       log(event::rolled_back, "queue {}: message {} rolled back on attempt {}, and runs again in {}: {}",
-          queue_.name, head.seq, head.rollbacks + 1, definitions::format_duration(verdict.delay), failure.text);
+          queue_.name, head.seq, head.rollbacks + 1, definitions::format_duration(verdict.delay), logged);
     } else if (verdict.blocked && std::exchange(memory_.last_wait, failure.text) != failure.text) {
-      log(event::waiting, "queue {}: message {} is waiting: {}", queue_.name, head.seq, failure.text);
+      log(event::waiting, "queue {}: message {} is waiting: {}", queue_.name, head.seq, logged);
     }
     return TurnEnd{Next::rest, std::min(verdict.delay, longest_rest)};
   }
 
   TurnEnd bury(const dbq::Message& head, const Failure& failure) {
     const char* reason = failure.cause == Cause::reject ? "rejected" : "rollback_limit";
+    const std::string logged = without_body(failure.text, head.body);
     reader_.bury(head, reason);
     reader_.commit(1);
     note_taken(1);
-    ++worker_.board.dead;
+    ++memory_.tally->dead;
     log(event::dead_letter, "queue {}: message {} is now dead letter {} ({}): {}", queue_.name, head.seq, head.id,
-        reason, failure.text);
+        reason, logged);
     return {Next::ready};
   }
 
@@ -282,6 +292,7 @@ class TurnTaker final : public services::Host {
     dbq::stop_queue(reader_.pipeline().connection(), queue_.name, reason, false, {who(), ""});
     reader_.commit_plain();
     forget_trouble();
+    ++memory_.tally->stops;
     log(event::queue_stopped, "queue {} is stopped: {}", queue_.name, reason);
     return {Next::replan};
   }

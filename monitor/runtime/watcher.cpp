@@ -15,10 +15,11 @@ void wake_lanes(Scheduler& scheduler, std::size_t store, const std::vector<dbq::
 }
 
 Watcher::Watcher(std::size_t store, std::string reader, const std::atomic<dbq::MonitorId>& instance,
-                 Scheduler& scheduler, Programs& programs)
+                 Scheduler& scheduler, Programs& programs, admin::Tracer* tracer)
     : store_(store),
       instance_(instance),
       scheduler_(scheduler),
+      tracer_(tracer),
       planner_(store, std::move(reader), scheduler, programs) {}
 
 void Watcher::run(dbq::Connection& connection) {
@@ -49,6 +50,7 @@ void Watcher::run(dbq::Connection& connection) {
 }
 
 void Watcher::update_plans(dbq::Connection& connection) {
+  if (tracer_ != nullptr) tracer_->follow(dbq::trace_orders(connection, true));
   planner_.update(connection, instance_);
   ready_ = planner_.has_shared();
 }

@@ -7,6 +7,7 @@
 
 #include "dbq/wakeups.hpp"
 #include "definitions/bell.hpp"
+#include "monitor/admin/tracer.hpp"
 #include "monitor/runtime/planner.hpp"
 
 namespace tpmon::runtime {
@@ -14,7 +15,7 @@ namespace tpmon::runtime {
 class Watcher {
  public:
   Watcher(std::size_t store, std::string reader, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler,
-          Programs& programs);
+          Programs& programs, admin::Tracer* tracer);
 
   // The watcher's thread. It returns only by throwing.
   [[noreturn]] void run(dbq::Connection& connection);
@@ -34,6 +35,7 @@ class Watcher {
   const std::size_t store_;
   const std::atomic<dbq::MonitorId>& instance_;
   Scheduler& scheduler_;
+  admin::Tracer* const tracer_;  // Only for the queue manager's database.
   Planner planner_;
   std::atomic<bool> share_asked_ = false;
   std::atomic<bool> ready_ = false;

@@ -38,10 +38,12 @@ Board::Stage serve(Worker& worker) {
 Worker::Worker(const Setup& given, Board& shared)
     : setup(given),
       board(shared),
+      tracer(tracing(given.sites[0], application("trace"), given.definitions.resolve(definitions::mqat_ini))),
       scheduler(given.definitions.run_queue,
                 std::chrono::milliseconds(100) * given.definitions.rules.reqbuf_retry_timer),
       programs(given.definitions) {
-  while (stores.size() < setup.sites.size()) stores.emplace_back(stores.size(), setup, board, scheduler, programs);
+  while (stores.size() < setup.sites.size())
+    stores.emplace_back(stores.size(), setup, board, scheduler, programs, tracer);
 }
 
 dbq::Databases Worker::databases(const std::string& part) {
@@ -68,7 +70,9 @@ void run_worker(const Setup& setup, Board& board, bool first) {
       board.stage = Board::Stage::loaded;
       while (board.stage != Board::Stage::serving) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    board.stage = serve(*worker);
+    const Board::Stage end = serve(*worker);
+    worker->tracer.finish();
+    board.stage = end;
   } catch (const Error& error) {
     board.report(error);
     board.stage = Board::Stage::failed;

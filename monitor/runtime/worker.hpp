@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dbq/databases.hpp"
+#include "monitor/admin/tracer.hpp"
 #include "monitor/runtime/board.hpp"
 #include "monitor/runtime/duty.hpp"
 #include "monitor/runtime/housekeeper.hpp"
@@ -23,10 +24,12 @@ struct Setup {
 
 // A database, with the duties that serve it.
 struct Store {
-  Store(std::size_t place, const Setup& setup, Board& board, Scheduler& scheduler, Programs& programs)
+  Store(std::size_t place, const Setup& setup, Board& board, Scheduler& scheduler, Programs& programs,
+        admin::Tracer& tracer)
       : site(setup.sites[place]),
         links(site, board.instances.at(place)),
-        watcher(place, setup.definitions.name, board.instances.at(place), scheduler, programs),
+        watcher(place, setup.definitions.name, board.instances.at(place), scheduler, programs,
+                place == 0 ? &tracer : nullptr),
         pulse(links, watcher, {board, place}),
         housekeeper(place, scheduler) {}
 
@@ -50,6 +53,8 @@ struct Worker {
 
   const Setup& setup;
   Board& board;
+  TallyBook tallies{board.tallies};
+  admin::Tracer tracer;
   Scheduler scheduler;
   Programs programs;
   std::deque<Store> stores;

@@ -14,13 +14,6 @@
 namespace tpmon::security {
 namespace {
 
-std::string random_hex() {
-  std::array<unsigned char, 16> bytes{};
-  if (RAND_bytes(bytes.data(), bytes.size()) != 1)
-    throw Error(Reason::failed, "the system has no random bytes to give");
-  return fmt::format("{:02x}", fmt::join(bytes, ""));
-}
-
 // `settings` is a hash without its last field.
 std::string derive(const std::string& password, const std::string& settings) {
   constexpr std::uint64_t most_memory = 256 << 20;
@@ -37,6 +30,13 @@ std::string derive(const std::string& password, const std::string& settings) {
 }
 
 }  // namespace
+
+std::string random_hex() {
+  std::array<unsigned char, 16> bytes{};
+  if (RAND_bytes(bytes.data(), bytes.size()) != 1)
+    throw Error(Reason::failed, "the system has no random bytes to give");
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
 
 std::string hash_password(const std::string& password) {
   return derive(password, "scrypt:15:8:1:" + random_hex());

@@ -8,6 +8,9 @@ namespace tpmon::security {
 
 constexpr std::size_t longest_password_bytes = 1024;
 
+// 128 bits that nobody can guess.
+std::string random_hex();
+
 std::string hash_password(const std::string& password);
 // With an empty hash it fails, in the same time, so that the time tells nobody which users exist.
 bool verify_password(const std::string& password, const std::string& hash);

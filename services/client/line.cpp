@@ -89,7 +89,7 @@ std::unique_ptr<Wire> Line::dial() {
       amqp::Dialling dialling{.endpoint = endpoint, .meanwhile = meanwhile};
       if (settings.tls) dialling.new_tls = [this, host = endpoint.host] { return new_tls(settings, host); };
       auto wire = std::make_unique<Wire>(std::move(dialling));
-      wire->open({settings.channel, name, {}, heartbeat, settings.user, settings.password});
+      wire->open({settings.channel, name, settings.properties, heartbeat, settings.user, settings.password});
       return wire;
     } catch (const Refused& refused) {
       causes += fmt::format("{}{}: {}", causes.empty() ? "" : "; ", endpoint.text(), refused.what());

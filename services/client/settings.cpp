@@ -3,6 +3,8 @@
 #include <boost/algorithm/hex.hpp>
 #include <regex>
 
+#include <cerrno>
+#include "definitions/addresses.hpp"
 #include "definitions/error.hpp"
 #include "definitions/load.hpp"
 #include "definitions/stanzas.hpp"
@@ -101,6 +103,10 @@ Settings settings_for(const std::string& url, const Options& options) {
   if (!options.password.empty()) settings.password = options.password;
   if (settings.password.empty()) settings.password = variable("TPMON_PASSWORD");
   settings.reconnect = options.reconnect.value_or(settings.reconnect);
+  settings.properties[application_property] =
+      options.application.empty() ? program_invocation_short_name : options.application;
+  if (options.activity_trace)
+    settings.properties[trace_property] = *options.activity_trace ? "ENABLED" : "DISABLED";
   return settings;
 }
 

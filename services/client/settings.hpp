@@ -14,6 +14,7 @@ struct Settings {
   bool tls = false;
   std::string user;
   std::string password;
+  std::map<std::string, std::string> properties;
   std::string keys;  // The directory of ca.crt, tls.crt and tls.key.
   std::chrono::milliseconds reconnect = std::chrono::minutes(1);
 

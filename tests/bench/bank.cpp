@@ -41,10 +41,14 @@ class Bank {
   }
 
   Measure queue(const Entrant& entrant, const std::string& detail, Work work, int batch, std::int64_t orders) {
+    return queue(entrant, detail, {work, batch, branches}, orders);
+  }
+
+  Measure queue(const Entrant& entrant, const std::string& detail, const Workload& workload, std::int64_t orders) {
     return {entrant.name + detail, [=, this, orders = run_.scaled(orders)] {
               Trial trial(run_.cluster);
               open_books(trial);
-              const auto contender = entrant.make(trial, {work, batch, branches});
+              const auto contender = entrant.make(trial, workload);
               for (int branch = 1; branch <= branches; ++branch) {
                 write_orders(trial, orders, branch);
                 contender->load(branch, "orders");
@@ -106,6 +110,22 @@ void debit_credit(Run& run) {
                   bank.queue(skip_locked, ", array of 500", Work::post_all, 500, 2 * many),
                   bank.queue(pgq, ", array of 500", Work::post_all, 500, 2 * many),
               });
+}
+
+void watching(Run& run) {
+  Bank bank(run, std::nullopt);
+  for (const auto& [batch, orders] : {std::pair{1, 40'000}, {64, 120'000}}) {
+    const auto variant = [&, batch = batch, orders = orders](const char* name, const std::string& trace,
+                                                             bool history) {
+      const std::string rules = trace.empty() ? "" : "ApplicationTrace:\nApplName=Q\n" + trace;
+      return bank.queue(
+          tpmon_entrant, name,
+          {.work = Work::post_cpp, .batch = batch, .queues = branches, .trace = rules, .history = history}, orders);
+    };
+    run.compare(fmt::format("Debit-credit in C++, {} a commit", batch), "orders/s",
+                {variant(", plain", "", false), variant(", trace off", "Trace=OFF", false),
+                 variant(", MEDIUM", "Trace=ON\nTraceLevel=MEDIUM", false), variant(", history", "", true)});
+  }
 }
 
 void far_database(Run& run) {

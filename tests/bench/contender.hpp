@@ -24,6 +24,8 @@ struct Workload {
   int threads = 4;
   int monitors = 1;
   std::string more_groups;  // YAML.
+  std::string trace;        // The text of mqat.ini.
+  bool history = false;
 };
 
 class Contender {

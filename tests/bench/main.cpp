@@ -26,6 +26,7 @@ struct Part {
 
 const std::vector<Part> parts{
     {"bank", debit_credit, "debit-credit, beside pgbench with no queue"},
+    {"watching", watching, "debit-credit with the activity trace, and with history"},
     {"put", single_puts, "one put a transaction, from 8 writers"},
     {"bulk", bulk, "a bulk put, then a drain through an empty service"},
     {"latency", latency, "from the start of a put to the start of its service"},

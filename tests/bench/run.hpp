@@ -61,6 +61,7 @@ Seconds load_and_drain(Run& run, const Entrant& entrant, const Workload& workloa
 
 // The parts.
 void debit_credit(Run& run);
+void watching(Run& run);
 void far_database(Run& run);
 void single_puts(Run& run);
 void bulk(Run& run);

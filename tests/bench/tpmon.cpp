@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "contender.hpp"
+#include "monitor/admin/activity.hpp"
 
 namespace bench {
 namespace {
@@ -23,9 +24,15 @@ class Tpmon : public Contender {
   Tpmon(Trial& its_trial, const Workload& its_workload) : Contender(its_trial, its_workload) {
     trial.write(
         "tpmon.yaml",
-        fmt::format("name: BENCH\nthreads: {}\ngroups:\n  Q: {{partitions: {}, service: {{{}, batch: {}}}}}\n{}",
-                    workload.threads, workload.queues, service_of(workload), workload.batch, workload.more_groups));
+        fmt::format("name: BENCH\nthreads: {}\ngroups:\n  Q: {{partitions: {}, service: {{{}, batch: {}}}{}}}\n{}",
+                    workload.threads, workload.queues, service_of(workload), workload.batch,
+                    workload.history ? ", history: 400d" : "", workload.more_groups));
     trial.run("tpmon apply");
+    if (!workload.trace.empty()) {
+      trial.write("mqat.ini", workload.trace);
+      trial.run(
+          fmt::format("echo 'ALTER QLOCAL({}) MAXDEPTH(999999999)' | tpmon runmqsc", tpmon::admin::trace_queue));
+    }
     names_ = trial.sql.query(R"(SELECT queue FROM dbq.queues WHERE "group" = 'Q' ORDER BY 1)").texts();
   }
 
@@ -60,12 +67,16 @@ class Tpmon : public Contender {
   }
 
   // The time of the whole command, its start and end included.
-  double drain(std::int64_t /*messages*/) override {
+  double drain(std::int64_t messages) override {
     const double seconds = seconds_for([&] {
       spawn_monitors("--until-empty");
       finish_monitors();
     });
     require(left() == 0, "tpmon left messages on its queues");
+    if (workload.trace.find("Trace=ON") != std::string::npos) {
+      const std::string gets = trial.run("tpmon amqsact | grep --count MQXF_GET");
+      require(std::stoll(gets) >= messages, "the trace has too few gets: " + gets);
+    }
     return seconds;
   }
 

@@ -1,14 +1,14 @@
-# Clients that are not tpmon's own: Qpid Proton for Python, rhea and openssl s_client.
+# Clients that are not tpmon's own: Qpid Proton for Python, rhea, openssl s_client, Chromium and promtool.
 add_executable(with_server with_server.cpp)
 target_link_libraries(with_server PRIVATE test_support)
-add_dependencies(with_server rhea)
+add_dependencies(with_server node_modules)
 
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM module)
   string(REPLACE test_ interop. name ${module})
   set(wrapper "")
-  if(module STREQUAL test_multicast)
+  if(module MATCHES "test_multicast|test_console")
     set(wrapper ${PROJECT_SOURCE_DIR}/tests/support/isolated)
   endif()
   # Debian's own Python is the one that has python3-qpid-proton.

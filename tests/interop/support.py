@@ -249,10 +249,10 @@ class Manager(unittest.TestCase):
             self.assertIsNone(process.poll())
         return process
 
-    def start_monitor(self):
+    def start_monitor(self, *flags):
         log = self.directory / f"monitor-{next(NUMBERS)}.log"
         with log.open("w") as stream:
-            monitor = self.spawn("tpmon", "run", stderr=stream)
+            monitor = self.spawn("tpmon", "run", *flags, stderr=stream)
         monitor.log = log
         self.addCleanup(
             lambda: self.assertEqual(log.read_text().count("TPM00031-E"), getattr(monitor, "kills", 0), log.read_text())

@@ -159,13 +159,17 @@ BEGIN
   RETURN reply_to IS NULL OR dbq_store.demand_reply(who, is_role, reply_to);
 END $$;
 
+CREATE OR REPLACE FUNCTION dbq_store.sees(who text, is_role boolean, queue text, queue_group text) RETURNS boolean
+STABLE LANGUAGE sql RETURN EXISTS (
+  SELECT FROM unnest(ARRAY[queue, queue_group]) name, unnest('{dsp,inq}'::text[]) wanted
+  WHERE name IS NOT NULL AND dbq_store.may(who, is_role, 'QUEUE', name, wanted));
+
 -- As the owner, for dbq.queues. A NULL queue asks whether the caller may see them all.
 CREATE OR REPLACE FUNCTION dbq_store.caller_sees(caller name, queue text, queue_group text) RETURNS boolean
 STABLE LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-  RETURN CASE WHEN queue IS NULL THEN dbq_store.is_owner(caller) ELSE EXISTS (
-    SELECT FROM unnest(ARRAY[queue, queue_group]) name, unnest('{dsp,inq}'::text[]) wanted
-    WHERE name IS NOT NULL AND dbq_store.may(caller::text COLLATE "default", true, 'QUEUE', name, wanted)) END;
+  RETURN CASE WHEN queue IS NULL THEN dbq_store.is_owner(caller)
+              ELSE dbq_store.sees(caller::text COLLATE "default", true, queue, queue_group) END;
 END $$;
 
 CREATE OR REPLACE VIEW dbq.queues WITH (security_barrier) AS

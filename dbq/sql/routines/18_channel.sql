@@ -107,11 +107,20 @@ BEGIN
   PERFORM dbq_store.remove(queue_id, spent);
 END $$;
 
--- An event never holds up the work: one that its queue refuses is dropped.
-CREATE OR REPLACE FUNCTION dbq_store.raise_event(queue text, body bytea) RETURNS void LANGUAGE sql AS $$
-  SELECT dbq_store.put_one(q, q.id, body, NULL, NULL, NULL, NULL, NULL, NULL) FROM dbq_store.base_queue(queue) q
-  WHERE dbq_store.obstacle(q, 1, octet_length(body)) IS NULL
-$$;
+-- An event or a trace record never holds up the work: one that its queue refuses is dropped. Returns how many were put.
+CREATE OR REPLACE FUNCTION dbq_store.raise_events(queue text, bodies bytea[]) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.base_queue(queue);
+  body bytea;
+  raised integer := 0;
+BEGIN
+  FOREACH body IN ARRAY bodies LOOP
+    CONTINUE WHEN dbq_store.obstacle(q, 1, octet_length(body)) IS NOT NULL;
+    PERFORM dbq_store.put_one(q, q.id, body, NULL, NULL, NULL, NULL, NULL, NULL);
+    raised := raised + 1;
+  END LOOP;
+  RETURN raised;
+END $$;
 
 -- What a gateway asks each second, and whenever it is notified.
 CREATE OR REPLACE FUNCTION dbq_store.gateway_news(

@@ -50,7 +50,9 @@ struct Options {
   // How long it tries to make a lost connection again. By default mqclient.ini says, or it is a minute.
   std::optional<std::chrono::milliseconds> reconnect{};
   bool multicast = true;
-  int prefetch = 1;  // How many of a queue's messages it asks for at once.
+  int prefetch = 1;                      // How many of a queue's messages it asks for at once.
+  std::string application{};             // Its name in the activity trace; by default the program's.
+  std::optional<bool> activity_trace{};  // It counts only under ACTVCONO(ENABLED).
 };
 
 // Every call fails with this. `code` is MQ's reason code, or 0 for a wrong URL, file or argument.

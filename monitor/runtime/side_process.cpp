@@ -1,4 +1,4 @@
-#include "monitor/runtime/gateway_process.hpp"
+#include "monitor/runtime/side_process.hpp"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -11,7 +11,7 @@
 
 namespace tpmon::runtime {
 
-GatewayProcess::~GatewayProcess() {
+SideProcess::~SideProcess() {
   if (pid_ == 0) return;
   kill(pid_, leave_signal);
   for (const auto deadline = Clock::now() + std::chrono::seconds(3); Clock::now() < deadline;) {
@@ -22,26 +22,26 @@ GatewayProcess::~GatewayProcess() {
   waitpid(pid_, nullptr, 0);
 }
 
-bool GatewayProcess::reap() {
+bool SideProcess::reap() {
   int status = 0;
   if (waitpid(pid_, &status, WNOHANG) != pid_) return false;
   if (status != 0)
-    log(event::gateway_died, "the gateway {}; its clients must connect again", describe_exit(status));
+    log(event::gateway_died, "the {} {}; its clients must connect again", name_, describe_exit(status));
   pid_ = 0;
   return true;
 }
 
-bool GatewayProcess::keep() {
+bool SideProcess::keep() {
   if (pid_ != 0 && !reap()) return true;
   if (Clock::now() < not_before_ || setup_.board.end_request != dbq::EndRequest::none) return false;
   not_before_ = Clock::now() + std::chrono::seconds(1);
   sigset_t orders{};
-  for (const int signal : {quiesce_signal, leave_signal}) sigaddset(&orders, signal);
+  for (const int signal : {quiesce_signal, leave_signal, SIGTERM, SIGINT, SIGHUP}) sigaddset(&orders, signal);
   sigset_t before{};
   sigprocmask(SIG_BLOCK, &orders, &before);
-  pid_ = fork_child("gateway");
+  pid_ = fork_child(name_);
   if (pid_ == 0) {
-    prctl(PR_SET_NAME, "tpmon-gateway");
+    prctl(PR_SET_NAME, ("tpmon-" + name_).c_str());
     // It must not unwind into the supervisor's frames.
     [&]() noexcept { main_(setup_); }();  // NOLINT(bugprone-exception-escape)
     _exit(0);
@@ -50,7 +50,7 @@ bool GatewayProcess::keep() {
   return true;
 }
 
-void GatewayProcess::quiesce() const {
+void SideProcess::quiesce() const {
   if (pid_ != 0) kill(pid_, quiesce_signal);
 }
 

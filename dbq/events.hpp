@@ -1,0 +1,23 @@
+#pragma once
+
+// Event messages and the activity trace, neither of which may hold up the work.
+
+#include <span>
+
+#include "dbq/connection.hpp"
+#include "definitions/trace_rules.hpp"
+
+namespace tpmon::dbq {
+
+// Returns how many the queue took. The rest are dropped.
+std::size_t raise_events(Connection& connection, const std::string& queue, std::span<const std::string> bodies);
+
+struct TraceOrders {
+  std::string manager;
+  std::string altered_at;  // By the last ALTER QMGR.
+  definitions::TraceSwitches switches;
+};
+// With `recurring` the statement is prepared, which a command's pooled session may not allow.
+TraceOrders trace_orders(Connection& connection, bool recurring = false);
+
+}  // namespace tpmon::dbq

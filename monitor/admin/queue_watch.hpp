@@ -1,0 +1,33 @@
+#pragma once
+
+// The queues of every database as rows, for eedbqls, top and the console.
+
+#include <map>
+
+#include "dbq/databases.hpp"
+#include "dbq/status.hpp"
+
+namespace tpmon::admin {
+
+// By name. A queue's messages on their way from another database have a row only if there are any.
+dbq::Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter = {});
+
+// The newest `most` entries of each database.
+dbq::Json gather_audit(dbq::Databases& databases, const std::optional<std::string>& queue, std::int64_t most);
+
+// Gives each row its in_per_s and out_per_s since the last look, or null if it was not in that one.
+class RateMeter {
+ public:
+  void measure(dbq::Json& rows);
+
+ private:
+  std::chrono::steady_clock::time_point looked_at_;
+  std::map<std::string, std::pair<double, double>> counts_;  // The last number drawn, and the depth.
+};
+
+// Neither stopped, blocked nor inhibited.
+bool is_well(const dbq::Json& row);
+// Trouble, then work, then the rest, and each by name so that rows keep their places. The rows have their rates.
+void sort_by_urgency(dbq::Json& rows);
+
+}  // namespace tpmon::admin

@@ -1,0 +1,41 @@
+#pragma once
+
+// The last half hour of each queue's depth and rates, so that a chart has a past when somebody first looks.
+
+#include <deque>
+#include <mutex>
+
+#include "monitor/admin/queue_watch.hpp"
+#include "monitor/runtime/side_process.hpp"
+
+namespace tpmon::console {
+
+// Any thread may call it.
+class Charts {
+ public:
+  // Samples every two seconds, or less often where that would keep a backend more than 5% busy.
+  [[noreturn]] void run(const runtime::SideSetup& setup);
+
+  // Gives each queue's row its latest in_per_s and out_per_s.
+  void add_rates(dbq::Json& rows) const;
+  // The sums over these queues, as [seconds ago, depth, in/s, out/s], oldest first.
+  [[nodiscard]] dbq::Json points(const std::vector<std::string>& queues, std::chrono::seconds span) const;
+
+ private:
+  struct Point {
+    double depth = 0;
+    double in = 0;
+    double out = 0;
+  };
+  struct Sample {
+    runtime::Clock::time_point at;
+    std::map<std::string, Point> queues;  // Only those that were not idle.
+  };
+  void record(const dbq::Json& rows);
+
+  mutable std::mutex mutex_;
+  std::deque<Sample> samples_;
+  std::size_t points_kept_ = 0;
+};
+
+}  // namespace tpmon::console

@@ -1,0 +1,118 @@
+#include "monitor/console/server.hpp"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "monitor/console/desk.hpp"
+#include "monitor/console/metrics.hpp"
+#include "monitor/console/pages.hpp"
+#include "monitor/runtime/log.hpp"
+
+namespace tpmon::console {
+namespace {
+
+using TlsContext = std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)>;
+
+// Null without a certificate.
+TlsContext load_certificate(const definitions::Definitions& all) {
+  if (all.console_certificate.empty() && !all.console_key.empty())
+    throw Error(Reason::definitions, "console_key needs console_certificate");
+  if (all.console_certificate.empty()) return {nullptr, SSL_CTX_free};
+  TlsContext context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  // Otherwise an encrypted key would be asked for on the terminal.
+  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return 0; });
+  const auto demand = [](int result, const std::string& path) {
+    if (result == 1) return;
+    const unsigned long code = ERR_get_error();
+    ERR_clear_error();
+    const char* reason =
+        ERR_SYSTEM_ERROR(code) ? std::strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
+    throw Error(Reason::definitions,
+                "the console cannot use " + path + ": " + (reason == nullptr ? "it is not PEM" : reason),
+                "It needs a PEM certificate chain, and that certificate's key without a passphrase.");
+  };
+  const std::string certificate = all.resolve(all.console_certificate);
+  const std::string key = all.console_key.empty() ? certificate : std::string(all.resolve(all.console_key));
+  demand(SSL_CTX_use_certificate_chain_file(context.get(), certificate.c_str()), certificate);
+  demand(SSL_CTX_use_PrivateKey_file(context.get(), key.c_str(), SSL_FILETYPE_PEM), key);
+  demand(SSL_CTX_check_private_key(context.get()), key);
+  return context;
+}
+
+class Server {
+ public:
+  explicit Server(const runtime::SideSetup& setup) : setup_(setup) {
+    const definitions::Definitions& all = setup.definitions;
+    if (all.metrics) {
+      metrics_.emplace(loop_, "the metrics port", *all.metrics, nullptr,
+                       [this](const Request& request, const Reply& reply) { serve_metrics(request, reply); });
+    }
+    try {
+      if (!all.console) return;
+      tls_ = load_certificate(all);
+      desk_.emplace(loop_, setup);
+      console_.emplace(loop_, "the console", *all.console, tls_.get(),
+                       [this](const Request& request, const Reply& reply) { serve_console(request, reply); });
+    } catch (const Error& error) {
+      runtime::log(runtime::event::cannot_listen, "{}", error.what());
+    }
+  }
+
+  void run() {
+    loop_.on_signal(runtime::leave_signal, [this] { loop_.stop(); });
+    setup_.board.console_ready = true;
+    loop_.run();
+  }
+
+ private:
+  // What both ports do alike. Returns whether it has.
+  bool serve_health(const Request& request, const Reply& reply) {
+    if (request.method != "GET") {
+      reply({405, "Only GET is allowed here.\n"});
+    } else if (request.path == "/healthz") {
+      reply({200, "alive\n"});
+    } else if (request.path == "/readyz") {
+      pool_.answer([this] { return readiness(setup_); }, reply);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void serve_metrics(const Request& request, const Reply& reply) {
+    if (serve_health(request, reply)) return;
+    if (request.path != "/metrics") return reply({404, "This port has /metrics, /healthz and /readyz.\n"});
+    pool_.answer([this] { return metrics(setup_); }, reply);
+  }
+
+  void serve_console(const Request& request, const Reply& reply) {
+    if (desk_ && request.path.starts_with("/api/")) return desk_->handle(request, reply);
+    if (!serve_health(request, reply)) reply(page(request.path));
+  }
+
+  const runtime::SideSetup& setup_;
+  channel::Loop loop_;
+  Pool pool_{loop_, 2};
+  TlsContext tls_{nullptr, SSL_CTX_free};
+  std::optional<Desk> desk_;
+  std::optional<HttpPort> metrics_;
+  std::optional<HttpPort> console_;
+};
+
+}  // namespace
+
+void check_settings(const definitions::Definitions& definitions) {
+  if (definitions.console && definitions.console == definitions.metrics)
+    throw Error(Reason::definitions, "the console and the metrics need a port each",
+                "The metrics need no login, so they are kept apart.");
+  if (definitions.console) load_certificate(definitions);
+}
+
+void run_console(const runtime::SideSetup& setup) {
+  // Never destroyed: its threads use it until the process ends.
+  static auto* const server = new Server(setup);
+  server->run();
+}
+
+}  // namespace tpmon::console

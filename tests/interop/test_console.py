@@ -1,0 +1,143 @@
+"""The web console, in Chromium and call by call."""
+
+import json
+import os
+import re
+import signal
+import ssl
+import subprocess
+
+from support import BUILD, HERE, eventually, free_port
+from web import Web
+
+MARKUP = "poison <img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
+
+
+class Browser(Web):
+    def browse(self, scene, *arguments):
+        self.ok(f"node {HERE}/console_browser.cjs {scene} {self.console}", json.dumps(arguments))
+
+    def test_an_operator_finds_the_poisoned_queue_skips_resumes_and_replays(self):
+        self.add_user("ann", "mqm")
+        self.poison(MARKUP)
+        self.browse("rescue", MARKUP)
+        eventually(lambda: self.sql("SELECT body FROM paid ORDER BY n") == "first,last,mended")
+        audit = [(each["who"], each["why"]) for each in json.loads(self.ok("tpmon audit -q PAY --json"))]
+        self.assertEqual(audit[-3:], [("ann (console)", why) for why in ("<b>bad</b> order", None, "corrected")])
+
+    def test_a_record_added_in_the_form_changes_the_tester_and_real_connections_alike(self):
+        self.add_user("ann", "mqm")
+        self.connect()
+        self.browse("access")
+        self.assertEqual((self.user_of(source="127.0.0.9"), self.user_of()), (2035, "app"))
+
+    def test_the_demo_leaves_the_bank_running_until_it_is_told_to_end(self):
+        self.console = free_port()
+        demo = self.spawn("env", f"TPMON_BIN={BUILD}/bin", HERE / "../../scripts/demo", "--console", str(self.console), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.addCleanup(lambda: (demo.terminate(), demo.wait()))
+        password = next(found[1] for line in demo.stdout if (found := re.search(r"with password (\S+)", line)))
+        self.browse("demo", password)
+        demo.send_signal(signal.SIGTERM)
+        self.assertEqual(demo.wait(), 0)
+        self.assertRaises(ConnectionRefusedError, self.fetch, self.console, "/healthz")
+
+
+class Calls(Web):
+    def test_nothing_works_without_a_login_or_from_another_site(self):
+        token = self.log_in("ann", "mqm")
+        stop = {"queue": "PAY"}
+        for name in "queues", "queue", "dead", "audit", "rules", "stop", "nonsense":
+            self.assertEqual(self.post("0" * 32, name, stop)[0], 401)
+        for headers, status in (
+            ({"Origin": "http://elsewhere.example"}, 403), ({"Origin": "null"}, 403), ({"Sec-Fetch-Site": "same-site"}, 403),
+            ({"Content-Type": "text/plain"}, 415), ({"Authorization": "", "Cookie": f"token={token}"}, 401),
+        ):
+            self.assertEqual(self.post(token, "stop", stop, headers)[0], status, headers)
+        self.assertEqual(self.fetch(self.console, "/api/stop?queue=PAY", headers={"Authorization": f"Bearer {token}"}).status, 405)
+        self.assertEqual(self.call(token, "queue", **stop)["queue"]["reading"], "running")
+        self.assertIn("frame-ancestors 'none'", self.fetch(self.console, "/").getheader("Content-Security-Policy"))
+
+    def test_a_login_ends_with_logout_a_new_password_lost_authority_or_the_user(self):
+        for user, ending in (
+            ("a", lambda token: self.call(token, "logout")),
+            ("b", lambda _: self.ok("tpmon user passwd b", "another-secret\n")),
+            ("c", lambda _: self.ok("tpmon setmqaut -t qmgr -p c -connect")),
+            ("d", lambda _: self.ok("tpmon user remove d")),
+        ):
+            token = self.log_in(user)
+            self.call(token, "queues")
+            ending(token)
+            self.assertEqual(self.post(token, "queues")[0], 401, user)
+        self.assertEqual(self.post("", "login", {"user": "c", "password": "c-secret"})[0], 403)
+
+    def test_each_call_needs_the_authority_of_its_command(self):
+        self.poison()
+        token = self.log_in("bob")
+        self.assertEqual(self.call(token, "queues")["queues"], [])
+        self.assertEqual(self.post(token, "queue", {"queue": "PAY"})[0], 404)
+
+        def needs(rights, name, of="-t queue -n PAY", **arguments):
+            for lacking in rights.split():
+                self.ok(f"tpmon setmqaut {of} -p bob {rights} -{lacking[1:]}")
+                self.assertEqual(self.post(token, name, arguments)[0], 403, f"{name} without {lacking}")
+            self.ok(f"tpmon setmqaut {of} -p bob {rights}")
+            answer = self.call(token, name, **arguments)
+            self.ok(f"tpmon setmqaut {of} -p bob {rights.replace('+', '-')}")
+            return answer
+
+        needs("+chg +get", "skip", queue="PAY", seq=2)
+        self.assertEqual(self.call(token, "dead"), {"kinds": [], "letters": []})
+        self.ok("tpmon setmqaut -t queue -n PAY -p bob +dsp")
+        self.assertEqual([each["queue"] for each in self.call(token, "queues")["queues"]], ["PAY"])
+        self.assertIsNone(self.call(token, "queue", queue="PAY")["head"])
+        letter = self.call(token, "dead")["letters"][0]["id"]
+        self.assertEqual(needs("+browse", "letter", queue="PAY", id=letter)["body"], "poison")
+        self.ok("tpmon setmqaut -t queue -n PAY -p bob +chg +put")
+        self.assertEqual(self.post(token, "replay", {"queue": "PAY", "id": letter, "body": "forged"})[0], 403)
+        self.assertEqual(needs("+chg +put", "replay", queue="PAY", id=letter), {"replayed": 1})
+        for name in "inhibit", "allow", "resume", "stop":
+            needs("+chg", name, queue="PAY")
+        for name in "monitors", "audit", "rules":
+            needs("+dsp", name, of="-t qmgr")
+        needs("+ctrl", "stop-channel", of="-t channel -n APP", channel="APP")
+        self.assertEqual(self.post(token, "set-rule", {"CHLAUTH": "X", "TYPE": "BLOCKUSER", "USERLIST": "x"})[0], 403)
+
+    def test_a_second_click_on_skip_takes_no_second_message(self):
+        token = self.log_in("ann", "mqm")
+        self.poison()
+        self.assertEqual([self.post(token, "skip", {"queue": "PAY", "seq": 2})[0] for _ in range(2)], [200, 409])
+        self.assertEqual(self.bodies_on("PAY"), ["last"])
+
+    def test_bad_arguments_get_their_cause_and_text_stays_text(self):
+        token = self.log_in("ann", "mqm")
+        rule = {"CHLAUTH": "X", "TYPE": "ADDRESSMAP", "ADDRESS": "*", "USERSRC": "NOACCESS"}
+        for name, arguments, cause in (
+            ("stop", {}, "queue is needed"), ("stop", {"queue": 1}, "must be a string"), ("stop", {"queue": "P\0"}, "NUL"),
+            ("stop", {"queue": [[[1]]]}, "nested"), ("stop", {"queue": "'; --"}, "'; --"), ("stop", [1], "not a JSON object"),
+            ("skip", {"queue": "PAY"}, "seq is needed"), ("letter", {"queue": "PAY", "id": 7}, "no dead letter 7"),
+            ("set-rule", {**rule, "USERSRC": "MAP) MCAUSER('mqm'"}, "USERSRC cannot be"),
+            ("set-rule", {**rule, "ADDRESS": "1.2.3.999"}, "999"), ("login", {"user": "ann"}, "a password"),
+        ):
+            self.assertIn(cause, self.post(token, name, arguments)[1]["error"])
+        self.call(token, "set-rule", **rule, DESCR="it's') WARN(YES) DESCR('")
+        stored = self.call(token, "rules", filter="X")["Objects"][0]
+        self.assertEqual((stored["DESCR"], stored["WARN"]), ("it's') WARN(YES) DESCR('", "NO"))
+        self.sql(r"SELECT dbq.put('Q', '\x00ff'::bytea)")
+        self.assertEqual(self.call(token, "queue", queue="Q")["head"]["body_hex"], "00 ff")
+
+    def test_it_is_on_loopback_until_told_and_takes_a_password_from_afar_only_over_https(self):
+        self.assertIn("TPMON_TEST_ISOLATED", os.environ)
+        self.ok("ip address replace 192.0.2.1/32 dev lo")
+        self.add_user("ann", "mqm")
+        login = {"user": "ann", "password": "ann-secret"}
+        self.assertRaises(ConnectionRefusedError, self.fetch, self.console, "/", host="192.0.2.1")
+        self.restart("--console", f"*:{self.console}")
+        self.assertIn("needs HTTPS", self.post("", "login", login, host="192.0.2.1")[1]["error"])
+        self.append("tpmon.yaml", "console_certificate: web.crt\nconsole_key: web.key\n")
+        self.fails("tpmon run", "web.crt: No such file")
+        self.issue("web", "/CN=console", issuer=None)
+        self.restart("--console", f"*:{self.console}")
+        tls = ssl.create_default_context(cafile=self.directory / "web.crt")
+        tls.check_hostname = False
+        self.assertEqual(self.post("", "login", login, host="192.0.2.1", tls=tls)[0], 200)
+        self.assertIn("speaks HTTPS", self.fetch(self.console, "/").text)
