@@ -17,7 +17,8 @@ option(TPMON_TESTS "Build the tests" ON)
 set(TPMON_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 if(TPMON_SANITIZE)
   # GCC's warnings that follow the flow of values misfire on instrumented code.
-  add_compile_options(-fsanitize=${TPMON_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -Wno-maybe-uninitialized)
+  add_compile_options(-fsanitize=${TPMON_SANITIZE} -fno-sanitize-recover=all -O1 -g1
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=${TPMON_SANITIZE})
 endif()
 
@@ -30,11 +31,15 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
+# Links to tpmon.
+set(operator_commands eedbqls eedbqstop eedbqstart eedbqskip eedbqinhibit eedbqchgr eedbqcnct eedbqrels)
+
 include(cmake/layer.cmake)
 add_subdirectory(definitions)
 add_subdirectory(dbq)
 add_subdirectory(services)
 add_subdirectory(monitor)
+add_subdirectory(packaging)
 if(TPMON_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -9,7 +9,7 @@ tpmon_layer(tpmon_dbq dbq
           jobs.cpp json.cpp link.cpp
           liveness.cpp loader.cpp monitors.cpp objects.cpp ownership.cpp params.cpp pipeline.cpp reader.cpp
           receivers.cpp records.cpp scan_floor.cpp schema.cpp senders.cpp service_calls.cpp sleep_flags.cpp spread.cpp
-          status.cpp topics.cpp upkeep.cpp wakeups.cpp
+          status.cpp text.cpp topics.cpp upkeep.cpp wakeups.cpp
   USES tpmon_definitions PostgreSQL::PostgreSQL nlohmann_json::nlohmann_json)
 target_include_directories(tpmon_dbq PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tpmon_dbq PRIVATE OpenSSL::Crypto)

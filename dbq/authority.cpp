@@ -3,15 +3,6 @@
 #include "definitions/values.hpp"
 
 namespace tpmon::dbq {
-namespace {
-
-Array text_array(const std::vector<std::string>& texts) {
-  Array array(Array::Of::text);
-  for (const std::string& text : texts) array.add(text);
-  return array;
-}
-
-}  // namespace
 
 void set_authority(Connection& connection, const AuthorityRecord& record, const Rights& removed) {
   connection.query("SELECT dbq_store.set_authority($1, $2, $3, $4, $5, $6)",
@@ -64,10 +55,11 @@ Rights rights_held(Connection& connection, const Entity& entity, const std::stri
       .texts();
 }
 
-std::vector<std::string> visible_queues(Connection& connection, const Principal& who) {
+std::vector<std::string> visible_queues(Connection& connection, const Principal& who,
+                                        const std::vector<std::string>& among) {
   return connection
-      .query("SELECT name FROM dbq_store.queue WHERE dbq_store.sees($1, $2, name, group_name)",
-             {who.name, who.is_role})
+      .query("SELECT name FROM dbq_store.queue WHERE name = ANY ($3) AND dbq_store.sees($1, $2, name, group_name)",
+             {who.name, who.is_role, text_array(among)})
       .texts();
 }
 

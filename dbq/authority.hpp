@@ -43,7 +43,8 @@ bool may(Connection& connection, const Principal& who, const std::string& family
 Rights rights_held(Connection& connection, const Entity& entity, const std::string& family, const std::string& name,
                    const Rights& wanted);
 // The queues that it may inquire of or display, by their own names or their groups'.
-std::vector<std::string> visible_queues(Connection& connection, const Principal& who);
+std::vector<std::string> visible_queues(Connection& connection, const Principal& who,
+                                        const std::vector<std::string>& among);
 bool is_administrator(Connection& connection, const Principal& who);
 // The family and the name of the object on which opening this address needs authority.
 std::pair<std::string, std::string> guard_of(Connection& connection, const std::string& address);

@@ -41,7 +41,7 @@ std::vector<QueueEntry> queues_since(Connection& connection, const std::string& 
       {reader, revision});
   std::vector<QueueEntry> entries;
   for (int row = 0; row < rows.rows(); ++row) {
-    const auto number = [&](int column) { return static_cast<int>(rows.integer(row, column)); };
+    const auto number = [&](int column) { return rows.as<int>(row, column); };
     entries.push_back({.id = QueueId{number(0)},
                        .name = rows.text(row, 1),
                        .revision = rows.integer(row, 2),

@@ -11,8 +11,7 @@ std::vector<OpenQueue> open_address(Connection& connection, const std::string& u
                                            {user, address, access});
   std::vector<OpenQueue> queues(rows.rows());
   for (int row = 0; row < rows.rows(); ++row)
-    queues[row] = {QueueId{static_cast<int>(rows.integer(row, 0))}, rows.text(row, 1), rows.boolean(row, 2),
-                   rows.text(row, 3)};
+    queues[row] = {rows.as<QueueId>(row, 0), rows.text(row, 1), rows.boolean(row, 2), rows.text(row, 3)};
   return queues;
 }
 

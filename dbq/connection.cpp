@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <iomanip>
 #include <sstream>
 
-#include "dbq/json.hpp"
+#include "dbq/text.hpp"
 #include "definitions/values.hpp"
 
 namespace tpmon::dbq {
@@ -16,26 +17,16 @@ namespace {
 
 // A prefix of a SQLSTATE, and what it means to tpmon. The first match counts.
 constexpr std::array<std::pair<std::string_view, Reason>, 20> reasons{{
-    {"TP001", Reason::unknown_queue},
-    {"TP002", Reason::queue_full},
-    {"TP003", Reason::write_inhibited},
-    {"TP004", Reason::too_long},
-    {"TP005", Reason::read_stopped},
-    {"TP007", Reason::usage},
-    {"TP020", Reason::usage},
-    {"TP", Reason::refused},
-    {"40001", Reason::contention},
-    {"40P01", Reason::contention},
-    {"55P03", Reason::not_yet},
-    {"57P01", Reason::unreachable},
-    {"57P02", Reason::unreachable},
-    {"57P03", Reason::unreachable},
-    {"25006", Reason::unreachable},  // Read-only: this server is no longer the
-                                     // primary.
-    {"53100", Reason::storage},
-    {"58030", Reason::storage},
-    {"XX001", Reason::storage},
-    {"XX002", Reason::storage},
+    {"TP001", Reason::unknown_queue},   {"TP002", Reason::queue_full},
+    {"TP003", Reason::write_inhibited}, {"TP004", Reason::too_long},
+    {"TP005", Reason::read_stopped},    {"TP007", Reason::usage},
+    {"TP020", Reason::usage},           {"TP", Reason::refused},
+    {"40001", Reason::contention},      {"40P01", Reason::contention},
+    {"55P03", Reason::not_yet},         {"57P01", Reason::unreachable},
+    {"57P02", Reason::unreachable},     {"57P03", Reason::unreachable},
+    {"25006", Reason::unreachable},  // Read-only: no longer the primary.
+    {"53100", Reason::storage},         {"58030", Reason::storage},
+    {"XX001", Reason::storage},         {"XX002", Reason::storage},
     {"42501", Reason::refused},
 }};
 
@@ -245,7 +236,10 @@ void Connection::stream(const std::string& sql, const Params& params,
   }
   PQsetSingleRowMode(native());
   std::optional<Error> failure;
-  for (Result row(PQgetResult(native())); row.native() != nullptr; row = Result(PQgetResult(native()))) {
+  while (true) {
+    await_reply();
+    const Result row(PQgetResult(native()));
+    if (row.native() == nullptr) break;
     if (!failure) failure = error_of(row.native());
     if (!failure && row.rows() > 0) each_row(row);
   }
@@ -350,17 +344,12 @@ bool sessions_are_pooled(const std::string& database) {
 
 std::string without_password(const std::string& database) {
   const ParsedOptions options = parse_connection_string(database);
-  std::string result;
+  std::ostringstream result;
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
     if (option->val == nullptr || std::string_view(option->dispchar) == "*") continue;
-    result += std::string(result.empty() ? "" : " ") + option->keyword + "='";
-    for (const char letter : std::string_view(option->val)) {
-      if (letter == '\'' || letter == '\\') result += '\\';
-      result += letter;
-    }
-    result += '\'';
+    result << (result.tellp() == 0 ? "" : " ") << option->keyword << '=' << std::quoted(option->val, '\'');
   }
-  return result;
+  return result.str();
 }
 
 }  // namespace tpmon::dbq

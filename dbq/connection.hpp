@@ -43,6 +43,11 @@ class Result {
   // These read either format, and NULL as zero. A binary timestamp reads as its microseconds.
   [[nodiscard]] std::int64_t integer(int row = 0, int column = 0) const;
   [[nodiscard]] bool boolean(int row = 0, int column = 0) const;
+  // As an id, or a narrower number.
+  template <class Number>
+  [[nodiscard]] Number as(int row = 0, int column = 0) const {
+    return static_cast<Number>(integer(row, column));
+  }
 
   [[nodiscard]] pg_result* native() const { return result_.get(); }
 

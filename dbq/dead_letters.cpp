@@ -57,14 +57,15 @@ FoundDead find_dead(Databases& databases, const DeadFilter& filter) {
 
 std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const std::optional<std::string>& new_body,
                          const Actor& actor) {
-  return change_dead(
-      databases, filter, "SELECT dbq_store.replay($1, $2, $3, $4, $5, $6, $7)",
-      {new_body ? Param(Bytes{*new_body}) : Param(std::nullopt), actor.who, null_if_empty(actor.why)});
+  if (new_body && !filter.id) throw Error(Reason::usage, "a new body corrects one dead letter, and needs --id");
+  return change_dead(databases, filter, "SELECT dbq_store.replay($1, $2, $3, $4, $5, $6, $7)",
+                     {new_body ? Param(Bytes{*new_body}) : Param(std::nullopt), actor.who,
+                      null_if_empty(databases.manager().storable(actor.why))});
 }
 
 std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor) {
   return change_dead(databases, filter, "SELECT dbq_store.purge($1, $2, $3, $4, $5, $6)",
-                     {actor.who, null_if_empty(actor.why)});
+                     {actor.who, null_if_empty(databases.manager().storable(actor.why))});
 }
 
 }  // namespace tpmon::dbq

@@ -63,7 +63,7 @@ EmbeddedServer::EmbeddedServer(const fs::path& directory)
     : directory_(fs::absolute(directory).lexically_normal()) {}
 
 fs::path EmbeddedServer::program(const std::string& name) const {
-  if (const char* chosen = std::getenv("TPMON_PG_BINDIR")) return fs::path(chosen) / name;
+  if (const char* chosen = std::getenv("TPMON_PG_BINDIR")) return fs::absolute(fs::path(chosen) / name);
   int version = 0;
   std::ifstream(directory_ / "cluster/PG_VERSION") >> version;
   std::vector<fs::path> places;
@@ -73,7 +73,7 @@ fs::path EmbeddedServer::program(const std::string& name) const {
   std::istringstream path(std::getenv("PATH") == nullptr ? "" : std::getenv("PATH"));
   for (std::string place; std::getline(path, place, ':');) places.emplace_back(place);
   for (const fs::path& place : places) {
-    if (access((place / "pg_ctl").c_str(), X_OK) == 0) return place / name;
+    if (access((place / "pg_ctl").c_str(), X_OK) == 0) return fs::absolute(place / name);
   }
   throw Error(Reason::failed,
               fmt::format("the embedded database needs the server programs of PostgreSQL {}",

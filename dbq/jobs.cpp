@@ -25,8 +25,7 @@ Job open_job(Connection& connection, const std::string& name, const JobFile& fil
       connection, "SELECT id, submitted + duplicate, queue FROM dbq_store.open_job($1, $2, $3, $4, $5, $6, $7)",
       {name, connection.storable(file.path), file.digest, file.records,
        (target.is_group ? "-d " : "-q ") + target.name, options, again});
-  return {JobId{static_cast<int>(row.integer(0, 0))}, row.integer(0, 1),
-          row.is_null(0, 2) ? std::nullopt : std::optional(row.text(0, 2))};
+  return {row.as<JobId>(0, 0), row.integer(0, 1), row.is_null(0, 2) ? std::nullopt : std::optional(row.text(0, 2))};
 }
 
 Json list_jobs(Connection& connection, const std::optional<std::string>& name) {
@@ -40,7 +39,8 @@ std::optional<bool> job_is_busy(Connection& connection, const std::string& name)
 }
 
 void forget_job(Connection& connection, const std::string& name, const Actor& actor) {
-  commit_one(connection, "SELECT dbq_store.forget_job($1, $2, $3)", {name, actor.who, null_if_empty(actor.why)});
+  commit_one(connection, "SELECT dbq_store.forget_job($1, $2, $3)",
+             {name, actor.who, null_if_empty(connection.storable(actor.why))});
 }
 
 }  // namespace tpmon::dbq

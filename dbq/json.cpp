@@ -1,7 +1,7 @@
 #include "dbq/json.hpp"
+#include "dbq/text.hpp"
 
 #include <openssl/evp.h>
-#include <boost/locale/utf.hpp>
 #include <nlohmann/json.hpp>
 
 namespace tpmon::dbq {
@@ -15,14 +15,6 @@ void show_each(Connection& connection, const std::string& sql, const Params& par
   connection.stream(sql, params, [&](const Result& row) { shown(Json::parse(row.bytes(0, 0)), row.bytes(0, 1)); });
 }
 
-bool is_utf8(std::string_view bytes) {
-  using Utf8 = boost::locale::utf::utf_traits<char>;
-  for (const char* next = bytes.begin(); next != bytes.end();) {
-    if (!boost::locale::utf::is_valid_codepoint(Utf8::decode(next, bytes.end()))) return false;
-  }
-  return true;
-}
-
 Json with_body(Json fields, std::string_view body) {
   if (is_utf8(body)) {
     fields["body"] = body;
@@ -33,10 +25,6 @@ Json with_body(Json fields, std::string_view body) {
                                      static_cast<int>(body.size()));
   fields["body_base64"] = std::string(encoded.begin(), encoded.begin() + length);
   return fields;
-}
-
-std::string valid_utf8(const std::string& bytes) {
-  return Json::parse(to_text(bytes)).get<std::string>();
 }
 
 std::string to_text(const Json& json, int indent) {

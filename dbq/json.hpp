@@ -22,9 +22,6 @@ void show_each(Connection& connection, const std::string& sql, const Params& par
 // The fields with `body`, or with `body_base64` when it is not UTF-8.
 Json with_body(Json fields, std::string_view body);
 
-bool is_utf8(std::string_view bytes);
-// Invalid sequences become U+FFFD.
-std::string valid_utf8(const std::string& bytes);
 std::string to_text(const Json& json, int indent = -1);
 
 }  // namespace tpmon::dbq

@@ -29,8 +29,8 @@ std::map<MonitorId, WorkerSessions> worker_sessions(Connection& connection) {
   const Result rows = connection.recurring("SELECT * FROM dbq_store.worker_sessions()");
   std::map<MonitorId, WorkerSessions> workers;
   for (int row = 0; row < rows.rows(); ++row) {
-    WorkerSessions& worker = workers[MonitorId{static_cast<int>(rows.integer(row, 0))}];
-    worker.backends.push_back(static_cast<int>(rows.integer(row, 1)));
+    WorkerSessions& worker = workers[rows.as<MonitorId>(row, 0)];
+    worker.backends.push_back(rows.as<int>(row, 1));
     worker.has_pulse = rows.boolean(row, 2);
   }
   return workers;
@@ -45,8 +45,7 @@ std::map<int, bool> waiting_for_client(Connection& connection, const std::vector
       "SELECT pid, wait_event_type = 'Client' FROM pg_stat_get_activity(NULL) WHERE pid = ANY ($1::bigint[])",
       {bigint_array(backends)});
   std::map<int, bool> waiting;
-  for (int row = 0; row < rows.rows(); ++row)
-    waiting[static_cast<int>(rows.integer(row, 0))] = rows.boolean(row, 1);
+  for (int row = 0; row < rows.rows(); ++row) waiting[rows.as<int>(row, 0)] = rows.boolean(row, 1);
   return waiting;
 }
 

@@ -14,7 +14,7 @@ MonitorId add_monitor(Connection& connection, const MonitorDetails& details) {
       " VALUES ($1, $2, $3, $4, $5, $6) RETURNING id, pg_advisory_lock(dbq_store.monitor_lock(), id)",
       {details.name, details.host, details.pid, connection.storable(details.definitions), details.version,
        details.threads});
-  return MonitorId{static_cast<int>(row.integer())};
+  return row.as<MonitorId>();
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ std::vector<mqsc::Object> list_objects(Connection& connection, const std::string
   for (int row = 0; row < rows.rows(); ++row) {
     mqsc::Object& object = objects[row];
     object = {rows.text(row, 0),    rows.text(row, 1),    attributes_at(rows, row, 2),
-              rows.boolean(row, 3), rows.boolean(row, 4), static_cast<int>(rows.integer(row, 5)),
+              rows.boolean(row, 3), rows.boolean(row, 4), rows.as<int>(row, 5),
               rows.boolean(row, 6), rows.text(row, 7),    rows.text(row, 8)};
     if (family == "CHANNEL" || family == "CLNTCONN")
       object.attributes["CHLTYPE"] = std::exchange(object.noun, "CHANNEL");
@@ -110,8 +110,7 @@ void start_controlled_listeners(Connection& connection) {
 }
 
 bool is_group(Connection& connection, const std::string& name) {
-  return connection.query("SELECT FROM dbq_store.queue_group WHERE name = $1 AND members <> '{}'", {name}).rows() >
-         0;
+  return connection.query("SELECT dbq_store.is_group($1)", {name}).boolean();
 }
 
 std::int64_t clear_queue(Connection& connection, const std::string& queue) {

@@ -13,7 +13,7 @@ std::vector<Sharer> sharers(Connection& connection, const std::string& reader) {
       {reader});
   std::vector<Sharer> monitors;
   for (int row = 0; row < rows.rows(); ++row) {
-    const MonitorId id{static_cast<int>(rows.integer(row, 0))};
+    const auto id = rows.as<MonitorId>(row, 0);
     if (monitors.empty() || monitors.back().id != id) monitors.push_back({id, {}});
     if (!rows.is_null(row, 1)) monitors.back().lacks.insert(rows.text(row, 1));
   }
@@ -29,8 +29,7 @@ std::vector<Holding> holdings(Connection& connection, const std::string& reader)
       {reader});
   std::vector<Holding> all(rows.rows());
   for (int row = 0; row < rows.rows(); ++row) {
-    all[row] = {QueueId{static_cast<int>(rows.integer(row, 0))}, rows.text(row, 1),
-                MonitorId{static_cast<int>(rows.integer(row, 2))}};
+    all[row] = {rows.as<QueueId>(row, 0), rows.text(row, 1), rows.as<MonitorId>(row, 2)};
   }
   return all;
 }
@@ -74,10 +73,8 @@ Owners share_out_now(Connection& connection, const std::string& reader, MonitorI
 
 std::optional<Owners> share_out(Connection& connection, const std::string& reader, MonitorId caller,
                                 const std::set<std::string>& lacks) {
-  Array pools(Array::Of::text);
-  for (const std::string& pool : lacks) pools.add(pool);
   try {
-    return share_out_now(connection, reader, caller, pools);
+    return share_out_now(connection, reader, caller, text_array(lacks));
   } catch (const Error& error) {
     if (error.reason() != Reason::not_yet && error.reason() != Reason::contention) throw;
     return std::nullopt;

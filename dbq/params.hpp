@@ -77,6 +77,13 @@ Array bigint_array(const Numbers& numbers) {
   return array;
 }
 
+template <class Texts>
+Array text_array(const Texts& texts) {
+  Array array(Array::Of::text);
+  for (const std::string& text : texts) array.add(text);
+  return array;
+}
+
 // The three parallel arrays that libpq takes.
 struct WireParams {
   explicit WireParams(const Params& params);

@@ -84,7 +84,7 @@ Message message_at(const Result& rows, int row) {
       .reply_to = rows.c_string(row, column::reply_to),
       .sender = rows.c_string(row, column::sender),
       .put_at = postgres_epoch + std::chrono::microseconds(rows.integer(row, column::put_at)),
-      .rollbacks = static_cast<int>(rows.integer(row, column::rollbacks)),
+      .rollbacks = rows.as<int>(row, column::rollbacks),
       .job = rows.c_string(row, column::job),
       .record = rows.integer(row, column::record),
       .expires_at = rows.is_null(row, column::expires_at)
@@ -92,7 +92,7 @@ Message message_at(const Result& rows, int row) {
                         : std::optional(Bytes{rows.bytes(row, column::expires_at)}),
       .expired = rows.boolean(row, column::expired),
       .retry_in = std::chrono::milliseconds(static_cast<std::int64_t>(std::ceil(std::max(0.0, retry_in_ms)))),
-      .deaths = static_cast<int>(rows.integer(row, column::deaths)),
+      .deaths = rows.as<int>(row, column::deaths),
       .fault = rows.c_string(row, column::fault),
       .envelope = rows.bytes(row, column::envelope),
       .header = rows.c_string(row, column::header),

@@ -9,7 +9,7 @@ Welcome greet(Connection& connection, Inflow& link, const Greeting& greeting) {
                                       {link.channel, link.partner, null_if_empty(greeting.batch),
                                        null_if_empty(greeting.pending), greeting.messages, greeting.reset});
   if (!row.is_null(0, 0)) link.fence = row.integer(0, 0);
-  return {!row.is_null(0, 0), static_cast<int>(row.integer(0, 1)), row.integer(0, 2), row.text(0, 3)};
+  return {!row.is_null(0, 0), row.as<int>(0, 1), row.integer(0, 2), row.text(0, 3)};
 }
 
 Taken receive_batch(Connection& connection, Inflow& link, const Batch& batch) {
@@ -18,7 +18,7 @@ Taken receive_batch(Connection& connection, Inflow& link, const Batch& batch) {
       {link.channel, link.partner, link.user, link.fence, batch.id, Bytes{batch.headers}, batch.bodies,
        batch.envelopes, batch.longest, batch.use_dead_queue, batch.spent, link.vouched});
   link.fence = row.integer(0, 0);
-  const auto number = [&](int column) { return static_cast<int>(row.integer(0, column)); };
+  const auto number = [&](int column) { return row.as<int>(0, column); };
   return {number(1), number(2), row.integer(0, 3), number(4), row.text(0, 5), row.boolean(0, 6)};
 }
 

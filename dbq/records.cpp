@@ -11,6 +11,7 @@
 
 #include "dbq/ids.hpp"
 #include "dbq/json.hpp"
+#include "dbq/text.hpp"
 #include "definitions/load.hpp"
 #include "definitions/values.hpp"
 
@@ -103,7 +104,10 @@ bool RecordReader::ready(std::chrono::milliseconds patience) {
 }
 
 void RecordReader::read_start_of_text() {
-  while (unread().find('\n') == std::string_view::npos && unread().size() < block_bytes && fill()) {
+  // As far as the first line could reach, so that a CR within it is not taken for the way lines end.
+  for (std::size_t searched = 0; unread().find('\n', searched) == std::string_view::npos;) {
+    searched = unread().size();
+    if (searched > longest_body_bytes + 4 || !fill()) break;
   }
   if (unread().starts_with("\xff\xfe") || unread().starts_with("\xfe\xff")) {
     throw Error(Reason::refused, name_ + " is UTF-16", "Save it as UTF-8, or use --whole or --record-length.");
@@ -174,9 +178,8 @@ bool RecordReader::skip() {
 }
 
 std::string RecordReader::identifier(std::string value, const char* what) const {
-  const bool ascii = std::ranges::all_of(value, [](unsigned char byte) { return byte > 0 && byte < 0x80; });
   // PostgreSQL's text cannot hold such bytes, as a packed-decimal account number has.
-  if (!ascii && (value.find('\0') != std::string::npos || valid_utf8(value) != value)) {
+  if (value.find('\0') != std::string::npos || !is_utf8(value)) {
     value = fmt::format("\\x{:02x}", fmt::join(std::vector<unsigned char>(value.begin(), value.end()), ""));
   }
   if (value.size() > longest_identifier_bytes) {

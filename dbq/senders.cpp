@@ -6,12 +6,12 @@ namespace tpmon::dbq {
 
 std::optional<SenderId> claim_sender(Connection& connection, const std::string& channel, int generation) {
   const Result id = connection.recurring("SELECT dbq_store.claim_sender($1, $2)", {channel, generation});
-  return id.is_null(0, 0) ? std::nullopt : std::optional(SenderId{static_cast<int>(id.integer())});
+  return id.is_null(0, 0) ? std::nullopt : std::optional(id.as<SenderId>());
 }
 
 Source open_transmission(Connection& connection, SenderId sender) {
   const Result row = connection.query("SELECT * FROM dbq_store.open_transmission($1)", {sender});
-  return {QueueId{static_cast<int>(row.integer(0, 0))}, row.text(0, 1)};
+  return {row.as<QueueId>(0, 0), row.text(0, 1)};
 }
 
 void close_transmission(Connection& connection) {

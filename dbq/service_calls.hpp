@@ -24,10 +24,10 @@ struct PutOptions {
 void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, std::string_view body,
                const PutOptions& options);
 
-// Does nothing for a request with no reply-to queue.
 // The server rejects the message unless the statement returns a row, so the check costs no round trip.
 void queue_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
                      const char* why);
+// Does nothing for a request with no reply-to queue.
 void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, std::string_view body);
 
 // The result has no row for an empty queue, and otherwise seq, length and body. The body is NULL if it is longer

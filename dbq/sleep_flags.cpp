@@ -31,8 +31,7 @@ void SleepFlags::try_to_hold(const std::set<int>& slots) {
       " FROM unnest($1::bigint[]::integer[]) slot",
       {bigint_array(wanted)});
   for (int row = 0; row < rows.rows(); ++row) {
-    if (!rows.is_null(row, 1))
-      (rows.boolean(row, 1) ? held_ : borrowed_).insert(static_cast<int>(rows.integer(row)));
+    if (!rows.is_null(row, 1)) (rows.boolean(row, 1) ? held_ : borrowed_).insert(rows.as<int>(row));
   }
 }
 
@@ -43,7 +42,7 @@ std::set<int> SleepFlags::lapsed() {
       " WHERE pg_try_advisory_xact_lock_shared(dbq_store.sleep_lock(), slot)",
       {bigint_array(borrowed_)});
   std::set<int> slots;
-  for (int row = 0; row < rows.rows(); ++row) slots.insert(static_cast<int>(rows.integer(row)));
+  for (int row = 0; row < rows.rows(); ++row) slots.insert(rows.as<int>(row));
   return slots;
 }
 

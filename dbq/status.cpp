@@ -1,4 +1,5 @@
 #include "dbq/status.hpp"
+#include "definitions/values.hpp"
 
 #include <fmt/core.h>
 
@@ -86,12 +87,8 @@ std::vector<Backlog> backlog_of(Connection& connection, const std::string& reade
       {reader});
   std::vector<Backlog> backlog(rows.rows());
   for (int row = 0; row < rows.rows(); ++row) {
-    backlog[row] = {QueueId{static_cast<int>(rows.integer(row, 0))},
-                    rows.text(row, 1),
-                    rows.integer(row, 2),
-                    rows.boolean(row, 3),
-                    rows.text(row, 4),
-                    MonitorId{static_cast<int>(rows.integer(row, 5))}};
+    backlog[row] = {rows.as<QueueId>(row, 0), rows.text(row, 1), rows.integer(row, 2),
+                    rows.boolean(row, 3),     rows.text(row, 4), rows.as<MonitorId>(row, 5)};
   }
   return backlog;
 }
@@ -101,8 +98,9 @@ std::string describe(const std::vector<Backlog>& backlog) {
   std::string text;
   for (std::size_t i = 0; i < std::min(backlog.size(), most_named); ++i) {
     const Backlog& each = backlog[i];
-    text += fmt::format("{}{} holds {} message{}{}", i == 0 ? "" : "; ", each.queue, each.depth,
-                        each.depth == 1 ? "" : "s", each.cause.empty() ? "" : " (" + each.cause + ")");
+    text +=
+        fmt::format("{}{} holds {}{}", i == 0 ? "" : "; ", each.queue, definitions::counted(each.depth, "message"),
+                    each.cause.empty() ? "" : " (" + each.cause + ")");
   }
   return backlog.size() > most_named ? fmt::format("{}; and {} more queues", text, backlog.size() - most_named)
                                      : text;

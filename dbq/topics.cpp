@@ -57,8 +57,8 @@ std::int64_t delete_subscription(Connection& connection, const std::string& name
   return connection.query("SELECT dbq_store.delete_subscription($1, $2)", {name, purge}).integer();
 }
 
-std::optional<std::string> user_of(Connection& connection, const std::string& family, const std::string& keyword,
-                                   const std::string& value) {
+std::optional<std::string> first_referrer(Connection& connection, const std::string& family,
+                                          const std::string& keyword, const std::string& value) {
   const Result row = connection.query(
       "SELECT name FROM dbq_store.shown_object WHERE family = $1 AND attributes ->> $2 = $3 ORDER BY 1 LIMIT 1",
       {family, keyword, value});

@@ -37,8 +37,8 @@ void store_subscription(Connection& connection, const std::string& name);
 // Returns how many messages it discarded.
 std::int64_t delete_subscription(Connection& connection, const std::string& name, bool purge);
 // The first object of the family with this value, if any.
-std::optional<std::string> user_of(Connection& connection, const std::string& family, const std::string& keyword,
-                                   const std::string& value);
+std::optional<std::string> first_referrer(Connection& connection, const std::string& family,
+                                          const std::string& keyword, const std::string& value);
 
 // With MQSC's keywords. Those of a topic are the subscriptions that a publication on it would reach.
 Json subscription_status(Connection& connection, const std::optional<std::string>& topic = std::nullopt);

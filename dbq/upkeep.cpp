@@ -10,12 +10,11 @@ namespace {
 constexpr std::size_t slice = 100;
 
 void add_drawn(std::map<QueueId, Seq>& numbers, const Result& rows) {
-  for (int row = 0; row < rows.rows(); ++row)
-    numbers[QueueId{static_cast<int>(rows.integer(row, 0))}] = rows.integer(row, 1);
+  for (int row = 0; row < rows.rows(); ++row) numbers[rows.as<QueueId>(row, 0)] = rows.integer(row, 1);
 }
 
 void take_each_census(Connection& connection, const Result& ids) {
-  for (int row = 0; row < ids.rows(); ++row) take_census(connection, QueueId{static_cast<int>(ids.integer(row))});
+  for (int row = 0; row < ids.rows(); ++row) take_census(connection, ids.as<QueueId>(row));
 }
 
 }  // namespace
@@ -77,7 +76,7 @@ TimeKept keep_time(Connection& connection) {
   kept.more_to_come = timed.rows() > 0;
   for (int row = 0; row < timed.rows(); ++row) {
     if (!timed.boolean(row, 2)) continue;
-    const QueueId queue{static_cast<int>(timed.integer(row, 0))};
+    const auto queue = timed.as<QueueId>(row, 0);
     const char* sql = timed.boolean(row, 1) ? "SELECT dbq_store.expire($1)" : "SELECT dbq_store.promote($1)";
     if (commit_one(connection, sql, {queue}).integer() > 0) kept.changed.push_back(queue);
   }

@@ -13,7 +13,6 @@
 namespace tpmon::definitions {
 
 std::string read_text_file(const std::filesystem::path& file) {
-  constexpr std::size_t longest_file_bytes = 16 << 20;
   std::ifstream stream(file, std::ios::binary);
   std::string text;
   std::array<char, 65'536> block{};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <set>
 
 #include "definitions/error.hpp"
@@ -225,9 +226,7 @@ Command parse(std::string_view text) {
 }
 
 std::string in_quotes(std::string_view text) {
-  std::string result = "'";
-  for (const char letter : text) result.append(letter == '\'' ? 2 : 1, letter);
-  return result + (text.empty() ? " '" : "'");
+  return "'" + (text.empty() ? " " : boost::replace_all_copy(std::string(text), "'", "''")) + "'";
 }
 
 std::string spell(const Attribute& attribute, const std::string& value) {

@@ -37,6 +37,7 @@ std::optional<std::string> Script::next_line() {
 }
 
 std::optional<Statement> Script::next() {
+  constexpr std::size_t most_blanks_echoed = 256;
   Statement statement;
   char sign = 0;
   do {
@@ -57,7 +58,8 @@ std::optional<Statement> Script::next() {
     if (statement.text.size() + part.size() > longest_command_bytes)
       statement.problem = fmt::format("the command is longer than {} bytes", longest_command_bytes);
     if (!statement.problem.empty() || (part.size() == 1 && sign != 0 && !statement.lines.empty())) continue;
-    statement.lines.push_back(*line);
+    // Blanks at its ends are not counted above, so the echo keeps only so many.
+    statement.lines.push_back(line->size() > part.size() + most_blanks_echoed ? std::string(part) : *line);
     statement.text += part.substr(0, part.size() - (sign == 0 ? 0 : 1));
   } while (sign != 0 || statement.lines.empty());
 

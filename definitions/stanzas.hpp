@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "definitions/diagnostics.hpp"
-#include "definitions/model.hpp"
 
 namespace tpmon::definitions {
 
@@ -22,10 +21,5 @@ struct Stanza {
 };
 
 std::vector<Stanza> parse_stanzas(std::string_view text, Diagnostics& diagnostics);
-
-// Adds what the text of a qm.ini says to the definitions beside it.
-void read_qm_ini(std::string_view text, Definitions& definitions, Diagnostics& diagnostics);
-// The same from the file, if there is one.
-Diagnostics add_qm_ini(Definitions& definitions);
 
 }  // namespace tpmon::definitions

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
 
+#include "definitions/error.hpp"
 #include "definitions/values.hpp"
 
 namespace tpmon::definitions {
@@ -82,12 +84,15 @@ std::string unquote(std::string_view text) {
 }
 
 std::vector<std::string_view> split_outside_quotes(std::string_view text, std::string_view separators) {
+  constexpr std::size_t most_words = 100'000;
   std::vector<std::string_view> parts;
   bool quoted = false;
   std::size_t start = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '"') quoted = !quoted;
     if (quoted || separators.find(text[i]) == std::string_view::npos) continue;
+    if (parts.size() == most_words)
+      throw Error(Reason::definitions, fmt::format("the statement has more than {} words or items", most_words));
     parts.push_back(text.substr(start, i - start));
     start = i + 1;
   }
@@ -105,6 +110,7 @@ std::string name_lookalike(std::string_view text) {
 }
 
 std::vector<Statement> split_statements(std::string_view text, Diagnostics& diagnostics) {
+  constexpr std::size_t most_statements = 500'000;
   std::vector<Statement> statements;
   Statement open;
   for (int number = 1; !text.empty() && !diagnostics.full(); ++number) {
@@ -123,6 +129,10 @@ std::vector<Statement> split_statements(std::string_view text, Diagnostics& diag
     const bool continued = trim(code.text).ends_with('\\');
     open.text += continued ? code.text.substr(0, code.text.rfind('\\')) : code.text;
     if (continued) continue;
+    if (statements.size() == most_statements) {
+      diagnostics.error(number, fmt::format("there are more than {} statements", most_statements));
+      return {};
+    }
     if (!trim(open.text).empty()) statements.push_back(open);
     open = {};
   }
@@ -151,9 +161,7 @@ std::vector<std::string> split_items(std::string_view text) {
 std::string quote(const std::string& value) {
   const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-'; };
   if (!value.empty() && std::ranges::all_of(value, plain)) return value;
-  std::string result = "\"";
-  for (const char letter : value) result.append(letter == '"' ? 2 : 1, letter);
-  return result + '"';
+  return '"' + boost::replace_all_copy(value, "\"", "\"\"") + '"';
 }
 
 }  // namespace tpmon::definitions

@@ -20,11 +20,6 @@ namespace {
   throw Error(Reason::definitions, message);
 }
 
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  return text;
-}
-
 // TP1/EE's online-batch and switch settings start with "dbq" but belong to other functions.
 bool claims_to_be_ours(const std::string& name) {
   if (name == "dbq_use" || name.starts_with("dbq_obs_") || name.starts_with("dbqobs")) return false;
@@ -83,7 +78,7 @@ class TextReader {
   void read_operand(std::string_view text) {
     const std::size_t equals = text.find('=');
     if (equals == std::string_view::npos) wrong("write 'set name=value'");
-    const std::string name = lower_case(std::string(trim(text.substr(0, equals))));
+    const std::string name = lower_case(trim(text.substr(0, equals)));
     const Values values = split_items(text.substr(equals + 1));
     const auto* general = find_setting<Definitions>(Form::text, name);
     const auto* rule = find_setting<Rules>(Form::text, name);
@@ -124,8 +119,11 @@ class TextReader {
   void read_variable(const std::string& command, const std::vector<std::string>& words) {
     if (words.empty()) wrong("write '" + command + " NAME value'");
     const std::string value = fmt::format("{}", fmt::join(words.begin() + 1, words.end(), " "));
-    result_.environment.push_back({words[0], command == "dcputenv" ? expand(value) : value});
-    variables_[words[0]] = result_.environment.back().value;
+    Variable variable{words[0], command == "dcputenv" ? expand(value) : value};
+    variable_bytes_ += variable.value.size();
+    if (variable_bytes_ > longest_file_bytes) wrong("the variables expand to more than 16 MiB");
+    variables_[variable.name] = variable.value;
+    result_.environment.push_back(std::move(variable));
   }
 
   [[nodiscard]] std::string expand(std::string_view text) const {
@@ -245,6 +243,7 @@ class TextReader {
   std::map<std::string, int> set_at_;
   std::map<std::string, std::string> entries_;
   std::map<std::string, std::string> variables_;
+  std::size_t variable_bytes_ = 0;
   std::vector<Group> ties_;
 };
 

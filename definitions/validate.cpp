@@ -90,7 +90,11 @@ class Validator {
     if (const auto found = known.find(name); found != known.end()) return found->second;
     if (name.empty() || diagnostics_.full()) return nullptr;
     std::vector<std::string> names;
-    for (const auto& each : known) names.push_back(each.first);
+    // Each suggestion costs a pass over all the names.
+    constexpr std::size_t most_suggestions = 20;
+    if (diagnostics_.errors() < most_suggestions) {
+      for (const auto& each : known) names.push_back(each.first);
+    }
     error(line, "{} {} is not defined{}", noun, name, suggestion(name, names));
     return nullptr;
   }

@@ -123,6 +123,7 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& k
   std::size_t nearest = std::max<std::size_t>(2, wrong.size() / 3) + 1;
   std::string result;
   for (const std::string& name : known) {
+    if (std::max(name.size(), wrong.size()) - std::min(name.size(), wrong.size()) >= nearest) continue;
     const std::size_t distance = edit_distance(wrong, name);
     if (distance < nearest && distance < name.size()) {
       nearest = distance;

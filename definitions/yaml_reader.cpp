@@ -48,10 +48,12 @@ class YamlReader {
   }
 
  private:
-  // Aliases let a small file stand for a huge one, so the nodes visited are counted.
+  // Aliases let a small file stand for a huge one, so what is visited is counted.
   void visit(const YAML::Node& node) {
     constexpr std::size_t most_nodes = 1'000'000;
     if (++nodes_ > most_nodes) throw YAML::Exception(node.Mark(), "aliases expand to more than 1,000,000 values");
+    bytes_ += node.Scalar().size();
+    if (bytes_ > longest_file_bytes) throw YAML::Exception(node.Mark(), "aliases expand to more than 16 MiB");
   }
 
   std::vector<Entry> entries(const Entry& parent) {
@@ -64,6 +66,7 @@ class YamlReader {
     std::set<std::string> seen;
     for (const auto& pair : parent.value) {
       visit(pair.first);
+      bytes_ += pair.second.Scalar().size();
       const Entry entry{pair.first.Scalar(), line_of(pair.first), pair.second};
       if (seen.insert(entry.key).second) {
         found.push_back(entry);
@@ -213,7 +216,21 @@ class YamlReader {
   Diagnostics& diagnostics_;
   Definitions result_;
   std::size_t nodes_ = 0;
+  std::size_t bytes_ = 0;
 };
+
+// yaml-cpp takes some hundreds of bytes for each value, so the marks that could start one are counted first.
+void check_size(const std::string& text) {
+  constexpr std::size_t most_marks = 500'000;
+  YAML::Mark place;
+  std::size_t marks = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool stands_alone = std::isspace(static_cast<unsigned char>(text[i + 1])) != 0;
+    if (text[i] == '\n') ++place.line;
+    if (std::string_view(stands_alone ? ",[{:-?." : ",[{:").find(text[i]) != std::string_view::npos) ++marks;
+    if (marks > most_marks) throw YAML::Exception(place, "the file has more than 500,000 values");
+  }
+}
 
 // YAML takes a look-alike character as part of a word, so the parser's own complaint would not name it.
 void name_lookalikes(std::string_view text, Diagnostics& diagnostics) {
@@ -236,12 +253,15 @@ void name_lookalikes(std::string_view text, Diagnostics& diagnostics) {
 Definitions read_yaml(const std::string& text, Diagnostics& diagnostics) {
   Definitions definitions;
   try {
+    check_size(text);
     auto documents = YAML::LoadAll(text);
     while (documents.size() > 1 && documents.back().IsNull()) documents.pop_back();
     if (documents.size() > 1) diagnostics.error(line_of(documents[1]), "the file holds a second YAML document");
     definitions = YamlReader(diagnostics).read(documents.empty() ? YAML::Node() : documents[0]);
   } catch (const YAML::Exception& error) {
-    diagnostics.error(error.mark.line + 1, error.msg);
+    // That is all that yaml-cpp says at its limit on depth.
+    diagnostics.error(error.mark.line + 1,
+                      error.msg == YAML::ErrorMsg::BAD_FILE ? "values are nested too deeply" : error.msg);
   }
   if (diagnostics.errors() > 0) {
     name_lookalikes(text, diagnostics);

@@ -1,7 +1,8 @@
 # What a module is built with. It links against nothing: the monitor that loads it supplies the ee_ calls.
 add_library(tpmon_service INTERFACE)
 add_library(tpmon::service ALIAS tpmon_service)
-target_include_directories(tpmon_service INTERFACE include)
+target_include_directories(tpmon_service INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+set_target_properties(tpmon_service PROPERTIES EXPORT_NAME service)
 
 tpmon_layer(tpmon_services services
   SOURCES batch.cpp built_in.cpp c_interface.cpp cobol_interface.cpp cobol_runtime.cpp failure.cpp module.cpp

@@ -1,5 +1,7 @@
 #include "services/cobol_runtime.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include <dlfcn.h>
 
 #include <array>
@@ -25,9 +27,7 @@ const CobolRuntime* CobolRuntime::loaded() {
 }
 
 std::string cobol_symbol(const std::string& program) {
-  std::string symbol;
-  for (const char letter : program) symbol += letter == '-' ? "__" : std::string(1, letter);
-  return symbol;
+  return boost::replace_all_copy(program, "-", "__");
 }
 
 #ifdef TPMON_WITH_COBOL

@@ -6,11 +6,12 @@
 
 #include <boost/algorithm/hex.hpp>
 #include <nlohmann/json.hpp>
-#include <random>
 
 #include "dbq/json.hpp"
 #include "definitions/host.hpp"
+#include "definitions/values.hpp"
 #include "monitor/admin/tracer.hpp"
+#include "monitor/security/password.hpp"
 
 namespace tpmon::admin {
 namespace {
@@ -35,9 +36,8 @@ void add_number(std::string& json, std::string_view field, std::int64_t number) 
 }
 
 std::string identity_of(const Application& application, const std::string& manager) {
-  std::random_device random;
   std::string json = R"({"Command":"MQCMD_ACTIVITY_TRACE")";
-  add_text(json, "ConnectionId", fmt::format("{:08X}{:08X}{:08X}{:08X}", random(), random(), random(), random()));
+  add_text(json, "ConnectionId", definitions::upper_case(security::random_hex()));
   add_text(json, "QueueManager", manager);
   add_text(json, "HostName", host_name());
   add_text(json, "ApplName", application.traceable.name);

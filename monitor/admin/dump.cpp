@@ -8,6 +8,7 @@
 #include "dbq/objects.hpp"
 #include "definitions/mqsc_command.hpp"
 #include "definitions/values.hpp"
+#include "monitor/admin/policy.hpp"
 #include "monitor/security/rule.hpp"
 
 namespace tpmon::admin {
@@ -60,9 +61,7 @@ void put_off_bans(mqsc::Object& topic, std::vector<std::string>& later) {
 }
 
 void dump_rules(dbq::Connection& connection, const Output& output) {
-  std::vector<security::Rule> rules;
-  for (dbq::StoredRule& each : dbq::list_rules(connection))
-    rules.emplace_back(each.profile, each.type, std::move(each.attributes));
+  const std::vector<security::Rule> rules = load_rules(connection);
   // A new queue manager has these three.
   for (const dbq::RuleFilter& initial : {dbq::RuleFilter{"SYSTEM.ADMIN.SVRCONN", "ADDRESSMAP", "*"},
                                          {"SYSTEM.*", "ADDRESSMAP", "*"},

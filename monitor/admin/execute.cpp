@@ -7,6 +7,7 @@
 
 #include "dbq/control.hpp"
 #include "dbq/objects.hpp"
+#include "dbq/text.hpp"
 #include "definitions/mq_reason.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/handlers.hpp"

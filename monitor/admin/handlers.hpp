@@ -31,7 +31,7 @@ void check_multicast_value(const std::string& keyword, const std::string& value)
 // After any object is stored.
 void settle_pubsub(Session& session, mqsc::Object object, const mqsc::Object* before);
 // Why a topic or a subscription still needs the object.
-std::optional<std::string> user_of(Session& session, const mqsc::Object& object);
+std::optional<std::string> why_in_use(Session& session, const mqsc::Object& object);
 void display_topic_status(Session& session, const Command& command);
 void display_subscription_status(Session& session, const Command& command);
 

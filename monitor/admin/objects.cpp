@@ -222,7 +222,7 @@ void delete_object(Session& session, const Command& command) {
     throw in_use("is the queue manager's CONNAUTH");
   if (object.sends() && dbq::await_idle_sender(session.connection, object.name) > 0)
     throw Failure(9507, 4025, fmt::format("Channel {} is in doubt. Start it, or RESOLVE it", object.name));
-  if (const auto why = user_of(session, object)) throw in_use(*why);
+  if (const auto why = why_in_use(session, object)) throw in_use(*why);
   std::int64_t purged = 0;
   if (object.noun == "QLOCAL" && command["PURGE"] == "PURGE")
     purged = dbq::clear_queue(session.connection, object.name);

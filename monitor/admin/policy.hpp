@@ -3,9 +3,12 @@
 // The security policy as the database has it.
 
 #include "dbq/connection.hpp"
+#include "dbq/objects.hpp"
 #include "monitor/security/admission.hpp"
 
 namespace tpmon::admin {
+
+std::vector<security::Rule> load_rules(dbq::Connection& connection, const dbq::RuleFilter& filter = {});
 
 // From one snapshot, if the caller's transaction has only one.
 security::Policy load_policy(dbq::Connection& connection);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/control.hpp"
+#include "definitions/error.hpp"
 #include "definitions/values.hpp"
 
 namespace tpmon::admin {
@@ -87,6 +88,10 @@ dbq::Json change_queues(dbq::Databases& databases, const dbq::Target& target, co
     for (const dbq::Member& queue : queues) {
       if (change.awaits_reader && !queue.in_transit) dbq::await_reader(database, queue.name);
     }
+  }
+  if (results.empty() && !target.is_group) {
+    throw Error(Reason::unknown_queue, target.name + " is not a local queue",
+                "Name the queue that it leads to, or change it with tpmon runmqsc.");
   }
   return results;
 }

@@ -12,6 +12,7 @@ Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter) {
   std::vector<Json> rows;
   for (const std::string& home : databases.homes()) {
     for (Json& row : dbq::list_queues(databases.at(home), filter)) {
+      if (!row["forward_to"].is_null()) row["waits_in"] = home;
       if (row["forward_to"].is_null() || row["depth"] > 0 || !row["stop_reason"].is_null())
         rows.push_back(std::move(row));
     }
@@ -35,7 +36,7 @@ void RateMeter::measure(Json& rows) {
   const double seconds = std::chrono::duration<double>(now - std::exchange(looked_at_, now)).count();
   const auto before = std::exchange(counts_, {});
   for (Json& row : rows) {
-    const std::string name = row["queue"].dump() + row["forward_to"].dump();
+    const std::string name = row["queue"].dump() + row["forward_to"].dump() + row.value("waits_in", "");
     const auto [drawn, depth] =
         counts_[name] = {row["last_seq"].is_null() ? 0.0 : row["last_seq"].get<double>(), row["depth"]};
     row["in_per_s"] = nullptr;

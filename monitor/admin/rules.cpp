@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "dbq/objects.hpp"
 #include "monitor/admin/handlers.hpp"
@@ -16,13 +17,6 @@ using security::Rule;
 
 Rule rule_of(const Command& command) {
   return {command.name, command["TYPE"], command.attributes, command["ACTION"] == "REMOVE"};
-}
-
-std::vector<Rule> stored(Session& session, const dbq::RuleFilter& filter) {
-  std::vector<Rule> rules;
-  for (dbq::StoredRule& each : dbq::list_rules(session.connection, filter))
-    rules.emplace_back(each.profile, each.type, std::move(each.attributes));
-  return rules;
 }
 
 void refuse_overlap(const security::AddressPattern& one, const security::AddressPattern& other) {
@@ -45,12 +39,13 @@ void set_map(Session& session, const Rule& rule, const std::string& action) {
     if (dbq::delete_rules(session.connection, same) == 0) fail_not_found("none has exactly these values");
     return;
   }
-  if (action == "ADD" && !stored(session, same).empty())
+  if (action == "ADD" && !load_rules(session.connection, same).empty())
     throw Failure(
         8883, 3337,
         "Channel authentication record already exists; add ACTION(REPLACE) (3337 MQRCCF_CHLAUTH_ALREADY_EXISTS)");
   const auto stem = rule.addresses.empty() ? std::nullopt : rule.addresses[0].stem();
-  for (const Rule& other : stem ? stored(session, {rule.profile, rule.type, {}, stem}) : std::vector<Rule>{}) {
+  for (const Rule& other :
+       stem ? load_rules(session.connection, {rule.profile, rule.type, {}, stem}) : std::vector<Rule>{}) {
     if (other.subject() == rule.subject()) refuse_overlap(rule.addresses[0], other.addresses[0]);
   }
   dbq::store_rule(session.connection, {rule.profile, rule.type, rule.attributes}, rule.identity(), stem);
@@ -69,26 +64,40 @@ void set_list(Session& session, const Rule& given, const std::string& action) {
     throw Failure(8425, 4005, fmt::format("ACTION({}) needs {}", action, given.list_name()));
   std::map<std::string, std::vector<std::string>> entries;  // By WARN.
   std::map<std::string, std::string> descriptions;
-  for (const Rule& old : action == "REPLACE" ? std::vector<Rule>{} : stored(session, {given.profile, given.type})) {
+  for (const Rule& old :
+       action == "REPLACE" ? std::vector<Rule>{} : load_rules(session.connection, {given.profile, given.type})) {
     entries[old["WARN"]] = old.entries();
     descriptions[old["WARN"]] = old["DESCR"];
   }
   if (!given["DESCR"].empty()) descriptions[given["WARN"]] = given["DESCR"];
+  std::set<std::string> named;
+  std::vector<std::string> added;
   for (const std::string& entry : given.entries()) {
-    const std::string spelt = spelling(given, entry);
-    std::size_t dropped = 0;
-    for (auto& [warn, list] : entries)
-      dropped += std::erase_if(list, [&](const auto& each) { return spelling(given, each) == spelt; });
-    if (action == "REMOVE" && dropped == 0) fail_not_found(entry + " is not on the list");
-    if (action != "REMOVE") entries[given["WARN"]].push_back(entry);
+    if (named.insert(spelling(given, entry)).second && action != "REMOVE") added.push_back(entry);
   }
+  std::set<std::string> dropped;
+  for (auto& [warn, list] : entries) {
+    std::erase_if(list, [&](const std::string& each) {
+      const std::string spelt = spelling(given, each);
+      if (named.contains(spelt)) dropped.insert(spelt);
+      return named.contains(spelt);
+    });
+  }
+  for (const std::string& entry : given.entries()) {
+    if (action == "REMOVE" && !dropped.contains(spelling(given, entry)))
+      fail_not_found(entry + " is not on the list");
+  }
+  std::ranges::copy(added, std::back_inserter(entries[given["WARN"]]));
+
   dbq::delete_rules(session.connection, {given.profile, given.type});
   for (const auto& [warn, list] : entries) {
     if (list.empty()) continue;
     const Rule rule(
         given.profile, given.type,
         {{given.list_name(), fmt::to_string(fmt::join(list, ","))}, {"WARN", warn}, {"DESCR", descriptions[warn]}});
-    for (const auto& one : rule.addresses) {
+    // The others have been compared before, and only ranges can overlap.
+    for (const auto& one : given.addresses) {
+      if (action == "REMOVE" || warn != given["WARN"] || !one.stem()) continue;
       for (const auto& other : rule.addresses) refuse_overlap(one, other);
     }
     dbq::store_rule(session.connection, {rule.profile, rule.type, rule.attributes}, rule.identity(), std::nullopt);
@@ -209,7 +218,7 @@ void display_rules(Session& session, const Command& command) {
     if (command.has(keyword)) throw Failure(8425, 4005, fmt::format("{}(...) needs MATCH(RUNCHECK)", keyword));
   }
   bool any = false;
-  for (const Rule& rule : stored(session, {})) {
+  for (const Rule& rule : load_rules(session.connection, {})) {
     const bool named =
         match == "GENERIC" ? security::matches_generic(command.name, rule.profile) : rule.profile == command.name;
     const bool applies = match == "ALL" && (security::matches_generic(rule.profile, command.name) ||

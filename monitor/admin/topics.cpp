@@ -44,8 +44,8 @@ Fields fields_of(const Json& row) {
 }
 
 // What the gateways say of their links: the publishers by topic, and the receivers by queue.
-struct Activity {
-  explicit Activity(const Json& gateways) {
+struct TopicLinks {
+  explicit TopicLinks(const Json& gateways) {
     for (const Json& gateway : gateways) {
       for (const Json& connection : gateway["connections"]) add(connection);
     }
@@ -82,7 +82,7 @@ struct Activity {
   std::map<std::string, Json> receivers;
 };
 
-std::vector<Json> rows_of_topic(Session& session, const Command& command, Json topic, const Activity& activity) {
+std::vector<Json> rows_of_topic(Session& session, const Command& command, Json topic, const TopicLinks& activity) {
   std::vector<Json> rows;
   const std::string name = topic["TOPICSTR"];
   if (command["TYPE"] == "SUB") {
@@ -124,9 +124,9 @@ void settle_pubsub(Session& session, mqsc::Object object, const mqsc::Object* be
   if (object.noun == "SUB") settle_subscription(session, object);
 }
 
-std::optional<std::string> user_of(Session& session, const mqsc::Object& object) {
+std::optional<std::string> why_in_use(Session& session, const mqsc::Object& object) {
   const auto named = [&](const char* family, const char* keyword, const char* noun) {
-    const auto name = dbq::user_of(session.connection, family, keyword, object.name);
+    const auto name = dbq::first_referrer(session.connection, family, keyword, object.name);
     return name ? std::optional(fmt::format("is the {} of {} {}", keyword, noun, *name)) : name;
   };
   if (object.noun == "COMMINFO") return named("TOPIC", "COMMINFO", "topic");
@@ -135,7 +135,7 @@ std::optional<std::string> user_of(Session& session, const mqsc::Object& object)
 }
 
 void display_topic_status(Session& session, const Command& command) {
-  const Activity activity(session.gateways());
+  const TopicLinks activity(session.gateways());
   Json in_use = Json::array();
   for (const auto& [topic, publisher] : activity.publishers) in_use.push_back(topic);
   bool any = false;
@@ -149,7 +149,7 @@ void display_topic_status(Session& session, const Command& command) {
 
 void display_subscription_status(Session& session, const Command& command) {
   session.demand_administrator();
-  const Activity activity(session.gateways());
+  const TopicLinks activity(session.gateways());
   bool any = false;
   for (const Json& each : dbq::subscription_status(session.connection)) {
     const auto wanted = [&](const char* keyword) {

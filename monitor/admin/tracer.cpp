@@ -158,7 +158,10 @@ void Tracer::finish() {
     for (Activity* activity : activities_) activity->disconnect();
     writer = std::move(writer_);
   }
-  if (writer.joinable()) outbox_->close() ? writer.join() : writer.detach();
+  if (!writer.joinable()) return;
+  if (outbox_->close()) return writer.join();
+  setup_.warn("the last trace records could not be written in time, and are dropped");
+  writer.detach();
 }
 
 }  // namespace tpmon::admin

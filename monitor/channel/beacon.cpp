@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "dbq/text.hpp"
 #include "dbq/topics.hpp"
 #include "definitions/addresses.hpp"
 #include "definitions/values.hpp"

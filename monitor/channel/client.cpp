@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "dbq/text.hpp"
 #include "definitions/addresses.hpp"
 #include "definitions/values.hpp"
 #include "monitor/channel/beacon.hpp"
@@ -45,9 +46,8 @@ void Client::start() {
 }
 
 void Client::greet(int first_byte) {
-  constexpr int tls_handshake = 0x16;
   if (first_byte < 0) return end(false);
-  if (first_byte != tls_handshake) return start_engine();
+  if (first_byte != tls_handshake_byte) return start_engine();
   if (!hub.config->keys) return drop("AMQ9660: TLS cannot be offered: " + hub.config->keys_problem);
   const auto handshake =
       std::make_shared<security::Handshake>(hub.config->policy, hub.config->keys, arrival_.applicant.channel);

@@ -30,6 +30,7 @@ class Crowd {
   void remove(Client& client);
 
   [[nodiscard]] std::vector<std::shared_ptr<Client>> all() const;
+  [[nodiscard]] std::size_t size() const { return members_.size(); }
 
  private:
   using Seat = std::pair<std::string, std::string>;  // A channel, and an address or none.

@@ -61,7 +61,7 @@ class Entry : public std::enable_shared_from_this<Entry> {
       return judge();
     if (!arrival_.tls && !arrival_.applicant.address.is_loopback())
       return refuse({MqReason::not_authorized, "a password from another host needs TLS"}, "password");
-    const std::string user = arrival_.login->user.substr(0, 65);
+    const std::string user = arrival_.login->user.substr(0, security::longest_user_name + 1);
     const auto account = policy_->accounts.find(user);
     const std::string hash = account == policy_->accounts.end() ? "" : account->second.password;
     hub_.passwords.check(

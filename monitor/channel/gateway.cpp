@@ -134,7 +134,7 @@ class Gateway {
     if (hub_.store.silence() > Store::patience)
       return abandon(fmt::format("the database has not answered for {}s", Store::patience.count()));
     listeners_.update();
-    setup_.board.connections = hub_.crowd.all().size();
+    setup_.board.connections = hub_.crowd.size();
     hub_.journal.replenish();
     ticker_.set(Clock::now() + seconds(1), [this] { tick(); });
   }
@@ -164,7 +164,7 @@ class Gateway {
 
   // The clients get a moment to be told.
   void stop_when_told(int looks_left = 50) {
-    if (looks_left == 0 || (hub_.crowd.all().empty() && (abandoned_ || !senders_.any_left())))
+    if (looks_left == 0 || (hub_.crowd.size() == 0 && (abandoned_ || !senders_.any_left())))
       return hub_.loop.stop();
     ticker_.set(Clock::now() + std::chrono::milliseconds(10),
                 [this, looks_left] { stop_when_told(looks_left - 1); });

@@ -1,6 +1,6 @@
 #pragma once
 
-// What one client, and all of them together, may take of a gateway. docs/channels.md states each.
+// What one client, and all of them together, may take of a gateway. docs/limits.md states each.
 
 #include <chrono>
 #include <cstddef>

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/json.hpp"
+#include "dbq/text.hpp"
 #include "definitions/addresses.hpp"
 #include "monitor/channel/limits.hpp"
 #include "monitor/channel/proton.hpp"

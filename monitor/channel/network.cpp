@@ -20,6 +20,7 @@
 #include "definitions/error.hpp"
 #include "monitor/security/address.hpp"
 #include "monitor/security/tls.hpp"
+#include "services/client/socket.hpp"
 
 namespace tpmon::channel {
 
@@ -204,14 +205,7 @@ struct Acceptor::State : std::enable_shared_from_this<State> {
         self->pause.expires_after(std::chrono::milliseconds(50));
         return self->pause.async_wait([self](error_code) { self->accept(); });
       }
-      // The keepalives find a host that has vanished within a minute, whatever the heartbeat.
-      for (const auto& [level, option, value] : {std::array<int, 3>{IPPROTO_TCP, TCP_NODELAY, 1},
-                                                 {SOL_SOCKET, SO_KEEPALIVE, 1},
-                                                 {IPPROTO_TCP, TCP_KEEPIDLE, 30},
-                                                 {IPPROTO_TCP, TCP_KEEPINTVL, 10},
-                                                 {IPPROTO_TCP, TCP_KEEPCNT, 3}}) {
-        setsockopt(socket.native_handle(), level, option, &value, sizeof value);
-      }
+      amqp::tune_connection(socket.native_handle());
       self->accepted(Stream(std::make_shared<Stream::State>(std::move(socket), self->peer.address().to_string())));
       self->accept();
     });

@@ -1,6 +1,6 @@
 #pragma once
 
-// Asio, kept out of every other file. All of it belongs to the loop's thread, except Loop::post().
+// Asio's sockets and timers, behind a light header. All of it belongs to the loop's thread, except Loop::post().
 
 #include <chrono>
 #include <functional>
@@ -16,6 +16,9 @@ class Handshake;
 }
 
 namespace tpmon::channel {
+
+// What a TLS connection starts with.
+constexpr int tls_handshake_byte = 0x16;
 
 using Clock = std::chrono::steady_clock;
 using Task = std::function<void()>;

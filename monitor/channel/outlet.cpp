@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "dbq/text.hpp"
 #include "definitions/addresses.hpp"
 #include "monitor/channel/client.hpp"
 #include "monitor/channel/limits.hpp"

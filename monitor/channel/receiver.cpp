@@ -143,7 +143,8 @@ class Requests final : public Inbound {
   void trace(const dbq::Batch& batch, const std::vector<TracedBody>& bodies, const dbq::Taken& taken) {
     if (bodies.empty()) return;
     // The partner wrote these, and the database has looked only at those that it took.
-    const Json headers = Json::parse(batch.headers, nullptr, false);
+    // Json keeps its keys in order, at a cost that is quadratic in their number.
+    const auto headers = nlohmann::json::parse(batch.headers, nullptr, false);
     const auto note = [&](std::size_t place, const std::optional<Refusal>& refusal) {
       if (!headers.is_array() || place >= std::min(headers.size(), bodies.size())) return;
       const auto text = [&header = headers[place]](const char* name) {

@@ -1,13 +1,15 @@
+find_library(SYSTEMD systemd REQUIRED)
+
 file(GLOB starter CONFIGURE_DEPENDS starter/*)
 tpmon_embed(${CMAKE_CURRENT_BINARY_DIR}/starter.inc ${starter})
 
 tpmon_layer(tpmon_cli monitor/cli
-  SOURCES activity.cpp authority.cpp context.cpp control.cpp database.cpp dead.cpp define.cpp dispatch.cpp history.cpp job.cpp
+  SOURCES amqsact.cpp authority.cpp context.cpp control.cpp database.cpp dead.cpp define.cpp dispatch.cpp history.cpp job.cpp
           listing.cpp messages.cpp monitor.cpp mqsc.cpp output.cpp queue_rows.cpp remote.cpp screen.cpp top.cpp
           tracing.cpp user.cpp
   USES tpmon_console)
 target_include_directories(tpmon_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tpmon_cli PRIVATE Boost::headers)
+target_link_libraries(tpmon_cli PRIVATE Boost::headers ${SYSTEMD})
 
 add_executable(tpmon main.cpp)
 # Modules call the ee_ and CBLEE functions, which nothing in the program itself refers to.
@@ -17,6 +19,6 @@ target_link_options(tpmon PRIVATE "LINKER:--undefined=ee_sql_call,--undefined=CB
 set_target_properties(tpmon PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-foreach(command ls stop start skip inhibit chgr cnct rels)
-  file(CREATE_LINK tpmon ${PROJECT_BINARY_DIR}/bin/eedbq${command} SYMBOLIC)
+foreach(command IN LISTS operator_commands)
+  file(CREATE_LINK tpmon ${PROJECT_BINARY_DIR}/bin/${command} SYMBOLIC)
 endforeach()

@@ -38,6 +38,18 @@ Commands control_commands();
 Commands mqsc_commands();
 Commands authority_commands();
 Commands user_commands();
+Commands all_commands();
+
+inline const std::vector<definitions::Option> common_options{
+    {"--config", "FILE", "the definitions; default $TPMON_CONFIG, then ./tpmon.yaml"},
+    {"--database", "URL", "the queue manager's database; default $TPMON_DATABASE, then the definitions'"},
+    {"--json", "", "machine-readable output"},
+};
+
+// TP1/EE's operator commands are programs too, as links to tpmon.
+inline bool is_program(const std::string& name) {
+  return name.starts_with("eedbq");
+}
 
 // Runs the command line, the program's name first, and returns the exit status.
 int dispatch(std::vector<std::string> words);

@@ -10,7 +10,7 @@
 #include "dbq/status.hpp"
 #include "definitions/host.hpp"
 #include "definitions/load.hpp"
-#include "definitions/stanzas.hpp"
+#include "definitions/qm_ini.hpp"
 #include "definitions/values.hpp"
 #include "monitor/cli/output.hpp"
 #include "monitor/runtime/presence.hpp"

@@ -24,7 +24,6 @@ void carry_out(Context& context, const admin::QueueChange& change, const char* m
 
 // For the commands whose -g names the monitor.
 void operate(Context& context, const admin::QueueChange& change, const char* message_id = "KFSB95647-I") {
-  context.database_of(context.target());
   if (const auto reader = context.arguments.text("-g")) context.check_reader(*reader);
   carry_out(context, change, message_id);
 }

@@ -103,8 +103,6 @@ void change(Context& context, const char* done, Change apply) {
 void replay(Context& context) {
   std::optional<std::string> body;
   if (const auto file = context.arguments.text("--body")) {
-    if (!context.arguments.has("--id"))
-      throw Error(Reason::usage, "--body corrects one dead letter, and needs --id");
     body = dbq::RecordReader(*file, {.framing = dbq::RecordFormat::Framing::whole}).next()->body;
   }
   change(context, "replayed", [&](dbq::Databases& databases, const dbq::DeadFilter& filter) {

@@ -9,7 +9,7 @@
 #include "definitions/descriptor.hpp"
 #include "definitions/forms.hpp"
 #include "definitions/load.hpp"
-#include "definitions/stanzas.hpp"
+#include "definitions/qm_ini.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"

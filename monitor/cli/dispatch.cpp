@@ -15,23 +15,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-const std::vector<definitions::Option> common_options{
-    {"--config", "FILE", "the definitions; default $TPMON_CONFIG, then ./tpmon.yaml"},
-    {"--database", "URL", "the queue manager's database; default $TPMON_DATABASE, then the definitions'"},
-    {"--json", "", "machine-readable output"},
-};
-
-Commands all_commands() {
-  Commands all;
-  for (const auto family :
-       {definition_commands, monitor_commands, database_commands, message_commands, job_commands,
-        dead_letter_commands, listing_commands, top_commands, history_commands, activity_commands, control_commands,
-        mqsc_commands, authority_commands, user_commands}) {
-    std::ranges::move(family(), std::back_inserter(all));
-  }
-  return all;
-}
-
 void print_options(const std::vector<definitions::Option>& options) {
   for (const auto& option : options) fmt::print("  {:<24}{}\n", option.flag + " " + option.value, option.help);
 }
@@ -170,19 +153,29 @@ int exit_status(const Error& error) {
 
 }  // namespace
 
+Commands all_commands() {
+  Commands all;
+  for (const auto family :
+       {definition_commands, monitor_commands, database_commands, message_commands, job_commands,
+        dead_letter_commands, listing_commands, top_commands, history_commands, activity_commands, control_commands,
+        mqsc_commands, authority_commands, user_commands}) {
+    std::ranges::move(family(), std::back_inserter(all));
+  }
+  return all;
+}
+
 int dispatch(Words words) {
   // A closed pipe must be an error that a get can see before it commits.
   std::signal(SIGPIPE, SIG_IGN);
   words.front() = std::filesystem::path(words.front()).filename();
-  if (!words.front().starts_with("eedbq")) words.erase(words.begin());
+  if (!is_program(words.front())) words.erase(words.begin());
   std::string name;
   const auto fail = [&](const Error& error) {
     std::fflush(stdout);
-    const bool operator_command = name.starts_with("eedbq");
     std::string hint = error.hint();
     if (hint.empty() && error.reason() == Reason::usage)
       hint = fmt::format("See 'tpmon {}--help'.", name.empty() ? "" : name + " ");
-    print_error(operator_command ? "KFSB95650-E " + name : "tpmon", error.what(), hint);
+    print_error(is_program(name) ? "KFSB95650-E " + name : "tpmon", error.what(), hint);
     // As in MQ: the script was not run.
     return name == "runmqsc" ? 20 : exit_status(error);
   };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +19,7 @@
 #include "monitor/cli/output.hpp"
 #include "monitor/cli/waiting.hpp"
 #include "monitor/console/server.hpp"
+#include "monitor/runtime/background.hpp"
 #include "monitor/runtime/presence.hpp"
 #include "monitor/runtime/supervisor.hpp"
 
@@ -63,61 +65,24 @@ void run(Context& context) {
   options.until_empty = context.arguments.has("--until-empty");
   options.wait_for_database = !options.until_empty;
   if (options.until_empty) options.gateway = options.console = nullptr;
+  if (context.arguments.has("--progress") && all.log_format == definitions::LogFormat::json)
+    throw Error(Reason::usage, "--progress cannot be used with a JSON log");
   options.progress_line = context.arguments.has("--progress") ||
                           (isatty(STDERR_FILENO) != 0 && all.log_format == definitions::LogFormat::text);
-  runtime::run_monitor(all, context.addresses(), options);
-}
-
-// The child of `tpmon start`. It tells its parent, in one line of JSON, that it is ready or why it failed.
-[[noreturn]] void run_in_background(Context& context, const definitions::Definitions& all,
-                                    const dbq::Addresses& addresses, int log, int parent) {
-  constexpr int report = STDERR_FILENO + 1;
-  const auto tell = [](const Json& news) {
-    dprintf(report, "%s", dbq::to_text(news).c_str());
-    close(report);
-  };
-  setsid();
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-  dup2(log, STDOUT_FILENO);
-  dup2(log, STDERR_FILENO);
-  dup2(parent, report);
-  closefrom(report + 1);
-  bool ready = false;
-  auto options = run_options(context, all);
   options.on_ready = [&](dbq::MonitorId id) {
-    ready = true;
-    tell({{"instance", id}, {"pid", getpid()}});
+    sd_notifyf(0, "READY=1\nSTATUS=Monitor %s is running as instance %d", all.name.c_str(), static_cast<int>(id));
   };
-  try {
-    runtime::run_monitor(all, addresses, options);
-    _exit(0);
-  } catch (const Error& error) {
-    print_error("tpmon", error.what(), error.hint());
-    if (!ready) tell({{"reason", error.reason()}, {"message", error.what()}, {"hint", error.hint()}});
-    _exit(1);
-  }
+  runtime::run_monitor(all, context.addresses(), options);
 }
 
 void start(Context& context) {
   const definitions::Definitions all = served_definitions(context);
   const dbq::Addresses addresses = context.addresses();
   const std::string log_path = context.arguments.text("--log").value_or(all.resolve("tpmon.log"));
-  const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640), "write " + log_path);
-  std::array<int, 2> ends{};
-  if (pipe(ends.data()) != 0) fail_system("cannot make a pipe");
-  const pid_t child = fork();
-  if (child < 0) fail_system("cannot start the monitor");
-  if (child == 0) run_in_background(context, all, addresses, log.get(), ends[1]);
-  close(ends[1]);
-
-  const std::unique_ptr<FILE, int (*)(FILE*)> from_child(fdopen(ends[0], "r"), std::fclose);
-  Json news = Json::parse(from_child.get(), nullptr, false);
-  if (news.is_discarded()) throw Error(Reason::failed, "the monitor died as it started", "See " + log_path + ".");
-  if (news.contains("reason")) throw Error(news["reason"].get<Reason>(), news["message"], news["hint"]);
-  news["log"] = log_path;
-  if (context.json()) return print_json(news);
-  fmt::print("Monitor {} is running as instance {}, pid {}. Its log is {}.\n", all.name, display(news["instance"]),
-             child, log_path);
+  const auto started = runtime::start_in_background(all, addresses, run_options(context, all), log_path);
+  if (context.json()) return print_json({{"instance", started.instance}, {"pid", started.pid}, {"log", log_path}});
+  fmt::print("Monitor {} is running as instance {}, pid {}. Its log is {}.\n", all.name,
+             static_cast<int>(started.instance), started.pid, log_path);
 }
 
 std::vector<Json> monitors_to_stop(Context& context) {

@@ -15,7 +15,7 @@ void print_bytes(std::string_view bytes);
 // Throws if standard output could not take all that was printed.
 void flush_output();
 
-// A value for people to read: "-" for null, a time to the second, and text kept on its line.
+// A value for people to read: "-" for null, and text kept on its line.
 std::string display(const dbq::Json& value);
 using definitions::counted;
 

@@ -1,4 +1,4 @@
-// The users of channels.
+// The users of channels and of the console.
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -11,6 +11,7 @@
 #include "dbq/gateways.hpp"
 #include "dbq/objects.hpp"
 #include "definitions/load.hpp"
+#include "monitor/admin/users.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -33,56 +34,23 @@ std::string read_password() {
   return std::string(text.substr(0, text.find_last_not_of("\r\n") + 1));
 }
 
-std::string new_hash() {
-  const std::string password = read_password();
-  if (password.empty()) throw Error(Reason::usage, "the password is empty", "Give it on standard input.");
-  if (password.size() > security::longest_password_bytes ||
-      password.find_first_of(std::string("\0\r\n", 3)) != std::string::npos)
-    throw Error(Reason::usage, "a password is one line of up to 1024 bytes, with no NUL as UTF-16 has");
-  return security::hash_password(password);
-}
-
-std::string checked(const std::string& name) {
-  if (security::is_user_name(name) && dbq::is_utf8(name)) return name;
-  throw Error(Reason::usage, fmt::format("'{}' is not a name: that is 1 to 64 bytes, with no comma or '*'", name));
-}
-
 std::vector<std::string> groups_of(const Context& context) {
   std::vector<std::string> groups = context.arguments.texts("--group");
-  for (const std::string& group : groups) checked(group);
+  for (const std::string& group : groups) admin::check_user_name(group);
   return groups;
 }
 
-// `change` returns false to remove the user.
-void change_user(Context& context, bool exists, const std::string& done,
-                 const std::function<bool(dbq::User&)>& change) {
-  const std::string name = checked(context.arguments.operands()[0]);
-  dbq::Connection& database = context.queue_manager(std::nullopt);
-  dbq::Transaction transaction(database);
-  dbq::begin_change(database);
-  const std::vector<dbq::User> found = dbq::list_users(database, name);
-  if (found.empty() == exists) {
-    throw Error(
-        Reason::refused, fmt::format("user {} {}", name, exists ? "does not exist" : "already exists"),
-        exists ? "tpmon user list shows the users." : "Change it with tpmon user passwd or tpmon user groups.");
-  }
-  dbq::User user = exists ? found[0] : dbq::User{name};
-  if (change(user)) {
-    dbq::store_user(database, user);
-  } else {
-    dbq::delete_user(database, name);
-  }
-  dbq::record_change(database, context.actor(), "",
-                     fmt::format("user {} {}; groups: {}", name, done, fmt::join(user.groups, ", ")));
-  transaction.commit();
-  dbq::call_roll(database);
+void change_user(Context& context, bool exists, const std::string& done, const admin::UserChange& change) {
+  const std::string& name = context.arguments.operands()[0];
+  admin::check_user_name(name);
+  admin::change_user(context.queue_manager(std::nullopt), context.actor(), name, exists, done, change);
   if (context.json()) return print_json({{"user", name}, {"result", done}});
   fmt::print("User {} {}.\n", name, done);
 }
 
 void add(Context& context) {
   const auto groups = groups_of(context);
-  const std::string hash = context.arguments.has("--no-password") ? "" : new_hash();
+  const std::string hash = context.arguments.has("--no-password") ? "" : admin::hash_new_password(read_password());
   change_user(context, false, "added", [&](dbq::User& user) {
     user = {user.name, hash, groups};
     return true;
@@ -90,7 +58,7 @@ void add(Context& context) {
 }
 
 void passwd(Context& context) {
-  const std::string hash = new_hash();
+  const std::string hash = admin::hash_new_password(read_password());
   change_user(context, true, "has a new password", [&](dbq::User& user) {
     user.password = hash;
     return true;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "dbq/authority.hpp"
+#include "dbq/text.hpp"
 
 namespace tpmon::console {
 
@@ -43,7 +44,11 @@ std::string Caller::required(const std::string& name) const {
 
 Json Caller::visible(Json rows) {
   if (dbq::is_administrator(databases.manager(), user)) return rows;
-  const std::vector<std::string> names = dbq::visible_queues(databases.manager(), user);
+  std::vector<std::string> names;
+  for (const Json& row : rows) {
+    if (row["queue"].is_string()) names.push_back(row["queue"]);
+  }
+  names = dbq::visible_queues(databases.manager(), user, names);
   const std::set<Json> seen(names.begin(), names.end());
   std::erase_if(rows.get_ref<Json::array_t&>(), [&](const Json& row) { return !seen.contains(row["queue"]); });
   return rows;

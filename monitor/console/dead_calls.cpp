@@ -12,7 +12,7 @@ Json dead(Caller& caller) {
   constexpr std::int64_t most_listed = 100;
   dbq::DeadFilter filter{.queue = caller.text("queue"), .reason = caller.text("reason")};
   const dbq::FoundDead found = dbq::find_dead(caller.databases, {});
-  const Json kinds = caller.visible(found.summary);
+  Json kinds = caller.visible(found.summary);
   Json letters = Json::array();
   // A kind at a time, so that those of a queue that the user may not see do not crowd out the rest.
   for (const Json& kind : kinds) {
@@ -28,12 +28,19 @@ Json dead(Caller& caller) {
                      });
     }
   }
+  if (std::ssize(kinds) > most_listed) kinds.erase(kinds.begin() + most_listed, kinds.end());
   return {{"kinds", kinds}, {"letters", letters}};
+}
+
+// An origin that is no local queue has a name that its writer chose, and a replay may send it anywhere.
+void demand_on_origin(Caller& caller, const std::string& origin, const char* right) {
+  caller.session.demand("QUEUE", origin, right);
+  if (caller.visible(Json::array({{{"queue", origin}}})).empty()) caller.session.demand_administrator();
 }
 
 Json letter(Caller& caller) {
   const dbq::DeadFilter filter{.queue = caller.required("queue"), .id = caller.number("id").value_or(0)};
-  caller.session.demand("QUEUE", *filter.queue, "browse");
+  demand_on_origin(caller, *filter.queue, "browse");
   Json answer;
   for (dbq::Connection* database : dbq::find_dead(caller.databases, filter).databases) {
     dbq::list_dead(*database, filter, 1, true,
@@ -46,11 +53,10 @@ Json letter(Caller& caller) {
 Json replay(Caller& caller) {
   const dbq::DeadFilter filter{
       .queue = caller.required("queue"), .reason = caller.text("reason"), .id = caller.number("id")};
-  for (const char* right : {"chg", "put"}) caller.session.demand("QUEUE", *filter.queue, right);
+  for (const char* right : {"chg", "put"}) demand_on_origin(caller, *filter.queue, right);
   const auto body = caller.text("body");
   // A corrected message keeps its sender, whom a service may trust.
   if (body) caller.session.demand_administrator();
-  if (body && !filter.id) throw Error(Reason::usage, "a body corrects one dead letter, and needs its id");
   return {{"replayed", dbq::replay_dead(caller.databases, filter, body, caller.session.actor)}};
 }
 

@@ -7,6 +7,7 @@
 #include "monitor/admin/policy.hpp"
 #include "monitor/runtime/log.hpp"
 #include "monitor/security/address.hpp"
+#include "monitor/security/rule.hpp"
 
 namespace tpmon::console {
 namespace {
@@ -42,9 +43,12 @@ bool is_cross_site(const Request& request) {
 
 // No argument is nested, and copying what is would recurse as deep as the sender liked.
 Json parse_arguments(const std::string& body) {
+  constexpr int most_arguments = 64;
   const Json arguments = Json::parse(
       body,
-      [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+      [keys = 0](int depth, Json::parse_event_t event, Json& /*value*/) mutable {
+        if (event == Json::parse_event_t::key && ++keys > most_arguments)
+          throw Error(Reason::usage, "there are too many arguments");
         if (depth > 1) throw Error(Reason::usage, "an argument cannot be nested");
         return true;
       },
@@ -87,7 +91,11 @@ void Desk::handle(const Request& request, const Reply& reply) {
       return reply(json_response(200, Json::object()));
     }
     if (!calls_.contains(name)) return reply(refusal(404, "there is no such call"));
-    pool_.answer([this, name, login = *login, body = request.body] { return call(name, login, body); }, reply);
+    pool_.answer([this, name, login = *login, body = request.body] { return call(name, login, body); },
+                 [this, token, reply](Response response) {
+                   if (response.status == 401) logins_.close(token);
+                   reply(std::move(response));
+                 });
   } catch (const Error& error) {
     reply(refusal(error));
   }
@@ -109,7 +117,8 @@ Response Desk::call(const std::string& name, const Login& login, const std::stri
 void Desk::log_in(const Request& request, const Json& arguments, const Reply& reply) {
   if (!arguments.value("user", Json()).is_string() || !arguments.value("password", Json()).is_string())
     throw Error(Reason::usage, "a login needs a user and a password");
-  Passwords::Attempt attempt{.user = definitions::printable(arguments["user"].get<std::string>()),
+  Passwords::Attempt attempt{.user = definitions::printable(
+                                 arguments["user"].get<std::string>().substr(0, security::longest_user_name + 1)),
                              .password = arguments["password"],
                              .address = request.peer};
   door_.submit(

@@ -19,7 +19,6 @@ constexpr std::size_t most_connections = 256;
 constexpr std::uint32_t longest_header_bytes = 32 << 10;
 constexpr std::uint64_t longest_request_bytes = 1 << 20;
 constexpr std::chrono::seconds patience{30};
-constexpr int tls_handshake_byte = 0x16;
 
 std::string to_bytes(Response response, bool keep_alive, bool with_body) {
   http::response<http::string_body> message(static_cast<http::status>(response.status), 11,
@@ -50,11 +49,13 @@ class HttpPort::Visit : public std::enable_shared_from_this<Visit> {
     if (port_.tls_ == nullptr) return await_request();
     wind_timer();
     stream_.peek([this](int first) {
-      if (first != tls_handshake_byte) return send({400, "This port speaks HTTPS.\n"}, false);
+      if (first != channel::tls_handshake_byte) return send({400, "This port speaks HTTPS.\n"}, false);
       stream_.start_tls(port_.tls_,
                         [this](const std::string& failure) { failure.empty() ? await_request() : end(); });
     });
   }
+
+  [[nodiscard]] bool awaits_answer() const { return awaits_answer_; }
 
  private:
   void wind_timer() {
@@ -92,6 +93,7 @@ class HttpPort::Visit : public std::enable_shared_from_this<Visit> {
     visits.splice(visits.end(), visits, std::ranges::find(visits, shared_from_this()));
     // An operator's command may take as long as it likes.
     timer_.set(Clock::time_point::max(), nullptr);
+    awaits_answer_ = true;
     const bool head = message.method() == http::verb::head;
     Request request{.method = head ? "GET" : std::string(message.method_string()),
                     .path = std::string(message.target().substr(0, message.target().find('?'))),
@@ -106,6 +108,7 @@ class HttpPort::Visit : public std::enable_shared_from_this<Visit> {
   }
 
   void send(Response response, bool keep_alive, bool with_body = true) {
+    awaits_answer_ = false;
     wind_timer();
     stream_.write(to_bytes(std::move(response), keep_alive, with_body), [this, keep_alive](bool written) {
       if (written && keep_alive) return await_request();
@@ -118,6 +121,7 @@ class HttpPort::Visit : public std::enable_shared_from_this<Visit> {
   channel::Stream stream_;
   channel::Timer timer_;
   std::string input_;
+  bool awaits_answer_ = false;
   std::optional<http::request_parser<http::string_body>> parser_;
 };
 
@@ -141,7 +145,11 @@ void HttpPort::listen() {
 }
 
 void HttpPort::accept(channel::Stream stream) {
-  if (visits_.size() >= most_connections) visits_.pop_front();
+  if (visits_.size() >= most_connections) {
+    const auto idle = std::ranges::find_if(visits_, [](const auto& visit) { return !visit->awaits_answer(); });
+    if (idle == visits_.end()) return;
+    visits_.erase(idle);
+  }
   visits_.emplace_back(std::make_shared<Visit>(*this, std::move(stream)))->start();
 }
 

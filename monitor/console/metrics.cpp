@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "dbq/dead_letters.hpp"
 #include "monitor/admin/queue_watch.hpp"
@@ -71,7 +72,8 @@ void add_tally(Families& out, const runtime::Tally& tally) {
 
 void add_queue(Families& out, const Json& row) {
   Labels labels{{"queue", row["queue"]}, {"group", text_of(row["group"])}};
-  if (!row["forward_to"].is_null()) labels.push_back({"bound_for", row["forward_to"]});
+  if (!row["forward_to"].is_null())
+    labels.insert(labels.end(), {{"bound_for", row["forward_to"]}, {"database", row["waits_in"]}});
   out.gauge("queue_depth", "Messages waiting.", row["depth"], labels);
   if (!row["capacity"].is_null()) out.gauge("queue_capacity", "The most that may wait.", row["capacity"], labels);
   out.gauge("queue_oldest_age_seconds", "The age of the head message.", number_of(row["oldest_age_s"]), labels);
@@ -83,10 +85,18 @@ void add_queue(Families& out, const Json& row) {
 }
 
 void add_stored(Families& out, dbq::Databases& databases) {
-  for (const Json& row : admin::gather_queues(databases)) add_queue(out, row);
+  std::set<Json> local;
+  for (const Json& row : admin::gather_queues(databases)) {
+    add_queue(out, row);
+    local.insert(row["queue"]);
+  }
+
   std::map<Labels, double> dead;
-  for (const Json& row : dbq::find_dead(databases, {}).summary)
-    dead[{{"queue", text_of(row["queue"])}, {"reason", row["reason"]}}] += number_of(row["count"]);
+  for (const Json& row : dbq::find_dead(databases, {}).summary) {
+    // Writers choose the other names, and each would be a series.
+    const std::string origin = local.contains(row["queue"]) ? row["queue"] : "(other)";
+    dead[{{"queue", origin}, {"reason", row["reason"]}}] += number_of(row["count"]);
+  }
   for (const auto& [labels, count] : dead)
     out.gauge("dead_letters", "Dead letters, by origin and reason.", count, labels);
   for (const Json& row : dbq::channel_states(databases.manager())) {

@@ -1,4 +1,5 @@
 #include "monitor/console/pool.hpp"
+#include "monitor/runtime/log.hpp"
 
 #include <thread>
 
@@ -25,7 +26,16 @@ void Pool::submit(std::function<channel::Task()> work, const Reply& reply) {
 }
 
 void Pool::answer(std::function<Response()> work, const Reply& reply) {
-  submit([work = std::move(work), reply] { return [reply, response = work()] { reply(response); }; }, reply);
+  submit(
+      [work = std::move(work), reply]() -> channel::Task {
+        try {
+          return [reply, response = work()] { reply(response); };
+        } catch (const std::exception& error) {
+          runtime::log(runtime::event::side_died, "a request to the console failed: {}", error.what());
+          return [reply] { reply({500, "The request failed; the monitor's log says why.\n"}); };
+        }
+      },
+      reply);
 }
 
 void Pool::run() {

@@ -22,6 +22,7 @@ class Pool {
 
   // The work throws nothing. What it returns runs on the loop's thread. With too many waiting, `reply` gets a 503.
   void submit(std::function<channel::Task()> work, const Reply& reply);
+  // If this work throws, the answer is a 500.
   void answer(std::function<Response()> work, const Reply& reply);
 
  private:

@@ -32,14 +32,15 @@ Json queues(Caller& caller) {
   std::int64_t matching = 0;
   Json shown = Json::array();
   for (Json& row : rows) {
-    names.push_back(row["queue"]);
+    const std::string name = row["queue"];
+    if (row["forward_to"].is_null()) names.push_back(name);
     waiting += row["depth"].get<std::int64_t>();
     troubled += admin::is_well(row) ? 0 : 1;
-    const std::string words = names.back() + " " + (row["group"].is_null() ? "" : row["group"].get<std::string>());
+    const std::string words = name + " " + (row["group"].is_null() ? "" : row["group"].get<std::string>());
     if (definitions::upper_case(words).find(filter) == std::string::npos) continue;
     ++matching;
     if (shown.size() == most_shown) continue;
-    row["points"] = caller.charts.points({names.back()}, minutes(2));
+    row["points"] = caller.charts.points({name}, minutes(2));
     shown.push_back(std::move(row));
   }
   return {{"totals",

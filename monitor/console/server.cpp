@@ -1,12 +1,12 @@
 #include "monitor/console/server.hpp"
 
-#include <openssl/err.h>
 #include <openssl/ssl.h>
 
 #include "monitor/console/desk.hpp"
 #include "monitor/console/metrics.hpp"
 #include "monitor/console/pages.hpp"
 #include "monitor/runtime/log.hpp"
+#include "monitor/security/keys.hpp"
 
 namespace tpmon::console {
 namespace {
@@ -20,23 +20,9 @@ TlsContext load_certificate(const definitions::Definitions& all) {
   if (all.console_certificate.empty()) return {nullptr, SSL_CTX_free};
   TlsContext context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
-  // Otherwise an encrypted key would be asked for on the terminal.
-  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return 0; });
-  const auto demand = [](int result, const std::string& path) {
-    if (result == 1) return;
-    const unsigned long code = ERR_get_error();
-    ERR_clear_error();
-    const char* reason =
-        ERR_SYSTEM_ERROR(code) ? std::strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
-    throw Error(Reason::definitions,
-                "the console cannot use " + path + ": " + (reason == nullptr ? "it is not PEM" : reason),
-                "It needs a PEM certificate chain, and that certificate's key without a passphrase.");
-  };
   const std::string certificate = all.resolve(all.console_certificate);
-  const std::string key = all.console_key.empty() ? certificate : std::string(all.resolve(all.console_key));
-  demand(SSL_CTX_use_certificate_chain_file(context.get(), certificate.c_str()), certificate);
-  demand(SSL_CTX_use_PrivateKey_file(context.get(), key.c_str(), SSL_FILETYPE_PEM), key);
-  demand(SSL_CTX_check_private_key(context.get()), key);
+  security::load_identity(context.get(), certificate,
+                          all.console_key.empty() ? certificate : std::string(all.resolve(all.console_key)));
   return context;
 }
 
@@ -73,7 +59,7 @@ class Server {
     } else if (request.path == "/healthz") {
       reply({200, "alive\n"});
     } else if (request.path == "/readyz") {
-      pool_.answer([this] { return readiness(setup_); }, reply);
+      probes_.answer([this] { return readiness(setup_); }, reply);
     } else {
       return false;
     }
@@ -83,7 +69,7 @@ class Server {
   void serve_metrics(const Request& request, const Reply& reply) {
     if (serve_health(request, reply)) return;
     if (request.path != "/metrics") return reply({404, "This port has /metrics, /healthz and /readyz.\n"});
-    pool_.answer([this] { return metrics(setup_); }, reply);
+    scrapes_.answer([this] { return metrics(setup_); }, reply);
   }
 
   void serve_console(const Request& request, const Reply& reply) {
@@ -93,7 +79,9 @@ class Server {
 
   const runtime::SideSetup& setup_;
   channel::Loop loop_;
-  Pool pool_{loop_, 2};
+  // Apart, since anyone who can reach the console may probe.
+  Pool probes_{loop_, 1};
+  Pool scrapes_{loop_, 2};
   TlsContext tls_{nullptr, SSL_CTX_free};
   std::optional<Desk> desk_;
   std::optional<HttpPort> metrics_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The memory that the supervisor shares with its worker. It is all that is left of a worker that dies.
+// The memory that the supervisor shares with its children. It is all that is left of a worker that dies.
 
 #include <array>
 #include <atomic>

@@ -25,15 +25,14 @@ SideProcess::~SideProcess() {
 bool SideProcess::reap() {
   int status = 0;
   if (waitpid(pid_, &status, WNOHANG) != pid_) return false;
-  if (status != 0)
-    log(event::gateway_died, "the {} {}; its clients must connect again", name_, describe_exit(status));
+  if (status != 0) log(event::side_died, "the {} {}; its clients must connect again", name_, describe_exit(status));
   pid_ = 0;
   return true;
 }
 
 bool SideProcess::keep() {
-  if (pid_ != 0 && !reap()) return true;
-  if (Clock::now() < not_before_ || setup_.board.end_request != dbq::EndRequest::none) return false;
+  if (runs()) return true;
+  if (Clock::now() < not_before_) return false;
   not_before_ = Clock::now() + std::chrono::seconds(1);
   sigset_t orders{};
   for (const int signal : {quiesce_signal, leave_signal, SIGTERM, SIGINT, SIGHUP}) sigaddset(&orders, signal);

@@ -35,7 +35,8 @@ class SideProcess {
   // Gives it a few seconds to commit what its clients have settled.
   ~SideProcess();
 
-  // Starts one if there is none, unless the monitor is ending. Returns whether one runs.
+  bool runs() { return pid_ != 0 && !reap(); }
+  // Starts one if there is none. Returns whether one runs.
   bool keep();
   // It takes no more connections or messages, but goes on delivering.
   void quiesce() const;

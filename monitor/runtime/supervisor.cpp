@@ -71,6 +71,7 @@ class Supervisor {
         const bool passing = error.reason() == Reason::unreachable || error.reason() == Reason::not_yet ||
                              error.sqlstate().starts_with("53");
         if (!passing || !options_.wait_for_database || signalled_) throw;
+        if (console_) console_->keep();
         await_signal(outage.note(error));
       }
     }
@@ -144,6 +145,7 @@ class Supervisor {
     if (!options_.gateway) return;
     if (kind == dbq::StartKind::normal || kind == dbq::StartKind::restart)
       presences_[0].attempt(dbq::start_controlled_listeners);
+    if (board_->end_request != dbq::EndRequest::none) return;
     gateway_.emplace("gateway", options_.gateway, side_setup());
     // So that a client may connect as soon as the monitor says that it runs.
     await_ready(*gateway_, board_->gateway_ready);
@@ -200,7 +202,8 @@ class Supervisor {
         return board_->stage == Stage::serving && !killed_ ? status : std::nullopt;
       }
 
-      if (gateway_) gateway_->keep();
+      // A monitor that is ending takes no new clients, but still answers for its health.
+      if (gateway_) board_->end_request == dbq::EndRequest::none ? gateway_->keep() : gateway_->runs();
       if (console_) console_->keep();
       record_casualties();
       std::int64_t waiting = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// `tpmon run`: a small process with no user code, which keeps a worker and a gateway alive, and blames the right
+// `tpmon run`: a small process with no user code, which keeps its children alive, and blames the right
 // message when the worker dies. It has one thread, so that it can fork.
 
 #include <functional>

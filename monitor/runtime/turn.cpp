@@ -37,8 +37,8 @@ std::string stop_reason(const Failure& failure, const dbq::Message& message) {
   const std::string text = without_body(failure.text, message.body);
   switch (failure.cause) {
     case Cause::rollback:
-      return fmt::format("message {} rolled back {} time{}: {}", message.seq, message.rollbacks + 1,
-                         message.rollbacks == 0 ? "" : "s", text);
+      return fmt::format("message {} rolled back {}: {}", message.seq,
+                         definitions::counted(message.rollbacks + 1, "time"), text);
     case Cause::removal_error: return fmt::format("message {} could not be marked read: {}", message.seq, text);
     case Cause::commit_error: return fmt::format("message {} failed at its sync point: {}", message.seq, text);
     default: return fmt::format("the service failed on message {}: {}", message.seq, text);
@@ -58,8 +58,8 @@ class TurnTaker final : public services::Host {
     seat_.slot.queue = queue_.id;
     seat_.slot.queue_name.set(queue_.name);
     seat_.slot.service_name.set(queue_.service.name);
-    if (memory_.service == queue_.service.name) return;
-    memory_.service = queue_.service.name;
+    const std::string service = queue_.service.name + " " + queue_.service.sql + queue_.service.entry;
+    if (std::exchange(memory_.service, service) == service && memory_.trace) return;
     memory_.tally = &worker_.tallies.find(queue_.name, queue_.service.name);
     memory_.trace = std::make_unique<ServiceTrace>(worker_.tracer, queue_);
   }

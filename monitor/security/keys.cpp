@@ -12,6 +12,9 @@
 namespace tpmon::security {
 namespace {
 
+// At least 112 bits of strength.
+constexpr int security_level = 2;
+
 template <class Handle, auto release>
 using Owned = std::unique_ptr<Handle, std::integral_constant<decltype(release), release>>;
 using Context = Owned<SSL_CTX, SSL_CTX_free>;
@@ -29,6 +32,16 @@ void check_openssl(bool done, const std::string& what) {
                                                              : cause;
   ERR_clear_error();
   if (!done) throw Error(Reason::definitions, fmt::format("cannot {}: {}", what, why));
+}
+
+void load_identity(SSL_CTX* context, const std::string& certificate, const std::string& key) {
+  SSL_CTX_set_security_level(context, security_level);
+  // Or an encrypted key would have OpenSSL wait at the terminal.
+  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
+  check_openssl(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()) == 1, "use " + certificate);
+  check_openssl(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) == 1 &&
+                    SSL_CTX_check_private_key(context) == 1,
+                "use " + key + " as that certificate's unencrypted key");
 }
 
 std::string label_of(const Policy& policy, const mqsc::Object* channel) {
@@ -61,19 +74,14 @@ struct Keys::Loaded {
   [[nodiscard]] Context new_context() const {
     Context made(SSL_CTX_new_ex(library.get(), nullptr, TLS_method()));
     check_openssl(made != nullptr, "start TLS");
-    SSL_CTX_set_security_level(made.get(), 2);
-    // Or an encrypted key would have OpenSSL wait at the terminal.
-    SSL_CTX_set_default_passwd_cb(made.get(), [](char*, int, int, void*) { return -1; });
+    SSL_CTX_set_security_level(made.get(), security_level);
     return made;
   }
 
   void load_identity(const Order& order, const std::string& label) {
     SSL_CTX* holder = (identities[label] = new_context()).get();
     const std::string stem = order.repository / label;
-    check_openssl(SSL_CTX_use_certificate_chain_file(holder, (stem + ".crt").c_str()) == 1, "use " + stem + ".crt");
-    check_openssl(SSL_CTX_use_PrivateKey_file(holder, (stem + ".key").c_str(), SSL_FILETYPE_PEM) == 1 &&
-                      SSL_CTX_check_private_key(holder) == 1,
-                  "use " + stem + ".key as that certificate's unencrypted key");
+    security::load_identity(holder, stem + ".crt", stem + ".key");
     if (order.suite_b_bits == 0) return;
     STACK_OF(X509)* chain = nullptr;
     SSL_CTX_get0_chain_certs(holder, &chain);

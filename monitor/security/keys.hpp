@@ -52,6 +52,9 @@ bool has_tls(const mqsc::Object& channel);
 // The channel's CERTLABL, or with no channel or no label, the queue manager's.
 std::string label_of(const Policy& policy, const mqsc::Object* channel);
 
+// From PEM files: a certificate with its chain, and its key.
+void load_identity(ssl_ctx_st* context, const std::string& certificate, const std::string& key);
+
 // Throws "cannot WHAT", with OpenSSL's reason, unless it was done.
 void check_openssl(bool done, const std::string& what);
 

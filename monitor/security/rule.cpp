@@ -60,7 +60,7 @@ void check_map(const Rule& rule, bool only_named) {
 }  // namespace
 
 bool is_user_name(std::string_view name) {
-  return !name.empty() && name.size() <= 64 && !name.starts_with(' ') && !name.ends_with(' ') &&
+  return !name.empty() && name.size() <= longest_user_name && !name.starts_with(' ') && !name.ends_with(' ') &&
          name.find_first_of("*,") == std::string_view::npos && definitions::printable(name) == name;
 }
 

@@ -11,6 +11,7 @@
 namespace tpmon::security {
 
 constexpr std::size_t longest_channel_name = 20;
+constexpr std::size_t longest_user_name = 64;
 
 bool is_user_name(std::string_view name);
 

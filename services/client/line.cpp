@@ -39,7 +39,8 @@ ssl_st* new_tls(const Settings& settings, const std::string& host) {
   } else {
     load("ca.crt", SSL_CTX_load_verify_file);
   }
-  if (!settings.keys.empty() && std::filesystem::exists(settings.keys + "/tls.crt")) {
+  if (std::error_code unseen;
+      !settings.keys.empty() && std::filesystem::exists(settings.keys + "/tls.crt", unseen)) {
     load("tls.crt", SSL_CTX_use_certificate_chain_file);
     load("tls.key",
          [](SSL_CTX* its, const char* file) { return SSL_CTX_use_PrivateKey_file(its, file, SSL_FILETYPE_PEM); });

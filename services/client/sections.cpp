@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
+#include <boost/uuid/uuid_io.hpp>
 #include <nlohmann/json.hpp>
 
 namespace tpmon::amqp {
@@ -26,9 +27,9 @@ std::string hex(std::string_view bytes) {
 }
 
 std::string uuid_text(const pn_uuid_t& uuid) {
-  std::string text = hex({uuid.bytes, sizeof uuid.bytes});
-  for (const std::size_t place : {8, 13, 18, 23}) text.insert(place, "-");
-  return text;
+  boost::uuids::uuid value{};
+  std::ranges::copy(uuid.bytes, value.begin());
+  return to_string(value);
 }
 
 Json json_of(pn_data_t* data);

@@ -26,7 +26,7 @@ std::string unescape(std::string text) {
 
 void read_url(const std::string& url, Settings& settings) {
   static const std::regex whole("amqp(s?)://(?:([^:@/]*)(?::(.*))?@)?([^@/]+)(?:/([^@]*))?");
-  static const std::regex endpoint(R"((?:\[([^\]]+)\]|([^:\[ ]+))(?::(.*))?)");
+  static const std::regex endpoint(R"((?:\[([^\]]+)\]|([^:\[ ]+))(?::(\d{1,5}))?)");
   const auto match = [](const std::string& text, const std::regex& form) {
     std::smatch parts;
     // The URL is not repeated, since it may hold a password.
@@ -59,7 +59,10 @@ void read_ini(const std::filesystem::path& file, Settings& settings) {
       {"ssl sslkeyrepository", [&](Value text) { settings.keys = file.parent_path() / text; }},
       {"channels defrecon",
        [&](Value text) {
-         reconnects = !std::regex_match(text.substr(0, 10), std::regex("NO|DISABLED", std::regex::icase));
+         const std::string word = definitions::upper_case(text);
+         reconnects = word == "YES" || word == "QMGR";
+         if (!reconnects && word != "NO" && word != "DISABLED")
+           throw Error(Reason::usage, "'" + text + "' is not one of YES, QMGR, NO, DISABLED");
        }},
       {"channels mqreconnecttimeout",
        [&](Value text) { settings.reconnect = std::chrono::seconds(parse_integer(text, 0, 999'999'999)); }}};
@@ -96,7 +99,7 @@ Settings settings_for(const std::string& url, const Options& options) {
   Settings settings;
   read_url(url, settings);
   const std::string named = variable("MQCLNTCF");
-  if (!named.empty() || std::filesystem::exists("mqclient.ini"))
+  if (std::error_code unseen; !named.empty() || std::filesystem::exists("mqclient.ini", unseen))
     read_ini(named.empty() ? "mqclient.ini" : named, settings);
   if (!variable("MQSSLKEYR").empty()) settings.keys = variable("MQSSLKEYR");
   if (!options.user.empty()) settings.user = options.user;

@@ -23,7 +23,7 @@ struct Settings {
   std::int64_t kilobits_a_second = 100'000;
 };
 
-// These throw Error. The file is $MQCLNTCF, or mqclient.ini if the current directory has one.
+// Throws Error. The file is $MQCLNTCF, or mqclient.ini if the current directory has one.
 Settings settings_for(const std::string& url, const Options& options);
 
 }  // namespace tpmon::client

@@ -71,14 +71,10 @@ void Socket::connect(const Dialling& dialling, Clock::time_point deadline) {
       if (dialling.meanwhile) dialling.meanwhile();
     }
     if (failure != 0) continue;
-    // These find a host that has vanished within a minute, whatever the heartbeat.
-    for (const auto& [level, option, value] : {std::array<int, 3>{IPPROTO_TCP, TCP_NODELAY, 1},
-                                               {SOL_SOCKET, SO_KEEPALIVE, 1},
-                                               {IPPROTO_TCP, TCP_KEEPIDLE, 30},
-                                               {IPPROTO_TCP, TCP_KEEPINTVL, 10},
-                                               {IPPROTO_TCP, TCP_USER_TIMEOUT, 60'000}}) {
-      setsockopt(descriptor_, level, option, &value, sizeof value);
-    }
+    tune_connection(descriptor_);
+    // Keepalives wait while data is unacknowledged. Only this end gives up on it: a slow receiver may stay.
+    const int patience_ms = 60'000;
+    setsockopt(descriptor_, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms, sizeof patience_ms);
     return;
   }
   throw Refused(MqReason::host_not_available, std::strerror(failure));
@@ -143,6 +139,16 @@ void Socket::wait(bool to_write, int other, Clock::time_point until) const {
   const auto left =
       std::chrono::ceil<std::chrono::milliseconds>(std::min<Clock::duration>(until - Clock::now(), slice));
   poll(watched.data(), watched.size(), static_cast<int>(std::max<std::int64_t>(0, left.count())));
+}
+
+void tune_connection(int descriptor) {
+  for (const auto& [level, option, value] : {std::array<int, 3>{IPPROTO_TCP, TCP_NODELAY, 1},
+                                             {SOL_SOCKET, SO_KEEPALIVE, 1},
+                                             {IPPROTO_TCP, TCP_KEEPIDLE, 30},
+                                             {IPPROTO_TCP, TCP_KEEPINTVL, 10},
+                                             {IPPROTO_TCP, TCP_KEEPCNT, 3}}) {
+    setsockopt(descriptor, level, option, &value, sizeof value);
+  }
 }
 
 }  // namespace tpmon::amqp

@@ -49,4 +49,7 @@ class Socket {
   int descriptor_ = -1;
 };
 
+// For either end: it sends at once, and finds a host that has vanished within a minute, whatever the heartbeat.
+void tune_connection(int descriptor);
+
 }  // namespace tpmon::amqp

@@ -43,6 +43,7 @@ const std::vector<Part> parts{
     {"connections", idle_connections, "the memory that 1,000 idle connections take"},
     {"sites", two_sites, "a channel to another queue manager, beside a local bulk put and drain"},
     {"topics", topics, "a publisher with 1, 4 and 16 subscribers, by queues and by multicast"},
+    {"catalog", catalog, "loading up to 32,000 queues and 10,000 security records"},
 };
 
 int run(const std::vector<std::string>& words) {

@@ -78,5 +78,6 @@ void channels(Run& run);
 void idle_connections(Run& run);
 void two_sites(Run& run);
 void topics(Run& run);
+void catalog(Run& run);
 
 }  // namespace bench

@@ -37,45 +37,7 @@ Definitions read(const std::string& text, Form form = Form::text) {
 
 const std::string minimal = "dbqgrpdef -d G -k 1 -u user\ndbqdef -q A -d G -n PG\n";
 
-const std::string everything = R"(set service_group=BANK
-set tpmon_database="host=a dbname='x y' password=""#,"""
-set thread_no=7
-set tpmon_run_queue=9
-set module="./liba.so","./lib b.so"
-set tpmon_setup=a.sql,b.sql
-set dbq_rollback_retry_count=-1
-set dbq_reqbuf_retry_timer=100
-set dbq_readcheckmsg_interval=10
-set dbq_endcheckmsg_interval=0
-set dbq_endcheck_mode=NO
-set dbq_uap_stop=restart
-set dbq_read_error_uap_stop=2
-set tpmon_inhibit_command=Y
-set tpmon_dedup_window=90min
-set dbq_service="audit=audit_entry","late=late_entry","post=sql:bank.post"
-putenv EMPTY ""
-putenv WORD null
-trnstring -n PG -o "postgresql:///bank"
-trnstring -n PG -i X2 -o "postgresql:///other"
-dbqprcdef -f P1 -h "far:10020:near" -b
-
-dbqgrpdef -d PAYMENTS -p PAYSVG -k 1 -o my -s skip -c
-dbqdef -q PAY1 -d PAYMENTS -n PG -l 2147483647 -t no
-dbqdef -q PAY2 -d PAYMENTS -n PG -i X2 -l unlimited
-dbqdef -q PAY3 -d PAYMENTS -n PG
-dbqsrvdef -v post -p PAYSVG -q PAY2,PAY1 -n 2 -t 1 -c P --batch 64 --timeout 1500ms --backoff 2s --prefer-indexes Y --isolation serializable --max-attempts 3
-dbqsrvdef -v late -p PAYSVG --module "./late.so"
-
-dbqgrpdef -d AUDITS -p AUDSVG -e OTHER -s stop -t
-dbqdef -q AUDIT -d AUDITS -n PG
-dbqsrvdef -v audit -p AUDSVG
-
-dbqgrpdef -d FAR -f P1
-dbqdef -q FAR1 -d FAR -n PG
-
-dbqgrpdef -d REPLIES -k 1 -o other -u user
-dbqdef -q REPLY -d REPLIES -n PG
-)";
+const std::string everything = read_text_file(SOURCE_DIR "/tests/definitions/everything.def");
 
 TEST(Conversion, EverySettingSurvivesTextToYamlToText) {
   const std::string yaml = print_yaml(read(everything));

@@ -6,6 +6,7 @@
 
 #include "definitions/conname.hpp"
 #include "definitions/error.hpp"
+#include "definitions/qm_ini.hpp"
 
 namespace tpmon::definitions {
 namespace {

@@ -1,9 +1,11 @@
 """The web console, in Chromium and call by call."""
 
+import concurrent.futures
 import json
 import os
 import re
 import signal
+import socket
 import ssl
 import subprocess
 
@@ -58,6 +60,7 @@ class Calls(Web):
         self.assertIn("frame-ancestors 'none'", self.fetch(self.console, "/").getheader("Content-Security-Policy"))
 
     def test_a_login_ends_with_logout_a_new_password_lost_authority_or_the_user(self):
+        tokens = {}
         for user, ending in (
             ("a", lambda token: self.call(token, "logout")),
             ("b", lambda _: self.ok("tpmon user passwd b", "another-secret\n")),
@@ -68,7 +71,37 @@ class Calls(Web):
             self.call(token, "queues")
             ending(token)
             self.assertEqual(self.post(token, "queues")[0], 401, user)
+            tokens[user] = token
         self.assertEqual(self.post("", "login", {"user": "c", "password": "c-secret"})[0], 403)
+        self.ok("tpmon setmqaut -t qmgr -p c +connect")
+        self.assertEqual(self.post(tokens["c"], "queues")[0], 401)
+
+    def test_a_letter_for_another_queue_manager_is_for_administrators_and_names_no_series(self):
+        self.mqsc("DEFINE QLOCAL(FAR) USAGE(XMITQ) PUT(ENABLED)")
+        self.ok("tpmon stop --no-drain; echo x | tpmon put -q UPPER --reply-to APP.X@FAR; eedbqinhibit -q FAR")
+        self.restart()
+        letter = eventually(lambda: json.loads(self.ok("tpmon dead list --json")))[0]
+        self.ok("eedbqinhibit -q FAR -s off; tpmon setmqaut -t queue -n 'APP.*' -p bob +all")
+        token, chosen = self.log_in("bob"), {"queue": "APP.X@FAR", "id": letter["id"]}
+        self.assertEqual([self.post(token, name, chosen)[0] for name in ("letter", "replay")], [403, 403])
+        self.assertIn('tpmon_dead_letters{queue="(other)",reason="undeliverable_reply"} 1', self.fetch(self.metrics, "/metrics").text)
+        self.assertEqual(self.call(self.log_in("ann", "mqm"), "replay", **chosen, why="x" * 100_000), {"replayed": 1})
+        self.assertEqual(self.sql("SELECT max(length(why)) FROM dbq.audit"), "2003")
+
+    def test_idle_connections_give_way_before_one_that_awaits_its_answer(self):
+        token = self.log_in("ann", "mqm")
+        holder = self.spawn("tpmon", "db", "psql", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
+        holder.stdin.write("BEGIN; LOCK dbq_store.audit;\n")
+        holder.stdin.flush()
+        locks = "SELECT count(*) FROM pg_locks WHERE relation = 'dbq_store.audit'::regclass AND granted = "
+        eventually(lambda: self.sql(locks + "true") == "1")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            answer = pool.submit(self.post, token, "audit")
+            eventually(lambda: self.sql(locks + "false") == "1")
+            idle = [self.enterContext(socket.create_connection(("127.0.0.1", self.console))) for _ in range(300)]
+            self.assertEqual(idle[0].recv(1), b"")
+            holder.communicate()
+            self.assertEqual(answer.result()[0], 200)
 
     def test_each_call_needs_the_authority_of_its_command(self):
         self.poison()
@@ -117,6 +150,7 @@ class Calls(Web):
             ("skip", {"queue": "PAY"}, "seq is needed"), ("letter", {"queue": "PAY", "id": 7}, "no dead letter 7"),
             ("set-rule", {**rule, "USERSRC": "MAP) MCAUSER('mqm'"}, "USERSRC cannot be"),
             ("set-rule", {**rule, "ADDRESS": "1.2.3.999"}, "999"), ("login", {"user": "ann"}, "a password"),
+            ("queues", {str(key): 1 for key in range(65)}, "too many arguments"),
         ):
             self.assertIn(cause, self.post(token, name, arguments)[1]["error"])
         self.call(token, "set-rule", **rule, DESCR="it's') WARN(YES) DESCR('")

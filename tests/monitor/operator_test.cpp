@@ -160,6 +160,13 @@ TEST_F(Operator, OneMonitorWritesAndAnotherReads_AndChgrMovesTheRole) {
   EXPECT_TRUE(becomes(effects_query, "put=A,sent,removed"));
 }
 
+TEST_F(Operator, AnAlias_IsRefusedAndNotPassedOver) {
+  define_probe();
+  ok("echo 'DEFINE QALIAS(OTHER) TARGET(A)' | tpmon runmqsc");
+  for (const std::string command : {"eedbqstop", "eedbqstart", "eedbqinhibit", "eedbqskip"})
+    EXPECT_THAT(run(command + " -q OTHER"), Exits(1, "OTHER is not a local queue"));
+}
+
 TEST_F(Operator, GroupsOfKindZero_NameTheirReaderAndCannotMove) {
   define_text(
       "dbqprcdef -f P -h far.invalid:10020\ndbqgrpdef -d BY_NAME -e FAR\ndbqgrpdef -d BY_ADDRESS -f P\n"

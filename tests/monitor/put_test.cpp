@@ -80,8 +80,10 @@ const std::string memory_limit;
 const std::string memory_limit = "ulimit -v 400000; ";
 #endif
 
-TEST_F(Put, AnEndlessLine_IsRefusedWithLittleMemory) {
-  EXPECT_THAT(run(memory_limit + "tpmon put -q A /dev/zero"), Exits(1, "too long"));
+TEST_F(Put, AReturnInALongFirstLine_IsNotTakenForTheEndOfLines) {
+  write("long", "a\r" + std::string(300'000, 'b') + "\nnext\n");
+  ok("tpmon put -q A long");
+  EXPECT_EQ(sql("SELECT length(body) FROM dbq.get('A', 9)"), "300002,4");
 }
 
 TEST_F(Put, TheLongestMessage_GoesThrough) {

@@ -117,6 +117,13 @@ TEST_F(Library, AServicePublishesWithItsCommit_AndAnotherSeesTheTopic) {
   EXPECT_TRUE(becomes("SELECT count(*) FROM effect WHERE queue = 'B' AND body = 'jobs/7'", "1"));
 }
 
+TEST_F(System, AWrongUrlOrIniFile_IsExplainedWithoutThePassword) {
+  EXPECT_THAT(run("tpmon get -q A --url amqp://shop:secret/APP"),
+              testing::AllOf(Exits(2, "the URL is not"), Not(Exits(2, "secret"))));
+  write("mqclient.ini", "CHANNELS:\n DefRecon=OFF\n");
+  EXPECT_THAT(run("tpmon get -q A --url amqp://127.0.0.1/APP"), Exits(2, "DefRecon: 'OFF' is not one of"));
+}
+
 TEST_F(System, AResourceManagersDatabase_RefusesToPublishWhereNobodyWouldHear) {
   const std::string other = Server::shared().new_database();
   define_text("set service_group=TEST\ntrnstring -n FAR -o \"" + other +

@@ -1,4 +1,4 @@
--- Taking messages off a queue. Every way off it ends in dbq_store.remove().
+-- Taking messages off a queue. Every way off one that lasts ends in dbq_store.remove() or remove_one().
 
 -- The monitor's read. No row: another transaction has the queue. Otherwise the first row has what the scan floor
 -- needs, and each later one a message. A body longer than its share of 16 MiB is withheld, since a running total

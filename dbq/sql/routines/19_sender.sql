@@ -133,11 +133,3 @@ BEGIN
   s.messages := next_number - 1;
   PERFORM dbq_store.replace_shipment(s);
 END $$;
-
--- Replaces what a cluster sender's partner had advertised.
-CREATE OR REPLACE FUNCTION dbq_store.learn(sender_id integer, queues json) RETURNS void LANGUAGE sql AS $$
-  DELETE FROM dbq_store.cluster_queue c WHERE c.sender_id = $1;
-  INSERT INTO dbq_store.cluster_queue
-  SELECT name, $1, cluster, takes_puts FROM json_to_recordset(queues) q(name text, cluster text, takes_puts boolean)
-  WHERE dbq_store.is_object_name(name) AND dbq_store.is_object_name(cluster) ON CONFLICT DO NOTHING;
-$$;

@@ -1,0 +1,83 @@
+// The manual's commands and links.
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <regex>
+#include <set>
+
+#include "definitions/values.hpp"
+#include "installed.hpp"
+
+namespace tpmon::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Manual = Installed;
+
+// "..." stands for anything.
+bool fits(std::string shown, const std::string& output) {
+  for (const char* special : {"\\", "[", "*", "?"}) boost::replace_all(shown, special, std::string("\\") + special);
+  return fnmatch(boost::replace_all_copy(shown, "...", "*").c_str(), output.c_str(), 0) == 0;
+}
+
+// A shell block is run, a text block is what the one before it prints, and any other is a file to save.
+TEST_F(Manual, TheTutorial_DoesWhatItShows) {
+  const Janitor of_tutorial(directory / "wallets");
+  std::string script = from_prefix + "outputs=$PWD; trap 'tpmon stop --no-drain || true' ERR\n";
+  std::map<int, std::string> shown;
+  int step = 0;
+  for (const Block& block : blocks_of("docs/tutorial.md")) {
+    std::smatch file;
+    if (block.language == "sh") {
+      script += fmt::format("{{\n{}}} >\"$outputs/step-{}\" 2>&1\n", block.text, ++step);
+    } else if (block.language == "text") {
+      shown[step] = block.text;
+    } else {
+      ASSERT_TRUE(std::regex_search(block.lead, file, std::regex("Save this as `(.+)`:$"))) << block.lead;
+      script += fmt::format("cat >{} <<'END OF FILE'\n{}END OF FILE\n", file.str(1), block.text);
+    }
+  }
+  EXPECT_EQ(run(script).status, 0) << run("tail step-*").out;
+  ASSERT_GT(shown.size(), 5);
+  for (const auto& [number, text] : shown) {
+    const std::string output = read_file(directory / fmt::format("step-{}", number));
+    EXPECT_TRUE(fits(text, output)) << "The tutorial shows\n" << text << "but it printed\n" << output;
+  }
+}
+
+TEST_F(Manual, TheReadmesFirstSystem_Greets) {
+  const Janitor of_readme(directory / "hello");
+  EXPECT_THAT(ok(from_prefix + "HOME=$PWD\n" + block_with("README.md", "tpmon init")),
+              HasSubstr("Hello, world!\n"));
+}
+
+std::set<std::string> anchors_of(const fs::path& page) {
+  std::set<std::string> anchors;
+  for (const std::string& line : definitions::split(read_file(page), '\n')) {
+    if (!line.starts_with('#')) continue;
+    const std::string title = definitions::lower_case(line.substr(line.find(' ') + 1));
+    anchors.insert(boost::replace_all_copy(std::regex_replace(title, std::regex("[^a-z0-9_ -]"), ""), " ", "-"));
+  }
+  return anchors;
+}
+
+TEST_F(Manual, EveryLink_LeadsSomewhereOnceInstalled) {
+  const std::regex link(R"(\]\(([^):#]*)(?:#([^)]*))?\))");
+  int links = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(directory / "prefix/share/doc/tpmon")) {
+    const fs::path& page = entry.path();
+    if (page.extension() != ".md") continue;
+    const std::string text = read_file(page);
+    for (std::sregex_iterator each(text.begin(), text.end(), link), end; each != end; ++each, ++links) {
+      const fs::path target = each->str(1).empty() ? page : page.parent_path() / each->str(1);
+      EXPECT_TRUE(fs::exists(target) && (!(*each)[2].matched || anchors_of(target).contains(each->str(2))))
+          << page.filename() << " links to " << each->str();
+    }
+  }
+  EXPECT_GT(links, 100);
+}
+
+}  // namespace
+}  // namespace tpmon::test
