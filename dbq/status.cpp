@@ -79,31 +79,37 @@ std::vector<std::string> reader_names(Connection& connection) {
 std::vector<Backlog> backlog_of(Connection& connection, const std::string& reader) {
   const Result rows = connection.query(
       "SELECT (SELECT id FROM dbq_store.queue q WHERE q.name = queue), queue, depth, stop_reason IS NOT NULL,"
-      // This goes to the log, and the last error may quote a body.
-      "  coalesce('stopped: ' || stop_reason, replace(blocked_reason, coalesce(': ' || last_error, ''), '')), "
-      "instance"
+      "  coalesce('stopped: ' || stop_reason, blocked_reason), instance, head_seq,"
+      "  CASE WHEN right(blocked_reason, length(last_error)) = last_error THEN last_error END"
       " FROM dbq.queues WHERE reader = $1 AND (service IS NOT NULL OR forward_to IS NOT NULL) AND depth > 0"
       " ORDER BY 2",
       {reader});
   std::vector<Backlog> backlog(rows.rows());
   for (int row = 0; row < rows.rows(); ++row) {
     backlog[row] = {rows.as<QueueId>(row, 0), rows.text(row, 1), rows.integer(row, 2),
-                    rows.boolean(row, 3),     rows.text(row, 4), rows.as<MonitorId>(row, 5)};
+                    rows.boolean(row, 3),     rows.text(row, 4), rows.as<MonitorId>(row, 5),
+                    rows.integer(row, 6),     rows.text(row, 7)};
   }
   return backlog;
 }
 
+std::optional<std::string> body_of_head(Connection& connection, const Backlog& backlog) {
+  const Result row = connection.query("SELECT body FROM dbq_store.message WHERE queue_id = $1 AND seq = $2",
+                                      {backlog.id, backlog.head_seq}, Format::binary);
+  return row.rows() == 0 ? std::nullopt : std::optional(row.text(0, 0));
+}
+
 std::string describe(const std::vector<Backlog>& backlog) {
-  constexpr std::size_t most_named = 10;
   std::string text;
-  for (std::size_t i = 0; i < std::min(backlog.size(), most_named); ++i) {
+  for (std::size_t i = 0; i < std::min(backlog.size(), most_described); ++i) {
     const Backlog& each = backlog[i];
     text +=
         fmt::format("{}{} holds {}{}", i == 0 ? "" : "; ", each.queue, definitions::counted(each.depth, "message"),
                     each.cause.empty() ? "" : " (" + each.cause + ")");
   }
-  return backlog.size() > most_named ? fmt::format("{}; and {} more queues", text, backlog.size() - most_named)
-                                     : text;
+  return backlog.size() > most_described
+             ? fmt::format("{}; and {} more queues", text, backlog.size() - most_described)
+             : text;
 }
 
 std::vector<std::string> queues_without_reader(Connection& connection, const std::string& owner) {

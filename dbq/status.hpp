@@ -42,10 +42,15 @@ struct Backlog {
   bool stopped = false;
   std::string cause;  // Why it is not moving; empty if it is.
   MonitorId owner{};  // Zero when no running monitor has it.
+  std::int64_t head_seq = 0;
+  std::string error;  // The head's last error, if the cause ends with it.
 };
 
 // The queues of a reader's services, and those that it forwards, which hold messages.
 std::vector<Backlog> backlog_of(Connection& connection, const std::string& reader);
+// None if it has gone since.
+std::optional<std::string> body_of_head(Connection& connection, const Backlog& backlog);
+constexpr std::size_t most_described = 10;
 // "PAY1 holds 3 messages (stopped: ...)", for the first few.
 std::string describe(const std::vector<Backlog>& backlog);
 

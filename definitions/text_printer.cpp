@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "definitions/error.hpp"
 #include "definitions/forms.hpp"
 #include "definitions/settings.hpp"
 #include "definitions/text_lexer.hpp"
+#include "definitions/values.hpp"
 
 namespace tpmon::definitions {
 namespace {
@@ -46,6 +48,9 @@ std::string service_entries(const Definitions& definitions) {
 std::string print_text(const Definitions& definitions) {
   std::string text = operands(definitions) + operands(definitions.rules) + service_entries(definitions);
   for (const Variable& variable : definitions.environment) {
+    if ((variable.name + variable.value).find_first_of("\r\n") != std::string::npos)
+      throw Error(Reason::definitions,
+                  "variable " + printable(variable.name) + " holds a line break, which TP1/EE text cannot");
     text += fmt::format("putenv {} {}\n", quote(variable.name), quote(variable.value));
   }
   for (const auto& manager : definitions.resource_managers) text += command("trnstring", manager);

@@ -106,6 +106,7 @@ class TextReader {
 
   void read_entries(const Values& values) {
     for (const std::string& item : values) {
+      if (printable(item) != item) wrong("the value holds a line break or a control character");
       const std::size_t equals = item.find('=');
       if (equals == 0 || equals == std::string::npos || equals + 1 == item.size() || item.ends_with("=sql:")) {
         wrong("'" + item + R"(' is not "service=entry" or "service=sql:function")");

@@ -9,6 +9,7 @@
 #include "definitions/settings.hpp"
 #include "definitions/text_lexer.hpp"
 #include "definitions/values.hpp"
+#include "definitions/yaml_document.hpp"
 
 namespace tpmon::definitions {
 namespace {
@@ -207,7 +208,7 @@ class YamlReader {
   void read_service(const Entry& entry, const Group& group) {
     Service service{.line = entry.line, .name = group.name, .service_group = group.service_group};
     read_settings(entry, service);
-    if (entry.value.IsMap() && service.sql.empty() == service.entry.empty()) {
+    if ((entry.value.IsMap() || entry.value.IsNull()) && service.sql.empty() == service.entry.empty()) {
       diagnostics_.error(entry.line, "a service needs either 'sql: FUNCTION' or 'module: FILE' with 'entry: NAME'");
     }
     result_.services.push_back(service);
@@ -218,19 +219,6 @@ class YamlReader {
   std::size_t nodes_ = 0;
   std::size_t bytes_ = 0;
 };
-
-// yaml-cpp takes some hundreds of bytes for each value, so the marks that could start one are counted first.
-void check_size(const std::string& text) {
-  constexpr std::size_t most_marks = 500'000;
-  YAML::Mark place;
-  std::size_t marks = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool stands_alone = std::isspace(static_cast<unsigned char>(text[i + 1])) != 0;
-    if (text[i] == '\n') ++place.line;
-    if (std::string_view(stands_alone ? ",[{:-?." : ",[{:").find(text[i]) != std::string_view::npos) ++marks;
-    if (marks > most_marks) throw YAML::Exception(place, "the file has more than 500,000 values");
-  }
-}
 
 // YAML takes a look-alike character as part of a word, so the parser's own complaint would not name it.
 void name_lookalikes(std::string_view text, Diagnostics& diagnostics) {
@@ -253,15 +241,9 @@ void name_lookalikes(std::string_view text, Diagnostics& diagnostics) {
 Definitions read_yaml(const std::string& text, Diagnostics& diagnostics) {
   Definitions definitions;
   try {
-    check_size(text);
-    auto documents = YAML::LoadAll(text);
-    while (documents.size() > 1 && documents.back().IsNull()) documents.pop_back();
-    if (documents.size() > 1) diagnostics.error(line_of(documents[1]), "the file holds a second YAML document");
-    definitions = YamlReader(diagnostics).read(documents.empty() ? YAML::Node() : documents[0]);
+    definitions = YamlReader(diagnostics).read(load_yaml_document(text));
   } catch (const YAML::Exception& error) {
-    // That is all that yaml-cpp says at its limit on depth.
-    diagnostics.error(error.mark.line + 1,
-                      error.msg == YAML::ErrorMsg::BAD_FILE ? "values are nested too deeply" : error.msg);
+    diagnostics.error(error.mark.line + 1, error.msg);
   }
   if (diagnostics.errors() > 0) {
     name_lookalikes(text, diagnostics);

@@ -20,6 +20,12 @@ void put_back() {
   tcsetattr(STDOUT_FILENO, TCSANOW, &as_it_was);
 }
 
+winsize window() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size
+                                                                         : winsize{.ws_row = 24, .ws_col = 80};
+}
+
 }  // namespace
 
 Screen::Screen() {
@@ -44,8 +50,11 @@ Screen::~Screen() {
 }
 
 int Screen::height() {
-  winsize size{};
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
+  return window().ws_row;
+}
+
+int Screen::width() {
+  return window().ws_col;
 }
 
 void Screen::draw(const std::vector<ScreenLine>& lines) {

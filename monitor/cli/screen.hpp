@@ -24,6 +24,7 @@ class Screen {
   Screen& operator=(const Screen&) = delete;
 
   static int height();
+  static int width();
   // What is too wide is cut off.
   static void draw(const std::vector<ScreenLine>& lines);
   // Returns false if the operator has quit.

@@ -64,7 +64,23 @@ std::string rate(const Json& value) {
   return value.is_null() ? "-" : fmt::format("{:.{}f}", value.get<double>(), value > 0 && value < 10 ? 1 : 0);
 }
 
-std::vector<ScreenLine> lines_of(const Json& view, std::size_t most_lines) {
+// At spaces, and to no more than three lines each.
+std::vector<ScreenLine> folded(const std::vector<ScreenLine>& lines, std::size_t width) {
+  constexpr std::string_view indent = "    ";
+  std::vector<ScreenLine> result;
+  for (ScreenLine rest : lines) {
+    for (int folds = 0; folds < 2 && rest.text.size() >= width; ++folds) {
+      const std::size_t space = rest.text.rfind(' ', width - 1);
+      if (space == std::string::npos || space <= indent.size()) break;
+      result.push_back({rest.text.substr(0, space), rest.look});
+      rest.text.replace(0, space + 1, indent);
+    }
+    result.push_back(rest);
+  }
+  return result;
+}
+
+std::vector<ScreenLine> lines_of(const Json& view, std::size_t most_lines, std::size_t most_columns) {
   const Json& rows = view["queues"];
   std::size_t width = 5;
   std::int64_t waiting = 0;
@@ -84,17 +100,21 @@ std::vector<ScreenLine> lines_of(const Json& view, std::size_t most_lines) {
       {columns("QUEUE", "DEPTH", "OLDEST", "IN/S", "OUT/S", "STATE"), Look::heading}};
   for (std::size_t shown = 0; shown < rows.size(); ++shown) {
     const Json& row = rows[shown];
-    const std::size_t needed = (row["remedy"].is_null() ? 1 : 2) + (shown + 1 < rows.size() ? 1 : 0);
-    if (lines.size() + needed > most_lines) {
+    const std::string cause = cause_of(row);
+    const std::string way = row["forward_to"].is_null() ? "" : "on the way to " + display(row["forward_to"]) + " ";
+    std::vector<ScreenLine> own{{columns(display(row["queue"]), display(row["depth"]), age(row["oldest_age_s"]),
+                                         rate(row["in_per_s"]), rate(row["out_per_s"]), way + cause),
+                                 cause.empty() ? Look::plain : Look::trouble}};
+    if (!row["remedy"].is_null()) own.push_back({"  remedy: " + display(row["remedy"])});
+    const auto fits = [&](const std::vector<ScreenLine>& more) {
+      return lines.size() + more.size() + (shown + 1 < rows.size() ? 1 : 0) <= most_lines;
+    };
+    if (auto whole = folded(own, most_columns); !cause.empty() && fits(whole)) own = std::move(whole);
+    if (!fits(own)) {
       lines.push_back({fmt::format("and {} more; eedbqls lists them all", rows.size() - shown)});
       break;
     }
-    const std::string cause = cause_of(row);
-    const std::string way = row["forward_to"].is_null() ? "" : "on the way to " + display(row["forward_to"]) + " ";
-    lines.push_back({columns(display(row["queue"]), display(row["depth"]), age(row["oldest_age_s"]),
-                             rate(row["in_per_s"]), rate(row["out_per_s"]), way + cause),
-                     cause.empty() ? Look::plain : Look::trouble});
-    if (!row["remedy"].is_null()) lines.push_back({"  remedy: " + display(row["remedy"])});
+    lines.insert(lines.end(), own.begin(), own.end());
   }
   return lines;
 }
@@ -109,13 +129,13 @@ void top(Context& context) {
     std::this_thread::sleep_for(interval);
     view = meter.look();
     if (context.json()) return print_json(view);
-    for (const ScreenLine& line : lines_of(view, SIZE_MAX))
+    for (const ScreenLine& line : lines_of(view, SIZE_MAX, SIZE_MAX))
       print_bytes(line.text.substr(0, line.text.find_last_not_of(' ') + 1) + "\n");
     return;
   }
   const Screen screen;
   for (ScreenLine foot{"q quits"};;) {
-    std::vector<ScreenLine> lines = lines_of(view, std::max(2, Screen::height()) - 1);
+    std::vector<ScreenLine> lines = lines_of(view, std::max(2, Screen::height()) - 1, Screen::width());
     lines.resize(std::max(2, Screen::height()) - 1);
     lines.push_back(foot);
     Screen::draw(lines);

@@ -6,12 +6,20 @@
 #include "dbq/status.hpp"
 #include "dbq/upkeep.hpp"
 #include "monitor/runtime/log.hpp"
+#include "monitor/runtime/redaction.hpp"
 
 namespace tpmon::runtime {
 namespace {
 
 using std::chrono::milliseconds;
 using std::chrono::seconds;
+
+// What is held is told to the log.
+void redact(dbq::Connection& database, dbq::Backlog& held) {
+  if (held.error.empty()) return;
+  held.cause.resize(held.cause.size() - held.error.size());
+  held.cause += without_body(held.error, dbq::body_of_head(database, held).value_or(held.error));
+}
 
 class Ending {
  public:
@@ -78,6 +86,7 @@ class Ending {
         if (elsewhere && !backlog.stopped && !backlog.cause.empty()) continue;
         if (!backlog.stopped && !scheduler.stuck({place, backlog.id})) moving.push_back(backlog.id);
         held.push_back(backlog);
+        if (held.size() <= dbq::most_described) redact(database, held.back());
       }
       can_move = can_move || !moving.empty();
       wake_lanes(scheduler, place, moving);

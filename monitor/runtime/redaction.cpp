@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <array>
 #include "definitions/values.hpp"
 
 namespace tpmon::runtime {
@@ -35,7 +36,8 @@ class Marker {
     for (const std::string_view marks : {"\"\"", "''", "()"}) {
       for (std::size_t open = error_.find(marks[0]); open != npos; open = error_.find(marks[0], open + 1)) {
         const std::size_t length = error_.substr(open + 1, telling_run).find(marks[1]);
-        if (length != npos && memmem(body_.data(), body_.size(), &error_[open + 1], length) != nullptr)
+        if (length != npos && !opens_name(open) &&
+            memmem(body_.data(), body_.size(), &error_[open + 1], length) != nullptr)
           hide(open + 1, length);
       }
     }
@@ -61,6 +63,12 @@ class Marker {
   }
 
  private:
+  // A record's fields are often named as the tables and columns are, and those names are not its data.
+  [[nodiscard]] bool opens_name(std::size_t at) const {
+    return std::ranges::any_of(std::array{"relation ", "table ", "column ", "constraint "},
+                               [&](const char* noun) { return error_.substr(0, at).ends_with(noun); });
+  }
+
   void hide(std::size_t at, std::size_t length) {
     std::fill_n(hidden_.begin() + static_cast<std::ptrdiff_t>(at), length, true);
   }

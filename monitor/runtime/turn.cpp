@@ -34,7 +34,8 @@ Company company_for(const dbq::Message& message) {
 
 std::string stop_reason(const Failure& failure, const dbq::Message& message) {
   // It reaches the log in several ways. The message keeps the whole text, as its last error.
-  const std::string text = without_body(failure.text, message.body);
+  // The account of a worker's death is the monitor's own, and quotes nothing.
+  const std::string text = message.fault != nullptr ? failure.text : without_body(failure.text, message.body);
   switch (failure.cause) {
     case Cause::rollback:
       return fmt::format("message {} rolled back {}: {}", message.seq,

@@ -40,6 +40,9 @@ Address Address::parse(const std::string& text) {
     address.parts.push_back(four ? six.s6_addr[i] : six.s6_addr[i] * 256 + six.s6_addr[i + 1]);
   std::array<char, INET6_ADDRSTRLEN> shown{};
   address.text = inet_ntop(four ? AF_INET : AF_INET6, &six.s6_addr[four ? 12 : 0], shown.data(), shown.size());
+  // inet_ntop writes the deprecated ::a.b.c.d with dots, which a pattern may not have.
+  if (!four && address.text.find('.') != std::string::npos)
+    address.text = fmt::format("::{:x}:{:x}", address.parts[6], address.parts[7]);
   return address;
 }
 

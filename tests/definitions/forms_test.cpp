@@ -150,6 +150,7 @@ TEST(Text, Mistakes_AreNamedWithTheirLines) {
       {"dbqdef -q A -d G -n PG", "f:3: error: queue A is already defined on line 1"},
       {"  -l 5", "end the line above with \\"},
       {"dbqgrpdef -d H -p S\ndbqsrvdef -v x -p S", "service x is not in 'set dbq_service'"},
+      {"set dbq_service=\"x=e\3\"", "a control character"},
       {"set dbq_service=\"x=e\"\ndbqgrpdef -d H -p S\ndbqsrvdef -v x -p S", "entry e needs a module"},
       {"set dbq_service=\"x=sql:f\"\ndbqgrpdef -d H -p S\ndbqsrvdef -v x -p S -q A", "queue A is not in group H"},
       {"set dbq_inhibit_use=Y\ndbqgrpdef -d H", "f:2: error: dbq_inhibit_use needs -k 1 on every group"},
@@ -201,6 +202,22 @@ TEST(Yaml, Mistakes_AreAllReportedInOneRun) {
             HasSubstr("f:6: error: queues is given twice in G"),
             HasSubstr("f:7: error: unknown key bach; did you mean batch?"),
             HasSubstr("f:8: error: a service cannot be used with access: user")));
+}
+
+TEST(Yaml, AnEmptyService_IsAnError) {
+  EXPECT_THAT(report("groups:\n  G:\n    queues: [A]\n    services:\n      -\n", Form::yaml),
+              HasSubstr("a service needs either"));
+}
+
+TEST(Yaml, AVariableOfSeveralLines_IsNotPrintedAsText) {
+  const Definitions all = read("name: N\nenvironment: {KEY: \"a\\nb\"}", Form::yaml);
+  EXPECT_EQ(all.environment.at(0).value, "a\nb");
+  EXPECT_THROW(print_text(all), Error);
+}
+
+TEST(Yaml, AStrayComma_IsAnErrorWithItsLine) {
+  EXPECT_THAT(report(",", Form::yaml), HasSubstr("f:1: error: a comma"));
+  EXPECT_THAT(report("{name: N,\n threads: 2},\n", Form::yaml), HasSubstr("f:2: error: a comma"));
 }
 
 TEST(Yaml, AnyLineEnds_ReadTheSame) {

@@ -56,7 +56,8 @@ bool check_definitions(const std::string& input) {
   if (!described(diagnostics).empty()) return false;
   const std::string expected = print_yaml(all);
   require_same(expected, meaning(expected, Form::yaml), "printed YAML reads back");
-  require_same(expected, meaning(print_text(all), Form::text), "printed text reads back");
+  if (const auto text = accepted([&] { return print_text(all); }))
+    require_same(expected, meaning(*text, Form::text), "printed text reads back");
   require_any_line_ends(input, [](const std::string& text) { return meaning(text, form); });
   return true;
 }

@@ -1,4 +1,4 @@
-"""Bad input and floods are refused, and a client that was there all along goes on."""
+"""Bad input and floods are refused under a cap on memory, and a client that was there all along goes on."""
 
 import contextlib
 import random
@@ -34,6 +34,9 @@ class Limits(Manager):
     def setUp(self):
         super().setUp()
         self.bystander = self.connect()
+        gateway = self.gateway()
+        in_use = int(self.ok(f"awk '/^VmData/ {{ print $2 }}' /proc/{gateway}/status")) << 10
+        resource.prlimit(gateway, resource.RLIMIT_DATA, (in_use + (256 << 20),) * 2)
 
     def tearDown(self):
         self.mqsc("DEFINE QLOCAL(AFTER)")

@@ -22,7 +22,7 @@ struct Excess {
 
 // `many TEXT N` repeats a text. `yaml` and `text` check their standard input as definitions.
 constexpr const char* tools = R"(
-  many() { yes -- "$1" | head -n "$2" | tr -d '\n'; }
+  many() { head -n "$2" <(yes -- "$1") | tr -d '\n'; }
   yaml() { cat >big.yaml; tpmon check --config big.yaml; }
   text() { cat >big.def; tpmon check --config big.def; }
 )";
@@ -39,8 +39,8 @@ constexpr Excess excesses[] = {
     {"Definitions", "yes | tpmon check --config /dev/stdin", 2, "larger than 16 MiB"},
     {"SetupScript", "echo 'setup: /dev/zero' >>tpmon.yaml; tpmon apply", 2, "larger than 16 MiB"},
     {"IniFile", "ln -s /dev/zero qm.ini; tpmon check", 2, "larger than 16 MiB"},
-    {"IniErrors", "yes x | head -c 16M >mqat.ini; tpmon check", 2, "200 or more errors"},
-    {"IniStanzas", "yes x: | head -c 15M >qm.ini; tpmon check", 2, "more than 100000 stanzas and keys"},
+    {"IniErrors", "head -c 16M <(yes x) >mqat.ini; tpmon check", 2, "200 or more errors"},
+    {"IniStanzas", "head -c 15M <(yes x:) >qm.ini; tpmon check", 2, "more than 100000 stanzas and keys"},
     {"AliasBytes", "{ echo \"modules: [&a $(many x 1000000)\"; many ', *a' 10000; echo ]; } | yaml", 2,
      "aliases expand to more than 16 MiB"},
     {"AliasValues",

@@ -15,6 +15,11 @@ TEST(Redaction, WhatAnErrorQuotesOfTheBody_IsLeftOut) {
   EXPECT_EQ(without_body("no such order: 17", "17\n"), "no such order: [...]");
 }
 
+TEST(Redaction, ATableOrColumnNamedLikeAField_IsKept) {
+  const std::string error = R"(null value in column "id" of relation "account" violates not-null constraint)";
+  EXPECT_EQ(without_body(error, R"({"id": null, "account": 42})"), error);
+}
+
 TEST(Redaction, AnErrorThatQuotesNothing_IsWhole) {
   for (const char* body : {"", " ", "e", "something else entirely"})
     EXPECT_EQ(without_body("relation \"books\" does not exist", body), "relation \"books\" does not exist");

@@ -34,10 +34,15 @@ TEST(AddressPatterns, MatchTheirAddresses) {
                                                {"2001:*:1", "2001:db8::1", "2001:db8::2"},
                                                {"2001:DB8:0:0:0:*:0:0-8", "2001:db8::ff:0:8", "2001:db8::ff:0:9"},
                                                {"fe80::a-1f", "fe80::10%eth0", "fe80::20"},
+                                               {"::a01:203", "::10.1.2.3", "10.1.2.3"},
                                                {"0.*", "0.0.0.1", "::1"}}) {
     EXPECT_TRUE(AddressPattern(pattern).matches(Address::parse(inside))) << pattern;
     EXPECT_FALSE(AddressPattern(pattern).matches(Address::parse(outside))) << pattern;
   }
+}
+
+TEST(AddressPatterns, TakeAnAddressAsItIsShown) {
+  EXPECT_EQ(Address::parse("::10.1.2.3").text, "::a01:203");
 }
 
 TEST(AddressPatterns, ThatAreUnsound_AreRefused) {

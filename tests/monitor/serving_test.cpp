@@ -124,6 +124,14 @@ TEST_F(Serving, UntilEmpty_DoesNotWaitForADistantRetry) {
   EXPECT_EQ(runs(), "retry=3600000");
 }
 
+TEST_F(Serving, UntilEmpty_TellsWhyAHeadWaitsWithoutItsBody) {
+  define_probe();
+  put("A", "retry=3600000");
+  EXPECT_EQ(run("tpmon run --until-empty").status, 1);
+  sql("UPDATE dbq_store.message SET last_error = 'cannot pay retry=3600000 today'");
+  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "run again: cannot pay [...] today"));
+}
+
 TEST_F(Serving, Rotation_TakesTheQueuesInTurn) {
   define_queues("max_transactions: 1", "threads: 3");
   put("A", "a a a");

@@ -39,6 +39,8 @@ TEST_F(Top, OnATerminal_FollowsChanges_OutlivesALostConnection_AndPutsTheScreenB
   };
   EXPECT_TRUE(shows("stopped: message 1 rolled back"));
   EXPECT_TRUE(shows("and 3 more"));
+  ok("tmux -S terminal resize-window -x 80 -y 24");
+  EXPECT_TRUE(shows("eedbqskip -q B -s one -n 1"));
   EXPECT_EQ(sql("SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE datname = current_database()"
                 " AND application_name = 'tpmon' AND pid <> pg_backend_pid()"),
             "1");

@@ -111,8 +111,8 @@ TEST_F(Package, NamesItsDependenciesAndServesAnOrdinaryUser) {
   EXPECT_THAT(ok("dpkg-deb --field made/*.deb Depends"),
               testing::AllOf(HasSubstr("libpq5"), HasSubstr("libnorm1"), HasSubstr("postgresql")));
   EXPECT_EQ(ok("dpkg-deb --field made/*.deb Version | sed 's/^/tpmon /'"), ok("root/usr/bin/tpmon --version"));
-  EXPECT_EQ(ok("dpkg-deb --contents made/*.deb | grep -vE '^(drwxr-xr-x|-rw.r-.r-.|l.*) root/root'; true"), "");
-  EXPECT_EQ(ok("readelf --dynamic root/usr/bin/tpmon root/usr/lib/*.so | grep -E 'RPATH|RUNPATH'; true"), "");
+  EXPECT_EQ(ok("dpkg-deb --contents made/*.deb | grep -vE '^(drwxr-xr-x|-rw.r-.r-.|l.*) root/root' || true"), "");
+  EXPECT_EQ(ok("readelf --dynamic root/usr/bin/tpmon root/usr/lib/*.so | grep -E 'RPATH|RUNPATH' || true"), "");
 
   const Janitor of_user(directory / "home/hello");
   write("first", "set -e; unset TPMON_DATABASE; PATH=$PWD/root/usr/bin:/usr/bin HOME=$PWD/home\n" +

@@ -27,4 +27,4 @@ CREATE INDEX ON dbq_store.history (forget_at);
 CREATE INDEX ON dbq_store.queue (group_name, service);
 CREATE INDEX ON dbq_store.dead_letter (queue, reason, arrival);
 
-DROP FUNCTION IF EXISTS dbq_store.read;
+DROP FUNCTION IF EXISTS dbq_store.read, dbq_store.raise_event;

@@ -18,7 +18,7 @@ export function states(queue) {
 /** @param {Row} queue */
 function note(queue) {
   const way = queue.forward_to && `on the way to ${queue.forward_to}`;
-  const error = queue.stop_reason !== null && queue.last_error;
+  const error = queue.stop_reason?.endsWith(queue.last_error) === false && queue.last_error;
   return brief([way, queue.stop_reason ?? queue.blocked_reason ?? queue.inhibit_reason, error].filter(Boolean).join(" · "));
 }
 
