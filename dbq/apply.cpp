@@ -32,6 +32,13 @@ bool same_database(Connection& one, Connection& other) {
   return !other.query("SELECT pg_try_advisory_xact_lock($1::bigint)", {key}).boolean();
 }
 
+// ":NUMBER", unless the script has that line twice. The database may have counted from a function's body.
+std::string place_of(const std::string& line, std::string_view script) {
+  const std::size_t at = script.find(line);
+  if (line.empty() || at == std::string::npos || at != script.rfind(line)) return "";
+  return fmt::format(":{}", 1 + std::ranges::count(script.substr(0, at), '\n'));
+}
+
 class Applier {
  public:
   Applier(Databases& databases, const Definitions& definitions, const Actor& actor, bool dry_run)
@@ -198,7 +205,8 @@ class Applier {
     } catch (const Error& error) {
       if (error.reason() != Reason::failed) throw;
       throw Error(
-          Reason::definitions, fmt::format("{}: {}", all_.resolve(script).string(), error.what()),
+          Reason::definitions,
+          fmt::format("{}{}: {}", all_.resolve(script).string(), place_of(error.sql_line, sql), error.what()),
           "Nothing was applied. A setup script holds plain SQL, with no BEGIN or COMMIT, and must be safe to "
           "run again.");
     }

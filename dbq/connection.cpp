@@ -64,6 +64,16 @@ bool refused_for_good(std::string_view message) {
                              [&](const char* phrase) { return message.find(phrase) != std::string_view::npos; });
 }
 
+// PostgreSQL counts characters, from 1.
+std::string line_at(const std::string& text, long position) {
+  const int utf8 = pg_char_to_encoding("UTF8");
+  std::size_t start = 0;
+  for (std::size_t at = 0; at < text.size() && position > 1; at += PQmblenBounded(&text[at], utf8), --position) {
+    if (text[at] == '\n') start = at + 1;
+  }
+  return first_line(&text[start]);
+}
+
 }  // namespace
 
 void Result::Clear::operator()(pg_result* result) const {
@@ -289,8 +299,11 @@ std::optional<Error> Connection::error_of(const pg_result* result) const {
   }
   const auto* known =
       std::ranges::find_if(reasons, [&](const auto& each) { return state.starts_with(each.first); });
-  return Error(known == reasons.end() ? Reason::failed : known->second, field(PG_DIAG_MESSAGE_PRIMARY),
-               field(PG_DIAG_MESSAGE_HINT), state);
+  Error error(known == reasons.end() ? Reason::failed : known->second, field(PG_DIAG_MESSAGE_PRIMARY),
+              field(PG_DIAG_MESSAGE_HINT), state);
+  if (const std::string position = field(PG_DIAG_INTERNAL_POSITION); !position.empty())
+    error.sql_line = line_at(field(PG_DIAG_INTERNAL_QUERY), std::stol(position));
+  return error;
 }
 
 Error Connection::lost() const {

@@ -34,6 +34,8 @@ class Error : public std::runtime_error {
   // Empty unless the database raised the error.
   [[nodiscard]] const std::string& sqlstate() const { return sqlstate_; }
 
+  std::string sql_line;  // The line at which the database pointed, in SQL that a function ran.
+
  private:
   Reason reason_;
   std::string hint_;

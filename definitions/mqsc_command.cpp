@@ -26,6 +26,7 @@ template <class... Args>
 struct Parameter {
   std::string keyword;
   std::optional<Items> items;  // What stood in its parentheses.
+  bool folded = false;         // Some of that was in lower case, with no quotes.
 };
 
 class Lexer {
@@ -39,7 +40,9 @@ class Lexer {
       if (parameter.keyword.empty()) fail("a keyword was expected at {}", rest_.substr(0, 20));
       if (parameter.keyword.starts_with('#') || parameter.keyword.starts_with('*'))
         fail("a comment is a line of its own with * in column 1");
+      folded_ = false;
       if (skip_blanks() && take('(')) parameter.items = items(parameter.keyword);
+      parameter.folded = folded_;
     }
     if (skip_blanks()) fail("text follows the ';'; each command starts on a line of its own");
     return all;
@@ -67,7 +70,9 @@ class Lexer {
       fail("the command holds {}", lookalike.empty() ? "a character that is not ASCII outside quotes" : lookalike);
     }
     rest_.remove_prefix(text.size());
-    return upper_case(text);
+    std::string upper = upper_case(text);
+    folded_ |= upper != text;
+    return upper;
   }
 
   std::string quoted_text(const std::string& keyword) {
@@ -94,6 +99,7 @@ class Lexer {
   }
 
   std::string_view rest_;
+  bool folded_ = false;
 };
 
 std::string one_item(const Parameter& parameter) {
@@ -217,7 +223,10 @@ Command parse(std::string_view text) {
     command.name = one_item(noun);
     if (command.name.empty()) fail("the name is blank");
   }
-  for (std::size_t i = 2; i < parameters.size(); ++i) add(command, parameters[i]);
+  for (std::size_t i = 2; i < parameters.size(); ++i) {
+    add(command, parameters[i]);
+    if (parameters[i].folded) command.folded.insert(parameters[i].keyword);
+  }
   if (command.verb() == "DISPLAY" && command.noun() != "CHLAUTH" && command.noun() != "TPSTATUS" &&
       command.name.find('*') < command.name.size() - 1) {
     fail("a generic name has one '*', at its end");

@@ -3,6 +3,7 @@
 // One MQSC command: from its text, and back.
 
 #include <optional>
+#include <set>
 
 #include "definitions/mqsc_grammar.hpp"
 
@@ -21,6 +22,7 @@ struct Command {
   Attributes attributes;
   std::vector<std::string> asked;  // The attributes that a DISPLAY names.
   std::optional<Filter> filter;
+  std::set<std::string> folded;  // The keywords whose values were put in upper case, for want of quotes.
 
   [[nodiscard]] const std::string& verb() const { return form->verb; }
   [[nodiscard]] const std::string& noun() const { return form->noun; }

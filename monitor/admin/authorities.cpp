@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dbq/authority.hpp"
+#include "dbq/objects.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/security/rights.hpp"
@@ -82,6 +83,10 @@ void change_authority(Session& session, const Command& command) {
   }
   session.say(command.verb() == "SET" ? 8862 : 8863,
               command.verb() == "SET" ? "Authority record set" : "Authority record deleted");
+  const bool one_topic = record.family == "TOPIC" && record.profile.find_first_of("*?@") == std::string::npos;
+  if (command.verb() == "SET" && one_topic && !dbq::find_object(session.connection, "TOPIC", record.profile))
+    session.note(
+        fmt::format("there is no topic object {}; a profile names an object, not its TOPICSTR", record.profile));
 }
 
 void display_authorities(Session& session, const Command& command) {

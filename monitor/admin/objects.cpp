@@ -71,6 +71,8 @@ void note_effects(Session& session, const Command& command, const mqsc::Object& 
       session.note(keyword + " has no effect here" + (attribute.why.empty() ? "" : ": " + attribute.why));
     } else if (listens && object["CHLTYPE"] != "AMQP" && !(object.sends() && keyword == "LOCLADDR")) {
       session.note(keyword + " has no effect here: this channel is reached through a listener");
+    } else if (keyword == "TOPICSTR" && command.folded.contains(keyword)) {
+      session.note(fmt::format("TOPICSTR is '{}'; quote it to keep lower case", value));
     } else if (keyword == "USEDLQ" && object.sends()) {
       session.note("USEDLQ has no effect here: the receiving end's decides");
     } else if (keyword == "MAXMSGL" && std::stoul(value) > dbq::longest_body_bytes) {

@@ -85,9 +85,13 @@ void set(Context& context) {
   if (context.arguments.operands().empty() || (remove_record && context.arguments.operands().size() > 1))
     throw Error(Reason::usage, "give authorities such as +put and -get, or -remove alone");
   if (added.empty()) added.emplace_back("none");
-  run(context, remove_record ? "DELETE AUTHREC" + subject(context, "PROFILE")
-                             : "SET AUTHREC" + subject(context, "PROFILE") + keyword("AUTHADD", added) +
-                                   keyword("AUTHRMV", removed));
+  const admin::Outcome outcome =
+      run(context, remove_record ? "DELETE AUTHREC" + subject(context, "PROFILE")
+                                 : "SET AUTHREC" + subject(context, "PROFILE") + keyword("AUTHADD", added) +
+                                       keyword("AUTHRMV", removed));
+  for (const admin::Response& response : outcome.responses) {
+    if (response.id.empty()) print_warning(response.text);
+  }
   dbq::call_roll(context.databases().manager());
   if (context.json()) return print_json({{"changed", true}});
   fmt::print("The setmqaut command completed successfully.\n");

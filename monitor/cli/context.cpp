@@ -11,6 +11,7 @@
 #include "definitions/host.hpp"
 #include "definitions/load.hpp"
 #include "definitions/qm_ini.hpp"
+#include "definitions/standard_error.hpp"
 #include "definitions/values.hpp"
 #include "monitor/cli/output.hpp"
 #include "monitor/runtime/presence.hpp"
@@ -19,7 +20,7 @@ namespace tpmon::cli {
 
 void report_diagnostics(const definitions::Diagnostics& diagnostics, bool with_warnings) {
   for (const auto& each : diagnostics.all()) {
-    if (each.is_error || with_warnings) fmt::print(stderr, "{}\n", diagnostics.describe(each));
+    if (each.is_error || with_warnings) print_stderr(fmt::format("{}\n", diagnostics.describe(each)));
   }
   if (const std::size_t errors = diagnostics.errors()) {
     throw Error(Reason::definitions, fmt::format("the definitions have {}{} error{}", errors,
@@ -137,7 +138,7 @@ admin::Activity& Context::activity() {
   tracer_.emplace(admin::Tracer::Setup{
       definitions_file().parent_path() / definitions::mqat_ini,
       [address = databases().address(dbq::manager_home)] { return dbq::Connection(address, "tpmon trace"); },
-      [](const std::string& text) { print_error("tpmon: warning", text, ""); }});
+      [](const std::string& text) { print_warning(text); }});
   tracer_->follow(orders);
   return activity_.emplace(
       *tracer_,

@@ -6,6 +6,7 @@
 
 #include "dbq/dead_letters.hpp"
 #include "dbq/records.hpp"
+#include "definitions/load.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -104,6 +105,8 @@ void replay(Context& context) {
   std::optional<std::string> body;
   if (const auto file = context.arguments.text("--body")) {
     body = dbq::RecordReader(*file, {.framing = dbq::RecordFormat::Framing::whole}).next()->body;
+    if (body->starts_with(definitions::byte_order_mark))
+      print_warning(*file + " starts with a byte-order mark, which stays in the body");
   }
   change(context, "replayed", [&](dbq::Databases& databases, const dbq::DeadFilter& filter) {
     return dbq::replay_dead(databases, filter, body, context.actor());

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -26,6 +27,7 @@ struct StarterFile {
 };
 
 constexpr StarterFile starter[] = {
+#include "dbq/monitors.hpp"
 #include "starter.inc"
 };
 
@@ -97,11 +99,42 @@ void check(Context& context) {
              counted(std::ssize(all.queues), "queue"), counted(std::ssize(all.services), "service"));
 }
 
+// Only a warning, since the function may be created next.
+void warn_of_missing_functions(dbq::Databases& databases, const definitions::Definitions& all) {
+  for (const std::string& home : databases.homes()) {
+    try {
+      runtime::check_functions(all, databases.at(home));
+    } catch (const Error& error) {
+      if (error.reason() != Reason::definitions) throw;
+      print_warning(error.what(), error.hint() + " Until then its queues are blocked.");
+    }
+  }
+}
+
+void warn_of_what_needs_a_start(dbq::Connection& database, const definitions::Definitions& all,
+                                const std::vector<std::string>& changes) {
+  const bool service_changed = std::ranges::any_of(changes, [](const std::string& change) {
+    return change.starts_with("service ") && change.ends_with(": changed");
+  });
+  for (const dbq::Json& monitor : dbq::list_monitors(database)) {
+    if (monitor["name"] != all.name) continue;
+    const std::string instance = "instance " + display(monitor["instance"]);
+    if (monitor["threads"] != all.threads)
+      print_warning(instance + " keeps " + counted(monitor["threads"], "thread") + " until it is started again");
+    if (service_changed && !monitor["modules"].empty())
+      print_warning(instance + " takes the new settings, but a new module or entry only when it is started again");
+  }
+}
+
 void apply(Context& context) {
   const bool dry_run = context.arguments.has("--dry-run");
   const auto& all = context.definitions(true);
   dbq::Databases databases(context.addresses());
   const auto changes = dbq::apply(databases, all, context.actor(), dry_run);
+  if (!dry_run) {
+    warn_of_missing_functions(databases, all);
+    warn_of_what_needs_a_start(databases.manager(), all, changes);
+  }
   if (context.json()) return print_json({{"dry_run", dry_run}, {"changes", changes}});
   for (const std::string& change : changes) print_bytes(display(change) + "\n");
   if (changes.empty()) fmt::print("The catalog already matches the definitions.\n");

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -135,6 +137,14 @@ int find_and_run(Words words, std::string& name) {
   throw Error(Reason::usage, "unknown command '" + wrong + "'" + definitions::suggestion(wrong, known));
 }
 
+// Otherwise a database connection could take a closed stream's number, and be sent what is printed.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // The wrong way round, so that using it still fails.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 int exit_status(const Error& error) {
   constexpr std::string_view disk_full = "53100";
   if (error.sqlstate() == disk_full) return 75;
@@ -167,6 +177,7 @@ Commands all_commands() {
 int dispatch(Words words) {
   // A closed pipe must be an error that a get can see before it commits.
   std::signal(SIGPIPE, SIG_IGN);
+  occupy_closed_streams();
   words.front() = std::filesystem::path(words.front()).filename();
   if (!is_program(words.front())) words.erase(words.begin());
   std::string name;

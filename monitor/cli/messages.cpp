@@ -8,6 +8,7 @@
 #include "dbq/getter.hpp"
 #include "dbq/loader.hpp"
 #include "dbq/topics.hpp"
+#include "definitions/standard_error.hpp"
 #include "definitions/values.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
@@ -184,7 +185,7 @@ void subscribe(Context& context) {
     once.sa_handler = [](int) { interrupted = 1; };
     once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
     for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &once, nullptr);
-    fmt::print(stderr, "Subscribed to {}.\n", definitions::printable(listening.filter));
+    print_stderr(fmt::format("Subscribed to {}.\n", definitions::printable(listening.filter)));
   };
   listening.patience = [&](bool found_none) {
     const auto left = std::chrono::ceil<milliseconds>(deadline - std::chrono::steady_clock::now());

@@ -11,6 +11,7 @@
 #include "dbq/status.hpp"
 #include "definitions/descriptor.hpp"
 #include "definitions/mqsc_command.hpp"
+#include "definitions/standard_error.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/dump.hpp"
 #include "monitor/admin/execute.hpp"
@@ -85,7 +86,7 @@ class Runner {
   }
 
   void prompt() const {
-    if (at_terminal_) fmt::print(stderr, "mqsc> ");
+    if (at_terminal_) print_stderr("mqsc> ");
   }
 
   void echo(const std::string& number, std::string line) const {

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "definitions/descriptor.hpp"
+#include "definitions/standard_error.hpp"
 #include "definitions/values.hpp"
 #include "monitor/runtime/log.hpp"
 
@@ -22,7 +23,11 @@ void print_error(const std::string& prefix, const std::string& message, const st
   std::istringstream lines(message + "\n" + hint);
   std::string start = prefix + ": ";
   for (std::string line; std::getline(lines, line); start = "  ")
-    fmt::print(stderr, "{}{}\n", start, definitions::printable(line));
+    print_stderr(fmt::format("{}{}\n", start, definitions::printable(line)));
+}
+
+void print_warning(const std::string& message, const std::string& hint) {
+  print_error("tpmon: warning", message, hint);
 }
 
 void print_bytes(std::string_view bytes) {

@@ -11,6 +11,7 @@ namespace tpmon::cli {
 
 void print_json(const dbq::Json& json);
 void print_error(const std::string& prefix, const std::string& message, const std::string& hint);
+void print_warning(const std::string& message, const std::string& hint = {});
 void print_bytes(std::string_view bytes);
 // Throws if standard output could not take all that was printed.
 void flush_output();

@@ -50,16 +50,7 @@ dbq::Connection& Presence::connection() {
 }
 
 void Presence::check_functions() {
-  std::set<std::string> wanted;
-  for (const dbq::QueueEntry& queue : dbq::queues_since(connection(), definitions_.name, 0))
-    wanted.insert(queue.service.sql);
-  for (const definitions::Service* service : own_services(definitions_)) {
-    try {
-      if (!service->sql.empty() && wanted.erase(service->sql) > 0) dbq::find_function(connection(), service->sql);
-    } catch (const Error& error) {
-      throw at_definition(definitions_, *service, error);
-    }
-  }
+  runtime::check_functions(definitions_, connection());
 }
 
 dbq::Registration Presence::start() {

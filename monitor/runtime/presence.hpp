@@ -16,7 +16,6 @@ class Presence {
   // `id` is where it keeps the monitor's id, for the worker to see.
   Presence(Site site, const definitions::Definitions& definitions, std::atomic<dbq::MonitorId>& id);
 
-  // Throws Error(Reason::definitions) if a SQL service of a queue in this database has no function.
   void check_functions();
   // Registers the monitor and applies the start modes, in one transaction.
   dbq::Registration start();

@@ -39,6 +39,19 @@ Error at_definition(const definitions::Definitions& definitions, const definitio
           error.hint()};
 }
 
+void check_functions(const definitions::Definitions& definitions, dbq::Connection& connection) {
+  std::set<std::string> wanted;
+  for (const dbq::QueueEntry& queue : dbq::queues_since(connection, definitions.name, 0))
+    wanted.insert(queue.service.sql);
+  for (const definitions::Service* service : own_services(definitions)) {
+    try {
+      if (!service->sql.empty() && wanted.erase(service->sql) > 0) dbq::find_function(connection, service->sql);
+    } catch (const Error& error) {
+      throw at_definition(definitions, *service, error);
+    }
+  }
+}
+
 void Programs::load_modules() {
   const std::lock_guard lock(mutex_);
   for (const auto* service : own_services(definitions_)) {

@@ -1,4 +1,5 @@
 #include "monitor/runtime/progress.hpp"
+#include "definitions/standard_error.hpp"
 
 #include <fmt/format.h>
 
@@ -12,13 +13,13 @@ void ProgressLine::draw(std::int64_t waiting) {
   const double latest = static_cast<double>(processed - std::exchange(processed_, processed)) /
                         std::chrono::duration<double>(now - std::exchange(drawn_at_, now)).count();
   rate_ = rate_ == 0 ? latest : (rate_ + latest) / 2;
-  fmt::print(stderr, "\r\033[Kprocessed {}  waiting {}  {:.0f}/s  rollbacks {}  dead {}",
-             fmt::group_digits(processed), fmt::group_digits(waiting), rate_,
-             board_.tallies.total(&Tally::rollbacks), board_.tallies.total(&Tally::dead));
+  print_stderr(fmt::format("\r\033[Kprocessed {}  waiting {}  {:.0f}/s  rollbacks {}  dead {}",
+                           fmt::group_digits(processed), fmt::group_digits(waiting), rate_,
+                           board_.tallies.total(&Tally::rollbacks), board_.tallies.total(&Tally::dead)));
 }
 
 void ProgressLine::wipe() {
-  fmt::print(stderr, "\r\033[K");
+  print_stderr("\r\033[K");
 }
 
 }  // namespace tpmon::runtime

@@ -46,10 +46,16 @@ class Supervisor {
   void run() {
     // First, so that a monitor that is waiting for its database can say so.
     if (options_.console) console_.emplace("console", options_.console, side_setup()).keep();
-    prepare();
-    sigprocmask(SIG_BLOCK, &signals_, nullptr);
-    spawn(true);
-    start();
+    try {
+      prepare();
+      sigprocmask(SIG_BLOCK, &signals_, nullptr);
+      spawn(true);
+      start();
+    } catch (const Error& error) {
+      if (!applied_ || error.reason() != Reason::definitions) throw;
+      throw Error(error.reason(), error.what(),
+                  error.hint() + (error.hint().empty() ? "" : "\n") + "The definitions were applied, and stay so.");
+    }
     while (const auto status = watch()) {
       if (!replace_worker(*status)) break;
     }
@@ -91,6 +97,7 @@ class Supervisor {
     refuse_pooler(databases.address(dbq::manager_home));
     if (options_.apply) {
       const auto changes = dbq::apply(databases, setup_.definitions, options_.actor, false);
+      applied_ |= !changes.empty();
       constexpr std::size_t most_logged = 50;
       for (std::size_t i = 0; i < std::min(changes.size(), most_logged); ++i) log(event::applied, "{}", changes[i]);
       if (changes.size() > most_logged) log(event::applied, "and {} more changes", changes.size() - most_logged);
@@ -277,6 +284,7 @@ class Supervisor {
   pid_t worker_ = 0;
   std::optional<SideProcess> gateway_;
   std::optional<SideProcess> console_;
+  bool applied_ = false;
   bool signalled_ = false;
   bool killed_ = false;
   std::optional<Error> outdated_;  // A newer tpmon has migrated the database.

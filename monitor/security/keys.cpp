@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "monitor/security/cipher_spec.hpp"
+#include "services/client/openssl_error.hpp"
 
 namespace tpmon::security {
 namespace {
@@ -26,10 +27,7 @@ unsigned long suite_b_flags(int bits) {
 }  // namespace
 
 void check_openssl(bool done, const std::string& what) {
-  const char* cause = ERR_reason_error_string(ERR_peek_error());
-  const std::string why = ERR_SYSTEM_ERROR(ERR_peek_error()) ? std::strerror(ERR_GET_REASON(ERR_peek_error()))
-                          : cause == nullptr                 ? "OpenSSL refused"
-                                                             : cause;
+  const std::string why = openssl_cause();
   ERR_clear_error();
   if (!done) throw Error(Reason::definitions, fmt::format("cannot {}: {}", what, why));
 }

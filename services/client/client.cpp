@@ -27,6 +27,10 @@ const std::string& checked(const std::string& name) {
 
 }  // namespace
 
+std::string client::Receiver::name() const {
+  return outwardly([&] { return tap_->name(); });
+}
+
 std::optional<client::Message> client::Receiver::get(std::chrono::milliseconds wait) {
   return outwardly([&] { return tap_->get(wait); });
 }

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "definitions/values.hpp"
+#include "services/client/openssl_error.hpp"
 
 namespace tpmon::client {
 namespace {
@@ -28,8 +29,7 @@ ssl_st* new_tls(const Settings& settings, const std::string& host) {
     const std::string file = settings.keys + "/" + name;
     ERR_clear_error();
     if (use(context.get(), file.c_str()) == 1) return;
-    throw Refused(MqReason::ssl_initialization_error,
-                  file + " cannot be used: " + amqp::or_empty(ERR_reason_error_string(ERR_peek_error())));
+    throw Refused(MqReason::ssl_initialization_error, file + " cannot be used: " + openssl_cause());
   };
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);

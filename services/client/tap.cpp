@@ -161,6 +161,17 @@ void Tap::ask(Wire& wire, bool last_time) {
   serve(wire);
 }
 
+std::string Tap::name() {
+  Line::Lock lock = line_->lock();
+  std::string address;
+  line_->insist(lock, [&](Wire& wire) {
+    serve(wire);
+    if (link_ != nullptr) address = or_empty(pn_terminus_get_address(pn_link_remote_source(link_)));
+  });
+  if (refusal_) throw Refused(*refusal_);
+  return address;
+}
+
 std::optional<Message> Tap::get(std::chrono::milliseconds wait) {
   const Clock::time_point deadline =
       Clock::now() + std::min<std::chrono::milliseconds>(wait, std::chrono::years(100));

@@ -24,6 +24,7 @@ class Tap final : public Attachment {
   Tap(const Tap&) = delete;
   Tap& operator=(const Tap&) = delete;
 
+  std::string name();
   std::optional<Message> get(std::chrono::milliseconds wait);
   void accept();
   void unsubscribe();

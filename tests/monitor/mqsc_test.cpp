@@ -21,6 +21,13 @@ class Mqsc : public System {
   }
 };
 
+TEST_F(Mqsc, ATopicStringThatWouldNeverMatch_GetsANote) {
+  expect({{"DEFINE TOPIC(O) TOPICSTR(orders)", "Note: TOPICSTR is 'ORDERS'; quote it"},
+          {"define topic(p) topicstr('prices')", "created.\nOne MQSC"},
+          {"SET AUTHREC OBJTYPE(TOPIC) PROFILE(P) PRINCIPAL(U) AUTHADD(PUB)", "set.\nOne MQSC"}});
+  EXPECT_THAT(run("tpmon setmqaut -t topic -n prices -p u +pub"), Exits(0, "there is no topic object prices"));
+}
+
 TEST_F(Mqsc, EchoesAnswersAndSumsUp_AndGoesOnAfterAFailure) {
   const Finished done = mqsc(
       "* note\ndefine ql(a.1) +\n  maxdepth(7) defpsist(yes)\ndefine ql(a.1)\nnonsense\ndis ql(a.*) curdepth "

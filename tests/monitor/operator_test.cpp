@@ -114,6 +114,8 @@ TEST_F(Operator, Replay_KeepsIdKeyAndJobAndBypassesDedupAndExpiry) {
   EXPECT_EQ(sql("SELECT id, key, job, record, expires_at IS NULL, body FROM dbq_store.message"),
             id + "|k|j|1|t|good");
   EXPECT_THAT(run("tpmon run --until-empty; tpmon job wait j"), Exits(0, "done"));
+  write("body", "\xef\xbb\xbfgood");
+  EXPECT_THAT(run("tpmon dead replay --body body --id " + id + " 2>&1").out, HasSubstr("byte-order mark"));
 }
 
 TEST_F(Operator, ReplayIsAllOrNothing_AndItAndPurgeNeedAFilter) {

@@ -96,11 +96,39 @@ TEST_F(SettingUp, Apply_AddsQueuesAndServicesAndChangesLimitsUnderARunningMonito
   ASSERT_TRUE(becomes(effects_query, "a,b,c,d"));
   EXPECT_EQ(transactions(), "a b c,d");
 
-  define("name: TEST\ngroups: {WORK: {queues: [A], service: {sql: later}}}");
+  write("tpmon.yaml", "name: TEST\nthreads: 77\ngroups: {WORK: {queues: [A], service: {sql: later}}}");
+  EXPECT_THAT(run("tpmon apply"), testing::AllOf(Exits(0, "function later does not exist"),
+                                                 Exits(0, "threads until it is started again")));
   put("A", "e");
   ASSERT_TRUE(state_becomes("A", "blocked_reason LIKE '%function later does not exist%'", "t"));
   sql("CREATE FUNCTION later(text) RETURNS int RETURN 1");
   EXPECT_TRUE(state_becomes("A", "depth", "0"));
+}
+
+TEST_F(SettingUp, ANewModule_NeedsAStart_AndARefusedStartSaysWhatItApplied) {
+  const auto with = [&](const std::string& module) {
+    write("tpmon.yaml", "groups: {WORK: {queues: [A], service: {module: " + module + ", entry: probe}}}");
+  };
+  define_probe();
+  with("libprobe.so");
+  start_monitor();
+  with("typo.so");
+  EXPECT_THAT(run("tpmon start --no-apply"), testing::AllOf(Exits(2, "typo.so"), Not(Exits(2, "were applied"))));
+  EXPECT_THAT(run("tpmon start"), Exits(2, "The definitions were applied"));
+  with("other.so");
+  EXPECT_THAT(run("tpmon apply"), Exits(0, "a new module or entry only when it is started again"));
+}
+
+TEST_F(SettingUp, ABrokenStandardError_ChangesNoExitStatus) {
+  define("groups: {G: {access: user, queues: [A]}}");
+  for (const std::string broken : {" 2>/dev/full", " 2>&-"}) {
+    EXPECT_EQ(run("tpmon nonsense" + broken).status, 2);
+    EXPECT_EQ(run("eedbqls -q NOPE" + broken).status, 1);
+    EXPECT_EQ(run("tpmon run --until-empty --progress" + broken).status, 0);
+  }
+  put("A", "kept");
+  EXPECT_THAT(run("tpmon get -q A >&-"), Exits(1, "cannot write the output"));
+  EXPECT_EQ(state("A", "depth"), "1");
 }
 
 TEST_F(SettingUp, ASetupScript_RunsWhenItChangesAndFailsWhole) {
@@ -109,6 +137,10 @@ TEST_F(SettingUp, ASetupScript_RunsWhenItChangesAndFailsWhole) {
   ok("tpmon apply");
   write("s.sql", "INSERT INTO effect (body) VALUES ('two'); COMMIT; SELECT 1;");
   EXPECT_THAT(run("tpmon apply"), Exits(2, "s.sql"));
+  write("s.sql", "-- éééééééééééé\r\nSELEC 1;\r\nSELECT 2;\r\nSELECT 3;");
+  EXPECT_THAT(run("tpmon apply"), Exits(2, "s.sql:2: syntax error"));
+  write("s.sql", "SELECT 1;\nCREATE FUNCTION f() RETURNS int LANGUAGE sql AS $$\n  SELECT nothing\n$$;");
+  EXPECT_THAT(run("tpmon apply"), Exits(2, "s.sql:3: column"));
   EXPECT_EQ(effects(), "one");
 }
 

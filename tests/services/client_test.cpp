@@ -86,6 +86,20 @@ TEST_F(Library, ASpanIsOneTransaction_AndARefusalLeavesTheClientUsable) {
   EXPECT_EQ(state("SMALL", "depth"), "2");
 }
 
+TEST_F(Library, ItWaitsForItsOwnReplyOnATemporaryQueue_WhichARestartReplaces) {
+  Client client(url, {.reconnect = long_enough});
+  client::Receiver replies = client.receive("SYSTEM.DEFAULT.MODEL.QUEUE");
+  EXPECT_EQ(client.receive("OUT").name(), "OUT");
+  const std::string first = replies.name();
+  EXPECT_THAT(first, testing::StartsWith("AMQ."));
+  monitor->end(SIGKILL);
+  monitor = &start_monitor();
+  client.put("A", {"reconnected"});
+  EXPECT_NE(replies.name(), first);
+  client.put("A", {.body = "reply:hello", .reply_to = replies.name()});
+  EXPECT_EQ(replies.get(long_enough).value_or(Message{}).body, "hello");
+}
+
 TEST_F(Library, ItPublishesOnMoreTopicsThanItMayHaveLinks) {
   Client client(url);
   client::Receiver all = client.subscribe("t/+");

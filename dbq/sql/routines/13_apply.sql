@@ -77,6 +77,7 @@ BEGIN
                  FROM jsonb_each_text(to_jsonb(w) - '{id,sequence,revision,service,stop_reason,stop_survives_start,inhibit_reason,creator}'::text[])
                  WHERE to_jsonb(old) ->> key IS DISTINCT FROM value);
       CONTINUE WHEN change IS NULL;
+      change := replace(change, 'retired true -> false', 'back in the definitions');
       IF old.group_name IS NULL AND w.by_mqsc THEN
         change := format('joins group %s; its MAXDEPTH stays MQSC''s', w.group_name);
       END IF;

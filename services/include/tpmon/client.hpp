@@ -74,6 +74,10 @@ class Receiver {
  public:
   explicit Receiver(std::shared_ptr<Tap> tap) : tap_(std::move(tap)) {}
 
+  // The address that it receives from. For a model queue, that is the queue made from it, to give as `reply_to`;
+  // a reconnect makes another.
+  [[nodiscard]] std::string name() const;
+
   // Nothing if the time passes first. A queue's receiver waits past that for a lost connection.
   std::optional<Message> get(std::chrono::milliseconds wait = {});
   // Removes the messages that it has given. Any others are delivered again; so are these if it fails with 2003.
