@@ -452,8 +452,11 @@ class RequestAndReply(Manager):
 
 
 class Manual(Manager):
-    def test_the_first_client_works_as_printed(self):
-        page = (HERE / "../../docs/channels.md").read_text().replace("5672", str(free_port()))
+    def test_the_first_client_and_its_move_to_tls_work_as_printed(self):
+        port = str(free_port())
+        page, security = (
+            (HERE / "../../docs" / name).read_text().replace("5672", port) for name in ("channels.md", "security.md")
+        )
         setup, client = (re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1] for language in ("sh", "python"))
         self.ok(
             "tpmon stop; tpmon init hello; cd hello; echo 'DELETE CHANNEL(APP)' | tpmon runmqsc\n"
@@ -462,6 +465,8 @@ class Manual(Manager):
         self.directory /= "hello"
         self.start_monitor()
         self.assertEqual(self.ok("/usr/bin/python3", client), "Hello, world!")
+        self.ok("set -e\n" + re.search("```sh\n(mkdir tls.*?)```", security, re.DOTALL)[1])
+        eventually(lambda: self.sql("SELECT count(*) FROM hello.greeted") == "2")
 
 
 class Recovering(Manager):

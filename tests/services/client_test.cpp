@@ -96,7 +96,7 @@ TEST_F(Library, ItWaitsForItsOwnReplyOnATemporaryQueue_WhichARestartReplaces) {
   monitor = &start_monitor();
   client.put("A", {"reconnected"});
   EXPECT_NE(replies.name(), first);
-  client.put("A", {.body = "reply:hello", .reply_to = replies.name()});
+  client.put("A", {.body = "reply=hello", .reply_to = replies.name()});
   EXPECT_EQ(replies.get(long_enough).value_or(Message{}).body, "hello");
 }
 
