@@ -137,6 +137,10 @@ void save(Session& session, const Command& command, mqsc::Object object, const m
   session.say(defined ? object.kind().created : object.kind().changed,
               object.kind().title + (defined ? " created" : " changed"));
   note_effects(session, command, object);
+  if (object.noun == "LISTENER" && before == nullptr) {
+    session.note(fmt::format("it listens after START LISTENER('{}'){}", object.name,
+                             object["CONTROL"] == "MANUAL" ? "" : ", or once the queue manager next starts"));
+  }
 }
 
 [[noreturn]] void refuse_redefinition(const mqsc::Object& queue) {

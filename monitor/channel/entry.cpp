@@ -64,9 +64,10 @@ class Entry : public std::enable_shared_from_this<Entry> {
     const std::string user = arrival_.login->user.substr(0, security::longest_user_name + 1);
     const auto account = policy_->accounts.find(user);
     const std::string hash = account == policy_->accounts.end() ? "" : account->second.password;
+    const std::string wrong = arrival_.login->password.empty() ? "an empty" : "a wrong";
     hub_.passwords.check(
         {user, std::move(arrival_.login->password), hash, arrival_.applicant.address.text, arrival_.deadline,
-         [self = shared_from_this(), user, known = !hash.empty()](Passwords::Verdict verdict) {
+         [self = shared_from_this(), user, wrong, known = !hash.empty()](Passwords::Verdict verdict) {
            if (verdict == Passwords::Verdict::right) {
              self->arrival_.applicant.password_user = user;
              return self->judge();
@@ -76,7 +77,7 @@ class Entry : public std::enable_shared_from_this<Entry> {
                known ? "user '" + user + "'" : "a user that does not exist or has no password";
            self->refuse(not_authorized, "password",
                         verdict == Passwords::Verdict::wrong
-                            ? "AMQ5534: a wrong password for " + whose
+                            ? "AMQ5534: " + wrong + " password for " + whose
                             : "too many wrong passwords; that for " + whose + " was not looked at");
          }});
   }

@@ -198,6 +198,10 @@ class Passwords(Admission):
         with self.refuses(2035):
             client.await_end()
 
+    def test_a_forgotten_password_is_logged_as_empty(self):
+        self.ok(f"! echo a | tpmon put -q Q --url amqp://CLNT1@127.0.0.1:{self.port}/SVR.TEST1")
+        self.logs("an empty password for user 'CLNT1'")
+
     def test_guesses_made_side_by_side_are_not_all_looked_at(self):
         self.add_user("CLNT2")
         self.expect("CLNT2", "CLNT2")

@@ -28,6 +28,11 @@ TEST_F(Mqsc, ATopicStringThatWouldNeverMatch_GetsANote) {
   EXPECT_THAT(run("tpmon setmqaut -t topic -n prices -p u +pub"), Exits(0, "there is no topic object prices"));
 }
 
+TEST_F(Mqsc, ANewListener_SaysWhatStartsIt) {
+  expect({{"DEFINE LISTENER(A) TRPTYPE(TCP) PORT(1)", "it listens after START LISTENER('A')"},
+          {"DEFINE LISTENER(B) TRPTYPE(TCP) PORT(2) CONTROL(QMGR)", "or once the queue manager next starts"}});
+}
+
 TEST_F(Mqsc, EchoesAnswersAndSumsUp_AndGoesOnAfterAFailure) {
   const Finished done = mqsc(
       "* note\ndefine ql(a.1) +\n  maxdepth(7) defpsist(yes)\ndefine ql(a.1)\nnonsense\ndis ql(a.*) curdepth "
