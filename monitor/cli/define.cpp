@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/apply.hpp"
+#include "dbq/monitors.hpp"
 #include "definitions/descriptor.hpp"
 #include "definitions/forms.hpp"
 #include "definitions/load.hpp"
@@ -27,7 +28,6 @@ struct StarterFile {
 };
 
 constexpr StarterFile starter[] = {
-#include "dbq/monitors.hpp"
 #include "starter.inc"
 };
 

@@ -7,8 +7,8 @@
 
 #include <cstring>
 
+#include "definitions/openssl_error.hpp"
 #include "monitor/security/cipher_spec.hpp"
-#include "services/client/openssl_error.hpp"
 
 namespace tpmon::security {
 namespace {

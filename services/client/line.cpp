@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <random>
 
+#include "definitions/openssl_error.hpp"
 #include "definitions/values.hpp"
-#include "services/client/openssl_error.hpp"
 
 namespace tpmon::client {
 namespace {
