@@ -225,6 +225,7 @@ Result Connection::query_while(const std::string& sql, const Params& params, con
 }
 
 Result Connection::recurring(const std::string& sql, const Params& params, Format format) {
+  if (!keeps_statements_) return query(sql, params, format);
   const WireParams wire(params);
   const Link::Wait wait(*link_);
   auto known = prepared_.find(sql);

@@ -71,7 +71,7 @@ class Connection {
   // The same, calling `meanwhile` while the server works.
   Result query_while(const std::string& sql, const Params& params, const std::function<void()>& meanwhile,
                      Format format = Format::text);
-  // The same, prepared on first use: for what a monitor runs all day.
+  // The same, for what a monitor runs all day. After keep_statements() it is prepared on first use.
   Result recurring(const std::string& sql, const Params& params = {}, Format format = Format::text);
   // Hands over one row at a time, so that a result of any size takes little memory.
   void stream(const std::string& sql, const Params& params, const std::function<void(const Result&)>& each_row);
@@ -80,6 +80,8 @@ class Connection {
 
   // With a patience, a query or script that has no reply for that long loses the connection.
   void set_patience(std::optional<std::chrono::milliseconds> patience) { patience_ = patience; }
+  // For a session that is this connection's alone. A command's may be a pooler's, which changes under it.
+  void keep_statements() { keeps_statements_ = true; }
   [[nodiscard]] const std::shared_ptr<Link>& link() const { return link_; }
   // The handler sees each notice first, and returns whether it has dealt with it.
   void on_notice(std::function<bool(const pg_result*)> handler) { notices_->handler = std::move(handler); }
@@ -116,6 +118,7 @@ class Connection {
   std::unique_ptr<pg_conn, Finish> connection_;
   std::shared_ptr<Link> link_;
   std::optional<std::chrono::milliseconds> patience_;
+  bool keeps_statements_ = false;
   std::map<std::string, std::string> prepared_;
 };
 

@@ -8,12 +8,11 @@ std::size_t raise_events(Connection& connection, const std::string& queue, std::
   return commit_one(connection, "SELECT dbq_store.raise_events($1, $2)", {queue, all}).integer();
 }
 
-TraceOrders trace_orders(Connection& connection, bool recurring) {
-  const std::string sql =
+TraceOrders trace_orders(Connection& connection) {
+  const Result row = connection.recurring(
       "SELECT m.name, extract(epoch FROM altered_at), attributes ->> 'ACTVTRC' = 'ON', attributes ->> 'ACTVCONO' = "
       "'ENABLED'"
-      " FROM dbq_store.manager m, dbq_store.object WHERE family = 'QMGR'";
-  const Result row = recurring ? connection.recurring(sql) : connection.query(sql);
+      " FROM dbq_store.manager m, dbq_store.object WHERE family = 'QMGR'");
   return {row.text(0, 0), row.text(0, 1), {row.boolean(0, 2), row.boolean(0, 3)}};
 }
 

@@ -17,7 +17,6 @@ struct TraceOrders {
   std::string altered_at;  // By the last ALTER QMGR.
   definitions::TraceSwitches switches;
 };
-// With `recurring` the statement is prepared, which a command's pooled session may not allow.
-TraceOrders trace_orders(Connection& connection, bool recurring = false);
+TraceOrders trace_orders(Connection& connection);
 
 }  // namespace tpmon::dbq

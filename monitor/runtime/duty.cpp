@@ -13,6 +13,7 @@ namespace tpmon::runtime {
 dbq::Connection connect(const Site& site, const std::string& application) {
   dbq::Connection connection(site.address, application);
   connection.set_patience(dbq::lease);
+  connection.keep_statements();
   PQsetNoticeProcessor(
       connection.native(),
       [](void* /*unused*/, const char* text) { log(event::notice, "{}", definitions::trim(text)); }, nullptr);

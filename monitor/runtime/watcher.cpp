@@ -50,7 +50,7 @@ void Watcher::run(dbq::Connection& connection) {
 }
 
 void Watcher::update_plans(dbq::Connection& connection) {
-  if (tracer_ != nullptr) tracer_->follow(dbq::trace_orders(connection, true));
+  if (tracer_ != nullptr) tracer_->follow(dbq::trace_orders(connection));
   planner_.update(connection, instance_);
   ready_ = planner_.has_shared();
 }
