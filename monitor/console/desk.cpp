@@ -44,7 +44,7 @@ bool is_cross_site(const Request& request) {
 // No argument is nested, and copying what is would recurse as deep as the sender liked.
 Json parse_arguments(const std::string& body) {
   constexpr int most_arguments = 64;
-  const Json arguments = Json::parse(
+  Json arguments = Json::parse(
       body,
       [keys = 0](int depth, Json::parse_event_t event, Json& /*value*/) mutable {
         if (event == Json::parse_event_t::key && ++keys > most_arguments)
