@@ -307,7 +307,7 @@ class Doubt(Sites):
         self.assertEqual(twin.depth(), 0)
 
     def back_up(self, site):
-        site.ok('pg_dump --clean "$TPMON_DATABASE" >backup.sql')
+        site.ok('"$TPMON_TEST_PG_DUMP" --clean "$TPMON_DATABASE" >backup.sql')
 
     def restore(self, site):
         self.halt(site)

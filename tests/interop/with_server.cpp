@@ -12,6 +12,7 @@ int main(int /*argc*/, char** argv) try {
   const tpmon::test::Server& server = tpmon::test::Server::shared();
   setenv("TPMON_TEST_SERVER", server.address().c_str(), 1);
   setenv("TPMON_TEST_BUILD", BUILD_DIR, 1);
+  setenv("TPMON_TEST_PG_DUMP", server.embedded().program("pg_dump").c_str(), 1);
   const pid_t child = fork();
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
