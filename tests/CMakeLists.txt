@@ -30,9 +30,10 @@ endforeach()
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_custom_target(cobol_modules DEPENDS ${cobol_modules})
 
+# Playwright 1.61 is the last that runs on Node.js 18, which Debian 12 has.
 set(clients ${PROJECT_BINARY_DIR}/clients)
 add_custom_command(OUTPUT ${clients}/node_modules/rhea/package.json
-                   COMMAND npm install --silent --prefix ${clients} rhea@3.0.5 playwright-core@1.64.1 typescript@5.9.3)
+                   COMMAND npm install --silent --prefix ${clients} rhea@3.0.5 playwright-core@1.61.1 typescript@5.9.3)
 add_custom_target(node_modules DEPENDS ${clients}/node_modules/rhea/package.json)
 
 tpmon_layer(test_support tests/support SOURCES support/process.cpp support/proxy.cpp support/server.cpp support/system.cpp
