@@ -94,7 +94,7 @@ TEST_F(Backup, DuringASlowDump_AMonitorStartsAppliesAndVacuumsAndWritersGoOn) {
   write("tpmon.yaml", "groups: {G: {queues: [A, B], service: {sql: f, batch: 1000}}}");
   EXPECT_TRUE(start_monitor().logs("queue B"));
   ok("seq 40000 | tpmon put -q B; tpmon drain -q B");
-  EXPECT_TRUE(becomes("SELECT vacuum_count > 0 FROM pg_stat_user_tables WHERE relname = 'message'", "t"));
+  EXPECT_TRUE(vacuums_while_serving("B"));
   ok("tpmon stop");
   finish(*dump);
 }

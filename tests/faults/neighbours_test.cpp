@@ -15,7 +15,15 @@ class Neighbours : public System {
         becomes("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = "
                 "'client backend'",
                 "1"));
+    await_counts();
     updates_by_migrations_ = updates();
+  }
+
+  // PostgreSQL 14 shows counts late, but in the order of their reports.
+  void await_counts() {
+    sql("CREATE TABLE marker (); ANALYZE marker");
+    EXPECT_TRUE(becomes("SELECT pg_stat_get_analyze_count('marker'::regclass)", "1"));
+    sql("DROP TABLE marker");
   }
 
   int updates() {
@@ -25,6 +33,7 @@ class Neighbours : public System {
   // A session reports its counts when it ends.
   long entries_read_once_deleted(int messages) {
     EXPECT_TRUE(becomes("SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'tpmon TEST %'", "0"));
+    await_counts();
     EXPECT_TRUE(becomes(
         fmt::format("SELECT n_tup_del >= {} FROM pg_stat_user_tables WHERE relname = 'message'", messages), "t"));
     return std::stol(

@@ -307,13 +307,13 @@ class Doubt(Sites):
         self.assertEqual(twin.depth(), 0)
 
     def back_up(self, site):
-        site.ok('"$TPMON_TEST_PG_DUMP" --clean "$TPMON_DATABASE" >backup.sql')
+        site.ok('"$TPMON_TEST_PG_DUMP" "$TPMON_DATABASE" >backup.sql')
 
     def restore(self, site):
         self.halt(site)
         site.ok(
-            """psql -Xq "$TPMON_DATABASE" -c 'DROP SCHEMA dbq, dbq_store, public CASCADE; CREATE SCHEMA public'
-               psql -Xq "$TPMON_DATABASE" <backup.sql"""
+            """psql -Xq "$TPMON_DATABASE" -c 'DROP OWNED BY CURRENT_USER CASCADE'
+               psql -Xq -v ON_ERROR_STOP=1 "$TPMON_DATABASE" <backup.sql"""
         )
         site.monitor = site.start_monitor()
 

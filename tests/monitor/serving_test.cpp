@@ -210,7 +210,7 @@ TEST_F(Serving, TheMonitorVacuumsItsOwnTables) {
   sql("ALTER TABLE dbq_store.message SET (autovacuum_enabled = off); SELECT dbq.put_many('A', "
       "array_fill('x'::text, ARRAY[60000]))");
   start_monitor();
-  EXPECT_TRUE(becomes("SELECT vacuum_count > 0 FROM pg_stat_user_tables WHERE relname = 'message'", "t"));
+  EXPECT_TRUE(vacuums_while_serving("A"));
 }
 
 TEST_F(Serving, Sigterm_FinishesTheTransactionInFlightAndNoMore) {

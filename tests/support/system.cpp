@@ -126,6 +126,12 @@ testing::AssertionResult System::becomes(const std::string& query, const std::st
   return testing::AssertionFailure() << query << " gave " << last.substr(0, 2000) << ", never " << rows;
 }
 
+testing::AssertionResult System::vacuums_while_serving(const std::string& queue) {
+  return becomes(
+      "SELECT vacuum_count > 0 FROM pg_stat_user_tables, dbq.put('" + queue + "', 'x') WHERE relname = 'message'",
+      "t");
+}
+
 testing::AssertionResult System::blocked(int sessions) {
   return becomes(
       "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",

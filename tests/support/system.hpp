@@ -67,6 +67,8 @@ class System : public testing::Test {
   void put(const std::string& queue, const std::string& words);
   // Waits until the query gives these rows.
   testing::AssertionResult becomes(const std::string& query, const std::string& rows);
+  // Messages trickle onto the queue meanwhile, since an idle session of PostgreSQL 14 keeps its counts to itself.
+  testing::AssertionResult vacuums_while_serving(const std::string& queue);
   // Waits until this many sessions are waiting for a lock.
   testing::AssertionResult blocked(int sessions = 1);
   // Columns of dbq.queues for a queue.
