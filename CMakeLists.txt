@@ -19,6 +19,8 @@ if(TPMON_SANITIZE)
   # GCC's warnings that follow the flow of values misfire on instrumented code.
   add_compile_options(-fsanitize=${TPMON_SANITIZE} -fno-sanitize-recover=all -O1 -g1
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  # ThreadSanitizer ignores the fences in Asio, which can add a report but not hide one.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=${TPMON_SANITIZE})
 endif()
 
