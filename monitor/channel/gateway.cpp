@@ -40,7 +40,7 @@ class Gateway {
       try {
         work();
       } catch (const Error& error) {
-        hub_.loop.post([this, error] { abandon(error.what()); });
+        hub_.loop.post([this, cause = std::string(error.what())] { abandon(cause); });
       }
     }).detach();
   }

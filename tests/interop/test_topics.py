@@ -203,7 +203,7 @@ class Subscribing(Topics):
         self.assertEqual(local.interrupt(), 0)
         killed.process.send_signal(signal.SIGKILL)
         eventually(lambda: self.publish("t/1") == "0")
-        self.assertEqual(self.sql("SELECT count(*) FROM dbq_store.message"), "0")
+        eventually(lambda: self.sql("SELECT count(*) FROM dbq_store.message") == "0")
 
     def durable(self, topic="t", **options):
         connection = self.connect(**options)
