@@ -1,13 +1,12 @@
 #include "dbq/apply.hpp"
 
-#include <fmt/core.h>
-
+#include <deque>
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "dbq/deployment.hpp"
 #include "dbq/json.hpp"
 #include "dbq/schema.hpp"
-#include "definitions/load.hpp"
 #include "definitions/settings.hpp"
 
 namespace tpmon::dbq {
@@ -32,26 +31,35 @@ bool same_database(Connection& one, Connection& other) {
   return !other.query("SELECT pg_try_advisory_xact_lock($1::bigint)", {key}).boolean();
 }
 
-// ":NUMBER", unless the script has that line twice. The database may have counted from a function's body.
-std::string place_of(const std::string& line, std::string_view script) {
-  const std::size_t at = script.find(line);
-  if (line.empty() || at == std::string::npos || at != script.rfind(line)) return "";
-  return fmt::format(":{}", 1 + std::ranges::count(script.substr(0, at), '\n'));
-}
-
 class Applier {
  public:
-  Applier(Databases& databases, const Definitions& definitions, const Actor& actor, bool dry_run)
-      : databases_(databases), all_(definitions), actor_(actor), dry_run_(dry_run) {
+  Applier(Databases& databases, const Definitions& definitions, const Actor& actor, const ApplyOptions& options)
+      : databases_(databases), all_(definitions), actor_(actor), options_(options) {
     for (const auto& group : all_.groups) groups_[group.name] = &group;
     for (const auto& queue : all_.queues) {
       if (const auto* manager = all_.home_of(queue)) place(name_of(*manager));
     }
   }
 
-  // The queue manager's database comes last, so that it never forwards to a queue that is not there yet.
   std::vector<std::string> run() {
-    for (auto home = homes_.rbegin(); home != homes_.rend(); ++home) apply_at(*home);
+    // The queue manager's database comes last, so that it never forwards to a queue that is not there yet.
+    std::ranges::reverse(homes_);
+    for (const std::string& home : homes_) wanted_[home] = describe(home);
+    // Each host may reach the other databases by its own addresses.
+    Json catalog = wanted_[manager_home];
+    catalog.erase("resource_managers");
+    const Deployment deployment(all_, to_text(catalog));
+    if (options_.dry_run) {
+      patiently([&] { go_through(deployment, Pass::dry_run); });
+      return changes_;
+    }
+    // A migration commits ahead of the rest and ends the older monitors, so all that could refuse is tried first.
+    if (std::ranges::any_of(homes_, [&](const std::string& home) { return is_outdated(databases_.at(home)); })) {
+      patiently([&] { go_through(deployment, Pass::rehearsal); });
+      changes_.clear();
+    }
+    for (const std::string& home : homes_) prepare(home);
+    go_through(deployment, Pass::real);
     return changes_;
   }
 
@@ -100,7 +108,7 @@ class Applier {
             {"inhibit_on_fault", all_.rules.inhibit_use},
             {"inhibit_by_command", all_.rules.inhibit_use || all_.rules.inhibit_command},
             {"dedup_window", interval_text(all_.rules.dedup_window)},
-            {"history", at_home && group.history.count() > 0 ? Json(interval_text(group.history)) : Json()},
+            {"history", group.history.count() > 0 ? Json(interval_text(group.history)) : Json()},
             {"reader", or_null(owned ? all_.name : group.reader)},
             {"stop_survives_start", false},
             {"by_mqsc", queue.by_mqsc}};
@@ -154,17 +162,27 @@ class Applier {
     changes_.push_back(home == manager_home ? change : "on " + home + ": " + change);
   }
 
-  void prepare(const std::string& home, const Json& wanted) {
+  void prepare(const std::string& home) {
     Connection& connection = databases_.at(home);
     Array names(Array::Of::text);
-    for (const Json& queue : wanted["queues"]) names.add(queue["name"].get_ref<const std::string&>());
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+    for (const Json& queue : wanted_[home]["queues"]) names.add(queue["name"].get_ref<const std::string&>());
     for (bool more = true; more;) {
-      try {
+      patiently([&] {
         Transaction transaction(connection);
         for (const std::string& step : migrate(connection)) note(home, step);
         more = connection.query("SELECT dbq_store.make_sequences($1, 500)", {names}).boolean();
         transaction.commit();
+      });
+    }
+  }
+
+  // Again for a few seconds, while other sessions hold what a migration must lock.
+  void patiently(const std::function<void()>& work) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+    const std::vector<std::string> noted = changes_;
+    for (;; changes_ = noted) {
+      try {
+        return work();
       } catch (const Error& error) {
         if (error.reason() != Reason::not_yet || std::chrono::steady_clock::now() >= deadline) throw;
         std::this_thread::sleep_for(std::chrono::milliseconds(400));
@@ -172,52 +190,50 @@ class Applier {
     }
   }
 
-  void apply_at(const std::string& home) {
-    Connection& connection = databases_.at(home);
-    const Json wanted = describe(home);
-    if (!dry_run_) prepare(home, wanted);
-    Transaction transaction(connection);
-    for (const std::string& step : migrate(connection)) note(home, step);
-    connection.script("SET LOCAL lock_timeout = '2s'");
-    const Result rows = connection.query("SELECT * FROM dbq_store.apply($1, $2, $3, $4)",
-                                         {to_text(wanted), dry_run_, actor_.who, null_if_empty(actor_.why)});
-    for (int row = 0; row < rows.rows(); ++row) {
-      note(home, (rows.is_null(row, 0) ? "" : "queue " + rows.text(row, 0) + ": ") + rows.text(row, 1));
+  // Only a real one commits, and only once all has passed. A dry run leaves out the setup scripts too.
+  enum class Pass { dry_run, rehearsal, real };
+
+  void go_through(const Deployment& deployment, Pass pass) {
+    Connection& manager = databases_.manager();
+    std::deque<Transaction> transactions;
+    for (const std::string& home : homes_) transactions.emplace_back(databases_.at(home));
+    // This one comes first, or two applies could wait for each other where no server would see it.
+    lock_for_apply(manager);
+    for (const std::string& home : homes_) {
+      for (const std::string& step : migrate(databases_.at(home))) note(home, step);
     }
-    if (home == manager_home) {
-      for (const std::string& script : all_.setup) run_setup(connection, script);
+    if (options_.for_a_start) deployment.check_not_superseded(manager);
+    for (const std::string& home : homes_) apply_at(home, pass);
+    deployment.record(manager);
+    for (const std::string& script : deployment.run_scripts(manager, pass == Pass::dry_run))
+      note(manager_home, "setup script " + script + ": run");
+    for (const std::string& home : homes_) {
+      if (options_.check) options_.check(home);
     }
-    if (!dry_run_) transaction.commit();
+    for (const std::string& home : homes_) databases_.at(home).query("SELECT dbq_store.apply_groups(true)");
+    if (pass != Pass::real) return;
+    for (Transaction& transaction : transactions) transaction.commit();
   }
 
-  void run_setup(Connection& connection, const std::string& script) {
-    const std::string sql = definitions::read_text_file(all_.resolve(script));
-    const Result changed = connection.query(
-        "INSERT INTO dbq_store.setup_script AS s VALUES ($1, $2, sha256($3)) ON CONFLICT (reader, name)"
-        " DO UPDATE SET digest = excluded.digest WHERE s.digest <> excluded.digest",
-        {all_.name, script, Bytes{sql}});
-    if (changed.affected_rows() == 0) return;
-    note(manager_home, "setup script " + script + ": run");
-    if (dry_run_) return;
-    try {
-      // Through EXECUTE, a COMMIT in the script is an error and cannot end this transaction.
-      connection.query("SELECT dbq_store.run_script($1)", {sql});
-    } catch (const Error& error) {
-      if (error.reason() != Reason::failed) throw;
-      throw Error(
-          Reason::definitions,
-          fmt::format("{}{}: {}", all_.resolve(script).string(), place_of(error.sql_line, sql), error.what()),
-          "Nothing was applied. A setup script holds plain SQL, with no BEGIN or COMMIT, and must be safe to "
-          "run again.");
+  void apply_at(const std::string& home, Pass pass) {
+    Connection& connection = databases_.at(home);
+    // One database's transaction is idle while another runs the scripts.
+    connection.script("SET LOCAL lock_timeout = '2s'; SET LOCAL idle_in_transaction_session_timeout = 0");
+    const Result rows =
+        connection.query("SELECT * FROM dbq_store.apply($1, $2, $3, $4)",
+                         {to_text(wanted_[home]), pass != Pass::real, actor_.who, null_if_empty(actor_.why)});
+    for (int row = 0; row < rows.rows(); ++row) {
+      note(home, (rows.is_null(row, 0) ? "" : "queue " + rows.text(row, 0) + ": ") + rows.text(row, 1));
     }
   }
 
   Databases& databases_;
   const Definitions& all_;
   const Actor& actor_;
-  bool dry_run_;
+  const ApplyOptions& options_;
   std::map<std::string, const definitions::Group*> groups_;
   std::vector<std::string> homes_{manager_home};
+  std::map<std::string, Json> wanted_;  // By home.
   std::map<std::string, std::string> home_by_manager_;
   std::vector<std::string> changes_;
 };
@@ -233,8 +249,8 @@ Addresses addresses_of(const Definitions& definitions, const std::string& manage
 }
 
 std::vector<std::string> apply(Databases& databases, const Definitions& definitions, const Actor& actor,
-                               bool dry_run) {
-  return Applier(databases, definitions, actor, dry_run).run();
+                               const ApplyOptions& options) {
+  return Applier(databases, definitions, actor, options).run();
 }
 
 }  // namespace tpmon::dbq

@@ -73,18 +73,40 @@ Function find_function(Connection& connection, const std::string& name) {
     throw Error(Reason::definitions, fmt::format("function {} does not exist in the queue's database", name),
                 "Create it there, or list its file under setup in the definitions.");
   }
+  if (!rows.is_null(0, 6)) {
+    throw Error(Reason::definitions,
+                fmt::format("{} belongs to role {}, and stands in a schema where any role may create functions",
+                            rows.text(0, 5), rows.text(0, 6)),
+                "If it is the service, give it to the monitor's role, or revoke CREATE on the schema from PUBLIC.");
+  }
   if (rows.is_null(0, 1)) {
     throw Error(Reason::definitions, fmt::format("{} cannot be a service", rows.text(0, 5)),
                 "A service is a function of one text, bytea, jsonb or dbq.message that returns one value or void, "
                 "or of an array of these that returns an array or void.");
   }
-  if (rows.rows() > 1 && !rows.is_null(1, 1)) {
+  if (rows.rows() > 1 && !rows.is_null(1, 1) && rows.is_null(1, 6)) {
     throw Error(Reason::definitions,
                 fmt::format("both {} and {} could be the service", rows.text(0, 5), rows.text(1, 5)),
                 "Drop or rename one of them.");
   }
   return {rows.text(0, 0), static_cast<Function::Takes>(rows.integer(0, 1) - 1), rows.boolean(0, 2),
           rows.boolean(0, 3), rows.boolean(0, 4)};
+}
+
+void check_role(Connection& connection, const std::string& role) {
+  const Result found = connection.query(
+      "SELECT pg_has_role(session_user, oid, CASE WHEN current_setting('server_version_num')::integer >= 160000"
+      " THEN 'SET' ELSE 'MEMBER' END), oid::regrole, quote_ident(session_user) FROM pg_roles WHERE rolname::text = "
+      "$1",
+      {role});
+  if (found.rows() == 0) {
+    throw Error(Reason::definitions, fmt::format("role {} does not exist", role),
+                "Create it, and grant it to the monitor's role.");
+  }
+  if (!found.boolean()) {
+    throw Error(Reason::definitions, fmt::format("the monitor may not take role {}", role),
+                fmt::format("Run GRANT {} TO {}.", found.text(0, 1), found.text(0, 2)));
+  }
 }
 
 }  // namespace tpmon::dbq

@@ -44,5 +44,7 @@ struct Function {
 
 // Throws Error(Reason::definitions) unless there is exactly one function of that name that can be a service.
 Function find_function(Connection& connection, const std::string& name);
+// Throws Error(Reason::definitions) unless the session may take that role.
+void check_role(Connection& connection, const std::string& role);
 
 }  // namespace tpmon::dbq

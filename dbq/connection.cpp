@@ -30,6 +30,16 @@ constexpr std::array<std::pair<std::string_view, Reason>, 20> reasons{{
     {"42501", Reason::refused},
 }};
 
+// At a higher level of messages, the server would not say that a commit was cancelled.
+std::string set_own_settings(const std::string& scope) {
+  std::string statements;
+  for (const char* setting : {"search_path = pg_catalog, pg_temp", "client_min_messages = warning",
+                              "standard_conforming_strings = on", "array_nulls = on", "DateStyle = ISO"}) {
+    statements += "SET " + scope + " " + setting + ";";
+  }
+  return statements;
+}
+
 std::string first_line(const char* message) {
   const std::string_view text = message;
   return std::string(definitions::trim(text.substr(0, text.find('\n'))));
@@ -57,11 +67,19 @@ ParsedOptions parse_connection_string(const std::string& database) {
   return options;
 }
 
-// libpq gives no SQLSTATE for a failed connection.
-bool refused_for_good(std::string_view message) {
-  return std::ranges::any_of(std::array{"does not exist", "authentication failed", "no password supplied",
-                                        "pg_hba.conf", "permission denied for"},
-                             [&](const char* phrase) { return message.find(phrase) != std::string_view::npos; });
+// Whether the server refused the role or the database. libpq keeps no SQLSTATE of a failed connection, so this
+// tries once more, with the code in place of the server's translated words.
+bool refused_for_good(PGconn* failed) {
+  if (PQconnectionNeedsPassword(failed) != 0) return true;
+  PQsetErrorVerbosity(failed, PQERRORS_SQLSTATE);
+  PQreset(failed);
+  std::istringstream lines(PQerrorMessage(failed));
+  for (std::string line; std::getline(lines, line);) {
+    for (const char* state : {" 28000", " 28P01", " 3D000", " 42501"}) {
+      if (line.ends_with(state)) return true;
+    }
+  }
+  return false;
 }
 
 // PostgreSQL counts characters, from 1.
@@ -128,7 +146,7 @@ void Connection::Finish::operator()(pg_conn* connection) const {
   PQfinish(connection);
 }
 
-Connection::Connection(const std::string& database, const std::string& application) {
+Connection::Connection(const std::string& database, const std::string& application, Settings own) {
   parse_connection_string(database);
   // The user's string overrides what stands before dbname. The keepalives find a dead server within 15 s.
   const std::array<std::pair<const char*, const char*>, 10> settings{
@@ -145,10 +163,12 @@ Connection::Connection(const std::string& database, const std::string& applicati
   std::array<const char*, settings.size()> keys{};
   std::array<const char*, settings.size()> values{};
   for (std::size_t i = 0; i < settings.size(); ++i) std::tie(keys[i], values[i]) = settings[i];
+  const auto started = std::chrono::steady_clock::now();
   connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
   if (PQstatus(native()) != CONNECTION_OK) {
     const std::string message = "cannot reach the database: " + each_hosts_failure(PQerrorMessage(native()));
-    if (refused_for_good(message)) {
+    // A server that refuses does so at once. One that is silent must not be waited for twice.
+    if (std::chrono::steady_clock::now() - started < std::chrono::seconds(2) && refused_for_good(native())) {
       throw Error(Reason::refused, message, "Check the database's name, the role and its password.");
     }
     throw Error(Reason::unreachable, message, "Check that PostgreSQL is running there, then run this again.");
@@ -159,6 +179,20 @@ Connection::Connection(const std::string& database, const std::string& applicati
   }
   link_ = std::make_shared<Link>(socket());
   receive_notices();
+  use(own);
+}
+
+void Connection::use(Settings settings) {
+  if (settings == Settings::whole_session) script(set_own_settings("SESSION"));
+  settings_ = settings;
+}
+
+std::string Connection::local_settings() const {
+  return settings_ == Settings::each_transaction ? set_own_settings("LOCAL") : "";
+}
+
+bool Connection::needs_transaction() const {
+  return settings_ == Settings::each_transaction && PQtransactionStatus(native()) == PQTRANS_IDLE;
 }
 
 void Connection::receive_notices() {
@@ -216,6 +250,12 @@ Result Connection::query(const std::string& sql, const Params& params, Format fo
 
 Result Connection::query_while(const std::string& sql, const Params& params, const std::function<void()>& meanwhile,
                                Format format) {
+  if (needs_transaction()) {
+    Transaction transaction(*this);
+    Result result = query_while(sql, params, meanwhile, format);
+    transaction.commit();
+    return result;
+  }
   const WireParams wire(params);
   const Link::Wait wait(*link_);
   const int sent = PQsendQueryParams(native(), sql.c_str(), wire.count, nullptr, wire.values.data(),
@@ -225,7 +265,7 @@ Result Connection::query_while(const std::string& sql, const Params& params, con
 }
 
 Result Connection::recurring(const std::string& sql, const Params& params, Format format) {
-  if (!keeps_statements_) return query(sql, params, format);
+  if (settings_ != Settings::whole_session) return query(sql, params, format);
   const WireParams wire(params);
   const Link::Wait wait(*link_);
   auto known = prepared_.find(sql);
@@ -240,6 +280,11 @@ Result Connection::recurring(const std::string& sql, const Params& params, Forma
 
 void Connection::stream(const std::string& sql, const Params& params,
                         const std::function<void(const Result&)>& each_row) {
+  if (needs_transaction()) {
+    Transaction transaction(*this);
+    stream(sql, params, each_row);
+    return transaction.commit();
+  }
   const WireParams wire(params);
   if (PQsendQueryParams(native(), sql.c_str(), wire.count, nullptr, wire.values.data(), wire.lengths.data(),
                         wire.formats.data(), static_cast<int>(Format::binary)) == 0) {
@@ -312,8 +357,9 @@ Error Connection::lost() const {
 }
 
 Transaction::Transaction(Connection& connection, Kind kind) : connection_(connection) {
-  connection_.script(kind == ordinary ? "BEGIN ISOLATION LEVEL READ COMMITTED"
-                                      : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+  connection_.script((kind == ordinary ? "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                                       : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;") +
+                     connection_.local_settings());
 }
 
 Transaction::~Transaction() {
@@ -347,7 +393,7 @@ bool sessions_are_pooled(const std::string& database) {
   Connection other(database);
   const auto session = [](Connection& connection) {
     connection.set_patience(std::chrono::seconds(10));
-    return connection.query("SELECT pg_backend_pid()").text();
+    return connection.query("SELECT pg_catalog.pg_backend_pid()").text();
   };
   const std::string first = session(one);
   for (int round = 0; round < 8; ++round) {

@@ -63,15 +63,24 @@ struct Notification {
   std::string payload;
 };
 
+// tpmon's statements need certain settings, above all a search path with no other role's functions in it. This is
+// how a connection gets them.
+enum class Settings {
+  as_configured,     // It does not.
+  each_transaction,  // The session may be a pooler's or a service's, so a lone query gets a transaction too.
+  whole_session,     // It is this connection's alone. Its recurring statements are prepared.
+};
+
 class Connection {
  public:
-  explicit Connection(const std::string& database, const std::string& application = "tpmon");
+  explicit Connection(const std::string& database, const std::string& application = "tpmon",
+                      Settings own = Settings::as_configured);
 
   Result query(const std::string& sql, const Params& params = {}, Format format = Format::text);
   // The same, calling `meanwhile` while the server works.
   Result query_while(const std::string& sql, const Params& params, const std::function<void()>& meanwhile,
                      Format format = Format::text);
-  // The same, for what a monitor runs all day. After keep_statements() it is prepared on first use.
+  // The same, for what a monitor runs all day. With Settings::whole_session it is prepared on first use.
   Result recurring(const std::string& sql, const Params& params = {}, Format format = Format::text);
   // Hands over one row at a time, so that a result of any size takes little memory.
   void stream(const std::string& sql, const Params& params, const std::function<void(const Result&)>& each_row);
@@ -80,8 +89,9 @@ class Connection {
 
   // With a patience, a query or script that has no reply for that long loses the connection.
   void set_patience(std::optional<std::chrono::milliseconds> patience) { patience_ = patience; }
-  // For a session that is this connection's alone. A command's may be a pooler's, which changes under it.
-  void keep_statements() { keeps_statements_ = true; }
+  void use(Settings settings);
+  // What gives the open transaction those settings. It is empty if nothing need.
+  [[nodiscard]] std::string local_settings() const;
   [[nodiscard]] const std::shared_ptr<Link>& link() const { return link_; }
   // The handler sees each notice first, and returns whether it has dealt with it.
   void on_notice(std::function<bool(const pg_result*)> handler) { notices_->handler = std::move(handler); }
@@ -113,12 +123,13 @@ class Connection {
   void receive_notices();
   void await_reply();
   Result collect(int sent);
+  [[nodiscard]] bool needs_transaction() const;
 
   std::unique_ptr<Notices> notices_ = std::make_unique<Notices>();
   std::unique_ptr<pg_conn, Finish> connection_;
   std::shared_ptr<Link> link_;
   std::optional<std::chrono::milliseconds> patience_;
-  bool keeps_statements_ = false;
+  Settings settings_ = Settings::as_configured;
   std::map<std::string, std::string> prepared_;
 };
 

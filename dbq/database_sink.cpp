@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "dbq/canceller.hpp"
 #include "dbq/control.hpp"
 #include "dbq/loader.hpp"
 #include "dbq/upkeep.hpp"
@@ -54,7 +55,7 @@ class DatabaseSink : public Sink {
     if (target_.is_topic) {
       return connection_
           .query_while(
-              "SELECT accepted FROM dbq_store.publish_batch(NULL, true, $1, $2, $3, $4, array_fill($5::text, "
+              "SELECT accepted FROM dbq_store.publish_batch(NULL, $1, $2, $3, $4, array_fill($5::text, "
               "ARRAY[cardinality($2::bytea[])]), $6, $7)",
               {target_.name, bodies, key_array, dedup_array, request_.correlation_id, request_.expiry,
                request_.reply_to},
@@ -70,7 +71,8 @@ class DatabaseSink : public Sink {
     return row.integer(0, 1);
   }
 
-  void commit() override {
+  void commit(const std::function<void()>& committing) override {
+    committing();
     if (transaction_) transaction_->commit();
     transaction_.reset();
     committed_queue_ = queue_;
@@ -87,6 +89,8 @@ class DatabaseSink : public Sink {
     if (job.queue) queue_ = committed_queue_ = job.queue;
     return job.records_in;
   }
+
+  [[nodiscard]] std::function<void()> canceller() const override { return canceller_of(connection_); }
 
   // With no monitor running, nothing else keeps the depth cheap to read.
   void tidy() override {

@@ -1,11 +1,16 @@
 #include "dbq/databases.hpp"
 
+#include "dbq/catch_up.hpp"
+
 namespace tpmon::dbq {
 
 Connection& Databases::at(const std::string& home) {
   const auto found = connections_.find(home);
   if (found != connections_.end()) return found->second;
-  return connections_.emplace(home, open_ ? open_(home, address(home)) : Connection(address(home))).first->second;
+  Connection opened =
+      open_ ? open_(home, address(home)) : Connection(address(home), "tpmon", Settings::each_transaction);
+  if (!open_) catch_up_counters(opened);
+  return connections_.emplace(home, std::move(opened)).first->second;
 }
 
 const std::string& Databases::address(const std::string& home) const {

@@ -27,6 +27,8 @@ class Databases {
 
   Connection& at(const std::string& home);
   Connection& manager() { return at(manager_home); }
+  // After its connection was lost. The next use makes another.
+  void forget(const std::string& home) { connections_.erase(home); }
   // The same databases, by connections of its own.
   [[nodiscard]] Databases another() const { return Databases(addresses_, open_); }
   [[nodiscard]] const std::string& address(const std::string& home) const;

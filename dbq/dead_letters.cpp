@@ -1,6 +1,11 @@
 #include "dbq/dead_letters.hpp"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
+#include <thread>
+
+#include "definitions/values.hpp"
 
 namespace tpmon::dbq {
 namespace {
@@ -11,15 +16,83 @@ Params with_filter(const DeadFilter& filter, const Params& more = {}) {
   return params;
 }
 
-std::int64_t change_dead(Databases& databases, const DeadFilter& filter, const char* sql, const Params& more) {
-  const FoundDead found = find_dead(databases, filter);
+FoundDead find_to_change(Databases& databases, const DeadFilter& filter) {
+  FoundDead found = find_dead(databases, filter);
   if (filter.id && found.count > 1)
     throw Error(Reason::usage, "dead letters in several databases have that id", "Add -q ORIGIN.");
-  std::int64_t count = 0;
-  for (Connection* database : found.databases)
-    count += commit_one(*database, sql, with_filter(filter, more)).integer();
-  return count;
+  return found;
 }
+
+// A replay, a database at a time. It goes on in rounds while a reader is making room.
+class Replayer {
+ public:
+  Replayer(const DeadFilter& filter, const Replay& replay, const Actor& actor)
+      : filter_(filter), replay_(replay), actor_(actor) {}
+
+  void run(Connection& connection) {
+    using Clock = std::chrono::steady_clock;
+    newest_ = most_ = std::nullopt;
+    for (auto deadline = Clock::now() + replay_.wait;;) {
+      const std::int64_t before = replayed;
+      if (!round(connection)) return;
+      if (replayed > before) deadline = Clock::now() + replay_.wait;
+      if (Clock::now() >= deadline) return;
+      if (replayed == before) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+  }
+
+  std::int64_t replayed = 0;
+  std::optional<Error> obstacle;  // One that waiting will not clear, if there is such.
+
+ private:
+  // Returns whether another could replay more.
+  bool round(Connection& connection) {
+    constexpr std::int64_t letters_a_round = 10'000;
+    Transaction transaction(connection);
+    const Result rows = connection.query(
+        "SELECT * FROM dbq_store.replay($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+        with_filter(filter_,
+                    {replay_.new_body ? Param(Bytes{*replay_.new_body}) : Param(std::nullopt), replay_.new_key,
+                     newest_, most_, actor_.who, null_if_empty(connection.storable(actor_.why))}));
+    std::int64_t moved = 0;
+    std::int64_t held = 0;
+    std::int64_t waiting = 0;
+    for (int row = 0; row < rows.rows(); ++row) {
+      moved += rows.integer(row, 1);
+      held += rows.integer(row, 2);
+      waiting += rows.integer(row, 3);
+      if (rows.integer(row, 2) > 0 && (!obstacle || may_pass(*obstacle))) note_obstacle(rows, row);
+    }
+    const bool saw_only_some = most_ == moved + held;
+    // A round that moves nothing must leave the letters on their DEADQs.
+    if (moved > 0) {
+      transaction.commit();
+      replayed += moved;
+      newest_ = rows.integer(0, 0);
+    }
+    // Later rounds look only a little past the letters that will not move, so that each costs the same.
+    if (newest_) most_ = held - waiting + letters_a_round;
+    return waiting > 0 || saw_only_some;
+  }
+
+  static bool may_pass(const Error& error) {
+    return error.reason() == Reason::queue_full || error.reason() == Reason::write_inhibited;
+  }
+
+  void note_obstacle(const Result& rows, int row) {
+    const std::string code = rows.text(row, 4);
+    const Reason reason = code == "TP002"   ? Reason::queue_full
+                          : code == "TP003" ? Reason::write_inhibited
+                                            : Reason::refused;
+    obstacle.emplace(reason, rows.text(row, 5), rows.text(row, 6), code);
+  }
+
+  const DeadFilter& filter_;
+  const Replay& replay_;
+  const Actor& actor_;
+  std::optional<std::int64_t> newest_;
+  std::optional<std::int64_t> most_;
+};
 
 }  // namespace
 
@@ -55,17 +128,29 @@ FoundDead find_dead(Databases& databases, const DeadFilter& filter) {
   return found;
 }
 
-std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const std::optional<std::string>& new_body,
-                         const Actor& actor) {
-  if (new_body && !filter.id) throw Error(Reason::usage, "a new body corrects one dead letter, and needs --id");
-  return change_dead(databases, filter, "SELECT dbq_store.replay($1, $2, $3, $4, $5, $6, $7)",
-                     {new_body ? Param(Bytes{*new_body}) : Param(std::nullopt), actor.who,
-                      null_if_empty(databases.manager().storable(actor.why))});
+std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const Replay& replay, const Actor& actor) {
+  if ((replay.new_body || replay.new_key) && !filter.id)
+    throw Error(Reason::usage, "a new body or key corrects one dead letter, and needs --id");
+  const FoundDead found = find_to_change(databases, filter);
+  Replayer replayer(filter, replay, actor);
+  for (Connection* database : found.databases) replayer.run(*database);
+  const std::int64_t left = found.count - replayer.replayed;
+  if (left <= 0 || !replayer.obstacle) return replayer.replayed;
+  const Error& cause = *replayer.obstacle;
+  throw Error(cause.reason(),
+              fmt::format("{} replayed, and {} left: {}", definitions::counted(replayer.replayed, "dead letter"),
+                          left, cause.what()),
+              cause.hint(), cause.sqlstate());
 }
 
 std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor) {
-  return change_dead(databases, filter, "SELECT dbq_store.purge($1, $2, $3, $4, $5, $6)",
-                     {actor.who, null_if_empty(databases.manager().storable(actor.why))});
+  std::int64_t count = 0;
+  for (Connection* database : find_to_change(databases, filter).databases) {
+    count += commit_one(*database, "SELECT dbq_store.purge($1, $2, $3, $4, $5, $6)",
+                        with_filter(filter, {actor.who, null_if_empty(database->storable(actor.why))}))
+                 .integer();
+  }
+  return count;
 }
 
 }  // namespace tpmon::dbq

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -29,9 +30,17 @@ struct FoundDead {
 // Throws if the filter's queue or id is unknown.
 FoundDead find_dead(Databases& databases, const DeadFilter& filter);
 
-// Each is one transaction in each database, and returns how many it took.
-std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const std::optional<std::string>& new_body,
-                         const Actor& actor);
+struct Replay {
+  // For one letter.
+  std::optional<std::string> new_body;
+  std::optional<std::string> new_key;
+  // For a reader to make room, each time there is none.
+  std::chrono::milliseconds wait{0};
+};
+// Replays every letter that its queue takes, oldest first, and returns how many. If any is left, it then throws
+// with both counts and the cause.
+std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const Replay& replay, const Actor& actor);
+// One transaction in each database. Returns how many it took.
 std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor);
 
 }  // namespace tpmon::dbq

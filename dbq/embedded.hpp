@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -12,7 +13,7 @@ class EmbeddedServer {
  public:
   explicit EmbeddedServer(const std::filesystem::path& directory);
 
-  // Creates and starts it as needed. Returns its connection string.
+  // Makes it private, and creates and starts it as needed. Returns its connection string.
   [[nodiscard]] std::string start() const;
   // Returns false if it was not running.
   [[nodiscard]] bool stop() const;
@@ -27,8 +28,14 @@ class EmbeddedServer {
   [[nodiscard]] std::string url() const;
   [[nodiscard]] std::filesystem::path socket_directory() const;
   void create_directory() const;
+  void shut_out_others() const;
   void create_cluster() const;
-  [[noreturn]] void fail(const std::string& what) const;
+  // Those that a cluster of an earlier version lacks. They are added once, so its owner can override them.
+  [[nodiscard]] bool has_later_settings() const;
+  void add_later_settings() const;
+  void launch() const;
+  [[nodiscard]] std::uintmax_t log_size() const;
+  [[noreturn]] void fail(const std::string& what, std::uintmax_t logged_before) const;
 
   std::filesystem::path directory_;
 };

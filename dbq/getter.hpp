@@ -8,6 +8,7 @@
 #include <string>
 
 #include "dbq/json.hpp"
+#include "dbq/line_rule.hpp"
 
 namespace tpmon::dbq {
 
@@ -18,6 +19,8 @@ struct GetRequest {
   // For the first message, or with `most` for all of them.
   std::chrono::milliseconds wait{0};
   std::function<void()> on_commit = [] {};
+  // With a rule, it throws at a message that the rule keeps out, and leaves that and the rest.
+  const LineRule* lines = nullptr;
 };
 
 // Takes messages until the queue is empty. Those shown are committed only once `flush` has returned.
@@ -26,6 +29,7 @@ void get(Connection& connection, const GetRequest& request, const Shown& shown, 
 void get_once(Connection& connection, const GetRequest& request, const Shown& shown,
               const std::function<void()>& flush, std::int64_t& taken);
 
-void browse(Connection& connection, const std::string& queue, std::optional<std::int64_t> most, const Shown& shown);
+void browse(Connection& connection, const std::string& queue, std::optional<std::int64_t> most, const Shown& shown,
+            const LineRule* lines = nullptr);
 
 }  // namespace tpmon::dbq

@@ -5,7 +5,7 @@
 namespace tpmon::dbq {
 
 JobLock::JobLock(const std::string& database, const std::string& job)
-    : connection_(database, "tpmon job"), transaction_(connection_) {
+    : connection_(database, "tpmon job", Settings::each_transaction), transaction_(connection_) {
   // The short wait is for a run that has just been killed, whose backend may not have noticed yet.
   connection_.script("SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = 0");
   try {

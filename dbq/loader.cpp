@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
-#include <thread>
 
+#include "dbq/canceller.hpp"
 #include "dbq/digest.hpp"
 
 namespace tpmon::dbq {
@@ -19,7 +19,14 @@ constexpr std::size_t chunk_bytes = std::size_t{2} << 20;
 
 class Loader {
  public:
-  Loader(Sink& sink, const Load& request) : request_(request), reader_(request.path, request.format), sink_(sink) {}
+  Loader(Sink& sink, const Load& request, LoadWatch& watch)
+      : request_(request),
+        watch_(watch),
+        reader_(request.path, request.format, &watch.signals),
+        sink_(sink),
+        standing_{.has_dedup = request.format.has_dedup(), .could_be_job = request.could_be_job} {
+    watch_.cancel_with(sink.canceller());
+  }
 
   Loaded run() {
     try {
@@ -33,13 +40,13 @@ class Loader {
       }
       return loaded_;
     } catch (const Error& error) {
-      throw explain(error);
+      throw explained(error);
     }
   }
 
  private:
   void survey() {
-    reader_.make_rewindable();
+    reader_.make_repeatable();
     Digest digest;
     for (std::int64_t i = 0; i < request_.skip && reader_.skip();) ++i;
     while (const auto record = reader_.next()) {
@@ -55,13 +62,17 @@ class Loader {
   }
 
   void resume_job() {
-    loaded_.skipped = sink_.resume_job(file_);
-    job_ = true;
+    standing_.skipped = loaded_.skipped = sink_.resume_job(file_);
+    standing_.job_records = file_.records;
+    standing_.chosen_queue = sink_.chosen_queue();
+    watch_.note(standing_);
   }
 
   void skip_records() {
-    const std::int64_t wanted = job_ ? loaded_.skipped : request_.skip;
-    for (loaded_.skipped = 0; loaded_.skipped < wanted && reader_.skip();) ++loaded_.skipped;
+    const std::int64_t wanted = request_.job ? loaded_.skipped : request_.skip;
+    std::int64_t passed = 0;
+    while (passed < wanted && reader_.skip()) ++passed;
+    standing_.skipped = loaded_.skipped = passed;
   }
 
   [[nodiscard]] std::int64_t records_in() const { return loaded_.skipped + loaded_.submitted + loaded_.duplicate; }
@@ -95,7 +106,7 @@ class Loader {
   };
 
   Sent send(std::size_t count) {
-    if (job_ && records_in() + static_cast<std::int64_t>(count) > file_.records) fail_changed();
+    watch_.signals.check();
     // Holding more leaves these in place.
     std::vector<const Record*> records(count);
     for (std::size_t i = 0; i < count; ++i) records[i] = &held_[i];
@@ -112,21 +123,37 @@ class Loader {
   }
 
   void commit(std::int64_t records) {
-    in_doubt_ = records;
-    sink_.commit();
-    in_doubt_ = 0;
+    try {
+      sink_.commit([&] {
+        // Only the answer to a resend can settle the doubt, so a signal does not prevent one.
+        if (standing_.in_doubt > 0) return;
+        note_doubt(records);
+        watch_.signals.check();
+      });
+    } catch (const Error& error) {
+      if (error.reason() != Reason::unreachable) note_doubt(0);
+      throw;
+    }
+    standing_.committed += records;
+    standing_.chosen_queue = sink_.chosen_queue();
+    note_doubt(0);
+  }
+
+  void note_doubt(std::int64_t records) {
+    standing_.in_doubt = records;
+    watch_.note(standing_);
   }
 
   // Throws the error unless it is worth another try.
   void wait_after(const Error& error) {
     if (error.reason() != Reason::queue_full && error.reason() != Reason::contention) throw error;
-    in_doubt_ = 0;
     if (!waiting_since_) waiting_since_ = Clock::now();
     const auto waited = Clock::now() - *waiting_since_;
     if (waited >= request_.wait) throw error;
     sink_.tidy();
-    std::this_thread::sleep_for(std::clamp<Clock::duration>(
-        waited / 2, std::chrono::milliseconds(5), std::chrono::milliseconds(request_.atomic ? 1000 : 200)));
+    using std::chrono::milliseconds;
+    watch_.signals.pause(std::clamp(std::chrono::ceil<milliseconds>(waited / 2), milliseconds(5),
+                                    milliseconds(request_.atomic ? 1000 : 200)));
   }
 
   void put_in_chunks() {
@@ -152,7 +179,6 @@ class Loader {
         counted_at = records_in();
       }
     }
-    if (job_ && records_in() != file_.records) fail_changed();
   }
 
   void put_all_at_once() {
@@ -160,7 +186,6 @@ class Loader {
       try {
         skip_records();
         while (read_ahead()) count(send(held_.size()));
-        if (job_ && records_in() != file_.records) fail_changed();
         commit(loaded_.submitted + loaded_.duplicate);
         return;
       } catch (const Error& error) {
@@ -185,52 +210,32 @@ class Loader {
     }
   }
 
-  [[noreturn]] void fail_changed() const {
-    throw Error(Reason::refused, reader_.name() + " changed while it was being loaded");
-  }
-
-  Error explain(const Error& error) {
-    std::string message = error.what();
-    if (sink_.inhibit_after(error)) {
-      message += "; " + request_.target.name + " is now write-inhibited";
-    }
-    const std::int64_t in_doubt = error.reason() == Reason::unreachable ? in_doubt_ : 0;
-    const std::string hint = error.hint().empty() ? "" : error.hint() + " ";
-    if (loaded_.submitted + loaded_.duplicate + in_doubt + (job_ ? loaded_.skipped : 0) == 0) {
-      return {error.reason(), message, hint + "No record was put.", error.sqlstate()};
-    }
-
-    message += job_ ? fmt::format("\n{} of {} records are in", records_in(), file_.records)
-                    : fmt::format("\n{} record{} in", records_in(), records_in() == 1 ? " is" : "s are");
-    if (in_doubt > 0) message += fmt::format(", and it is unknown whether the next {} are", in_doubt);
-    if (job_ || request_.format.has_dedup()) {
-      return {error.reason(), message, hint + "Run the same command again to continue; no record will be repeated.",
-              error.sqlstate()};
-    }
-    std::string advice = fmt::format("To continue, run it again with --skip {}", records_in());
-    if (in_doubt > 0) advice += fmt::format(", or with --skip {} if those arrived", records_in() + in_doubt);
-    if (const auto queue = sink_.chosen_queue()) advice += fmt::format(", and -q {} to keep the order", *queue);
-    return {Reason::partly_done, message,
-            hint + advice + (request_.could_be_job ? ". With --job, a rerun finds its own place." : ".")};
+  Error explained(const Error& error) {
+    if (watch_.signals.has_come() && (error.reason() == Reason::not_yet || was_cancelled(error)))
+      return explain(StopSignals::error(), Ending::interruption, standing_);
+    const std::string inhibited =
+        sink_.inhibit_after(error) ? "; " + request_.target.name + " is now write-inhibited" : "";
+    return explain({error.reason(), error.what() + inhibited, error.hint(), error.sqlstate()},
+                   reader_.has_changed() ? Ending::changed_input : Ending::failure, standing_);
   }
 
   const Load& request_;
+  LoadWatch& watch_;
   RecordReader reader_;
   Sink& sink_;
-  bool job_ = false;  // It has been resumed.
+  Standing standing_;
   JobFile file_;
   std::deque<Record> held_;
   std::size_t held_bytes_ = 0;
   std::optional<Error> bad_record_;
   std::optional<Clock::time_point> waiting_since_;
-  std::int64_t in_doubt_ = 0;
   Loaded loaded_;
 };
 
 }  // namespace
 
-Loaded load(Sink& sink, const Load& request) {
-  return Loader(sink, request).run();
+Loaded load(Sink& sink, const Load& request, LoadWatch& watch) {
+  return Loader(sink, request, watch).run();
 }
 
 }  // namespace tpmon::dbq

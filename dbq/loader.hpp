@@ -9,6 +9,7 @@
 
 #include "dbq/databases.hpp"
 #include "dbq/jobs.hpp"
+#include "dbq/load_watch.hpp"
 #include "dbq/records.hpp"
 
 namespace tpmon::dbq {
@@ -44,11 +45,14 @@ class Sink {
   // Adds to the open transaction, or starts one. Returns how many were not duplicates. It may call `meanwhile`.
   virtual std::int64_t send(std::span<const Record* const> records, std::int64_t first_number,
                             const std::function<void()>& meanwhile) = 0;
-  virtual void commit() = 0;
+  // It calls `committing` just before the step that may commit, and lets its error through.
+  virtual void commit(const std::function<void()>& committing) = 0;
   virtual void roll_back() = 0;
 
   // Returns how many records the job's earlier runs have put.
   virtual std::int64_t resume_job(const JobFile& /*file*/) { return 0; }
+  // What another thread can call to make a waiting send fail, if there is such a thing.
+  [[nodiscard]] virtual std::function<void()> canceller() const { return {}; }
   // Now and then, and before a wait for room.
   virtual void tidy() {}
   // The most that one transaction could ever put.
@@ -61,7 +65,7 @@ class Sink {
 
 std::unique_ptr<Sink> database_sink(Databases& databases, const Load& request);
 
-// The error of a load that fails says how many records are in and how to go on.
-Loaded load(Sink& sink, const Load& request);
+// The error of a load that fails or is interrupted says how many records are in and how to go on.
+Loaded load(Sink& sink, const Load& request, LoadWatch& watch);
 
 }  // namespace tpmon::dbq

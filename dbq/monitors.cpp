@@ -1,5 +1,7 @@
 #include "dbq/monitors.hpp"
 
+#include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "dbq/schema.hpp"
@@ -7,6 +9,10 @@
 namespace tpmon::dbq {
 
 namespace {
+
+// In the order of the enums.
+constexpr std::array<const char*, 4> end_request_names{nullptr, "when_empty", "normal", "no_drain"};
+constexpr std::array waits_for_names{"thread", "max_transactions", "cobol", "suspect"};
 
 MonitorId add_monitor(Connection& connection, const MonitorDetails& details) {
   const Result row = connection.query(
@@ -69,11 +75,19 @@ void use_up_surviving_stops(Connection& connection, const std::string& reader) {
       "UPDATE dbq_store.queue SET stop_survives_start = false WHERE reader = $1 AND stop_survives_start", {reader});
 }
 
+void record_starved(Connection& connection, MonitorId id, const Starved& starved) {
+  Json causes = Json::object();
+  for (const auto& [queue, cause] : starved)
+    causes[std::to_string(static_cast<int>(queue))] = waits_for_names.at(static_cast<std::size_t>(cause));
+  connection.query("UPDATE dbq_store.monitor SET starved = $2 WHERE id = $1 AND starved <> $2",
+                   {id, to_text(causes)});
+}
+
 void request_end(Connection& connection, MonitorId id, EndRequest request) {
   commit_one(
       connection,
       "UPDATE dbq_store.monitor SET end_request = $2 WHERE id = $1 AND end_request IS DISTINCT FROM 'no_drain'",
-      {id, request == EndRequest::normal ? "normal" : "no_drain"});
+      {id, end_request_names.at(static_cast<std::size_t>(request))});
 }
 
 EndRequest end_requested(Connection& connection, MonitorId id) {
@@ -84,7 +98,8 @@ EndRequest end_requested(Connection& connection, MonitorId id) {
   if (row.boolean(0, 2)) throw Error(Reason::unreachable, "the database has become read-only");
   refuse_newer_format(row.integer(0, 1));
   if (row.is_null(0, 0)) return EndRequest::none;
-  return row.text() == "normal" ? EndRequest::normal : EndRequest::no_drain;
+  return static_cast<EndRequest>(std::find(end_request_names.begin() + 1, end_request_names.end(), row.text()) -
+                                 end_request_names.begin());
 }
 
 Json list_monitors(Connection& connection) {

@@ -2,6 +2,7 @@
 
 // The register of monitors. One counts as running while its supervisor's session holds the lock of its id.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,7 +51,17 @@ std::vector<ServedQueue> served_queues(Connection& connection, const std::string
 // A stop that was to survive a start has now done so.
 void use_up_surviving_stops(Connection& connection, const std::string& reader);
 
-enum class EndRequest { none, normal, no_drain };
+// Why a queue that its monitor would serve is not being served.
+enum class WaitsFor { thread, max_transactions, cobol, suspect };
+using Starved = std::map<QueueId, WaitsFor>;
+void record_starved(Connection& connection, MonitorId id, const Starved& starved);
+
+enum class EndRequest {
+  none,
+  when_empty,  // A normal end that nobody is waiting for, so the monitor serves its clients meanwhile.
+  normal,
+  no_drain,  // It cannot be taken back.
+};
 void request_end(Connection& connection, MonitorId id, EndRequest request);
 // Throws Error(Reason::refused) once a newer tpmon has migrated the database.
 EndRequest end_requested(Connection& connection, MonitorId id);

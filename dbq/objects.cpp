@@ -75,6 +75,8 @@ void store_object(Connection& connection, const mqsc::Object& object) {
                        {object.name, object["MAXDEPTH"], object["MAXMSGL"]});
       connection.query("SELECT dbq_store.set_usage($1, $2)", {object.name, object["USAGE"] == "XMITQ"});
     }
+  } else if (object.family() == "QUEUE") {
+    connection.query("SELECT dbq_store.check_nothing_hidden($1)", {object.name});
   }
   connection.query(
       "INSERT INTO dbq_store.object (family, name, kind, attributes) VALUES ($1, $2, $3, $4) ON CONFLICT (family, "
@@ -107,6 +109,20 @@ void start_controlled_listeners(Connection& connection) {
       "  AND attributes ? 'CONTROL' RETURNING name)"
       " SELECT dbq_store.objects_changed('the monitor', NULL, format('START LISTENER(%s)', name), 'its CONTROL') "
       "FROM started");
+}
+
+std::map<std::string, std::set<std::string>> queues_elsewhere(Connection& connection, const std::string& name) {
+  const auto [condition, value] = fitting("name", name);
+  const Result rows = connection.query(
+      "SELECT forward_to, name FROM dbq_store.queue WHERE forward_to IS NOT NULL AND NOT retired AND " + condition,
+      {value});
+  std::map<std::string, std::set<std::string>> queues;
+  for (int row = 0; row < rows.rows(); ++row) queues[rows.text(row, 0)].insert(rows.text(row, 1));
+  return queues;
+}
+
+bool is_in_a_group(Connection& connection, const std::string& queue) {
+  return connection.query("SELECT group_name IS NOT NULL FROM dbq_store.find_queue($1)", {queue}).boolean();
 }
 
 bool is_group(Connection& connection, const std::string& name) {

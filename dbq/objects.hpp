@@ -3,7 +3,9 @@
 // MQSC's objects and channel authentication records. Changes run in the caller's transaction, between
 // begin_change() and record_change().
 
+#include <map>
 #include <optional>
+#include <set>
 
 #include "dbq/connection.hpp"
 #include "dbq/ids.hpp"
@@ -29,6 +31,9 @@ void delete_object(Connection& connection, const mqsc::Object& object, bool with
 // Those with CONTROL(QMGR) or CONTROL(STARTONLY).
 void start_controlled_listeners(Connection& connection);
 
+// The local queues that fit the name and whose homes are other databases, by home.
+std::map<std::string, std::set<std::string>> queues_elsewhere(Connection& connection, const std::string& name);
+bool is_in_a_group(Connection& connection, const std::string& queue);
 bool is_group(Connection& connection, const std::string& name);
 // Returns how many messages it discarded.
 std::int64_t clear_queue(Connection& connection, const std::string& queue);

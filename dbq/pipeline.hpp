@@ -9,10 +9,17 @@
 #include <vector>
 
 #include "dbq/connection.hpp"
+#include "dbq/ids.hpp"
 
 namespace tpmon::dbq {
 
-enum class Phase { read, service, removal, commit };
+enum class Phase {
+  read,
+  setup,  // Gives the transaction the service's role and settings.
+  service,
+  removal,
+  commit,
+};
 
 // What a statement was queued for. This decides who is charged for its error, whenever that surfaces.
 struct Purpose {
@@ -20,18 +27,28 @@ struct Purpose {
   std::optional<std::size_t> message;  // Its place in the batch; none when the statement serves all of it.
 };
 
+// What the server said of an error beside its words, which may be in any language.
+struct Diagnosis {
+  // The queue that the statement was putting to, if that queue inhibits itself on a write fault.
+  std::string put_to;
+  std::string source_function;     // In the server's own code.
+  bool has_context = false;        // It arose inside a function or a parameter, not in the statement itself.
+  std::vector<std::string> names;  // Of the table, column, constraint and so on that it is about.
+  std::string last_words;          // The SQLSTATE with which the server ended the session, if it gave one.
+  std::string statement;           // The name under which it was prepared.
+};
+
 class StatementError : public Error {
  public:
-  StatementError(const Error& error, Purpose purpose, std::string put_to = {})
-      : Error(error), purpose_(purpose), put_to_(std::move(put_to)) {}
+  StatementError(const Error& error, Purpose purpose, Diagnosis diagnosis = {})
+      : Error(error), purpose_(purpose), diagnosis_(std::move(diagnosis)) {}
 
   [[nodiscard]] const Purpose& purpose() const { return purpose_; }
-  // The queue that the statement was putting to when it failed, if that queue inhibits itself on a write fault.
-  [[nodiscard]] const std::string& put_to() const { return put_to_; }
+  [[nodiscard]] const Diagnosis& diagnosis() const { return diagnosis_; }
 
  private:
   Purpose purpose_;
-  std::string put_to_;
+  Diagnosis diagnosis_;
 };
 
 class Pipeline {
@@ -56,14 +73,38 @@ class Pipeline {
   // The one that failed the transaction, if it has failed.
   [[nodiscard]] std::optional<StatementError> last_foreign_error(const Purpose& purpose) const;
 
+  // For an error that came from connection(), and not from a queued statement.
+  [[nodiscard]] StatementError diagnose(const Error& error, const Purpose& purpose) const;
+
   // Has every statement prepared afresh, as one must be after its tables have changed shape.
   void forget_statements();
+  // After a rollback: whether the error came of a statement or a plan made before its tables changed shape.
+  bool came_of_old_plan(const StatementError& error);
+
+  // The handler gets each notice with the place of the message whose statement raised it, if that is known.
+  using NoticeHandler = std::function<void(const std::string& text, std::optional<std::size_t> message)>;
+  void on_notice(NoticeHandler handler) { notice_handler_ = std::move(handler); }
+
+  // Makes it a session for services. It has the settings of its role, and whatever a service does to it between
+  // lend() and renew() is undone.
+  void serve_for(MonitorId monitor);
+  void lend();
+  [[nodiscard]] bool is_lent() const { return state_ == State::lent; }
+  // Outside a transaction.
+  void renew();
+  // The same in two halves, so that it can travel with a commit. With `resumed`, it also takes that queue for a
+  // reader that resumes, and the transaction goes on. Otherwise the caller must commit it.
+  void queue_renewal(std::optional<QueueId> resumed = {}, Result* announced = nullptr);
+  void note_renewed(bool committed) { state_ = committed ? State::renewed : State::renewed_until_rollback; }
+  // Renews it again if the rollback has undone that.
+  void note_rollback();
 
  private:
   struct Pending {
     Purpose purpose;
     Result* result = nullptr;
     std::string prepares;  // The SQL, when this is its preparation and not its execution.
+    std::string name;
   };
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;
@@ -71,7 +112,10 @@ class Pipeline {
 
   const std::string& prepare(std::string_view sql, const Purpose& purpose);
 
-  std::string failed_put(const pg_result* result);
+  bool take_notice(const pg_result* notice);
+  [[nodiscard]] StatementError diagnose(const Error& error, const Pending& statement,
+                                        const pg_result* result) const;
+  [[nodiscard]] StatementError lost(const Purpose& purpose) const { return diagnose(connection_.lost(), purpose); }
 
   Connection connection_;
   std::vector<Pending> pending_;
@@ -79,6 +123,13 @@ class Pipeline {
   std::uint64_t prepared_ = 0;
   std::optional<StatementError> last_error_;
   std::string last_put_to_;
+  std::string last_words_;
+  NoticeHandler notice_handler_;
+  std::optional<std::size_t> reading_for_;  // The message whose statement's reply is being read.
+  MonitorId monitor_{};
+  enum class State { renewed, renewed_until_rollback, lent } state_ = State::renewed;
+  bool plans_are_new_ = true;    // None is older than the last forget_statements().
+  bool lent_new_plans_ = false;  // That was so when it was last lent.
 };
 
 }  // namespace tpmon::dbq

@@ -128,9 +128,9 @@ ReadState Reader::read(int most) {
   offered_ = {};
   taken_ = 0;
   if (!floor_) {
-    pipeline_.queue("SELECT lower(dbq_store.occupied($1)) - 1", {source_.id}, {Phase::read}, &rows_);
+    pipeline_.queue("SELECT pg_catalog.lower(dbq_store.occupied($1))", {source_.id}, {Phase::read}, &rows_);
     pipeline_.flush();
-    floor_.emplace(rows_.integer());
+    floor_.emplace(rows_.is_null(0, 0) ? 0 : rows_.integer() - 1);
   }
   if (!request_) {
     pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
@@ -201,41 +201,45 @@ void Reader::take_rows(int most) {
   }
 }
 
-void Reader::commit(std::size_t consumed, std::optional<int> read_ahead) {
-  const std::size_t through = taken_ + consumed;
-  const bool resume = read_ahead && can_resume(through, *read_ahead);
-  const ScanFloor::Advance advance = floor_->plan(scan_, through);
-  if (!std::exchange(departed_, false) && consumed > 0 && rows_.boolean(0, column::keeps_history)) {
-    pipeline_.queue("SELECT dbq_store.chronicle($1, $2, 'processed')",
-                    {source_.id, seqs_of(offered_.first(consumed))}, {Phase::removal});
-  }
-  if (consumed == 1) {
-    pipeline_.queue("SELECT dbq_store.remove_one($1, $2, $3)", {source_.id, offered_[0].seq, taken_ > 0},
+void Reader::queue_removal(std::size_t consumed) {
+  const bool chronicled =
+      !std::exchange(departed_, false) && consumed > 0 && rows_.boolean(0, column::keeps_history);
+  if (consumed == 1 && !chronicled) {
+    pipeline_.queue("SELECT dbq.remove_one_as_monitor($1, $2, $3)", {source_.id, offered_[0].seq, taken_ > 0},
                     {Phase::removal});
-  } else if (consumed > 1) {
-    pipeline_.queue("SELECT dbq_store.remove($1, $2, $3)",
-                    {source_.id, seqs_of(offered_.first(consumed)), taken_ > 0}, {Phase::removal});
+  } else if (consumed > 0) {
+    pipeline_.queue("SELECT dbq.remove_as_monitor($1, $2, $3, $4)",
+                    {source_.id, seqs_of(offered_.first(consumed)), taken_ > 0, chronicled}, {Phase::removal});
   }
-  if (advance.needs_horizon()) pipeline_.queue("SELECT pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+}
+
+void Reader::commit(std::size_t consumed, std::optional<int> read_ahead, bool renew) {
+  const std::size_t through = taken_ + consumed;
+  const bool resume = renew && read_ahead && can_resume(through, *read_ahead);
+  const ScanFloor::Advance advance = floor_->plan(scan_, through);
+  queue_removal(consumed);
+  if (advance.needs_horizon())
+    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
   Result committed;
   pipeline_.queue(read_ahead ? "COMMIT AND CHAIN" : "COMMIT", {}, {Phase::commit}, &committed);
   Result resumed;
-  if (resume) {
-    pipeline_.queue("SELECT dbq_store.resume($1, $2)", {source_.id, rows_.integer(0, column::announced)},
-                    {Phase::read}, &resumed);
-  } else if (read_ahead) {
+  // To resume, this takes the queue again, and tells whether an operator has changed anything since the read.
+  if (renew) pipeline_.queue_renewal(resume ? std::optional(source_.id) : std::nullopt, &resumed);
+  if (read_ahead && !resume) {
+    if (renew) pipeline_.queue("COMMIT AND CHAIN", {}, {Phase::read});
     // A whole number of batches, and only as wide as the reader has shown that it can use.
     const int window = through == messages_.size() ? std::min(widest_window, 2 * static_cast<int>(through)) : 0;
     queue_read(floor_->ranges(advance), std::max(1, window / *read_ahead) * *read_ahead);
   }
   try {
     pipeline_.flush();
+    if (renew) pipeline_.note_renewed(!resume);
   } catch (const StatementError& error) {
     request_.reset();
-    // The commit stands when only the read after it failed. The next read will meet that error for itself.
+    // The commit stands when only what came after it failed. The next read will meet that error for itself.
     if (committed.native() == nullptr || error.reason() == Reason::unreachable) throw;
   }
-  if (resumed.rows() > 0 && resumed.boolean()) {
+  if (resumed.rows() > 0 && !resumed.is_null(0, 0) && resumed.integer() == rows_.integer(0, column::announced)) {
     taken_ = through;
     resumed_ = true;
     return;
@@ -246,7 +250,8 @@ void Reader::commit(std::size_t consumed, std::optional<int> read_ahead) {
 
 void Reader::pass(std::size_t count) {
   const ScanFloor::Advance advance = floor_->plan(scan_, count);
-  if (advance.needs_horizon()) pipeline_.queue("SELECT pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+  if (advance.needs_horizon())
+    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
   commit_plain();
   floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
 }
@@ -263,18 +268,12 @@ void Reader::roll_back() {
   resumed_ = departed_ = false;
   // Not prepared: a failed transaction takes nothing but its end.
   if (pipeline_.in_transaction()) pipeline_.connection().script("ROLLBACK");
+  pipeline_.note_rollback();
   if (failure) throw StatementError(*failure);
 }
 
 void Reader::hold() {
-  pipeline_.queue("SELECT pg_advisory_lock(dbq_store.queue_lock(), $1)", {source_.id}, {Phase::commit});
-}
-
-void Reader::release() {
-  pipeline_.connection().query(
-      "SELECT pg_advisory_unlock(dbq_store.queue_lock(), id) FROM dbq_store.lock_holders(dbq_store.queue_lock())"
-      " WHERE id = $1 AND pid = pg_backend_pid()",
-      {source_.id});
+  pipeline_.queue("SELECT dbq.hold_as_monitor($1)", {source_.id}, {Phase::commit});
 }
 
 void Reader::begin_plain() {
@@ -286,11 +285,17 @@ void Reader::commit_plain() {
   pipeline_.flush();
 }
 
-void Reader::note_failure(const Message& message, const std::string& error, bool counted,
+void Reader::note_failure(const Message& message, const std::string& error, bool counted, bool attempted,
                           std::optional<std::chrono::milliseconds> retry_after) {
-  pipeline_.queue("SELECT dbq_store.note_failure($1, $2, $3, $4, $5)",
-                  {source_.id, message.seq, pipeline_.connection().storable(error), counted, retry_after},
-                  {Phase::removal});
+  pipeline_.queue(
+      "SELECT dbq_store.note_failure($1, $2, $3, $4, $5, $6)",
+      {source_.id, message.seq, pipeline_.connection().storable(error), counted, attempted, retry_after},
+      {Phase::removal});
+}
+
+void Reader::note_lost_session(const Message& message, const std::string& error) {
+  pipeline_.queue("SELECT dbq_store.note_lost_session($1, $2, $3)",
+                  {source_.id, message.seq, pipeline_.connection().storable(error)}, {Phase::removal});
 }
 
 void Reader::bury(const Message& message, const char* reason) {

@@ -84,21 +84,23 @@ class Reader {
 
   // Commits, and moves the floor past the first messages without removing them. The caller must remember them.
   void pass(std::size_t count);
-  // Removes the first `consumed` messages and commits. With `read_ahead`, the next read travels with the commit.
-  void commit(std::size_t consumed, std::optional<int> read_ahead = std::nullopt);
+  // Removes the first `consumed` messages and commits. With `read_ahead`, the next read travels with the commit,
+  // and with `renew` so does the renewal of the session.
+  void commit(std::size_t consumed, std::optional<int> read_ahead = std::nullopt, bool renew = false);
   // Also ends a transaction that only read ahead. Queued statements run first, and their first error is thrown.
   void roll_back();
 
-  // For a chained commit or rollback: hold() keeps the queue past the end of this transaction, until release().
+  // For a chained commit or rollback: keeps the queue past the end of this transaction, until the session is
+  // renewed.
   void hold();
-  void release();
   // A transaction that reads nothing and removes nothing.
   void begin_plain();
   void commit_plain();
 
   // These are queued, and take effect with the commit.
-  void note_failure(const Message& message, const std::string& error, bool counted,
+  void note_failure(const Message& message, const std::string& error, bool counted, bool attempted,
                     std::optional<std::chrono::milliseconds> retry_after);
+  void note_lost_session(const Message& message, const std::string& error);
   void bury(const Message& message, const char* reason);
   void note_departure(std::span<const Message> messages, const char* how);
 
@@ -113,6 +115,7 @@ class Reader {
   };
 
   void queue_read(std::vector<Range> ranges, int most);
+  void queue_removal(std::size_t consumed);
   ReadState collect();
   void take_rows(int most);
   [[nodiscard]] bool can_resume(std::size_t place, int most) const;

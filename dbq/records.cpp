@@ -1,12 +1,9 @@
 #include "dbq/records.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "dbq/ids.hpp"
@@ -18,7 +15,6 @@
 namespace tpmon::dbq {
 namespace {
 
-constexpr std::size_t block_bytes = std::size_t{256} << 10;
 constexpr std::size_t longest_identifier_bytes = 1024;
 
 // Finds a top-level field of a JSON object. A number keeps its digits: rounding could make two ids one.
@@ -67,26 +63,18 @@ class FieldFinder : public nlohmann::json_sax<Json> {
 
 }  // namespace
 
-RecordReader::RecordReader(const std::string& path, RecordFormat format)
-    : name_(path == "-" ? "standard input" : path),
-      format_(std::move(format)),
-      file_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC), "read " + name_),
-      origin_(lseek(file_.get(), 0, SEEK_CUR)) {}
+RecordReader::RecordReader(const std::string& path, RecordFormat format, const StopSignals* signals)
+    : input_(path, signals), format_(std::move(format)) {}
 
 void RecordReader::refuse(Reason reason, const std::string& problem, const std::string& hint) const {
   const char* unit = format_.framing == RecordFormat::Framing::lines ? "line" : "record";
-  throw Error(reason, fmt::format("{}, {} {}: {}", name_, unit, place_, problem), hint);
+  throw Error(reason, fmt::format("{}, {} {}: {}", name(), unit, place_, problem), hint);
 }
 
 bool RecordReader::fill() {
   if (ended_) return false;
   buffer_.erase(0, std::exchange(start_, 0));
-  const std::size_t kept = buffer_.size();
-  buffer_.resize(kept + block_bytes);
-  const ssize_t count = read(file_.get(), &buffer_[kept], block_bytes);
-  if (count < 0) fail_system("cannot read " + name_);
-  buffer_.resize(kept + count);
-  ended_ = count == 0;
+  ended_ = !input_.append_block(buffer_);
   return !ended_;
 }
 
@@ -95,9 +83,8 @@ bool RecordReader::ready(std::chrono::milliseconds patience) {
     if (format_.framing == RecordFormat::Framing::fixed) return unread().size() >= format_.length;
     return unread().find(line_end_, unread().find_first_not_of("\r\n")) != std::string_view::npos;
   };
-  pollfd input{file_.get(), POLLIN, 0};
   while (!ended_ && !buffered() && unread().size() <= longest_body_bytes) {
-    if (poll(&input, 1, static_cast<int>(patience.count())) == 0) return false;
+    if (!input_.ready(patience)) return false;
     fill();
   }
   return true;
@@ -110,7 +97,7 @@ void RecordReader::read_start_of_text() {
     if (searched > longest_body_bytes + 4 || !fill()) break;
   }
   if (unread().starts_with("\xff\xfe") || unread().starts_with("\xfe\xff")) {
-    throw Error(Reason::refused, name_ + " is UTF-16", "Save it as UTF-8, or use --whole or --record-length.");
+    throw Error(Reason::refused, name() + " is UTF-16", "Save it as UTF-8, or use --whole or --record-length.");
   }
   if (unread().find('\n') == std::string_view::npos && unread().find('\r') != std::string_view::npos)
     line_end_ = '\r';
@@ -221,26 +208,8 @@ std::optional<Record> RecordReader::next() {
   return record;
 }
 
-void RecordReader::make_rewindable() {
-  if (origin_ >= 0) return;
-  const auto directory = std::filesystem::temp_directory_path();
-  std::string pattern = directory / "tpmon-XXXXXX";
-  Descriptor copy(mkostemp(pattern.data(), O_CLOEXEC), "make a temporary file in " + directory.string());
-  unlink(pattern.c_str());
-  while (fill()) {
-    while (!unread().empty()) {
-      const ssize_t written = write(copy.get(), unread().data(), unread().size());
-      if (written < 0) fail_system("cannot copy " + name_ + " to " + directory.string());
-      start_ += written;
-    }
-  }
-  file_ = std::move(copy);
-  origin_ = 0;
-  rewind();
-}
-
 void RecordReader::rewind() {
-  if (lseek(file_.get(), origin_, SEEK_SET) < 0) fail_system("cannot read " + name_ + " again");
+  input_.rewind();
   buffer_.clear();
   start_ = 0;
   ended_ = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Cuts a batch file into records, and finds each one's key and dedup id. Memory does not grow with the file.
+// Cuts a batch file into records, and finds each one's key and dedup id. It never holds the whole file.
 
 #include <chrono>
 #include <cstdint>
@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "definitions/descriptor.hpp"
+#include "dbq/input.hpp"
 
 namespace tpmon::dbq {
 
@@ -40,7 +40,7 @@ struct Record {
 class RecordReader {
  public:
   // "-" is standard input.
-  RecordReader(const std::string& path, RecordFormat format);
+  RecordReader(const std::string& path, RecordFormat format, const StopSignals* signals = nullptr);
 
   // Nothing at the end of the input. A bad record throws, naming its place.
   std::optional<Record> next();
@@ -49,11 +49,12 @@ class RecordReader {
   // Whether next() can answer without waiting for a writer.
   [[nodiscard]] bool ready(std::chrono::milliseconds patience);
 
-  // Copies a pipe to a nameless temporary file, so that rewind() works. Call it before reading.
-  void make_rewindable();
+  // As in Input: every pass gives the first one's records, or throws.
+  void make_repeatable() { input_.make_repeatable(); }
   void rewind();
+  [[nodiscard]] bool has_changed() const { return input_.has_changed(); }
 
-  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& name() const { return input_.name(); }
 
  private:
   std::optional<std::string_view> next_body();
@@ -65,10 +66,8 @@ class RecordReader {
   [[nodiscard]] std::string identifier(std::string value, const char* what) const;
   [[noreturn]] void refuse(Reason reason, const std::string& problem, const std::string& hint = {}) const;
 
-  std::string name_;
+  Input input_;
   RecordFormat format_;
-  Descriptor file_;
-  off_t origin_ = 0;
   std::string buffer_;
   std::size_t start_ = 0;
   bool ended_ = false;

@@ -36,10 +36,37 @@ std::int64_t stored_version(Connection& connection) {
   return version;
 }
 
+// An administrator may have made them, for a role that may not. A schema's owner can replace what is in it.
+void make_schemas(Connection& connection) {
+  for (const std::string schema : {"dbq", "dbq_store"}) {
+    const Result found = connection.query(
+        "SELECT rolname, rolsuper OR rolname = current_user OR r.oid = (SELECT datdba FROM pg_database WHERE "
+        "datname"
+        " = current_database()) OR r.oid IN (SELECT roleid FROM pg_auth_members WHERE member = (SELECT oid FROM"
+        " pg_roles WHERE rolname = current_user)) FROM pg_namespace JOIN pg_roles r ON r.oid = nspowner"
+        " WHERE nspname = $1",
+        {schema});
+    if (found.rows() == 0) {
+      connection.script("CREATE SCHEMA " + schema);
+    } else if (!found.boolean(0, 1)) {
+      throw Error(Reason::refused, fmt::format("schema {} exists, and belongs to role {}", schema, found.text()),
+                  "Drop it, or give it to the role that runs tpmon.");
+    }
+  }
+}
+
+bool has_every_routine(Connection& connection) {
+  return connection.query("SELECT to_regproc('dbq_store.has_every_routine') IS NOT NULL").boolean() &&
+         connection.query("SELECT dbq_store.has_every_routine()").boolean();
+}
+
 std::vector<std::string> run_migrations(Connection& connection) {
   std::vector<std::string> done;
   const std::int64_t version = stored_version(connection);
+  if (version == 0) make_schemas(connection);
   for (std::int64_t next = version; next < format_version; ++next) {
+    // The third deletes from a table with no key, which a publication of all tables would refuse.
+    if (next == 2) connection.script("ALTER TABLE dbq_store.removal REPLICA IDENTITY FULL");
     connection.script(std::string(migrations[next].sql));
     done.push_back(fmt::format("schema: {} format {}", version == 0 ? "created in" : "migrated to", next + 1));
   }
@@ -50,10 +77,12 @@ std::vector<std::string> run_migrations(Connection& connection) {
       "UPDATE dbq_store.manager SET format_version = $1, routines_digest = $2"
       " WHERE (format_version, routines_digest) IS DISTINCT FROM ($1, $2)",
       {format_version, Digest().add(text).hex()});
-  if (outdated.affected_rows() > 0) {
+  if (outdated.affected_rows() > 0 || !has_every_routine(connection)) {
     connection.script(text);
     if (done.empty()) done.emplace_back("schema: functions updated");
   }
+  connection.query("SELECT dbq_store.set_privileges($1)", {version == 0});
+  connection.query(version == 0 ? "SELECT dbq_store.mark_caught_up()" : "SELECT dbq_store.catch_up_counters()");
   return done;
 }
 
@@ -76,6 +105,11 @@ bool has_schema(Connection& connection) {
   return version > 0;
 }
 
+bool is_outdated(Connection& connection) {
+  const std::int64_t version = stored_version(connection);
+  return version != 0 && version != format_version;
+}
+
 void require_schema(Connection& connection) {
   if (!has_schema(connection)) {
     throw Error(Reason::refused, "this database has no tpmon queues", "Check its name, or run tpmon apply.");
@@ -83,8 +117,8 @@ void require_schema(Connection& connection) {
 }
 
 void lock_for_apply(Connection& connection) {
-  // The key below those in routines/01_common.sql, spelt out because no function may exist yet.
-  connection.script("SELECT pg_advisory_xact_lock(1953525000, 0); SET LOCAL client_min_messages = warning");
+  // dbq_store.apply_lock(), spelt out because no function may exist yet.
+  connection.script("SELECT pg_advisory_xact_lock(1953525000, 0)");
 }
 
 std::vector<std::string> migrate(Connection& connection) {

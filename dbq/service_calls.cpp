@@ -11,12 +11,16 @@ using Takes = Function::Takes;
 
 // The function's argument. $1 is the body or the bodies, or for dbq.message the numbers.
 // Text goes in binary form, in which the server checks its encoding.
-const char* argument(const Function& function) {
+std::string argument(const Function& function) {
+  // An earlier message of the batch may have set client_encoding.
+  const std::string text = R"(pg_catalog.convert_from($1, 'UTF8') COLLATE pg_catalog."default")";
   switch (function.takes) {
     case Takes::bytea: return function.takes_batch ? "$1::bytea[]" : "$1::bytea";
-    case Takes::text: return function.takes_batch ? "$1::text[]" : "$1::text";
-    case Takes::jsonb: return function.takes_batch ? "$1::text[]::jsonb[]" : "$1::text::jsonb";
-    default: return function.takes_batch ? "dbq_store.messages($2, $3, $1)" : "(dbq_store.messages($2, $3, $1))[1]";
+    case Takes::text: return function.takes_batch ? "$1::text[]" : text;
+    case Takes::jsonb: return function.takes_batch ? "$1::text[]::jsonb[]" : "(" + text + ")::jsonb";
+    default:
+      return function.takes_batch ? "dbq.messages_as_monitor($2, $3, $1)"
+                                  : "(dbq.messages_as_monitor($2, $3, $1))[1]";
   }
 }
 
@@ -39,34 +43,43 @@ void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target,
 
 void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, std::string_view body) {
   if (request.reply_to == nullptr) return;
-  pipeline.queue("SELECT dbq_store.reply($1, $2, $3, $4)",
+  pipeline.queue("SELECT dbq.reply_as_monitor($1, $2, $3, $4)",
                  {request.reply_to, request.correlation_id, request.expires_at, Bytes{body}}, purpose);
 }
 
 void queue_get(Pipeline& pipeline, const Purpose& purpose, const std::string& queue, std::size_t room,
                Result* result) {
-  pipeline.queue("SELECT * FROM dbq_store.get_fitting($1, $2)", {queue, std::min(room, longest_body_bytes)},
-                 purpose, result, Format::binary);
+  pipeline.queue("SELECT * FROM dbq.get_fitting_as(current_user, $1, $2)",
+                 {queue, std::min(room, longest_body_bytes)}, purpose, result, Format::binary);
 }
 
 void queue_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
                      const char* why) {
   params.emplace_back(why);
   // The line end closes any comment.
-  pipeline.queue(fmt::format("WITH statement AS ({}\n) SELECT dbq.reject(${}) FROM statement HAVING count(*) = 0",
-                             sql.substr(0, sql.find_last_not_of("; \t\r\n") + 1), params.size()),
-                 params, purpose);
+  pipeline.queue(
+      fmt::format(
+          "WITH statement AS ({}\n) SELECT dbq.reject(${}) FROM statement HAVING pg_catalog.count(*) = 0::bigint",
+          sql.substr(0, sql.find_last_not_of("; \t\r\n") + 1), params.size()),
+      params, purpose);
 }
 
 FunctionCall::FunctionCall(Function function) : function_(std::move(function)) {
   const std::string call = fmt::format("{}({})", function_.name, argument(function_));
   // The result is not wanted here, and may be large.
-  plain_ = fmt::format("SELECT pg_column_size({})", call);
+  plain_ = fmt::format("SELECT pg_catalog.pg_column_size({})", call);
   const int next = function_.takes == Takes::message ? 4 : 2;
   replying_ =
-      fmt::format(function_.takes_batch ? fmt::runtime("SELECT dbq_store.reply_all(${}, ${}, {}::{}[])")
-                                        : fmt::runtime("SELECT dbq_store.reply_all(${}, ${}, ARRAY[{}::{}])"),
+      fmt::format(function_.takes_batch ? fmt::runtime("SELECT dbq.reply_all_as_monitor(${}, ${}, {}::{}[])")
+                                        : fmt::runtime("SELECT dbq.reply_all_as_monitor(${}, ${}, ARRAY[{}::{}])"),
                   next, next + 1, call, function_.replies_bytes ? "bytea" : "text");
+}
+
+std::string FunctionCall::version(Connection& connection, const std::optional<std::string>& role) const {
+  return connection
+      .query("SELECT dbq_store.callable_version($1, CASE $2 WHEN '' THEN current_user::text ELSE $2 END)",
+             {function_.name, role})
+      .text();
 }
 
 void FunctionCall::queue(Pipeline& pipeline, const Purpose& purpose, const Source& source,

@@ -42,6 +42,9 @@ class FunctionCall {
 
   [[nodiscard]] bool takes_batch() const { return function_.takes_batch; }
   [[nodiscard]] bool replies() const { return function_.replies; }
+  // It changes with the function. Given a role, it is empty while that role, or if "" the session's, cannot call
+  // it.
+  [[nodiscard]] std::string version(Connection& connection, const std::optional<std::string>& role = {}) const;
   // Unless the function takes a batch, `messages` is one message.
   void queue(Pipeline& pipeline, const Purpose& purpose, const Source& source,
              std::span<const Message> messages) const;

@@ -81,7 +81,8 @@ std::vector<Backlog> backlog_of(Connection& connection, const std::string& reade
       "SELECT (SELECT id FROM dbq_store.queue q WHERE q.name = queue), queue, depth, stop_reason IS NOT NULL,"
       "  coalesce('stopped: ' || stop_reason, blocked_reason), instance, head_seq,"
       "  CASE WHEN right(blocked_reason, length(last_error)) = last_error THEN last_error END"
-      " FROM dbq.queues WHERE reader = $1 AND (service IS NOT NULL OR forward_to IS NOT NULL) AND depth > 0"
+      " FROM dbq.queues WHERE reader = $1 AND (service IS NOT NULL OR forward_to IS NOT NULL)"
+      " AND (depth > 0 OR next_due_at <= now())"
       " ORDER BY 2",
       {reader});
   std::vector<Backlog> backlog(rows.rows());
@@ -120,6 +121,15 @@ std::vector<std::string> queues_without_reader(Connection& connection, const std
           "ORDER BY 1",
           {owner})
       .texts();
+}
+
+bool has_overdue(Connection& connection, const Target& target) {
+  return connection
+      .query(
+          "SELECT EXISTS (SELECT FROM dbq_store.queues_of($1, $2) q JOIN dbq_store.delayed d ON d.queue_id = q.id"
+          " WHERE d.due_at <= now())",
+          {target.name, target.is_group})
+      .boolean();
 }
 
 OpenWriters::OpenWriters(Connection& connection, Target target)

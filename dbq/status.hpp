@@ -46,7 +46,7 @@ struct Backlog {
   std::string error;  // The head's last error, if the cause ends with it.
 };
 
-// The queues of a reader's services, and those that it forwards, which hold messages.
+// The queues of a reader's services, and those that it forwards, which hold messages or have some that are due.
 std::vector<Backlog> backlog_of(Connection& connection, const std::string& reader);
 // None if it has gone since.
 std::optional<std::string> body_of_head(Connection& connection, const Backlog& backlog);
@@ -56,6 +56,9 @@ std::string describe(const std::vector<Backlog>& backlog);
 
 // The AP-to-AP queues of -k 1 groups that the definitions of `owner` read, and that nothing is reading.
 std::vector<std::string> queues_without_reader(Connection& connection, const std::string& owner);
+
+// Whether it has delayed messages that are due and have not joined it yet.
+bool has_overdue(Connection& connection, const Target& target);
 
 // Follows the transactions that had put to a target and were still open when it was made.
 class OpenWriters {

@@ -7,7 +7,8 @@
 namespace tpmon::dbq {
 
 void check_publisher(Connection& connection, const std::string& user, const std::string& topic) {
-  connection.recurring("SELECT dbq_store.open_topic($1, false, $2, false)", {user, topic});
+  connection.recurring("SELECT dbq_store.demand_publisher($1, false, $2, NULL)", {user, topic});
+  connection.recurring("SELECT dbq_store.open_topic($1, false)", {topic});
 }
 
 void check_subscriber(Connection& connection, const Subscriber& subscriber) {
@@ -16,19 +17,28 @@ void check_subscriber(Connection& connection, const Subscriber& subscriber) {
 }
 
 OpenQueue subscribe(Connection& connection, const Subscriber& subscriber) {
-  const std::string name =
-      (subscriber.durable_name
-           ? connection.query("SELECT dbq_store.subscribe_durably($1, $2, $3)",
-                              {subscriber.user, subscriber.filter, subscriber.durable_name})
-           : connection.query("SELECT dbq_store.subscribe($1, $2, $3, $4)",
-                              {subscriber.user, subscriber.filter, subscriber.gateway, subscriber.hears_multicast}))
-          .text();
+  Result made;
+  if (subscriber.user) {
+    made = connection.query("SELECT dbq_store.subscribe_user($1, $2, $3, $4, $5)",
+                            {subscriber.user, subscriber.filter, subscriber.durable_name, subscriber.gateway,
+                             subscriber.hears_multicast});
+  } else if (subscriber.durable_name) {
+    made = connection.query("SELECT dbq_store.subscribe_durably(NULL, $1, $2)",
+                            {subscriber.filter, subscriber.durable_name});
+  } else {
+    made = connection.query("SELECT dbq_store.subscribe(NULL, $1, NULL, false)", {subscriber.filter});
+  }
+  const std::string name = made.text();
   return {QueueId{static_cast<int>(connection.query("SELECT id FROM dbq_store.find_queue($1)", {name}).integer())},
           name};
 }
 
 void unsubscribe(Connection& connection, const Subscriber& subscriber) {
-  connection.query("SELECT dbq_store.unsubscribe($1, $2)", {subscriber.user, subscriber.durable_name});
+  if (subscriber.user) {
+    connection.query("SELECT dbq_store.unsubscribe_user($1, $2)", {subscriber.user, subscriber.durable_name});
+  } else {
+    connection.query("SELECT dbq_store.unsubscribe(session_user, $1)", {subscriber.durable_name});
+  }
 }
 
 mqsc::Attributes multicast_terms(Connection& connection, const std::string& user, const std::string& topic,

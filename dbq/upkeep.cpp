@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "dbq/catch_up.hpp"
+
 namespace tpmon::dbq {
 namespace {
 
@@ -25,11 +27,13 @@ void take_census(Connection& connection, QueueId queue) {
 }
 
 void take_census(Connection& connection, const Target& target) {
+  catch_up_queues(connection);
   take_each_census(connection,
                    connection.query("SELECT id FROM dbq_store.queues_of($1, $2)", {target.name, target.is_group}));
 }
 
 void take_overdue_censuses(Connection& connection) {
+  catch_up_queues(connection);
   take_each_census(connection, connection.query("SELECT dbq_store.behind_census()"));
 }
 
@@ -94,8 +98,8 @@ void Vacuum::run(Connection& connection) {
       "SELECT c.oid::regclass, pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid),"
       "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
       " FROM pg_class c WHERE relnamespace = 'dbq_store'::regnamespace AND relname = ANY ("
-      "'{message,removal,census,delayed,dedup,history,receipt,shipment,sender,queue,object,subscription,spare_"
-      "sequence}')");
+      "'{message,removal,census,delayed,dedup,history,receipt,forwarding,shipment,sender,queue,object,subscription,"
+      "spare_sequence}')");
   for (int row = 0; row < tables.rows(); ++row) {
     const std::int64_t deleted = tables.integer(row, 1);
     const std::int64_t dead = tables.integer(row, 3);

@@ -12,6 +12,11 @@
 
 namespace tpmon::definitions {
 
+bool is_present(const std::filesystem::path& file) {
+  std::error_code unseen;
+  return std::filesystem::exists(std::filesystem::symlink_status(file, unseen));
+}
+
 std::string read_text_file(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
   std::string text;

@@ -87,6 +87,7 @@ struct Service {
   Isolation isolation = Isolation::read_committed;
   std::optional<int> max_attempts;
   bool prefer_indexes = false;
+  std::string role;  // Empty for the monitor's own.
 };
 
 struct ResourceManager {

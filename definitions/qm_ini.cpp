@@ -38,8 +38,7 @@ void read_qm_ini(std::string_view text, Definitions& definitions, Diagnostics& d
 Diagnostics add_qm_ini(Definitions& definitions) {
   const std::filesystem::path file = definitions.resolve("qm.ini");
   Diagnostics diagnostics(file);
-  if (std::error_code unseen; std::filesystem::exists(file, unseen))
-    read_qm_ini(read_text_file(file), definitions, diagnostics);
+  if (is_present(file)) read_qm_ini(read_text_file(file), definitions, diagnostics);
   return diagnostics;
 }
 

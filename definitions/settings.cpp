@@ -235,6 +235,7 @@ const Settings<Service>& settings() {
       single("-t", "max_transactions", &Service::max_transactions, Integer{1, most_queues}),
       single("-c", "order", &Service::order,
              Choice<Order>{{{Order::rotation, "R", "rotation"}, {Order::priority, "P", "priority"}}}),
+      single("--role", "role", &Service::role, Text{}),
       single("--batch", "batch", &Service::batch, Integer{1, 10'000}),
       single("--timeout", "timeout", &Service::timeout, Duration{}),
       single("--backoff", "backoff", &Service::backoff, Duration{}),

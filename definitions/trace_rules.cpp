@@ -123,8 +123,7 @@ TraceRules read_trace_rules(std::string_view text, Diagnostics& diagnostics) {
 
 TraceRules load_trace_rules(const std::filesystem::path& file, Diagnostics& diagnostics) {
   try {
-    if (std::error_code unseen; std::filesystem::exists(file, unseen))
-      return read_trace_rules(read_text_file(file), diagnostics);
+    if (is_present(file)) return read_trace_rules(read_text_file(file), diagnostics);
   } catch (const Error& error) {
     diagnostics.error(0, error.what());
   }

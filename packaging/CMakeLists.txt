@@ -38,7 +38,7 @@ foreach(name tpmon tpmon-client)
 endforeach()
 
 # The manual keeps the shape that it has in the source tree, so that its links hold.
-install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/dbq/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/dbq)
 foreach(folder bank examples include two-sites)

@@ -5,6 +5,27 @@
 #include "definitions/values.hpp"
 
 namespace tpmon::services {
+namespace {
+
+// Whether the statement that calls a SQL service may have failed before the function ran. The errors of one that
+// was inlined look the same.
+bool may_be_failed_call(const dbq::StatementError& error) {
+  const std::string_view kind = std::string_view(error.sqlstate()).substr(0, 2);
+  return !error.diagnosis().has_context && (kind == "42" || kind == "3F" || kind == "XX");
+}
+
+// Some errors look like a service's own, and say nothing about its message.
+void excuse(Failure& failure, const Service& service, const std::string& role, dbq::Pipeline& pipeline) {
+  if (failure.cause != Cause::rollback || !failure.statement) return;
+  if (may_be_failed_call(*failure.statement) && !service.is_callable(pipeline.connection(), role)) {
+    failure.cause = Cause::unavailable;
+    failure.never_called = true;
+  } else if (pipeline.came_of_old_plan(*failure.statement)) {
+    failure.cause = Cause::stale_plan;
+  }
+}
+
+}  // namespace
 
 Outcome run_batch(const Service& service, const definitions::Service& settings, dbq::Reader& reader,
                   std::span<const dbq::Message> messages, Host& host, Pace& pace) {
@@ -13,7 +34,7 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
   const bool server_keeps_time = settings.timeout.count() > 0 && !service.in_process();
   if (server_keeps_time) {
     transaction.attempt([&] {
-      reader.pipeline().queue("SELECT set_config('statement_timeout', $1, true)",
+      reader.pipeline().queue("SELECT pg_catalog.set_config('statement_timeout', $1, true)",
                               {std::min<std::int64_t>(settings.timeout.count(), INT32_MAX)}, {dbq::Phase::read});
     });
   }
@@ -21,8 +42,9 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
   if (settings.prefer_indexes) {
     // A table with no index is still scanned, at a cost so high that it would set off the JIT compiler.
     transaction.attempt([&] {
-      reader.pipeline().queue("SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)",
-                              {}, {dbq::Phase::read});
+      reader.pipeline().queue(
+          "SELECT pg_catalog.set_config('enable_seqscan', 'off', true), pg_catalog.set_config('jit', 'off', true)",
+          {}, {dbq::Phase::read});
     });
   }
 
@@ -31,6 +53,7 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
   std::size_t answered = 0;
   while (transaction.goes_on()) {
     transaction.move_to(served);
+    if (!transaction.goes_on()) break;
     const std::size_t given = service.takes_batch() ? messages.size() - served : 1;
     transaction.hand_over(given);
     service.run(transaction);
@@ -55,6 +78,7 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
     failure->cause = Cause::fault;
     failure->text = fmt::format("it ran past its time limit of {}", definitions::format_duration(settings.timeout));
   }
+  if (failure && outcome.committed == 0) excuse(*failure, service, settings.role, reader.pipeline());
   return outcome;
 }
 

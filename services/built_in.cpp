@@ -10,7 +10,8 @@ namespace {
 
 class SqlService : public Service {
  public:
-  explicit SqlService(dbq::Function function) : call_(std::move(function)) {}
+  SqlService(dbq::Connection& connection, dbq::Function function)
+      : call_(std::move(function)), version_(call_.version(connection)) {}
 
   void run(Transaction& transaction) const override {
     const auto messages = transaction.remaining().first(call_.takes_batch() ? transaction.remaining().size() : 1);
@@ -21,9 +22,13 @@ class SqlService : public Service {
     if (call_.replies()) transaction.expect_replies(messages);
   }
   [[nodiscard]] bool takes_batch() const override { return call_.takes_batch(); }
+  [[nodiscard]] bool is_callable(dbq::Connection& connection, const std::string& role) const override {
+    return !version_.empty() && call_.version(connection, role) == version_;
+  }
 
  private:
   dbq::FunctionCall call_;
+  std::string version_;
 };
 
 class ForwardingService : public Service {
@@ -72,7 +77,7 @@ class UnavailableService : public Service {
 }  // namespace
 
 std::shared_ptr<Service> sql_service(dbq::Connection& connection, const std::string& function) {
-  return std::make_shared<SqlService>(dbq::find_function(connection, function));
+  return std::make_shared<SqlService>(connection, dbq::find_function(connection, function));
 }
 
 std::shared_ptr<Service> forwarding_service(const std::string& home) {

@@ -9,6 +9,7 @@
 #include "dbq/control.hpp"
 #include "dbq/service_calls.hpp"
 #include "dbq/status.hpp"
+#include "services/process_state.hpp"
 #include "services/statement_guard.hpp"
 #include "services/transaction.hpp"
 
@@ -34,6 +35,11 @@ int code_of(const Error& error) {
   }
 }
 
+// A forked child has a copy of its parent's transaction, and no part in it.
+Transaction* usable_transaction() {
+  return tpmon::services::in_forked_child() ? nullptr : Transaction::current();
+}
+
 void require(bool holds, const char* otherwise) {
   if (!holds) throw Error(Reason::usage, otherwise);
 }
@@ -41,7 +47,7 @@ void require(bool holds, const char* otherwise) {
 // For a call that leaves its trouble in the transaction.
 template <class Call>
 int on_sound_transaction(Call call) {
-  Transaction* transaction = Transaction::current();
+  Transaction* transaction = usable_transaction();
   if (transaction == nullptr) return EE_ERR_CONTEXT;
   if (transaction->failure()) return EE_ERR_ROLLBACK_ONLY;
   call(*transaction);
@@ -62,7 +68,7 @@ int in_transaction(EELONG flags, Statements statements) {
 // On the queue's own database, by a connection that the transaction's fate does not touch.
 template <class Call>
 int beside_transaction(const char* queue, Call call) {
-  Transaction* transaction = Transaction::current();
+  Transaction* transaction = usable_transaction();
   if (transaction == nullptr) return EE_ERR_CONTEXT;
   try {
     require(queue != nullptr, "the queue's name is NULL");
@@ -80,7 +86,7 @@ int beside_transaction(const char* queue, Call call) {
 }
 
 int mark(Cause cause, const char* why, EEULONG after_ms = 0) {
-  Transaction* transaction = Transaction::current();
+  Transaction* transaction = usable_transaction();
   if (transaction == nullptr) return EE_ERR_CONTEXT;
   constexpr EEULONG one_year_ms = 365UL * 86'400'000;
   // An error on a lent connection came first, and may be one that is not counted.
@@ -235,7 +241,7 @@ int ee_trn_chained_commit() {
 }
 
 int ee_trn_chained_rollback(EELONG thkind, EELONG ecode) {
-  Transaction* transaction = Transaction::current();
+  Transaction* transaction = usable_transaction();
   if (transaction == nullptr) return EE_ERR_CONTEXT;
   switch (thkind) {
     case EETRN_KEEP: return transaction->roll_back_and_keep(ecode) ? EE_OK : EE_ERR_CONNECTION;
@@ -267,7 +273,8 @@ int ee_trn_retry(EEULONG after_ms) {
 }
 
 pg_conn* ee_trn_connection() {
-  return Transaction::current() == nullptr ? nullptr : Transaction::current()->lend_connection();
+  Transaction* transaction = usable_transaction();
+  return transaction == nullptr ? nullptr : transaction->lend_connection();
 }
 
 int ee_sql_exec(const char* sql, int count, const char* const* text_values) {

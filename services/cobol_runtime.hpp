@@ -1,30 +1,27 @@
 #pragma once
 
-#include <cstddef>
+// The life of GnuCOBOL's run-time library, which comes in with the first COBOL module. No two threads may be in
+// COBOL at once.
+
+#include <filesystem>
 #include <string>
+#include <string_view>
 
 namespace tpmon::services {
 
-// GnuCOBOL's run-time library, as a module brought it in.
-class CobolRuntime {
- public:
-  // Null for a module that is not COBOL. Starts the library the first time.
-  static const CobolRuntime* of(void* module);
-  // The one in use, or null.
-  static const CobolRuntime* loaded();
+// Returns whether the module, which was loaded from this path, is COBOL. If so, makes it ready to be called.
+bool adopt_if_cobol(void* module, const std::filesystem::path& path);
 
-  // After a service's frames were unwound: its programs must not count as still running.
-  void abandon_programs() const;
+// Before each call of a service. Subprograms are then looked for in this directory too.
+void enter_cobol(const std::filesystem::path& directory);
 
-  // Of the CALL being served.
-  [[nodiscard]] int argument_count() const;
-  [[nodiscard]] std::size_t argument_size(int place) const;
+// After a service's frames were unwound: its programs must not count as still running.
+void abandon_cobol_programs();
 
- private:
-  explicit CobolRuntime(void* globals) : globals_(globals) {}
-
-  void* globals_;
-};
+// The run-time error that libcob has reported in this thread's present call of a service, or nothing. libcob calls
+// exit() next. The text may quote the program's data.
+std::string_view cobol_error();
+void forget_cobol_error();
 
 // The C name that cobc gives a PROGRAM-ID.
 std::string cobol_symbol(const std::string& program);

@@ -15,7 +15,7 @@ enum class Cause {
   reject,
   retry,
   fault,        // An escaped exception, or a run past the time limit.
-  unavailable,  // A full or inhibited target, or a database short of disk or memory.
+  unavailable,  // A full or inhibited target, a missing function or role, or a lack of disk or memory.
   contention,
   disconnected,
   stale_plan,  // A prepared statement no longer fits its tables.
@@ -31,6 +31,7 @@ struct Failure {
   std::optional<std::size_t> message;  // Its place in the batch; none when no one message is the clear owner.
   std::chrono::milliseconds retry_after{0};
   std::optional<dbq::StatementError> statement;
+  bool never_called = false;  // The service's function is missing, or may not be called.
 };
 
 Failure failure_of(const dbq::StatementError& error);

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "services/cobol_runtime.hpp"
+#include "services/process_state.hpp"
 #include "services/transaction.hpp"
 
 namespace tpmon::services {
@@ -53,7 +54,8 @@ std::string type_of_current_exception() {
 
 class ModuleService : public Service {
  public:
-  ModuleService(Entry entry, const CobolRuntime* cobol) : entry_(entry), cobol_(cobol) {}
+  ModuleService(Entry entry, bool cobol, std::filesystem::path directory)
+      : entry_(entry), cobol_(cobol), directory_(std::move(directory)) {}
 
   void run(Transaction& transaction) const override {
     transaction.host().entering(transaction.message());
@@ -66,7 +68,7 @@ class ModuleService : public Service {
 
   [[nodiscard]] bool in_process() const override { return true; }
   // libcob is not thread-safe. A mutex around the call would deadlock with row locks, unseen by PostgreSQL.
-  [[nodiscard]] bool exclusive() const override { return cobol_ != nullptr; }
+  [[nodiscard]] bool exclusive() const override { return cobol_; }
 
  private:
   void call(Transaction& transaction) const {
@@ -74,7 +76,10 @@ class ModuleService : public Service {
     EERPC_INTERFACE_TBL details = details_of(transaction);
     EEULONG in_length = message.body.size();
     EEULONG out_length = reply_buffer_bytes;
+    forget_cobol_error();
+    if (cobol_) enter_cobol(directory_);
     try {
+      const ModuleScope scope;
       // The service may write to its input: a message that runs again is read again.
       entry_(const_cast<char*>(message.body.data()), &in_length, reply_buffer(), &out_length, &details);
     } catch (const Unwind&) {
@@ -97,11 +102,12 @@ class ModuleService : public Service {
   }
 
   void abandon() const {
-    if (cobol_ != nullptr) cobol_->abandon_programs();
+    if (cobol_) abandon_cobol_programs();
   }
 
   Entry entry_;
-  const CobolRuntime* cobol_;
+  bool cobol_;
+  std::filesystem::path directory_;
 };
 
 // dlsym also searches the libraries that a module uses, and would find the C library's `send` or `index`.
@@ -119,6 +125,8 @@ void* own_symbol(void* module, const std::string& name) {
 
 std::shared_ptr<Service> module_service(const std::vector<std::filesystem::path>& modules,
                                         const std::string& entry) {
+  // A module runs code as it is loaded.
+  const ModuleScope scope;
   std::vector<std::string> searched;
   for (const auto& path : modules) {
     void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -128,7 +136,8 @@ std::shared_ptr<Service> module_service(const std::vector<std::filesystem::path>
     }
     for (const std::string& name : {"tpmon_service_" + entry, entry, cobol_symbol(entry)}) {
       if (void* symbol = own_symbol(module, name)) {
-        return std::make_shared<ModuleService>(reinterpret_cast<Entry>(symbol), CobolRuntime::of(module));
+        return std::make_shared<ModuleService>(reinterpret_cast<Entry>(symbol), adopt_if_cobol(module, path),
+                                               path.parent_path());
       }
     }
     searched.push_back(path.string());

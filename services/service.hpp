@@ -21,6 +21,11 @@ class Service {
   virtual void run(Transaction& transaction) const = 0;
   [[nodiscard]] virtual bool takes_batch() const { return false; }
 
+  // Whether its code is still as it was found, and the role may call it. An empty role is the monitor's.
+  [[nodiscard]] virtual bool is_callable(dbq::Connection& /*connection*/, const std::string& /*role*/) const {
+    return true;
+  }
+
   // Whether it runs in this process, where only ending the process can enforce a time limit.
   [[nodiscard]] virtual bool in_process() const { return false; }
   // Whether no two transactions of any exclusive service may overlap.

@@ -12,7 +12,7 @@ namespace {
 thread_local Transaction* running = nullptr;
 
 std::string current_xid(dbq::Pipeline& pipeline) {
-  return pipeline.connection().query("SELECT pg_current_xact_id()").text();
+  return pipeline.connection().query("SELECT pg_catalog.pg_current_xact_id()").text();
 }
 
 }  // namespace
@@ -21,6 +21,13 @@ Transaction::Transaction(dbq::Reader& reader, std::span<const dbq::Message> mess
                          const definitions::Service& settings, Host& host)
     : reader_(reader), messages_(messages), settings_(settings), host_(host) {
   running = this;
+  pipeline().lend();
+}
+
+// Each message gets the role afresh, whatever the one before it has done.
+void Transaction::move_to(std::size_t place) {
+  place_ = place;
+  attempt([&] { take_role(); });
 }
 
 Transaction::~Transaction() {
@@ -34,7 +41,7 @@ Transaction* Transaction::current() {
 void Transaction::note_error(const Error& error) {
   last_error = error;
   const auto* statement = dynamic_cast<const dbq::StatementError*>(&error);
-  if (!failure_) failure_ = failure_of(statement != nullptr ? *statement : dbq::StatementError(error, purpose()));
+  if (!failure_) failure_ = failure_of(statement != nullptr ? *statement : pipeline().diagnose(error, purpose()));
 }
 
 void Transaction::fail(Cause cause, std::string text, std::chrono::milliseconds retry_after) {
@@ -107,9 +114,15 @@ void Transaction::service_returned() {
   lent_xid_.reset();
 }
 
+void Transaction::take_role() {
+  if (settings_.role.empty()) return;
+  pipeline().queue("SELECT pg_catalog.set_config('role', $1, true)", {settings_.role}, {dbq::Phase::setup});
+}
+
 void Transaction::begin_again() {
   ends_batch_ = true;
   reader_.begin_plain();
+  take_role();
 }
 
 bool Transaction::chained_commit() {
@@ -172,14 +185,14 @@ void Transaction::end_thread(long code) {
 Outcome Transaction::sync_point(std::size_t served) {
   attempt([&] {
     if (!owns_messages()) return reader_.commit_plain();
-    reader_.commit(served, host_.read_ahead());
+    reader_.commit(served, host_.read_ahead(), true);
     outcome_.committed = served;
   });
   const auto connected = [&] { return !failure_ || failure_->cause != Cause::disconnected; };
   if (failure_ && connected()) roll_back();
   if (witness_ != nullptr) failure_ ? witness_->rolled_back(*failure_) : witness_->committed();
   try {
-    if (holding_ && connected()) reader_.release();
+    if (pipeline().is_lent() && connected()) pipeline().renew();
   } catch (const Error& error) {
     failure_ = Failure{.cause = Cause::disconnected, .text = error.what()};
   }

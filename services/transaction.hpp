@@ -33,7 +33,7 @@ class Transaction {
   // The one that this thread is running, or null.
   static Transaction* current();
 
-  void move_to(std::size_t place) { place_ = place; }
+  void move_to(std::size_t place);
   [[nodiscard]] const dbq::Message& message() const { return messages_[place_]; }
   [[nodiscard]] std::span<const dbq::Message> remaining() const { return messages_.subspan(place_); }
   [[nodiscard]] dbq::Purpose purpose() const { return {dbq::Phase::service, place_}; }
@@ -89,6 +89,7 @@ class Transaction {
   void note_error(const Error& error);
   void check_lent_connection();
   void roll_back();
+  void take_role();
   void begin_again();
   [[nodiscard]] bool owns_messages() const { return outcome_.committed == 0 && !kept_; }
 

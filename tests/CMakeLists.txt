@@ -10,6 +10,7 @@ function(test_module name source)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endfunction()
 test_module(probe modules/probe.cpp)
+test_module(meddler modules/meddler.cpp)
 test_module(audit ${PROJECT_SOURCE_DIR}/services/examples/audit.c)
 
 # It is loaded into PostgreSQL, which has no sanitizer's runtime.
@@ -32,14 +33,15 @@ add_custom_target(cobol_modules DEPENDS ${cobol_modules})
 
 # Playwright 1.61 is the last that runs on Node.js 18, which Debian 12 has.
 set(clients ${PROJECT_BINARY_DIR}/clients)
-add_custom_command(OUTPUT ${clients}/node_modules/rhea/package.json
-                   COMMAND npm install --silent --prefix ${clients} rhea@3.0.5 playwright-core@1.61.1 typescript@5.9.3)
+add_custom_command(OUTPUT ${clients}/node_modules/rhea/package.json ${clients}/node_modules/pg/package.json
+                   COMMAND npm install --silent --prefix ${clients} rhea@3.0.5 pg@8.23.1 playwright-core@1.61.1
+                           typescript@5.9.3)
 add_custom_target(node_modules DEPENDS ${clients}/node_modules/rhea/package.json)
 
 tpmon_layer(test_support tests/support SOURCES support/process.cpp support/proxy.cpp support/server.cpp support/system.cpp
             USES tpmon_runtime tpmon_security GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC BUILD_DIR="${PROJECT_BINARY_DIR}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-add_dependencies(test_support tpmon bank probe audit cobol_modules full_disk)
+add_dependencies(test_support tpmon bank probe meddler audit cobol_modules full_disk)
 
 add_subdirectory(torture)
 add_subdirectory(bench)
@@ -59,6 +61,16 @@ foreach(folder shards IN ZIP_LISTS folders shard_counts)
     set_tests_properties(${folder}.${shard} PROPERTIES TIMEOUT 1800
                          ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
   endforeach()
+endforeach()
+add_dependencies(monitor_tests node_modules)
+
+# A core of them again, on a server whose language and defaults are not PostgreSQL's own.
+set(core_folders dbq services monitor faults)
+set(core_filters "Stranger.*:Options.*:Authority.*" "Isolation.*:Library.*" "Replay.*:History.*:TwoDatabases.*"
+                 "Forwarding.*:Failover.ACommitCancelled*")
+foreach(folder filter IN ZIP_LISTS core_folders core_filters)
+  add_test(NAME ${folder}.unusual COMMAND ${folder}_tests --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(${folder}.unusual PROPERTIES TIMEOUT 1800 ENVIRONMENT TPMON_TEST_SERVER=unusual)
 endforeach()
 
 # They build programs of their own, which would lack a sanitizer's runtime. The manual's ports are fixed.

@@ -52,7 +52,7 @@ dbq::Json run(Session& session, const std::string& text) {
 
 }  // namespace
 
-bool serve_command(dbq::Connection& connection, dbq::Connection& side) {
+bool serve_command(dbq::Connection& connection, dbq::Databases& side) {
   dbq::Transaction transaction(connection);
   const auto command = dbq::take_command(connection);
   bool announce = false;

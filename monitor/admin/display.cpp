@@ -48,7 +48,7 @@ Fields details(const Command& command, const mqsc::Object& object) {
 
 std::vector<mqsc::Object> chosen(Session& session, const Command& command) {
   const mqsc::Kind* kind = mqsc::find_kind(command.noun());
-  auto objects = dbq::list_objects(session.connection, kind == nullptr ? "QUEUE" : kind->family, command.name);
+  auto objects = session.list(kind == nullptr ? "QUEUE" : kind->family, command.name);
   std::string type = kind == nullptr ? command["TYPE"] : kind->noun;
   if (command.noun() == "CHANNEL") {
     std::ranges::move(dbq::list_objects(session.connection, "CLNTCONN", command.name), std::back_inserter(objects));

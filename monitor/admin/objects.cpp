@@ -5,13 +5,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
-#include "dbq/control.hpp"
 #include "dbq/senders.hpp"
 #include "dbq/topics.hpp"
 #include "definitions/conname.hpp"
 #include "definitions/values.hpp"
 #include "monitor/admin/handlers.hpp"
+#include "monitor/admin/queue_control.hpp"
 #include "monitor/security/cipher_spec.hpp"
 #include "monitor/security/rule.hpp"
 
@@ -107,14 +108,22 @@ void set_put_and_get(Session& session, const mqsc::Object& queue, const mqsc::Ob
   const auto changed = [&](const char* keyword) {
     return queue[keyword] != (before == nullptr ? "ENABLED" : (*before)[keyword]);
   };
-  if (changed("PUT")) dbq::inhibit_queue(session.connection, queue.name, queue["PUT"] == "DISABLED", session.actor);
-  if (changed("GET") && queue["GET"] == "DISABLED") {
-    dbq::stop_queue(session.connection, queue.name, "by " + session.actor.who + ": GET(DISABLED)", true,
-                    session.actor);
-  } else if (changed("GET")) {
-    dbq::start_queue(session.connection, queue.name, session.actor);
+  std::vector<QueueChange> changes;
+  if (changed("PUT")) changes.push_back(inhibiting(queue["PUT"] == "DISABLED", session.actor));
+  if (changed("GET") && queue["GET"] == "ENABLED") changes.push_back(resuming(session.actor));
+  if (changed("GET") && queue["GET"] == "DISABLED")
+    changes.push_back(stopping(session.actor, "by " + session.actor.who + ": GET(DISABLED)"));
+  session.queue_state_changed |= !changes.empty();
+  for (const QueueChange& change : changes) {
+    make_change(session.connection, {queue.name}, change);
+    // Every database of the definitions has the queue, or one in its place.
+    if (!dbq::is_in_a_group(session.connection, queue.name)) continue;
+    for (const std::string& home : session.side.homes()) {
+      if (home == dbq::manager_home) continue;
+      session.at_resource_manager(
+          home, [&](dbq::Connection& database) { commit_change(database, {queue.name}, change); });
+    }
   }
-  session.queue_state_changed |= changed("PUT") || changed("GET");
 }
 
 void save(Session& session, const Command& command, mqsc::Object object, const mqsc::Object* before) {

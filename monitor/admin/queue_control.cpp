@@ -16,7 +16,10 @@ std::optional<std::string> when(bool changed, const std::string& done) {
 }  // namespace
 
 QueueChange stopping(const dbq::Actor& actor) {
-  const std::string reason = "by " + actor.who + (actor.why.empty() ? "" : ": " + actor.why);
+  return stopping(actor, "by " + actor.who + (actor.why.empty() ? "" : ": " + actor.why));
+}
+
+QueueChange stopping(const dbq::Actor& actor, const std::string& reason) {
   return {[=](dbq::Connection& database, const std::string& queue) {
             return when(dbq::stop_queue(database, queue, reason, true, actor), "reading is stopped");
           },
@@ -68,25 +71,34 @@ QueueChange releasing(const std::string& service, const dbq::Actor& actor) {
           "it had no service", true};
 }
 
+dbq::Json make_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change) {
+  dbq::Json results = dbq::Json::array();
+  for (const dbq::Member& queue : dbq::queues_of(database, target)) {
+    if (queue.in_transit && !change.in_transit_too) continue;
+    const auto done = change.make(database, queue.name);
+    if (queue.in_transit) continue;
+    results.push_back(
+        {{"queue", queue.name}, {"changed", done.has_value()}, {"result", done.value_or(change.already)}});
+  }
+  return results;
+}
+
+dbq::Json commit_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change) {
+  dbq::Transaction transaction(database);
+  dbq::Json results = make_change(database, target, change);
+  transaction.commit();
+  dbq::announce(database);
+  return results;
+}
+
 dbq::Json change_queues(dbq::Databases& databases, const dbq::Target& target, const QueueChange& change) {
   // This throws if the name is unknown.
   databases.home_of(target);
   dbq::Json results = dbq::Json::array();
   for (const std::string& home : databases.homes()) {
-    dbq::Connection& database = databases.at(home);
-    const std::vector<dbq::Member> queues = dbq::queues_of(database, target);
-    dbq::Transaction transaction(database);
-    for (const dbq::Member& queue : queues) {
-      if (queue.in_transit && !change.in_transit_too) continue;
-      const auto done = change.make(database, queue.name);
-      if (queue.in_transit) continue;
-      results.push_back(
-          {{"queue", queue.name}, {"changed", done.has_value()}, {"result", done.value_or(change.already)}});
-    }
-    transaction.commit();
-    dbq::announce(database);
-    for (const dbq::Member& queue : queues) {
-      if (change.awaits_reader && !queue.in_transit) dbq::await_reader(database, queue.name);
+    for (const dbq::Json& result : commit_change(databases.at(home), target, change)) {
+      if (change.awaits_reader) dbq::await_reader(databases.at(home), result["queue"]);
+      results.push_back(result);
     }
   }
   if (results.empty() && !target.is_group) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// An operator's changes to queues, for the eedbq commands and the console alike.
+// An operator's changes to queues, for the eedbq commands, MQSC and the console alike.
 
 #include <functional>
 
@@ -19,6 +19,7 @@ struct QueueChange {
 };
 
 QueueChange stopping(const dbq::Actor& actor);
+QueueChange stopping(const dbq::Actor& actor, const std::string& reason);
 QueueChange resuming(const dbq::Actor& actor);
 // `extent` is one, num or all.
 QueueChange skipping(const std::string& extent, std::optional<dbq::Seq> seq, const dbq::Actor& actor);
@@ -29,5 +30,8 @@ QueueChange releasing(const std::string& service, const dbq::Actor& actor);
 
 // In each database, all of the target's queues change or none does. Returns the queue, changed and result of each.
 dbq::Json change_queues(dbq::Databases& databases, const dbq::Target& target, const QueueChange& change);
+// One database's part of that, in the caller's transaction or in one of its own. Neither waits for a reader.
+dbq::Json make_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change);
+dbq::Json commit_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change);
 
 }  // namespace tpmon::admin

@@ -48,6 +48,38 @@ void Session::demand_administrator() const {
     throw Failure(8135, 2035, "Not authorized: only members of group mqm may do this");
 }
 
+std::vector<mqsc::Object> Session::list(const std::string& family, const std::string& name) const {
+  std::vector<mqsc::Object> objects = dbq::list_objects(connection, family, name);
+  if (family != "QUEUE") return objects;
+  for (const auto& [home, queues] : dbq::queues_elsewhere(connection, name)) {
+    std::map<std::string, mqsc::Object> there;
+    at_resource_manager(home, [&](dbq::Connection& database) {
+      for (mqsc::Object& queue : dbq::list_objects(database, family, name)) there[queue.name] = std::move(queue);
+    });
+    for (mqsc::Object& queue : objects) {
+      for (const char* keyword : {"PUT", "GET"}) {
+        if (queues.contains(queue.name) && there.contains(queue.name) && there[queue.name][keyword] == "DISABLED")
+          queue.attributes[keyword] = "DISABLED";
+      }
+    }
+  }
+  return objects;
+}
+
+void Session::at_resource_manager(const std::string& home,
+                                  const std::function<void(dbq::Connection&)>& work) const {
+  try {
+    // This learns the connection strings that the definitions do not have.
+    side.homes();
+    work(side.at(home));
+  } catch (const Error& error) {
+    if (error.reason() != Reason::unreachable) throw;
+    // It is not this session's database that is away.
+    side.forget(home);
+    throw Failure(8101, 2102, fmt::format("resource manager {}: {}", home, error.what()));
+  }
+}
+
 mqsc::Object Session::find(const mqsc::Command& command) const {
   const auto stated = [&](const mqsc::Attributes& values, const char* keyword, const char* value) {
     return values.contains(keyword) && values.at(keyword) == value;
@@ -56,8 +88,10 @@ mqsc::Object Session::find(const mqsc::Command& command) const {
                            stated(command.options, "CHLTYPE", "CLNTCONN") ||
                            stated(command.options, "CHLTABLE", "CLNTTBL");
   const mqsc::Kind& kind = *mqsc::find_kind(command.noun());
-  const auto object = dbq::find_object(connection, for_clients ? "CLNTCONN" : kind.family, command.name);
-  if (!object) throw Failure(8147, 2085, fmt::format("{} {} not found", kind.title, command.name));
+  const auto found = command.name.ends_with('*') ? std::vector<mqsc::Object>{}
+                                                 : list(for_clients ? "CLNTCONN" : kind.family, command.name);
+  const mqsc::Object* object = found.empty() ? nullptr : &found.front();
+  if (object == nullptr) throw Failure(8147, 2085, fmt::format("{} {} not found", kind.title, command.name));
   if (object->noun != kind.noun)
     throw Failure(8151, 4002, fmt::format("{} is a {}, not a {}", command.name, object->noun, kind.noun));
   return *object;
@@ -82,12 +116,12 @@ bool Session::show(const mqsc::Command& command, int number, const std::string& 
 }
 
 dbq::Json Session::ping(const std::string& channel) {
-  return dbq::ping_channel(side_, channel);
+  return dbq::ping_channel(side.manager(), channel);
 }
 
 dbq::Json Session::gateways() {
   dbq::Json reports = dbq::Json::array();
-  for (dbq::Json& report : dbq::call_roll(side_)) {
+  for (dbq::Json& report : dbq::call_roll(side.manager())) {
     if (report.contains("silent")) {
       note(fmt::format("instance {} did not answer", report["instance"].get<int>()));
     } else {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "dbq/connection.hpp"
+#include "dbq/databases.hpp"
 #include "dbq/ids.hpp"
 #include "dbq/json.hpp"
 #include "definitions/mqsc_command.hpp"
@@ -40,15 +40,16 @@ class Failure : public Error {
 class Session {
  public:
   // For the administrator, whose database role may touch the tables. Each command commits by itself.
-  Session(dbq::Connection& its_connection, dbq::Actor its_actor)
-      : connection(its_connection), actor(std::move(its_actor)), side_(its_connection) {}
-  // For the sender of a remote command or a user of the console, inside the caller's transaction. `side` is outside
-  // any.
-  Session(dbq::Connection& its_connection, dbq::Connection& side, const dbq::Principal& sender,
+  Session(dbq::Databases& databases, dbq::Actor its_actor)
+      : connection(databases.manager()), side(databases), actor(std::move(its_actor)) {}
+  // For the sender of a remote command or a user of the console, inside the caller's transaction. The connections
+  // of `its_side` are outside any.
+  Session(dbq::Connection& its_connection, dbq::Databases& its_side, const dbq::Principal& sender,
           dbq::Actor its_actor)
-      : connection(its_connection), actor(std::move(its_actor)), side_(side), sender_(sender) {}
+      : connection(its_connection), side(its_side), actor(std::move(its_actor)), sender_(sender) {}
 
   dbq::Connection& connection;
+  dbq::Databases& side;
   const dbq::Actor actor;
   std::vector<Response> responses;
 
@@ -61,8 +62,13 @@ class Session {
   // These throw Failure.
   void demand(const std::string& family, const std::string& name, const char* right) const;
   void demand_administrator() const;
+  // A queue on another resource manager has its PUT and GET as they are there.
+  [[nodiscard]] std::vector<mqsc::Object> list(const std::string& family, const std::string& name) const;
   // It must be of the command's kind.
   [[nodiscard]] mqsc::Object find(const mqsc::Command& command) const;
+
+  // Throws Failure if that database is away.
+  void at_resource_manager(const std::string& home, const std::function<void(dbq::Connection&)>& work) const;
 
   void say(int number, std::string text, Fields fields = {});
   void note(std::string text) { responses.push_back({"", std::move(text)}); }
@@ -76,7 +82,6 @@ class Session {
   dbq::Json ping(const std::string& channel);
 
  private:
-  dbq::Connection& side_;
   std::optional<dbq::Principal> sender_;
 };
 

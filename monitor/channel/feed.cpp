@@ -63,6 +63,20 @@ Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
   return again.empty() && reader.messages().empty() && reader.reached_tail() ? Step::empty : Step::again;
 }
 
+// A message that cannot be read ends its queue's links, and no others.
+Feed::Step Feed::step_or_refuse(dbq::Pipeline& pipeline, Answer& answer) {
+  try {
+    return step(pipeline, answer.parcels);
+  } catch (const dbq::StatementError& error) {
+    if (error.reason() == Reason::unreachable) throw;
+    if (pipeline.in_transaction()) pipeline.connection().script("ROLLBACK");
+    answer.parcels.clear();
+    if (error.reason() != Reason::not_yet && error.reason() != Reason::contention)
+      answer.refusal = {MqReason::resource_problem, "queue " + source_.name + " cannot be read: " + error.what()};
+    return Step::busy;
+  }
+}
+
 std::optional<Answer> Feed::read(dbq::Pipeline& pipeline, bool may_claim) {
   Answer answer{request_->ticket};
   if (!state_ || state_->stopped) state_ = dbq::source_state(pipeline.connection(), queue());
@@ -74,7 +88,7 @@ std::optional<Answer> Feed::read(dbq::Pipeline& pipeline, bool may_claim) {
   } else if (state_->stopped && !browsing()) {
     due_ = Clock::now() + milliseconds(1000);
   } else {
-    const Step outcome = claimed_ || may_claim ? step(pipeline, answer.parcels) : Step::busy;
+    const Step outcome = claimed_ || may_claim ? step_or_refuse(pipeline, answer) : Step::busy;
     // The others get their turn before this one looks again.
     due_ = Clock::now();
     if (outcome == Step::again) return std::nullopt;

@@ -61,6 +61,7 @@ class Feed {
 
  private:
   enum class Step { again, found, empty, busy };
+  Step step_or_refuse(dbq::Pipeline& pipeline, Answer& answer);
   Step step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels);
 
   dbq::Source source_;

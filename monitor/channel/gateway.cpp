@@ -27,7 +27,7 @@ class Gateway {
     start([this] { hub_.store.run(); });
     start([this] { hub_.passwords.run(); });
     start([this] { serve_commands(); });
-    hub_.loop.on_signal(runtime::quiesce_signal, [this] { quiesce(); });
+    hub_.loop.on_signal(runtime::end_request_signal, [this] { follow_end_request(); });
     hub_.loop.on_signal(runtime::leave_signal, [this] { leave(); });
     hub_.loop.run();
     setup_.board.connections = 0;
@@ -74,10 +74,12 @@ class Gateway {
     }
   }
 
-  // Its two connections last only while commands keep coming.
+  // Its connections last only while commands keep coming.
   void serve_commands_for_a_while(runtime::Outage& outage) {
     dbq::Connection connection = runtime::connect(setup_.site(), application_ + " commands");
-    dbq::Connection side = runtime::connect(setup_.site(), application_ + " commands");
+    dbq::Databases side(setup_.addresses, [this](const std::string& home, const std::string& address) {
+      return runtime::connect({home, address}, application_ + " commands");
+    });
     // A CLEAR may take long, and so may the wait for another change.
     connection.set_patience(std::nullopt);
     connection.script("SET idle_in_transaction_session_timeout = '30s'");
@@ -133,15 +135,21 @@ class Gateway {
   void tick() {
     if (hub_.store.silence() > Store::patience)
       return abandon(fmt::format("the database has not answered for {}s", Store::patience.count()));
-    listeners_.update();
+    follow_end_request();
     setup_.board.connections = hub_.crowd.size();
     hub_.journal.replenish();
     ticker_.set(Clock::now() + seconds(1), [this] { tick(); });
   }
 
-  void quiesce() {
-    hub_.quiescing = true;
+  // The signal brings the first request at once, and the tick any change after that.
+  void follow_end_request() {
+    hub_.quiescing = leaving_ || setup_.board.end_request >= dbq::EndRequest::normal;
     if (hub_.config) listeners_.update();
+  }
+
+  void quiesce() {
+    leaving_ = true;
+    follow_end_request();
   }
 
   void leave() {
@@ -177,6 +185,7 @@ class Gateway {
   Senders senders_{setup_.site(), "tpmon " + setup_.definitions.name, hub_.monitor, hub_.tracer};
   Timer ticker_{hub_.loop};
   Bell command_bell_;
+  bool leaving_ = false;
   bool abandoned_ = false;
   const Control::Hooks hooks_{[this](std::shared_ptr<const Config> config) { configure(std::move(config)); },
                               [this](std::int64_t call) { answer(call); },

@@ -26,10 +26,10 @@ void Partner::dial(const Config& config, const mqsc::Object& channel, Dialling d
               {"SSLPEER", ""},
               {"SSLCERTI", ""}};
   if (security::has_tls(channel)) {
-    dialling.new_tls = [&] {
+    dialling.new_tls = [&, host = dialling.endpoint.host] {
       try {
         if (!config.keys) throw Error(Reason::refused, config.keys_problem);
-        return security::new_sender_tls(*config.policy, *config.keys, channel);
+        return security::new_sender_tls(*config.policy, *config.keys, channel, host);
       } catch (const Error& error) {
         throw Refused(MqReason::ssl_initialization_error, error.what());
       }

@@ -55,7 +55,8 @@ admin::Outcome run(Context& context, const std::string& text) {
     throw Error(otherwise, outcome.status == admin::Outcome::Status::failed ? why : why.substr(why.find(": ") + 2));
   };
   require(admin::verify(statement), Reason::usage);
-  admin::Session session(context.queue_manager(context.arguments.text("-m")), context.actor());
+  context.queue_manager(context.arguments.text("-m"));
+  admin::Session session(context.databases(), context.actor());
   return require(admin::execute(session, statement), Reason::refused);
 }
 

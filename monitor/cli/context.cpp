@@ -106,8 +106,7 @@ dbq::Databases& Context::databases() {
   if (databases_) return *databases_;
   databases_.emplace(addresses());
   // The embedded database can only be meant for these definitions, so its first use needs no apply.
-  if (embedded_server() && !dbq::has_schema(databases_->manager()))
-    dbq::apply(*databases_, definitions(), actor(), false);
+  if (embedded_server() && !dbq::has_schema(databases_->manager())) dbq::apply(*databases_, definitions(), actor());
   dbq::require_schema(databases_->manager());
   return *databases_;
 }
@@ -135,10 +134,12 @@ admin::Activity& Context::activity() {
   if (activity_) return *activity_;
   const std::optional<bool> asks = asks_for_trace();
   const dbq::TraceOrders orders = dbq::trace_orders(databases().manager());
-  tracer_.emplace(admin::Tracer::Setup{
-      definitions_file().parent_path() / definitions::mqat_ini,
-      [address = databases().address(dbq::manager_home)] { return dbq::Connection(address, "tpmon trace"); },
-      [](const std::string& text) { print_warning(text); }});
+  tracer_.emplace(admin::Tracer::Setup{definitions_file().parent_path() / definitions::mqat_ini,
+                                       [address = databases().address(dbq::manager_home)] {
+                                         return dbq::Connection(address, "tpmon trace",
+                                                                dbq::Settings::each_transaction);
+                                       },
+                                       [](const std::string& text) { print_warning(text); }});
   tracer_->follow(orders);
   return activity_.emplace(
       *tracer_,

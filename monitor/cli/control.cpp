@@ -1,4 +1,4 @@
-// The eedbq commands that change a queue's state.
+// The commands that change a queue's state.
 
 #include "monitor/admin/queue_control.hpp"
 
@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "dbq/forward.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -63,6 +64,22 @@ void release(Context& context) {
   operate(context, admin::releasing(context.arguments.required("-v"), context.actor()));
 }
 
+void resolve(Context& context) {
+  const std::string queue = context.arguments.required("-q");
+  if (!context.arguments.has("--action")) throw Error(Reason::usage, "--action send or --action skip is required");
+  const bool set_aside = context.arguments.choice("--action", {"send", "skip"}) == "skip";
+  context.database_of({queue});
+  std::optional<std::int64_t> skipped;
+  for (const std::string& home : context.databases().homes()) {
+    if (const auto here = dbq::resolve_forwarding(context.databases().at(home), queue, set_aside, context.actor()))
+      skipped = skipped.value_or(0) + *here;
+  }
+  if (!skipped) throw Error(Reason::refused, "no forwarding of " + queue + " is in doubt");
+  if (context.json()) return print_json({{"queue", queue}, {"skipped", *skipped}});
+  fmt::print("Forwarding of {} goes on, with {} moved to the dead-letter queue.\n", queue,
+             counted(*skipped, "message"));
+}
+
 std::vector<definitions::Option> with_target(std::vector<definitions::Option> more,
                                              const definitions::Option& g = reader_option) {
   more.insert(more.begin(), {queue_option, group_option, g});
@@ -90,6 +107,13 @@ Commands control_commands() {
        change_reader},
       {"eedbqcnct", "", "Connect a queue to a service of its group", with_target({service_option}), connect},
       {"eedbqrels", "", "Release a queue from its service", with_target({service_option}), release},
+      {"resolve",
+       "",
+       "Let a queue's forwarding go on after one of its databases was restored",
+       {queue_option,
+        {"--action", "send|skip", "send the messages that may have arrived already, or make dead letters of them"},
+        why_option},
+       resolve},
   };
 }
 

@@ -108,8 +108,11 @@ void replay(Context& context) {
     if (body->starts_with(definitions::byte_order_mark))
       print_warning(*file + " starts with a byte-order mark, which stays in the body");
   }
+  const dbq::Replay request{body, context.arguments.text("--key"),
+                            context.arguments.duration("--wait").value_or(std::chrono::seconds(30))};
+  if (request.new_key == "") throw Error(Reason::usage, "--key is empty");
   change(context, "replayed", [&](dbq::Databases& databases, const dbq::DeadFilter& filter) {
-    return dbq::replay_dead(databases, filter, body, context.actor());
+    return dbq::replay_dead(databases, filter, request, context.actor());
   });
 }
 
@@ -138,7 +141,11 @@ Commands dead_letter_commands() {
       {"dead show", "", "Show dead letters with their bodies",
        with_filters({{"--raw", "", "only the body, byte for byte"}}), show},
       {"dead replay", "", "Put dead letters back on the tail of their queues",
-       with_filters({{"--body", "FILE", "with --id, a corrected body"}, why_option}), replay},
+       with_filters({{"--body", "FILE", "with --id, a corrected body"},
+                     {"--key", "K", "with --id, a corrected key"},
+                     {"--wait", "SECONDS", "how long to wait for a service to make room; default 30"},
+                     why_option}),
+       replay},
       {"dead purge", "", "Delete dead letters for good", with_filters({why_option}), purge},
   };
 }

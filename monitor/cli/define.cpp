@@ -15,6 +15,7 @@
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
+#include "monitor/runtime/module_check.hpp"
 #include "monitor/runtime/programs.hpp"
 
 namespace tpmon::cli {
@@ -129,8 +130,9 @@ void warn_of_what_needs_a_start(dbq::Connection& database, const definitions::De
 void apply(Context& context) {
   const bool dry_run = context.arguments.has("--dry-run");
   const auto& all = context.definitions(true);
+  runtime::check_modules(all);
   dbq::Databases databases(context.addresses());
-  const auto changes = dbq::apply(databases, all, context.actor(), dry_run);
+  const auto changes = dbq::apply(databases, all, context.actor(), {.dry_run = dry_run});
   if (!dry_run) {
     warn_of_missing_functions(databases, all);
     warn_of_what_needs_a_start(databases.manager(), all, changes);

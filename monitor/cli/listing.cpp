@@ -80,6 +80,9 @@ void drain(Context& context) {
   const auto drained = [&] {
     // Writers first: once they have ended, their messages can be seen.
     obstacle.clear();
+    for (const std::string& home : context.databases().homes()) {
+      if (dbq::has_overdue(context.databases().at(home), target)) obstacle = "it has delayed messages that are due";
+    }
     for (dbq::OpenWriters& open : writers) {
       if (const auto count = open.remaining()) obstacle = "it has " + counted(count, "open transaction");
     }

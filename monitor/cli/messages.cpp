@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "dbq/getter.hpp"
@@ -66,9 +67,17 @@ bool is_remote(const Arguments& arguments) {
   return arguments.has("--url");
 }
 
-dbq::Loaded load_locally(Context& context, const dbq::Load& request) {
+dbq::Loaded load_locally(Context& context, const dbq::Load& request, dbq::LoadWatch& watch) {
   OpenObject object(context, request.target);
-  return dbq::load(*object.watching(dbq::database_sink(context.databases(), request), request), request);
+  return dbq::load(*object.watching(dbq::database_sink(context.databases(), request), request), request, watch);
+}
+
+dbq::Loaded load_interruptibly(Context& context, const dbq::Load& request, bool remote) {
+  dbq::LoadWatch watch([](const Error& error) {
+    print_error("tpmon", error.what(), error.hint());
+    std::_Exit(error.reason() == Reason::partly_done ? 3 : 75);
+  });
+  return remote ? load_remotely(context, request, watch) : load_locally(context, request, watch);
 }
 
 void load(Context& context, const dbq::Target& target, std::size_t file_operand) {
@@ -91,7 +100,7 @@ void load(Context& context, const dbq::Target& target, std::size_t file_operand)
       .correlation_id = non_empty(arguments, "--correlation-id"),
       .who = context.actor().who,
       .could_be_job = !remote && !target.is_topic};
-  const dbq::Loaded loaded = remote ? load_remotely(context, request) : load_locally(context, request);
+  const dbq::Loaded loaded = load_interruptibly(context, request, remote);
   if (context.json()) {
     return print_json(
         {{"submitted", loaded.submitted}, {"duplicate", loaded.duplicate}, {"skipped", loaded.skipped}});
@@ -116,21 +125,27 @@ void publish(Context& context) {
 template <class Fetch>
 void print_messages(const Context& context, Fetch fetch) {
   JsonArray array;
-  fetch([&](const dbq::Json& fields, std::string_view body) {
+  dbq::LineRule lines;
+  const dbq::Shown shown = [&](const dbq::Json& fields, std::string_view body) {
     if (context.json()) return array.add(dbq::with_body(fields, body));
     print_bytes(body);
     print_bytes("\n");
-  });
+    lines.note_printed(body);
+  };
+  fetch(shown, context.json() ? nullptr : &lines);
   if (context.json()) array.close();
 }
 
 void get(Context& context) {
   const Arguments& arguments = context.arguments;
   arguments.allow_one_of({"--url", "--correlation-id"});
-  dbq::GetRequest request{arguments.required("-q"), arguments.integer("-n", 1),
-                          non_empty(arguments, "--correlation-id"),
-                          arguments.duration("--wait").value_or(std::chrono::seconds(0))};
-  print_messages(context, [&](const dbq::Shown& shown) {
+  print_messages(context, [&](const dbq::Shown& shown, const dbq::LineRule* lines) {
+    dbq::GetRequest request{arguments.required("-q"),
+                            arguments.integer("-n", 1),
+                            non_empty(arguments, "--correlation-id"),
+                            arguments.duration("--wait").value_or(std::chrono::seconds(0)),
+                            [] {},
+                            lines};
     if (is_remote(arguments)) return get_remotely(context, request, shown);
     OpenObject object(context, {request.queue});
     request.on_commit = [&] { object.committed(); };
@@ -141,15 +156,16 @@ void get(Context& context) {
 void browse(Context& context) {
   const std::string queue = context.arguments.required("-q");
   const auto most = context.arguments.integer("-n", 1);
-  print_messages(context, [&](const dbq::Shown& shown) {
+  print_messages(context, [&](const dbq::Shown& shown, const dbq::LineRule* lines) {
     OpenObject object(context, {queue});
-    dbq::browse(context.database_of({queue}), queue, most, object.watching(shown, false));
+    dbq::browse(context.database_of({queue}), queue, most, object.watching(shown, false), lines);
   });
 }
 
 volatile std::sig_atomic_t interrupted = 0;
 
-void listen_locally(Context& context, const Listening& listening, const dbq::Shown& shown) {
+void listen_locally(Context& context, const Listening& listening, const dbq::Shown& shown,
+                    const dbq::LineRule* lines) {
   dbq::Connection& connection = context.databases().manager();
   OpenObject object(context, {.name = listening.filter, .is_topic = true}, admin::Verb::sub);
   const dbq::OpenQueue queue =
@@ -159,7 +175,7 @@ void listen_locally(Context& context, const Listening& listening, const dbq::Sho
     const auto wait = listening.patience(std::exchange(before, taken) == taken);
     if (!wait) break;
     dbq::get_once(connection,
-                  {queue.name, listening.most - taken, std::nullopt, *wait, [&] { object.committed(); }},
+                  {queue.name, listening.most - taken, std::nullopt, *wait, [&] { object.committed(); }, lines},
                   object.watching(shown, true), flush_output, taken);
   }
   if (!listening.durable_name) dbq::drop_temporary_queue(connection, queue.id);
@@ -192,9 +208,9 @@ void subscribe(Context& context) {
     const bool over = interrupted != 0 || (left.count() <= 0 && (found_none || wait.count() > 0));
     return over ? std::nullopt : std::optional(std::clamp(left, milliseconds(0), milliseconds(250)));
   };
-  print_messages(context, [&](const dbq::Shown& shown) {
-    if (!remote) return listen_locally(context, listening, shown);
-    if (!listen_remotely(context, listening, shown)) context.status = 1;
+  print_messages(context, [&](const dbq::Shown& shown, const dbq::LineRule* lines) {
+    if (!remote) return listen_locally(context, listening, shown, lines);
+    if (!listen_remotely(context, listening, shown, lines)) context.status = 1;
   });
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "dbq/monitors.hpp"
@@ -60,6 +61,7 @@ runtime::RunOptions run_options(const Context& context, const definitions::Defin
 }
 
 void run(Context& context) {
+  std::signal(SIGHUP, SIG_IGN);
   const definitions::Definitions all = served_definitions(context);
   auto options = run_options(context, all);
   options.until_empty = context.arguments.has("--until-empty");
@@ -114,26 +116,52 @@ std::vector<Json> monitors_to_stop(Context& context) {
   throw Error(Reason::not_yet,
               fmt::format("monitor {} has not ended yet: {}", name,
                           held.empty() ? "a service is still running" : dbq::describe(held)),
-              "The end stays pending. eedbqls shows what would move each queue; tpmon stop --no-drain leaves the "
-              "messages for the next start.");
+              "The end stays pending, and its clients are served meanwhile. eedbqls shows what would move each "
+              "queue. tpmon stop --no-drain leaves the messages for the next start, and tpmon stop --cancel calls "
+              "the end off.");
+}
+
+void request_end(Context& context, const Json& instances, dbq::EndRequest request) {
+  for (const Json& instance : instances)
+    dbq::request_end(context.databases().manager(), instance.get<dbq::MonitorId>(), request);
+}
+
+void cancel_end(Context& context, const std::vector<Json>& chosen) {
+  Json instances = Json::array();
+  for (const Json& monitor : chosen) {
+    const auto request =
+        dbq::end_requested(context.databases().manager(), monitor["instance"].get<dbq::MonitorId>());
+    if (request == dbq::EndRequest::no_drain) {
+      throw Error(Reason::refused, fmt::format("instance {} is already leaving", display(monitor["instance"])),
+                  "Start another once it has ended.");
+    }
+    if (request != dbq::EndRequest::none) instances.push_back(monitor["instance"]);
+  }
+  request_end(context, instances, dbq::EndRequest::none);
+  if (context.json()) return print_json({{"cancelled", instances}});
+  if (instances.empty()) fmt::print("No end is pending here for these definitions.\n");
+  for (const Json& instance : instances) fmt::print("The end of instance {} is called off.\n", display(instance));
 }
 
 void stop(Context& context) {
+  for (const char* flag : {"--no-drain", "--wait"}) context.arguments.allow_one_of({"--cancel", flag});
   const auto wait = context.arguments.duration("--wait").value_or(std::chrono::seconds(30));
   const std::vector<Json> chosen = monitors_to_stop(context);
+  if (context.arguments.has("--cancel")) return cancel_end(context, chosen);
   dbq::Connection& database = context.databases().manager();
   Json instances = Json::array();
-  for (const Json& monitor : chosen) {
-    dbq::request_end(database, monitor["instance"].get<dbq::MonitorId>(),
-                     context.arguments.has("--no-drain") ? dbq::EndRequest::no_drain : dbq::EndRequest::normal);
-    instances.push_back(monitor["instance"]);
-  }
+  for (const Json& monitor : chosen) instances.push_back(monitor["instance"]);
+  request_end(context, instances,
+              context.arguments.has("--no-drain") ? dbq::EndRequest::no_drain : dbq::EndRequest::normal);
   const bool ended = wait_until(wait, [&] {
     return std::ranges::none_of(dbq::list_monitors(database), [&](const Json& running) {
       return std::ranges::count(instances, running["instance"]) > 0;
     });
   });
-  if (!ended) explain_pending_end(context, chosen[0]["name"]);
+  if (!ended) {
+    request_end(context, instances, dbq::EndRequest::when_empty);
+    explain_pending_end(context, chosen[0]["name"]);
+  }
   for (const Json& instance : instances) {
     if (dbq::has_ended(database, instance.get<dbq::MonitorId>())) continue;
     throw Error(Reason::not_yet, fmt::format("instance {} lost its session before it ended", display(instance)),
@@ -200,7 +228,8 @@ Commands monitor_commands() {
        "End this host's monitor for these definitions",
        {{"--instance", "ID", "the monitor to end, on any host"},
         {"--wait", "SECONDS", "how long to wait for the end; default 30"},
-        {"--no-drain", "", "finish the transactions in flight and leave; the next start is a restart"}},
+        {"--no-drain", "", "finish the transactions in flight and leave; the next start is a restart"},
+        {"--cancel", "", "call off an end that is still pending"}},
        stop},
       {"status", "", "Show the queue manager, its monitors and their modules", {}, status},
   };

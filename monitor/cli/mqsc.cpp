@@ -78,8 +78,8 @@ class Runner {
  private:
   void connect() {
     const auto& operands = context_.arguments.operands();
-    session_.emplace(context_.queue_manager(operands.empty() ? std::nullopt : std::optional(operands[0])),
-                     context_.actor());
+    context_.queue_manager(operands.empty() ? std::nullopt : std::optional(operands[0]));
+    session_.emplace(context_.databases(), context_.actor());
     context_.activity();
     if (!context_.json())
       fmt::print("Starting MQSC for queue manager {}.\n\n", dbq::manager_name(session_->connection));

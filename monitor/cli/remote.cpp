@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 #include <thread>
-#include <tpmon/client.hpp>
 
 #include "definitions/mq_reason.hpp"
 #include "monitor/cli/output.hpp"
+#include "services/client/core.hpp"
 
 namespace tpmon::cli {
 namespace {
@@ -19,37 +19,34 @@ constexpr std::int64_t per_commit = 500;
 
 template <class Call>
 auto as_command(Call call) {
-  static const std::map<MqReason, Reason> reasons{{MqReason{}, Reason::usage},
-                                                  {MqReason::topic_string_error, Reason::usage},
-                                                  {MqReason::q_full, Reason::queue_full},
-                                                  {MqReason::put_inhibited, Reason::write_inhibited},
-                                                  {MqReason::backed_out, Reason::unreachable},
-                                                  {MqReason::connection_broken, Reason::unreachable},
-                                                  {MqReason::host_not_available, Reason::unreachable},
-                                                  {MqReason::channel_not_available, Reason::unreachable},
-                                                  {MqReason::q_mgr_quiescing, Reason::unreachable}};
+  static const std::map<MqReason, Reason> reasons{
+      {MqReason::topic_string_error, Reason::usage},          {MqReason::q_full, Reason::queue_full},
+      {MqReason::put_inhibited, Reason::write_inhibited},     {MqReason::backed_out, Reason::unreachable},
+      {MqReason::connection_broken, Reason::unreachable},     {MqReason::host_not_available, Reason::unreachable},
+      {MqReason::channel_not_available, Reason::unreachable}, {MqReason::q_mgr_quiescing, Reason::unreachable}};
   try {
     return call();
-  } catch (const client::Failure& failure) {
-    const auto known = reasons.find(static_cast<MqReason>(failure.code));
-    throw Error(known == reasons.end() ? Reason::refused : known->second, failure.what());
+  } catch (const Refused& refused) {
+    const auto known = reasons.find(refused.code);
+    throw Error(known == reasons.end() ? Reason::refused : known->second, refused.what());
   }
 }
 
-Client connect(const Context& context, std::int64_t prefetch = 1) {
+client::Core connect(const Context& context, std::int64_t prefetch = 1) {
   const Arguments& arguments = context.arguments;
   return as_command([&] {
-    return Client(arguments.required("--url"), {.reconnect = arguments.duration("--reconnect"),
-                                                .multicast = !arguments.has("--no-multicast"),
-                                                .prefetch = static_cast<int>(prefetch),
-                                                .application = context.command,
-                                                .activity_trace = context.asks_for_trace()});
+    return client::Core(arguments.required("--url"), {.reconnect = arguments.duration("--reconnect"),
+                                                      .multicast = !arguments.has("--no-multicast"),
+                                                      .prefetch = static_cast<int>(prefetch),
+                                                      .application = context.command,
+                                                      .activity_trace = context.asks_for_trace()});
   });
 }
 
 class ChannelSink : public dbq::Sink {
  public:
-  ChannelSink(Client& client, const dbq::Load& request) : client_(client), request_(request) {}
+  ChannelSink(client::Core& client, const dbq::Load& request, dbq::LoadWatch& watch)
+      : client_(client), request_(request), watch_(watch) {}
 
   std::int64_t send(std::span<const dbq::Record* const> records, std::int64_t /*first_number*/,
                     const std::function<void()>& /*meanwhile*/) override {
@@ -66,15 +63,15 @@ class ChannelSink : public dbq::Sink {
     return std::ssize(records);
   }
 
-  void commit() override {
+  void commit(const std::function<void()>& committing) override {
     const dbq::Target& target = request_.target;
     as_command([&] {
       try {
-        target.is_topic ? client_.publish(target.name, messages_, request_.atomic)
-                        : client_.put(target.name, messages_);
-      } catch (const client::Failure& failure) {
+        if (!target.is_topic) return client_.put(target.name, messages_, committing);
+        if (client_.publish(target.name, messages_, request_.atomic, committing)) watch_.note_multicast();
+      } catch (const Refused& failure) {
         // A smaller chunk will do.
-        if (failure.code != static_cast<int>(MqReason::syncpoint_limit_reached) || request_.atomic) throw;
+        if (failure.code != MqReason::syncpoint_limit_reached || request_.atomic) throw;
         throw Error(Reason::queue_full, failure.what());
       }
     });
@@ -87,8 +84,9 @@ class ChannelSink : public dbq::Sink {
   }
 
  private:
-  Client& client_;
+  client::Core& client_;
   const dbq::Load& request_;
+  dbq::LoadWatch& watch_;
   std::vector<client::Message> messages_;
   std::size_t bytes_ = 0;
 };
@@ -114,33 +112,54 @@ void show(const client::Message& message, const dbq::Shown& shown) {
         message.body);
 }
 
+// Shows the message unless the rule keeps it out. Then it goes back, with any that was received after it.
+bool show_or_give_back(client::Tap& receiver, const client::Message& message, bool is_last_wanted,
+                       const dbq::Shown& shown, const dbq::LineRule* lines) {
+  using Verdict = dbq::LineRule::Verdict;
+  const Verdict verdict = lines == nullptr ? Verdict::print : lines->judge(dbq::has_line_end(message.body));
+  try {
+    if (verdict == Verdict::stop || (verdict == Verdict::print_if_alone && !is_last_wanted && receiver.get({}))) {
+      receiver.give_back(verdict == Verdict::stop ? 1 : 2);
+      return false;
+    }
+  } catch (const client::Loss&) {
+    // The loss comes after this message.
+    show(message, shown);
+    throw;
+  }
+  show(message, shown);
+  return true;
+}
+
 // Shows those that have come once the first has, and accepts them only when they are written out.
-void take_some(client::Receiver& receiver, milliseconds wait, std::int64_t& taken, std::int64_t most,
-               const dbq::Shown& shown) {
+void take_some(client::Tap& receiver, milliseconds wait, std::int64_t& taken, std::int64_t most,
+               const dbq::Shown& shown, const dbq::LineRule* lines) {
+  bool stopped = false;
   for (const std::int64_t before = taken; taken < most && taken - before < per_commit; ++taken) {
     const auto message = receiver.get(taken == before ? wait : milliseconds(0));
-    if (!message) break;
-    show(*message, shown);
+    stopped = message && !show_or_give_back(receiver, *message, taken + 1 == most, shown, lines);
+    if (!message || stopped) break;
   }
   flush_output();
   receiver.accept();
+  if (stopped) lines->stop();
 }
 
 }  // namespace
 
-dbq::Loaded load_remotely(const Context& context, const dbq::Load& request) {
+dbq::Loaded load_remotely(const Context& context, const dbq::Load& request, dbq::LoadWatch& watch) {
   if (request.target.is_group && !request.format.has_key() && !request.atomic)
     throw Error(Reason::usage, "through a channel, a group needs a key or --atomic to keep the order");
-  Client client = connect(context);
-  ChannelSink sink(client, request);
-  const dbq::Loaded loaded = dbq::load(sink, request);
+  client::Core client = connect(context);
+  ChannelSink sink(client, request, watch);
+  const dbq::Loaded loaded = dbq::load(sink, request, watch);
   for (const auto deadline = std::chrono::steady_clock::now() + request.wait;;
        std::this_thread::sleep_for(milliseconds(200))) {
     try {
       client.flush();
       return loaded;
-    } catch (const client::Failure& failure) {
-      if (failure.code != static_cast<int>(MqReason::q_full) || std::chrono::steady_clock::now() >= deadline)
+    } catch (const Refused& failure) {
+      if (failure.code != MqReason::q_full || std::chrono::steady_clock::now() >= deadline)
         throw Error(Reason::partly_done,
                     std::string("some subscribers may lack some of the input: ") + failure.what());
     }
@@ -149,35 +168,37 @@ dbq::Loaded load_remotely(const Context& context, const dbq::Load& request) {
 
 void get_remotely(const Context& context, const dbq::GetRequest& request, const dbq::Shown& shown) {
   const std::int64_t most = request.most.value_or(INT64_MAX);
-  Client client = connect(context, std::min(per_commit, most));
+  const client::Core client = connect(context, std::min(per_commit, most));
   const auto deadline = std::chrono::steady_clock::now() + request.wait;
   as_command([&] {
-    client::Receiver receiver = client.receive(request.queue);
+    const auto receiver = client.receive(request.queue);
     for (std::int64_t taken = 0, before = -1; taken > before && taken < most;) {
       before = taken;
       const auto left = std::chrono::ceil<milliseconds>(deadline - std::chrono::steady_clock::now());
-      take_some(receiver, taken > 0 && !request.most ? milliseconds(0) : left, taken, most, shown);
+      take_some(*receiver, taken > 0 && !request.most ? milliseconds(0) : left, taken, most, shown, request.lines);
     }
   });
 }
 
-bool listen_remotely(const Context& context, const Listening& listening, const dbq::Shown& shown) {
-  Client client = connect(context);
+bool listen_remotely(const Context& context, const Listening& listening, const dbq::Shown& shown,
+                     const dbq::LineRule* lines) {
+  const client::Core client = connect(context);
   return as_command([&] {
-    client::Receiver receiver = client.subscribe(listening.filter, listening.durable_name.value_or(""));
+    const auto receiver = client.subscribe(listening.filter, listening.durable_name.value_or(""));
     listening.on_subscribed();
     bool whole = true;
     for (std::int64_t taken = 0, before = -1; taken < listening.most;) {
       const auto wait = listening.patience(std::exchange(before, taken) == taken);
       if (!wait) break;
       try {
-        take_some(receiver, *wait, taken, listening.most, shown);
-      } catch (const client::Failure& failure) {
-        const bool lost = dynamic_cast<const client::Loss*>(&failure) != nullptr;
-        if (!lost && failure.code != static_cast<int>(MqReason::backed_out)) throw;
+        take_some(*receiver, *wait, taken, listening.most, shown, lines);
+      } catch (const client::Loss& loss) {
         flush_output();
-        print_error("tpmon", failure.what(), "");
-        whole = whole && !lost;
+        print_error("tpmon", loss.what(), "");
+        whole = false;
+      } catch (const Refused& refused) {
+        if (refused.code != MqReason::backed_out) throw;
+        print_error("tpmon", refused.what(), "");
       }
     }
     return whole;
@@ -186,7 +207,7 @@ bool listen_remotely(const Context& context, const Listening& listening, const d
 
 void unsubscribe_remotely(const Context& context, const Listening& listening) {
   as_command(
-      [&] { connect(context).subscribe(listening.filter, listening.durable_name.value_or("")).unsubscribe(); });
+      [&] { connect(context).subscribe(listening.filter, listening.durable_name.value_or(""))->unsubscribe(); });
 }
 
 }  // namespace tpmon::cli

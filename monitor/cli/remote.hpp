@@ -1,6 +1,6 @@
 #pragma once
 
-// The commands' side of --url, over tpmon::Client.
+// The commands' side of --url, over the client library.
 
 #include "dbq/getter.hpp"
 #include "dbq/loader.hpp"
@@ -15,7 +15,7 @@ inline const definitions::Option reconnect_option{"--reconnect", "SECONDS",
 inline const definitions::Option no_multicast_option{"--no-multicast", "",
                                                      "with --url, always go through the queue manager"};
 
-dbq::Loaded load_remotely(const Context& context, const dbq::Load& request);
+dbq::Loaded load_remotely(const Context& context, const dbq::Load& request, dbq::LoadWatch& watch);
 void get_remotely(const Context& context, const dbq::GetRequest& request, const dbq::Shown& shown);
 
 struct Listening {
@@ -27,7 +27,8 @@ struct Listening {
   std::function<std::optional<std::chrono::milliseconds>(bool found_none)> patience;
 };
 // Returns whether nothing was lost.
-bool listen_remotely(const Context& context, const Listening& listening, const dbq::Shown& shown);
+bool listen_remotely(const Context& context, const Listening& listening, const dbq::Shown& shown,
+                     const dbq::LineRule* lines);
 void unsubscribe_remotely(const Context& context, const Listening& listening);
 
 }  // namespace tpmon::cli

@@ -38,8 +38,8 @@ class OpenObject::Sink final : public dbq::Sink {
       throw;
     }
   }
-  void commit() override {
-    sink_->commit();
+  void commit(const std::function<void()>& committing) override {
+    sink_->commit(committing);
     object_.committed();
   }
   void roll_back() override {
@@ -47,6 +47,7 @@ class OpenObject::Sink final : public dbq::Sink {
     if (std::exchange(object_.uncommitted_, false)) object_.activity_.note(Verb::back);
   }
   std::int64_t resume_job(const dbq::JobFile& file) override { return sink_->resume_job(file); }
+  [[nodiscard]] std::function<void()> canceller() const override { return sink_->canceller(); }
   void tidy() override { sink_->tidy(); }
   std::optional<std::int64_t> capacity() override { return sink_->capacity(); }
   bool inhibit_after(const Error& error) override { return sink_->inhibit_after(error); }

@@ -17,8 +17,7 @@ Caller::Caller(dbq::Databases& its_databases, const Charts& its_charts, const st
       databases(its_databases),
       charts(its_charts),
       user{its_user},
-      session(databases.manager(), databases.manager(), user, {its_user + " (console)", text("why").value_or("")}) {
-}
+      session(databases.manager(), databases, user, {its_user + " (console)", text("why").value_or("")}) {}
 
 std::optional<std::string> Caller::text(const std::string& name) const {
   const Json value = arguments_.value(name, Json());

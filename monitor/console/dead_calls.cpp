@@ -57,7 +57,7 @@ Json replay(Caller& caller) {
   const auto body = caller.text("body");
   // A corrected message keeps its sender, whom a service may trust.
   if (body) caller.session.demand_administrator();
-  return {{"replayed", dbq::replay_dead(caller.databases, filter, body, caller.session.actor)}};
+  return {{"replayed", dbq::replay_dead(caller.databases, filter, {.new_body = body}, caller.session.actor)}};
 }
 
 }  // namespace

@@ -114,7 +114,7 @@ void add_stored(Families& out, dbq::Databases& databases) {
 
 // Empty if it is serving.
 std::string obstacle(const runtime::Board& board) {
-  if (board.end_request != dbq::EndRequest::none) return "the monitor is ending";
+  if (board.end_request >= dbq::EndRequest::normal) return "the monitor is ending";
   return board.stage == runtime::Board::Stage::serving ? "" : "the monitor is starting";
 }
 

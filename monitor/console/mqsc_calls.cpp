@@ -17,7 +17,7 @@ Json run(Caller& caller, const std::string& command) {
   dbq::Transaction transaction(connection);
   // A status display asks the gateways by NOTIFY, which would not be sent before the commit.
   dbq::Databases apart = caller.databases.another();
-  admin::Session session(connection, apart.manager(), caller.user, caller.session.actor);
+  admin::Session session(connection, apart, caller.user, caller.session.actor);
   const admin::Outcome outcome = admin::execute(session, statement);
   transaction.commit();
   return admin::to_json(statement, outcome);

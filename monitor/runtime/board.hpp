@@ -36,6 +36,7 @@ struct alignas(64) Slot {
   std::chrono::milliseconds timeout{0};
   FixedText<49> queue_name;
   FixedText<32> service_name;
+  FixedText<512> cobol_error;  // With the mark `exit`: why libcob called it, if it did. It quotes no body.
 };
 
 struct Board {

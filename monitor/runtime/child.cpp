@@ -19,7 +19,8 @@ pid_t fork_child(const std::string& what) {
   if (getppid() != supervisor) _exit(1);
   // The supervisor's sessions must end with the supervisor.
   closefrom(STDERR_FILENO + 1);
-  // The signals stay blocked: one sent to the whole group is the supervisor's to act on.
+  // The signals stay blocked, until the child has its own way to pass over them: one sent to the whole group is
+  // the supervisor's to act on.
   return 0;
 }
 

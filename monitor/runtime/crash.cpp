@@ -5,10 +5,28 @@
 #include <csignal>
 #include <vector>
 
+#include "monitor/runtime/redaction.hpp"
+#include "services/cobol_runtime.hpp"
+#include "services/process_state.hpp"
+#include "services/transaction.hpp"
+
 namespace tpmon::runtime {
 namespace {
 
 thread_local Slot* own_slot = nullptr;
+
+// A service's forked child has a copy of this thread, and its end is not the worker's.
+bool is_in_service() {
+  return own_slot != nullptr && !services::in_forked_child() && own_slot->in_service;
+}
+
+[[noreturn]] void end_for_exit(Slot& slot) {
+  const services::Transaction* transaction = services::Transaction::current();
+  const std::string_view error = services::cobol_error();
+  slot.cobol_error.set(error.empty() || transaction == nullptr ? ""
+                                                               : without_body(error, transaction->message().body));
+  end_worker(slot, Slot::Mark::exit, 0);
+}
 
 class ThreadWatch {
  public:
@@ -22,7 +40,7 @@ class ThreadWatch {
 
   // exit() destroys the caller's thread-local objects first, before it pulls static ones from under other threads.
   ~ThreadWatch() {
-    if (own_slot->in_service) end_worker(*own_slot, Slot::Mark::exit, 0);
+    if (is_in_service()) end_for_exit(*own_slot);
     const stack_t none{.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0};
     sigaltstack(&none, nullptr);
   }
@@ -33,7 +51,7 @@ class ThreadWatch {
 
 void on_fatal_signal(int signal, siginfo_t* info, void* /*context*/) {
   const bool from_outside = info->si_code <= 0 && info->si_pid != getpid();
-  if (own_slot != nullptr && own_slot->in_service && !from_outside) {
+  if (is_in_service() && !from_outside) {
     own_slot->code = signal;
     own_slot->mark = Slot::Mark::signal;
   }

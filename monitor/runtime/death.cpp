@@ -22,7 +22,9 @@ std::string cause_of(const Slot& slot, int status) {
   const std::string service = "service " + slot.service_name.get();
   switch (slot.mark) {
     case Slot::Mark::signal: return service + " crashed with " + signal_name(static_cast<int>(slot.code));
-    case Slot::Mark::exit: return service + " called exit() or ended its thread";
+    case Slot::Mark::exit:
+      return service + (slot.cobol_error.get().empty() ? " called exit() or ended its thread"
+                                                       : " had a COBOL run-time error: " + slot.cobol_error.get());
     case Slot::Mark::asked: return fmt::format("{} ended the process with EETRN_PRCS, code {}", service, slot.code);
     case Slot::Mark::overrun:
       return service + " ran past its time limit of " + definitions::format_duration(slot.timeout);
@@ -59,8 +61,8 @@ void record_casualty(dbq::Connection& connection, const Casualty& casualty, cons
   const bool waiting = dbq::note_death(connection, casualty.queue, casualty.seq, casualty.id, casualty.deaths,
                                        blamed ? std::optional(casualty.cause) : std::nullopt);
   if (waiting || !casualty.guilty) return;
-  const std::string reason =
-      fmt::format("the service failed after it committed message {}: {}", casualty.seq, casualty.cause);
+  const std::string reason = fmt::format("the service failed after it committed message {}: {}", casualty.seq,
+                                         connection.storable(casualty.cause));
   dbq::Transaction transaction(connection);
   dbq::stop_queue(connection, casualty.queue_name, reason, false, {"monitor " + monitor, ""});
   transaction.commit();

@@ -4,21 +4,24 @@
 
 #include <thread>
 
+#include "dbq/catch_up.hpp"
 #include "dbq/liveness.hpp"
 #include "definitions/values.hpp"
+#include "monitor/runtime/helpers.hpp"
 #include "monitor/runtime/log.hpp"
 
 namespace tpmon::runtime {
 
 dbq::Connection connect(const Site& site, const std::string& application) {
   dbq::Connection connection(site.address, application);
+  withhold_from_helpers(connection);
   connection.set_patience(dbq::lease);
-  connection.keep_statements();
+  connection.use(dbq::Settings::whole_session);
   PQsetNoticeProcessor(
       connection.native(),
       [](void* /*unused*/, const char* text) { log(event::notice, "{}", definitions::trim(text)); }, nullptr);
   // Without the check, the backend of a dead worker would keep its locks until its statement ended; without the
-  // keepalives, that of a dead host would keep them for hours.
+  // keepalives, that of a dead host would keep them for hours. dbq.renew_as_monitor() repeats these.
   connection.script(
       "SET client_connection_check_interval = '500ms'; SET idle_session_timeout = 0;"
       " SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 4;"
@@ -27,6 +30,7 @@ dbq::Connection connect(const Site& site, const std::string& application) {
     throw Error(Reason::unreachable, "the database is a standby",
                 "Name every host in the connection string, and leave target_session_attrs unset.");
   }
+  dbq::catch_up_counters(connection);
   return connection;
 }
 

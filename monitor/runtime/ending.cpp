@@ -29,7 +29,7 @@ class Ending {
     while (true) {
       const dbq::EndRequest request = worker_.board.end_request;
       if (request == dbq::EndRequest::no_drain) return Board::Stage::left;
-      const bool asked = request == dbq::EndRequest::normal;
+      const bool asked = request != dbq::EndRequest::none;
       if (asked && rules_.endcheck_mode == definitions::EndCheck::no) return Board::Stage::ended;
       try {
         warn_of_missing_readers();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "dbq/catch_up.hpp"
 #include "monitor/runtime/watcher.hpp"
 
 namespace tpmon::runtime {
@@ -10,6 +11,7 @@ namespace {
 
 constexpr std::chrono::milliseconds time_keeping_interval{100};
 constexpr std::chrono::seconds sweep_interval{1};
+constexpr std::chrono::seconds longest_wait_for_thread{2};
 // A sweep takes a queue's census after this much traffic, or after any traffic and this long.
 constexpr std::int64_t census_traffic = 256;
 constexpr std::chrono::seconds census_interval{30};
@@ -23,7 +25,9 @@ void Housekeeper::note_removed(const dbq::QueueEntry& queue, std::size_t message
 }
 
 void Housekeeper::run(dbq::Connection& connection) {
+  dbq::catch_up_queues(connection);
   dbq::Sweep sweep;
+  std::optional<dbq::Starved> recorded;
   dbq::TimeKept kept;
   std::uint64_t activity = 0;
   Clock::time_point sweep_due;
@@ -39,6 +43,10 @@ void Housekeeper::run(dbq::Connection& connection) {
     if (Clock::now() >= sweep_due) {
       kept = keep_time(connection);
       look_around(connection, sweep);
+      if (dbq::Starved starved = scheduler_.starved_lanes(store_, longest_wait_for_thread); starved != recorded) {
+        dbq::record_starved(connection, instance_, starved);
+        recorded = std::move(starved);
+      }
       sweep_due = Clock::now() + sweep_interval;
     }
     std::unique_lock lock(mutex_);

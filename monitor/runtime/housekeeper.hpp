@@ -1,6 +1,7 @@
 #pragma once
 
-// Keeps one database in order: delays, expiry, the census, old dedup ids, and the sweep that backs up wake-ups.
+// Keeps one database in order: delays, expiry, the census, old dedup ids, the sweep that backs up wake-ups,
+// and word of the queues that get no thread.
 
 #include <condition_variable>
 #include <map>
@@ -15,7 +16,8 @@ namespace tpmon::runtime {
 
 class Housekeeper {
  public:
-  Housekeeper(std::size_t store, Scheduler& scheduler) : store_(store), scheduler_(scheduler) {}
+  Housekeeper(std::size_t store, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler)
+      : store_(store), instance_(instance), scheduler_(scheduler) {}
 
   // The housekeeper's thread. It returns only by throwing.
   [[noreturn]] void run(dbq::Connection& connection);
@@ -35,6 +37,7 @@ class Housekeeper {
   void take_census(dbq::Connection& connection, dbq::QueueId queue);
 
   const std::size_t store_;
+  const std::atomic<dbq::MonitorId>& instance_;
   Scheduler& scheduler_;
 
   std::mutex mutex_;

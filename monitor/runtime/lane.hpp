@@ -28,18 +28,20 @@ struct Plan {
 struct ServerMark {
   std::uint64_t connections_made = 0;
   std::string started_at;
+  std::string counting_since;  // Crash recovery resets the server's statistics.
   bool operator==(const ServerMark&) const = default;
 };
 
 // What the thread that has the lane remembers of it. All of it can be lost without harm.
 struct LaneMemory {
   struct Pending {
-    Pending(const dbq::Message& message, services::Failure what)
+    Pending(const dbq::Message& message, services::Failure what, ServerMark where)
         : seq(message.seq),
           id(message.id),
           put_at(message.put_at),
           rollbacks(message.rollbacks),
-          failure(std::move(what)) {}
+          failure(std::move(what)),
+          server(std::move(where)) {}
 
     // Meanwhile another monitor may have run the message, or a failover have given its number to another.
     [[nodiscard]] bool is_about(const dbq::Message& message) const {
@@ -51,6 +53,7 @@ struct LaneMemory {
     dbq::Timestamp put_at;
     int rollbacks;
     services::Failure failure;
+    ServerMark server;
   };
 
   std::optional<dbq::ScanFloor> floor;
@@ -59,6 +62,7 @@ struct LaneMemory {
   std::optional<Pending> pending;  // Judged when its message comes to the head.
   int batch_limit = INT32_MAX;
   dbq::Seq singly_through = 0;
+  dbq::Seq comes_first = 0;  // It failed in the middle of a batch, so it must begin one.
   int uncharged = 0;
   bool blocked = false;
   std::string last_wait;  // Logged once, however long it lasts.

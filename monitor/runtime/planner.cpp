@@ -63,6 +63,12 @@ void Planner::find_code(const dbq::QueueEntry& queue, dbq::Connection& connectio
   code = std::move(found);
 }
 
+void Planner::find_code_again(const std::string& pool, dbq::Connection& connection) {
+  if (!code_.contains(pool)) return;
+  find_code(dbq::QueueEntry(code_.at(pool).sample), connection);
+  replan(pool);
+}
+
 void Planner::replan(const std::string& pool) {
   for (const auto& [id, queue] : queues_) {
     if (queue.pool == pool) outdated_.insert(id);

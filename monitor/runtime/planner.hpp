@@ -22,6 +22,9 @@ class Planner {
   // Reads what has changed, looks again for missing code, and shares the queues out if that is due.
   void update(dbq::Connection& connection, dbq::MonitorId instance);
 
+  // For a service whose function could not be called: it may have gone, or have another signature.
+  void find_code_again(const std::string& pool, dbq::Connection& connection);
+
   // Nothing is shared out before the first call, which says that the worker has a pulse.
   void share_again() { has_pulse_ = share_due_ = true; }
   [[nodiscard]] bool share_due() const { return has_pulse_ && share_due_; }

@@ -41,11 +41,15 @@ Error at_definition(const definitions::Definitions& definitions, const definitio
 
 void check_functions(const definitions::Definitions& definitions, dbq::Connection& connection) {
   std::set<std::string> wanted;
-  for (const dbq::QueueEntry& queue : dbq::queues_since(connection, definitions.name, 0))
+  std::set<std::string> roles;
+  for (const dbq::QueueEntry& queue : dbq::queues_since(connection, definitions.name, 0)) {
     wanted.insert(queue.service.sql);
+    roles.insert(queue.service.role);
+  }
   for (const definitions::Service* service : own_services(definitions)) {
     try {
       if (!service->sql.empty() && wanted.erase(service->sql) > 0) dbq::find_function(connection, service->sql);
+      if (!service->role.empty() && roles.erase(service->role) > 0) dbq::check_role(connection, service->role);
     } catch (const Error& error) {
       throw at_definition(definitions, *service, error);
     }

@@ -18,7 +18,7 @@ std::vector<const definitions::Service*> own_services(const definitions::Definit
 std::vector<std::filesystem::path> modules_of(const definitions::Definitions& definitions,
                                               const definitions::Service& service);
 
-// Throws Error(Reason::definitions) if a SQL service of a queue in this database has no function.
+// Throws Error(Reason::definitions) if a service of a queue in this database lacks its function or its role.
 void check_functions(const definitions::Definitions& definitions, dbq::Connection& connection);
 
 // Any thread may call it. Both calls throw Error(Reason::definitions).

@@ -1,6 +1,7 @@
 #include "monitor/runtime/rules.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace tpmon::runtime {
 namespace {
@@ -65,12 +66,27 @@ Verdict judge(const services::Failure& failure, const Policy& policy, const Reco
 Regroup regroup(const services::Failure& failure) {
   switch (failure.cause) {
     case Cause::contention:
+    case Cause::stale_plan:
     case Cause::unavailable: return Regroup::halve;
     case Cause::disconnected:
-    case Cause::stale_plan: return Regroup::run_again;
     case Cause::needs_own_transaction: return Regroup::run_singly;
-    default: return failure.message ? Regroup::charge_its_message : Regroup::run_singly;
+    default: break;
   }
+  if (!failure.message) return Regroup::run_singly;
+  return *failure.message == 0 ? Regroup::charge_its_message : Regroup::split;
+}
+
+bool is_attempt(Cause cause) {
+  constexpr std::array attempts{Cause::rollback, Cause::reject, Cause::retry, Cause::fault, Cause::commit_error};
+  return std::ranges::count(attempts, cause) > 0;
+}
+
+bool is_suspicious(const LostSession& loss) {
+  if (!loss.same_server) return false;
+  // A backend that crashes says nothing, and the server tells every other session.
+  if (loss.last_words.empty()) return loss.recovered;
+  // The rest are another backend's crash, a shutdown, a broken connection, or a lack of disk or memory.
+  return loss.last_words == "57P01" || loss.last_words.starts_with("25");
 }
 
 bool stopped_after_start(dbq::StartKind kind, const QueueAtStart& queue) {

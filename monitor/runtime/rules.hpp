@@ -11,8 +11,8 @@
 
 namespace tpmon::runtime {
 
-// Deaths of the worker, cause unknown, after which the message that was in its service each time is blamed.
-// It runs apart from other suspects after the first, and with nothing else running after the second.
+// Deaths of the worker or of its session, cause unknown, after which the message that was running each time is
+// blamed. It runs apart from other suspects after the first, and with nothing else running after the second.
 constexpr int most_deaths = 3;
 
 struct Policy {
@@ -51,12 +51,24 @@ Verdict judge(const services::Failure& failure, const Policy& policy, const Reco
 
 // What a batch of several does about a failure, before any message is judged.
 enum class Regroup {
-  charge_its_message,  // Those before it run again and commit first.
+  charge_its_message,  // It came first, so the others cannot have caused it.
+  split,               // Those before it run again and commit, and it then comes first.
   halve,
   run_singly,
-  run_again,
 };
 Regroup regroup(const services::Failure& failure);
+
+// Whether the history counts it as an attempt: the service ran, and the outcome was the message's own.
+bool is_attempt(services::Cause cause);
+
+// What is known of a session that was lost while a message ran in it, once there is a new one.
+struct LostSession {
+  std::string last_words;   // The SQLSTATE, if the server gave one.
+  bool same_server = true;  // It has not been started again, or replaced.
+  bool recovered = false;   // It has been through crash recovery since.
+};
+// Whether that makes the message a suspect. An outage does not.
+bool is_suspicious(const LostSession& loss);
 
 struct QueueAtStart {
   definitions::StartMode mode = definitions::StartMode::no;

@@ -15,6 +15,7 @@ Scheduler::Turn::Turn(Entry& entry, std::uint64_t progress)
 void Scheduler::make_ready(Entry& entry) {
   const bool ranked = entry.plan->queue.service.order == definitions::Order::priority;
   entry.state = State::ready;
+  entry.ready_since = Clock::now();
   entry.place = {ranked ? entry.plan->queue.priority : 0, ++arrivals_};
   entry.pool->ready.emplace(std::pair(entry.company, entry.place), &entry);
   active_.insert(entry.pool);
@@ -87,12 +88,28 @@ std::vector<dbq::QueueId> Scheduler::unsure_lanes(std::size_t store) {
   return queues;
 }
 
-bool Scheduler::may_run(const Entry& entry) const {
-  if (entry.pool->running >= entry.pool->most_running) return false;
-  if (exclusive_running_ && entry.plan->service->exclusive()) return false;
-  if (entry.company == Company::nobody) return running_ == 0;
-  if (wanting_solitude_ > 0 || strictest_running_ == Company::nobody) return false;
-  return entry.company == Company::anyone || strictest_running_ == Company::anyone;
+dbq::Starved Scheduler::starved_lanes(std::size_t store, Clock::duration patience) {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point long_ago = Clock::now() - patience;
+  dbq::Starved starved;
+  for (const Pool* pool : active_) {
+    for (const auto& [place, entry] : pool->ready) {
+      if (entry->lane.store == store && entry->ready_since <= long_ago)
+        starved[entry->lane.id] = obstacle(*entry).value_or(dbq::WaitsFor::thread);
+    }
+  }
+  return starved;
+}
+
+// What would keep a free thread from running the lane.
+std::optional<dbq::WaitsFor> Scheduler::obstacle(const Entry& entry) const {
+  if (entry.pool->running >= entry.pool->most_running) return dbq::WaitsFor::max_transactions;
+  if (exclusive_running_ && entry.plan->service->exclusive()) return dbq::WaitsFor::cobol;
+  const bool company_fits = entry.company == Company::nobody
+                                ? running_ == 0
+                                : wanting_solitude_ == 0 && strictest_running_ != Company::nobody &&
+                                      (entry.company == Company::anyone || strictest_running_ == Company::anyone);
+  return company_fits ? std::nullopt : std::optional(dbq::WaitsFor::suspect);
 }
 
 // Within a service, the best placed. Between services, the one that has waited longest.
@@ -101,7 +118,7 @@ Scheduler::Entry* Scheduler::choose() {
   for (Pool* pool : active_) {
     for (const Company company : {Company::anyone, Company::no_other_suspect, Company::nobody}) {
       const auto first = pool->ready.lower_bound({company, {}});
-      if (first == pool->ready.end() || !may_run(*first->second)) continue;
+      if (first == pool->ready.end() || obstacle(*first->second)) continue;
       if (chosen == nullptr || first->second->place.second < chosen->place.second) chosen = first->second;
     }
   }

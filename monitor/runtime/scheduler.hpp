@@ -45,6 +45,9 @@ class Scheduler {
   // Those of a store's lanes that no notification may come for: they have gaps, or were left for the sweep.
   std::vector<dbq::QueueId> unsure_lanes(std::size_t store);
 
+  // Those that have been ready for this long, with what each waits for.
+  dbq::Starved starved_lanes(std::size_t store, Clock::duration patience);
+
   // Blocks. Nothing once the scheduler is closed.
   std::optional<Turn> begin_turn();
   // Whether the thread should end its turn at the next commit.
@@ -86,6 +89,7 @@ class Scheduler {
     Company company = Company::anyone;
     Place place;
     Clock::time_point due;
+    Clock::time_point ready_since;
     bool woken = false;  // While it was running.
     bool unsure = false;
     std::optional<std::uint64_t> stuck_at;
@@ -93,7 +97,7 @@ class Scheduler {
 
   void make_ready(Entry& entry);
   void withdraw(Entry& entry);
-  [[nodiscard]] bool may_run(const Entry& entry) const;
+  [[nodiscard]] std::optional<dbq::WaitsFor> obstacle(const Entry& entry) const;
   Entry* choose();
 
   const std::size_t room_;

@@ -11,7 +11,9 @@ namespace {
 // A thread's connection to one store, made on first use.
 struct Session {
   std::optional<dbq::Pipeline> pipeline;
-  std::string server_started_at;
+  ServerMark server;
+  std::string pool;           // Of the service that had it last.
+  std::int64_t revision = 0;  // The newest catalog that its statements have seen.
   std::optional<Outage> outage;
 };
 
@@ -41,8 +43,9 @@ class ServiceThread {
     if (!session.outage) session.outage.emplace(worker_.application("service"));
     try {
       if (!session.pipeline) open(session, store);
-      const ServerMark server{store.connections_made, session.server_started_at};
-      if (std::exchange(turn.lane.memory.server, server) != server) turn.lane.memory.floor.reset();
+      session.server.connections_made = store.connections_made;
+      if (std::exchange(turn.lane.memory.server, session.server) != session.server) turn.lane.memory.floor.reset();
+      hand_over(session, turn.plan->queue);
       const TurnEnd end = take_turn(worker_, turn, *session.pipeline, seat_);
       session.outage->over();
       return end;
@@ -59,12 +62,28 @@ class ServiceThread {
     }
   }
 
+  static void hand_over(Session& session, const dbq::QueueEntry& queue) {
+    // A deployment may have changed the types that a prepared statement's parameters should have.
+    if (queue.revision > session.revision && session.revision > 0) session.pipeline->forget_statements();
+    session.revision = std::max(session.revision, queue.revision);
+    const std::string last = std::exchange(session.pool, queue.pool);
+    if (last.empty() || last == queue.pool) return;
+    session.pipeline->queue("SELECT dbq_store.hand_over_session()", {}, {dbq::Phase::read});
+    session.pipeline->flush();
+  }
+
   void open(Session& session, Store& store) {
     dbq::Connection connection = store.links.open(worker_.application("service"));
-    session.server_started_at = connection.query("SELECT extract(epoch FROM pg_postmaster_start_time())").text();
+    const dbq::Result server = connection.query(
+        "SELECT extract(epoch FROM pg_postmaster_start_time()),"
+        " extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())");
+    session.server = {0, server.text(0, 0), server.text(0, 1)};
+    session.pool.clear();
+    session.revision = 0;
     session.pipeline.emplace(std::move(connection));
     ++store.connections_made;
     ++store.threads_connected;
+    session.pipeline->serve_for(store.links.instance());
   }
 
   Worker& worker_;

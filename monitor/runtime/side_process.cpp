@@ -35,7 +35,7 @@ bool SideProcess::keep() {
   if (Clock::now() < not_before_) return false;
   not_before_ = Clock::now() + std::chrono::seconds(1);
   sigset_t orders{};
-  for (const int signal : {quiesce_signal, leave_signal, SIGTERM, SIGINT, SIGHUP}) sigaddset(&orders, signal);
+  for (const int signal : {end_request_signal, leave_signal, SIGTERM, SIGINT}) sigaddset(&orders, signal);
   sigset_t before{};
   sigprocmask(SIG_BLOCK, &orders, &before);
   pid_ = fork_child(name_);
@@ -49,8 +49,8 @@ bool SideProcess::keep() {
   return true;
 }
 
-void SideProcess::quiesce() const {
-  if (pid_ != 0) kill(pid_, quiesce_signal);
+void SideProcess::tell_of_end_request() const {
+  if (pid_ != 0) kill(pid_, end_request_signal);
 }
 
 }  // namespace tpmon::runtime

@@ -23,7 +23,7 @@ struct SideSetup {
 // Its whole life. It starts with these two signals blocked, and returns when told to leave. A gateway also returns
 // when it has lost the database: a new one then starts with no state that could be stale.
 using SideMain = std::function<void(const SideSetup&)>;
-constexpr int quiesce_signal = SIGUSR1;
+constexpr int end_request_signal = SIGUSR1;
 constexpr int leave_signal = SIGUSR2;
 
 class SideProcess {
@@ -38,8 +38,8 @@ class SideProcess {
   bool runs() { return pid_ != 0 && !reap(); }
   // Starts one if there is none. Returns whether one runs.
   bool keep();
-  // It takes no more connections or messages, but goes on delivering.
-  void quiesce() const;
+  // While the monitor is ending, a gateway takes no more connections or messages, but goes on delivering.
+  void tell_of_end_request() const;
 
  private:
   bool reap();

@@ -14,6 +14,7 @@
 #include "monitor/runtime/child.hpp"
 #include "monitor/runtime/death.hpp"
 #include "monitor/runtime/log.hpp"
+#include "monitor/runtime/module_check.hpp"
 #include "monitor/runtime/presence.hpp"
 #include "monitor/runtime/progress.hpp"
 #include "monitor/runtime/worker.hpp"
@@ -34,13 +35,22 @@ const char* describe(dbq::StartKind kind) {
   }
 }
 
+const char* describe(dbq::EndRequest request) {
+  switch (request) {
+    case dbq::EndRequest::none: return "the end has been called off";
+    case dbq::EndRequest::when_empty: return "the end stays pending, and clients are served meanwhile";
+    case dbq::EndRequest::normal: return "a normal end has been asked for";
+    default: return "finishing the transactions in flight, then leaving";
+  }
+}
+
 class Supervisor {
  public:
   Supervisor(const definitions::Definitions& definitions, const dbq::Addresses& addresses,
              const RunOptions& options)
       : setup_{definitions, addresses, {}, options.until_empty}, options_(options) {
     sigemptyset(&signals_);
-    for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGCHLD}) sigaddset(&signals_, signal);
+    for (const int signal : {SIGTERM, SIGINT, SIGCHLD}) sigaddset(&signals_, signal);
   }
 
   void run() {
@@ -63,8 +73,9 @@ class Supervisor {
   }
 
  private:
-  // Everything that can refuse the start, short of loading modules.
+  // Everything that can refuse the start. What is refused is not applied.
   void prepare() {
+    if (options_.apply) check_modules(setup_.definitions);
     once_possible([&] { prepare_once(); });
   }
 
@@ -96,7 +107,12 @@ class Supervisor {
     dbq::Databases databases(setup_.addresses);
     refuse_pooler(databases.address(dbq::manager_home));
     if (options_.apply) {
-      const auto changes = dbq::apply(databases, setup_.definitions, options_.actor, false);
+      const auto check = [&](const std::string& home) {
+        if (home != dbq::manager_home) refuse_pooler(databases.address(home));
+        check_functions(setup_.definitions, databases.at(home));
+      };
+      const auto changes =
+          dbq::apply(databases, setup_.definitions, options_.actor, {.for_a_start = true, .check = check});
       applied_ |= !changes.empty();
       constexpr std::size_t most_logged = 50;
       for (std::size_t i = 0; i < std::min(changes.size(), most_logged); ++i) log(event::applied, "{}", changes[i]);
@@ -178,18 +194,19 @@ class Supervisor {
   }
 
   void request_end(dbq::EndRequest request) {
-    if (request <= board_->end_request) return;
-    board_->end_request = request;
-    if (gateway_) gateway_->quiesce();
-    log(event::ending, "{}",
-        request == dbq::EndRequest::normal ? "a normal end has been asked for"
-                                           : "finishing the transactions in flight, then leaving");
+    // The worker sets no_drain too, once it has decided to end.
+    dbq::EndRequest before = board_->end_request;
+    if (request == before || before == dbq::EndRequest::no_drain) return;
+    if (!board_->end_request.compare_exchange_strong(before, request)) return;
+    if (gateway_) gateway_->tell_of_end_request();
+    log(event::ending, "{}", describe(request));
   }
 
-  void exchange_end_requests(dbq::Connection& connection, dbq::MonitorId id) {
+  void exchange_end_requests(dbq::Connection& connection, dbq::MonitorId id, bool is_manager) {
     try {
+      // Operators' requests are in the queue manager's database.
       const dbq::EndRequest stored = dbq::end_requested(connection, id);
-      request_end(stored);
+      if (is_manager) request_end(stored);
       // This hands its queues to the other monitors.
       if (board_->end_request == dbq::EndRequest::no_drain && stored != dbq::EndRequest::no_drain)
         dbq::request_end(connection, id, dbq::EndRequest::no_drain);
@@ -210,13 +227,13 @@ class Supervisor {
       }
 
       // A monitor that is ending takes no new clients, but still answers for its health.
-      if (gateway_) board_->end_request == dbq::EndRequest::none ? gateway_->keep() : gateway_->runs();
+      if (gateway_) board_->end_request < dbq::EndRequest::normal ? gateway_->keep() : gateway_->runs();
       if (console_) console_->keep();
       record_casualties();
       std::int64_t waiting = 0;
       for (Presence& presence : presences_) {
         presence.attempt([&](dbq::Connection& connection) {
-          exchange_end_requests(connection, presence.id());
+          exchange_end_requests(connection, presence.id(), &presence == &presences_.front());
           if (!options_.progress_line) return;
           for (const auto& backlog : dbq::backlog_of(connection, setup_.definitions.name)) waiting += backlog.depth;
         });
@@ -295,6 +312,9 @@ class Supervisor {
 
 void run_monitor(const definitions::Definitions& definitions, const dbq::Addresses& addresses,
                  const RunOptions& options) {
+  std::signal(SIGHUP, SIG_IGN);
+  // If it came ignored, neither the supervisor nor a service could wait for a child.
+  std::signal(SIGCHLD, SIG_DFL);
   open_log(definitions.log_format, options.progress_line);
   Supervisor(definitions, addresses, options).run();
 }

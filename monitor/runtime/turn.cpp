@@ -7,6 +7,7 @@
 #include "definitions/values.hpp"
 #include "monitor/runtime/crash.hpp"
 #include "monitor/runtime/log.hpp"
+#include "monitor/runtime/notice_log.hpp"
 #include "monitor/runtime/redaction.hpp"
 #include "monitor/runtime/rules.hpp"
 #include "monitor/runtime/time_limits.hpp"
@@ -32,10 +33,15 @@ Company company_for(const dbq::Message& message) {
   return message.deaths + 1 < most_deaths ? Company::no_other_suspect : Company::nobody;
 }
 
+std::string redacted(const Failure& failure, const dbq::Message& message) {
+  return without_body(failure.text, message.body,
+                      failure.statement ? failure.statement->diagnosis().names : std::vector<std::string>{});
+}
+
 std::string stop_reason(const Failure& failure, const dbq::Message& message) {
   // It reaches the log in several ways. The message keeps the whole text, as its last error.
   // The account of a worker's death is the monitor's own, and quotes nothing.
-  const std::string text = message.fault != nullptr ? failure.text : without_body(failure.text, message.body);
+  const std::string text = message.fault != nullptr ? failure.text : redacted(failure, message);
   switch (failure.cause) {
     case Cause::rollback:
       return fmt::format("message {} rolled back {}: {}", message.seq,
@@ -133,6 +139,7 @@ class TurnTaker final : public services::Host {
     const dbq::Message& head = messages.front();
     if (memory_.pending && memory_.pending->seq <= head.seq) {
       const auto pending = *std::exchange(memory_.pending, std::nullopt);
+      if (pending.is_about(head) && is_suspect(pending)) return suspect(head, pending.failure);
       if (pending.is_about(head)) return judge_head(head, pending.failure);
     }
     if (head.fault != nullptr) return judge_head(head, {.cause = Cause::fault, .text = head.fault});
@@ -157,7 +164,7 @@ class TurnTaker final : public services::Host {
   [[nodiscard]] Messages runnable(Messages messages) const {
     if (messages.front().deaths > 0 || messages.front().seq <= memory_.singly_through) return messages.first(1);
     const auto special = std::find_if(messages.begin() + 1, messages.end(), [&](const dbq::Message& each) {
-      return each.expired || each.deaths > 0 || each.retry_in.count() > 0 ||
+      return each.expired || each.deaths > 0 || each.retry_in.count() > 0 || each.seq == memory_.comes_first ||
              (memory_.pending && each.seq >= memory_.pending->seq);
     });
     return {messages.begin(), special};
@@ -188,8 +195,10 @@ class TurnTaker final : public services::Host {
     staying_ = false;
     if (messages.front().seq >= memory_.singly_through) memory_.singly_through = 0;
     const Clock::time_point started = Clock::now();
-    const services::Outcome outcome =
-        services::run_batch(*turn_.plan->service, queue_.service, reader_, messages, *this, memory_.pace);
+    const services::Outcome outcome = [&] {
+      const NoticeLog notices(reader_.pipeline(), messages);
+      return services::run_batch(*turn_.plan->service, queue_.service, reader_, messages, *this, memory_.pace);
+    }();
     memory_.tally->note_transaction(Clock::now() - started);
     worked_ = true;
     if (outcome.committed > 0) {
@@ -209,6 +218,7 @@ class TurnTaker final : public services::Host {
     if (outcome.committed == 0) plan_recovery(failure, messages);
     if (failure.cause == Cause::disconnected) throw Error(Reason::unreachable, failure.text);
     if (failure.cause == Cause::stale_plan) reader_.pipeline().forget_statements();
+    if (failure.never_called) worker_.stores[turn_.lane.store].watcher.find_code_again(queue_.pool);
     inhibit_after(failure);
     if (outcome.committed > 0) return after_chained_commit(failure, messages[outcome.committed - 1]);
     // The failure is judged before the turn ends, even when the monitor is leaving, so that its count is kept.
@@ -218,18 +228,16 @@ class TurnTaker final : public services::Host {
 
   void plan_recovery(const Failure& failure, Messages messages) {
     switch (messages.size() == 1 ? Regroup::charge_its_message : regroup(failure)) {
-      case Regroup::charge_its_message:
-        memory_.pending.emplace(messages[failure.message.value_or(0)], failure);
-        break;
+      case Regroup::charge_its_message: memory_.pending.emplace(messages.front(), failure, memory_.server); break;
+      case Regroup::split: memory_.comes_first = messages[failure.message.value_or(0)].seq; break;
       case Regroup::halve: memory_.batch_limit = static_cast<int>(messages.size() / 2); break;
       case Regroup::run_singly: memory_.singly_through = messages.back().seq; break;
-      case Regroup::run_again: break;
     }
   }
 
   void inhibit_after(const Failure& failure) {
-    if (!failure.statement || failure.statement->put_to().empty()) return;
-    const dbq::Target target{failure.statement->put_to()};
+    if (!failure.statement || failure.statement->diagnosis().put_to.empty()) return;
+    const dbq::Target target{failure.statement->diagnosis().put_to};
     if (dbq::inhibit_on_fault(reader_.pipeline().connection(), target, *failure.statement, who())) {
       log(event::queue_inhibited, "{} is write-inhibited: a write failed: {}", target.name, failure.text);
     }
@@ -238,7 +246,7 @@ class TurnTaker final : public services::Host {
   TurnEnd after_chained_commit(const Failure& failure, const dbq::Message& message) {
     log(event::failed_after_commit,
         "queue {}: message {} failed after its chained commit, and will not run again: {}", queue_.name,
-        message.seq, without_body(failure.text, message.body));
+        message.seq, redacted(failure, message));
     if (judge(failure, policy(), {}).action != Verdict::Action::stop || failure.cause == Cause::rollback)
       return {Next::ready};
     reader_.begin_plain();
@@ -250,6 +258,37 @@ class TurnTaker final : public services::Host {
             queue_.service.backoff};
   }
 
+  [[nodiscard]] bool is_suspect(const LaneMemory::Pending& pending) const {
+    const auto& statement = pending.failure.statement;
+    return pending.failure.cause == Cause::disconnected && statement &&
+           is_suspicious({statement->diagnosis().last_words, pending.server.started_at == memory_.server.started_at,
+                          pending.server.counting_since != memory_.server.counting_since});
+  }
+
+  // The message's session ended under it. From here on it is isolated as one that kills the worker is.
+  std::optional<TurnEnd> suspect(const dbq::Message& head, const Failure& failure) {
+    const std::string& words =
+        failure.statement->diagnosis().last_words;  // NOLINT(bugprone-unchecked-optional-access)
+    const std::string cause = words.empty()      ? "its backend crashed"
+                              : words == "25P03" ? "it outlasted idle_in_transaction_session_timeout"
+                                                 : fmt::format("{} (SQLSTATE {})", failure.text, words);
+    if (head.deaths + 1 >= most_deaths && words == "25006") {
+      return judge_head(head,
+                        {.cause = Cause::fault,
+                         .text = "the service made its transaction read-only, so the message cannot be removed"});
+    }
+    if (head.deaths + 1 >= most_deaths) {
+      return judge_head(head,
+                        {.cause = Cause::fault,
+                         .text = fmt::format("its database session was lost {} times, last when it ran alone: {}",
+                                             most_deaths, cause)});
+    }
+    reader_.note_lost_session(head, "its database session was lost: " + cause);
+    reader_.commit_plain();
+    worked_ = true;
+    return TurnEnd{Next::ready};
+  }
+
   std::optional<TurnEnd> judge_head(const dbq::Message& head, const Failure& failure) {
     const Verdict verdict = judge(failure, policy(), {head.rollbacks, memory_.uncharged});
     const bool asked = verdict.counted || failure.cause == Cause::retry;
@@ -259,11 +298,12 @@ class TurnTaker final : public services::Host {
     if (verdict.action == Verdict::Action::run_again) return give_up({Next::ready});
 
     const bool waits = verdict.action == Verdict::Action::wait;
-    reader_.note_failure(head, failure.text, verdict.counted, waits ? std::optional(verdict.delay) : std::nullopt);
+    reader_.note_failure(head, failure.text, verdict.counted, is_attempt(failure.cause),
+                         waits ? std::optional(verdict.delay) : std::nullopt);
     if (verdict.counted) ++memory_.tally->rollbacks;
     if (verdict.action == Verdict::Action::stop) return stop(stop_reason(failure, head));
     if (verdict.action == Verdict::Action::dead_letter) return bury(head, failure);
-    const std::string logged = without_body(failure.text, head.body);
+    const std::string logged = redacted(failure, head);
     reader_.commit_plain();
     if (verdict.counted) {
       log(event::rolled_back, "queue {}: message {} rolled back on attempt {}, and runs again in {}: {}",
@@ -276,7 +316,7 @@ class TurnTaker final : public services::Host {
 
   TurnEnd bury(const dbq::Message& head, const Failure& failure) {
     const char* reason = failure.cause == Cause::reject ? "rejected" : "rollback_limit";
-    const std::string logged = without_body(failure.text, head.body);
+    const std::string logged = redacted(failure, head);
     reader_.bury(head, reason);
     reader_.commit(1);
     note_taken(1);
@@ -288,9 +328,11 @@ class TurnTaker final : public services::Host {
 
   // Commits the transaction in progress.
   TurnEnd stop(const std::string& reason) {
+    dbq::Connection& connection = reader_.pipeline().connection();
+    connection.script(connection.local_settings());
     // The failure may be this program's own, if a newer one has just migrated the schema.
-    dbq::require_schema(reader_.pipeline().connection());
-    dbq::stop_queue(reader_.pipeline().connection(), queue_.name, reason, false, {who(), ""});
+    dbq::require_schema(connection);
+    dbq::stop_queue(connection, queue_.name, reason, false, {who(), ""});
     reader_.commit_plain();
     forget_trouble();
     ++memory_.tally->stops;
@@ -303,6 +345,7 @@ class TurnTaker final : public services::Host {
     const Failure failure = services::failure_of(error);
     if (failure.cause == Cause::disconnected) throw Error(error);
     reader_.roll_back();
+    if (failure.cause == Cause::stale_plan) return {Next::ready};
     if (failure.cause == Cause::contention || failure.cause == Cause::unavailable) {
       if (std::exchange(memory_.last_wait, failure.text) != failure.text && failure.cause == Cause::unavailable) {
         log(event::waiting, "queue {} is waiting: {}", queue_.name, failure.text);

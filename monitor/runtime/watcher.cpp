@@ -51,8 +51,19 @@ void Watcher::run(dbq::Connection& connection) {
 
 void Watcher::update_plans(dbq::Connection& connection) {
   if (tracer_ != nullptr) tracer_->follow(dbq::trace_orders(connection));
+  std::set<std::string> doubted;
+  {
+    const std::lock_guard lock(mutex_);
+    doubted.swap(doubted_pools_);
+  }
+  for (const std::string& pool : doubted) planner_.find_code_again(pool, connection);
   planner_.update(connection, instance_);
   ready_ = planner_.has_shared();
+}
+
+void Watcher::find_code_again(const std::string& pool) {
+  const std::lock_guard lock(mutex_);
+  doubted_pools_.insert(pool);
 }
 
 void Watcher::share_again() {

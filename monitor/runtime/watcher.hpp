@@ -22,6 +22,8 @@ class Watcher {
 
   // From a service thread that found the queue empty.
   void lane_is_idle(dbq::QueueId queue, const TurnEnd& end);
+  // From a service thread that could not call the service's function.
+  void find_code_again(const std::string& pool);
   // From the pulse, when the monitors or their shares have changed.
   void share_again();
   // Whether the monitor's first share of the queues has been planned.
@@ -43,6 +45,7 @@ class Watcher {
   Bell bell_;
   std::mutex mutex_;
   std::vector<std::pair<dbq::QueueId, TurnEnd>> idle_reports_;
+  std::set<std::string> doubted_pools_;
 };
 
 // Wakes lanes, and logs it if the run queue had no entry for some.

@@ -8,6 +8,7 @@
 
 #include "monitor/runtime/crash.hpp"
 #include "monitor/runtime/ending.hpp"
+#include "monitor/runtime/helpers.hpp"
 #include "monitor/runtime/service_thread.hpp"
 
 namespace tpmon::runtime {
@@ -49,9 +50,11 @@ Worker::Worker(const Setup& given, Board& shared)
 dbq::Databases Worker::databases(const std::string& part) {
   return dbq::Databases(setup.addresses, [this, part](const std::string& home, const std::string& address) {
     const auto store = std::ranges::find(stores, home, [](const Store& each) { return each.site.home; });
+    if (store != stores.end()) return store->links.open(application(part));
     // One that was defined after the monitor started has no pulse.
-    return store == stores.end() ? dbq::Connection(address, application(part))
-                                 : store->links.open(application(part));
+    dbq::Connection connection(address, application(part), dbq::Settings::whole_session);
+    withhold_from_helpers(connection);
+    return connection;
   });
 }
 
@@ -61,6 +64,7 @@ std::string Worker::application(const std::string& part) const {
 
 void run_worker(const Setup& setup, Board& board, bool first) {
   install_crash_handlers();
+  prepare_for_helpers(board);
   // Never destroyed: the duties' threads use it until the process ends.
   std::optional<Worker> worker;
   try {

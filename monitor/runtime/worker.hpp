@@ -31,7 +31,7 @@ struct Store {
         watcher(place, setup.definitions.name, board.instances.at(place), scheduler, programs,
                 place == 0 ? &tracer : nullptr),
         pulse(links, watcher, {board, place}),
-        housekeeper(place, scheduler) {}
+        housekeeper(place, board.instances.at(place), scheduler) {}
 
   const Site site;
   Links links;

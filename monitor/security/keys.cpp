@@ -7,7 +7,9 @@
 
 #include <cstring>
 
+#include "definitions/load.hpp"
 #include "definitions/openssl_error.hpp"
+#include "definitions/trust.hpp"
 #include "monitor/security/cipher_spec.hpp"
 
 namespace tpmon::security {
@@ -98,13 +100,8 @@ struct Keys::Loaded {
 
   // With no ca.crt, no client's certificate is trusted.
   void load_trust(const Order& order) const {
-    unsigned long flags = suite_b_flags(order.suite_b_bits) | (order.strict ? X509_V_FLAG_X509_STRICT : 0);
-    for (const char* name : {"ca.crt", "ca.crl"}) {
-      const std::filesystem::path file = order.repository / name;
-      if (std::error_code unknown; !std::filesystem::exists(file, unknown) && !unknown) continue;
-      check_openssl(SSL_CTX_load_verify_file(context.get(), file.c_str()) == 1, "use " + file.string());
-      if (file.extension() == ".crl") flags |= X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL;
-    }
+    definitions::load_trust(context.get(), order.repository, library.get());
+    const unsigned long flags = suite_b_flags(order.suite_b_bits) | (order.strict ? X509_V_FLAG_X509_STRICT : 0);
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), flags);
   }
 };
@@ -122,8 +119,7 @@ Keys::Order Keys::Order::of(const Policy& policy, const std::filesystem::path& b
     order.any_tls = true;
     const std::string label = label_of(policy, &channel);
     // A sender may do without a certificate, unless one is named.
-    std::error_code unknown;
-    if (!channel.sends() || label != "tls" || std::filesystem::exists(order.repository / "tls.crt", unknown))
+    if (!channel.sends() || label != "tls" || definitions::is_present(order.repository / "tls.crt"))
       order.labels.insert(label);
   }
   return order;

@@ -158,13 +158,16 @@ TlsFacts facts_of(SSL* connection) {
   return facts;
 }
 
-SSL* new_sender_tls(const Policy& policy, const Keys& keys, const mqsc::Object& channel) {
+SSL* new_sender_tls(const Policy& policy, const Keys& keys, const mqsc::Object& channel, const std::string& host) {
   SSL_CTX* holder = keys.identity(label_of(policy, &channel));
   if (holder == nullptr && !keys.problem().empty()) throw Error(Reason::refused, keys.problem());
   std::unique_ptr<SSL, decltype(&SSL_free)> connection(SSL_new(keys.context()), SSL_free);
   check_openssl(connection != nullptr, "start TLS");
   equip(connection.get(), policy, {&channel}, holder);
   SSL_set_verify(connection.get(), SSL_VERIFY_PEER, nullptr);
+  // Or anyone with a certificate of the same issuer, such as a client, could stand in for the partner.
+  if (channel["SSLPEER"].empty())
+    check_openssl(SSL_set1_host(connection.get(), host.c_str()) == 1, "ask for a certificate for " + host);
   SSL_ctrl(connection.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
            std::string(channel.name).data());
   return connection.release();

@@ -47,7 +47,9 @@ class Handshake {
 TlsFacts facts_of(ssl_st* connection);
 
 // The dialling end, which the caller frees. It takes only a certificate of an issuer in the key repository.
-ssl_st* new_sender_tls(const Policy& policy, const Keys& keys, const mqsc::Object& channel);
+// That must name the host, unless the channel has an SSLPEER, which the caller checks.
+ssl_st* new_sender_tls(const Policy& policy, const Keys& keys, const mqsc::Object& channel,
+                       const std::string& host);
 
 // Why the connection's TLS, or lack of it, does not suit the channel.
 std::optional<Refusal> check_tls(const Policy& policy, const mqsc::Object& channel,

@@ -1,7 +1,6 @@
 #include <tpmon/client.hpp>
 
-#include "services/client/publisher.hpp"
-#include "services/client/tap.hpp"
+#include "services/client/core.hpp"
 
 namespace tpmon {
 namespace {
@@ -16,13 +15,6 @@ auto outwardly(Call call) {
   } catch (const Error& error) {
     throw client::Failure(0, error.what());
   }
-}
-
-const std::string& checked(const std::string& name) {
-  if (name.find('\0') != std::string::npos) throw Error(Reason::usage, "a name holds a NUL byte");
-  // Its link could not be attached within a frame.
-  if (name.size() > 10'240) throw Refused(MqReason::topic_string_error, "a name is longer than 10240 bytes");
-  return name;
 }
 
 }  // namespace
@@ -43,30 +35,12 @@ void client::Receiver::unsubscribe() {
   outwardly([&] { tap_->unsubscribe(); });
 }
 
-class Client::State {
+class Client::State : public client::Core {
  public:
-  State(const std::string& url, const client::Options& its_options)
-      : options(its_options), line(std::make_shared<client::Line>(client::settings_for(url, its_options))) {}
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() {
-    try {
-      publisher.flush();
-    } catch (const Error&) {
-      // A program that wants to know calls flush() itself.
-    }
-  }
+  using Core::Core;
 
-  const client::Options options;
-  const std::shared_ptr<client::Line> line;
-  client::Publisher publisher{*line, options.multicast};
   std::map<std::string, std::shared_ptr<client::Tap>> taps;  // For get().
   bool backed_out = false;
-
-  [[nodiscard]] std::shared_ptr<client::Tap> tap_on(const std::string& queue) const {
-    return std::make_shared<client::Tap>(
-        line, client::Source{.name = checked(queue), .prefetch = std::max(1, options.prefetch)});
-  }
 };
 
 Client::Client(const std::string& url, const client::Options& options)
@@ -76,32 +50,28 @@ Client& Client::operator=(Client&& other) noexcept = default;
 Client::~Client() = default;
 
 void Client::put(const std::string& queue, std::span<const client::Message> messages) {
-  outwardly([&] { state_->publisher.put(checked(queue), messages); });
+  outwardly([&] { state_->put(queue, messages); });
 }
 
 void Client::publish(const std::string& topic, std::span<const client::Message> messages, bool all_or_none) {
-  outwardly([&] { state_->publisher.publish(checked(topic), messages, all_or_none); });
+  outwardly([&] { state_->publish(topic, messages, all_or_none); });
 }
 
 void Client::flush() {
-  outwardly([&] { state_->publisher.flush(); });
+  outwardly([&] { state_->flush(); });
 }
 
 client::Receiver Client::receive(const std::string& queue) {
-  return outwardly([&] { return client::Receiver(state_->tap_on(queue)); });
+  return outwardly([&] { return client::Receiver(state_->receive(queue)); });
 }
 
 client::Receiver Client::subscribe(const std::string& filter, const std::string& durable_name) {
-  return outwardly([&] {
-    const client::Source source{checked(filter), true, checked(durable_name), state_->options.multicast,
-                                std::max(256, state_->options.prefetch)};
-    return client::Receiver(std::make_shared<client::Tap>(state_->line, source));
-  });
+  return outwardly([&] { return client::Receiver(state_->subscribe(filter, durable_name)); });
 }
 
 std::optional<client::Message> Client::get(const std::string& queue, std::chrono::milliseconds wait) {
   return outwardly([&] {
-    if (!state_->taps.contains(queue)) state_->taps.emplace(queue, state_->tap_on(queue));
+    if (!state_->taps.contains(queue)) state_->taps.emplace(queue, state_->receive(queue));
     try {
       return state_->taps.at(queue)->get(wait);
     } catch (const Refused&) {

@@ -4,10 +4,11 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include <filesystem>
 #include <random>
 
+#include "definitions/load.hpp"
 #include "definitions/openssl_error.hpp"
+#include "definitions/trust.hpp"
 #include "definitions/values.hpp"
 
 namespace tpmon::client {
@@ -22,7 +23,19 @@ std::string random_name() {
   return fmt::format("tpmon-{:08x}{:08x}{:08x}", dice(), dice(), dice());
 }
 
-// It trusts the repository's ca.crt, or with no repository the host's authorities.
+// With no repository, it trusts the host's authorities.
+void trust(SSL_CTX* context, const std::string& repository) {
+  try {
+    if (repository.empty()) {
+      SSL_CTX_set_default_verify_paths(context);
+    } else if (!definitions::load_trust(context, repository)) {
+      throw Error(Reason::definitions, "there is no " + repository + "/ca.crt");
+    }
+  } catch (const Error& error) {
+    throw Refused(MqReason::ssl_initialization_error, error.what());
+  }
+}
+
 ssl_st* new_tls(const Settings& settings, const std::string& host) {
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   const auto load = [&](const char* name, auto use) {
@@ -34,13 +47,8 @@ ssl_st* new_tls(const Settings& settings, const std::string& host) {
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return 0; });
-  if (settings.keys.empty()) {
-    SSL_CTX_set_default_verify_paths(context.get());
-  } else {
-    load("ca.crt", SSL_CTX_load_verify_file);
-  }
-  if (std::error_code unseen;
-      !settings.keys.empty() && std::filesystem::exists(settings.keys + "/tls.crt", unseen)) {
+  trust(context.get(), settings.keys);
+  if (!settings.keys.empty() && definitions::is_present(settings.keys + "/tls.crt")) {
     load("tls.crt", SSL_CTX_use_certificate_chain_file);
     load("tls.key",
          [](SSL_CTX* its, const char* file) { return SSL_CTX_use_PrivateKey_file(its, file, SSL_FILETYPE_PEM); });

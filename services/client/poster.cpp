@@ -64,17 +64,19 @@ Refused cause_of(const Refused& refused) {
 
 }  // namespace
 
-void Poster::commit(Wire& wire, const Batch& batch) {
+void Poster::commit(Wire& wire, const Batch& batch, const Committing& committing) {
   if (sender_ == nullptr) {
     pn_link_t* link = pn_sender(wire.session(), "messages");
     wire.attach(link);
     sender_ = link;
   }
-  if (batch.size() == 1) await_outcome(wire, send_on(wire, sender_, batch[0]));
-  if (batch.size() > 1) commit_several(wire, batch);
+  if (batch.size() > 1) return commit_several(wire, batch, committing);
+  if (batch.empty()) return;
+  if (committing) committing();
+  await_outcome(wire, send_on(wire, sender_, batch[0]));
 }
 
-void Poster::commit_several(Wire& wire, const Batch& batch) {
+void Poster::commit_several(Wire& wire, const Batch& batch, const Committing& committing) {
   if (coordinator_ == nullptr) {
     pn_link_t* link = pn_sender(wire.session(), "transactions");
     pn_terminus_set_type(pn_link_target(link), PN_COORDINATOR);
@@ -91,6 +93,7 @@ void Poster::commit_several(Wire& wire, const Batch& batch) {
   // A message that was refused dooms the transaction, so only its end needs a look.
   wire.await([&] { return pn_delivery_settled(deliveries.back()); });
   std::ranges::for_each(deliveries, pn_delivery_settle);
+  if (committing) committing();
   try {
     control(wire, coordinator_, "DLDL[zo]", discharge, id.size(), id.data(), false);
   } catch (const Refused& refused) {
@@ -129,10 +132,10 @@ void Poster::clear_the_way(Wire& wire) {
   if (blocked_) throw Refused(*blocked_);
 }
 
-void Poster::send(Line::Lock& lock, const Batch& batch) {
+void Poster::send(Line::Lock& lock, const Batch& batch, const Committing& committing) {
   line_.insist(lock, [&](Wire& wire) {
     clear_the_way(wire);
-    commit(wire, batch);
+    commit(wire, batch, committing);
   });
 }
 

@@ -8,6 +8,10 @@
 
 namespace tpmon::client {
 
+// Called, if there is one, just before the step after which messages may have been committed, and again at each
+// resend. It may throw to prevent that step.
+using Committing = std::function<void()>;
+
 class Poster final : public Attachment {
  public:
   using Batch = std::vector<std::string>;
@@ -15,7 +19,7 @@ class Poster final : public Attachment {
   explicit Poster(Line& line) : line_(line) {}
 
   // Returns once it has committed, after any copies that wait.
-  void send(Line::Lock& lock, const Batch& batch);
+  void send(Line::Lock& lock, const Batch& batch, const Committing& committing = {});
   // The same for copies of what is multicast, except that while the line is down they wait in memory.
   void copy(Line::Lock& lock, Batch batch);
   // Returns once no copy waits.
@@ -25,8 +29,8 @@ class Poster final : public Attachment {
   void forget() override { sender_ = coordinator_ = nullptr; }
 
  private:
-  void commit(Wire& wire, const Batch& batch);
-  void commit_several(Wire& wire, const Batch& batch);
+  void commit(Wire& wire, const Batch& batch, const Committing& committing = {});
+  void commit_several(Wire& wire, const Batch& batch, const Committing& committing);
   void send_copies(Wire& wire);
   void clear_the_way(Wire& wire);
 

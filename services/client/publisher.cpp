@@ -57,9 +57,9 @@ Poster::Batch Publisher::batch_for(const std::string& address, std::span<const M
   return batch;
 }
 
-void Publisher::put(const std::string& queue, std::span<const Message> messages) {
+void Publisher::put(const std::string& queue, std::span<const Message> messages, const Committing& committing) {
   Line::Lock lock = line_.lock();
-  poster_.send(lock, batch_for(queue, messages));
+  poster_.send(lock, batch_for(queue, messages), committing);
 }
 
 void Publisher::close(
@@ -118,10 +118,14 @@ void Publisher::use(multicast::Transmitter& transmitter, const std::function<voi
   }
 }
 
-void Publisher::publish(const std::string& topic, std::span<const Message> messages, bool all_or_none) {
+bool Publisher::publish(const std::string& topic, std::span<const Message> messages, bool all_or_none,
+                        const Committing& committing) {
   Line::Lock lock = line_.lock();
   Beacon* beacon = may_multicast_ ? &beacon_of(lock, topic) : nullptr;
-  if (beacon == nullptr || !beacon->terms) return poster_.send(lock, batch_for(topic_scheme + topic, messages));
+  if (beacon == nullptr || !beacon->terms) {
+    poster_.send(lock, batch_for(topic_scheme + topic, messages), committing);
+    return false;
+  }
   if (all_or_none)
     throw Refused(MqReason::syncpoint_not_available,
                   "multicast has no transactions; turn it off for this publisher");
@@ -134,11 +138,13 @@ void Publisher::publish(const std::string& topic, std::span<const Message> messa
       throw Refused(MqReason::msg_too_big_for_channel, "a multicast message is longer than 8 MiB");
   }
   multicast::Transmitter& transmitter = transmitter_for(terms.group);
+  if (committing) committing();
   // First, so that what a durable subscription refuses reaches nobody.
   if (terms.queued) poster_.copy(lock, batch_for(multicast_scheme + topic, messages));
   beacon->messages += messages.size();
   lock.unlock();
   use(transmitter, [&] { transmitter.send(encoded); });
+  return true;
 }
 
 void Publisher::flush() {

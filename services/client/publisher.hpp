@@ -18,8 +18,10 @@ class Publisher {
   Publisher(const Publisher&) = delete;
   Publisher& operator=(const Publisher&) = delete;
 
-  void put(const std::string& queue, std::span<const Message> messages);
-  void publish(const std::string& topic, std::span<const Message> messages, bool all_or_none);
+  void put(const std::string& queue, std::span<const Message> messages, const Committing& committing);
+  // Returns whether they were multicast.
+  bool publish(const std::string& topic, std::span<const Message> messages, bool all_or_none,
+               const Committing& committing);
   void flush();
 
  private:

@@ -99,7 +99,7 @@ Settings settings_for(const std::string& url, const Options& options) {
   Settings settings;
   read_url(url, settings);
   const std::string named = variable("MQCLNTCF");
-  if (std::error_code unseen; !named.empty() || std::filesystem::exists("mqclient.ini", unseen))
+  if (!named.empty() || definitions::is_present("mqclient.ini"))
     read_ini(named.empty() ? "mqclient.ini" : named, settings);
   if (!variable("MQSSLKEYR").empty()) settings.keys = variable("MQSSLKEYR");
   if (!options.user.empty()) settings.user = options.user;

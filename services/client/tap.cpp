@@ -41,9 +41,11 @@ void Tap::close(Wire& wire, bool for_good) {
     beacon_->close(wire);
   }
   if (link_ == nullptr) return;
-  // What the program never saw does not count against the message.
+  // What the program never saw does not count against the message, and that includes what is still on its way.
   collect();
-  for (pn_delivery_t* delivery : inbox_.take_deliveries()) {
+  if (keeps() && pn_link_credit(link_) > 0) drain(wire);
+  std::ranges::copy(inbox_.take_deliveries(), std::back_inserter(given_back_));
+  for (pn_delivery_t* delivery : std::exchange(given_back_, {})) {
     pn_delivery_update(delivery, PN_RELEASED);
     pn_delivery_settle(delivery);
   }
@@ -130,6 +132,7 @@ void Tap::serve(Wire& wire) {
 
 void Tap::drop_link() {
   inbox_.take_deliveries();
+  given_back_.clear();
   if (!std::exchange(given_, {}).empty()) given_again_ = true;
   link_ = nullptr;
 }
@@ -152,13 +155,17 @@ void Tap::ask(Wire& wire, bool last_time) {
   if (refusal_ || inbox_.counts().from_line > 0) return;
   give_credit();
   if (!last_time || !keeps()) return;
+  drain(wire);
+  serve(wire);
+}
+
+void Tap::drain(Wire& wire) {
   pn_link_set_drain(link_, true);
   wire.await([&] {
     collect();
     return pn_link_credit(link_) == 0 || (pn_link_state(link_) & PN_REMOTE_CLOSED) != 0;
   });
   pn_link_set_drain(link_, false);
-  serve(wire);
 }
 
 std::string Tap::name() {
@@ -211,6 +218,12 @@ void Tap::accept() {
   if (std::exchange(given_again_, false))
     throw Refused(MqReason::backed_out,
                   "the link was lost, so messages that were not yet accepted may be delivered again");
+}
+
+void Tap::give_back(std::size_t count) {
+  const Line::Lock lock = line_->lock();
+  // There are fewer if the link has been lost since, or keeps nothing.
+  for (; count > 0 && !given_.empty(); --count, given_.pop_back()) given_back_.push_back(given_.back());
 }
 
 void Tap::unsubscribe() {

@@ -27,6 +27,8 @@ class Tap final : public Attachment {
   std::string name();
   std::optional<Message> get(std::chrono::milliseconds wait);
   void accept();
+  // Leaves the last messages that it gave out of any accept(). They are released, uncharged, when it closes.
+  void give_back(std::size_t count);
   void unsubscribe();
   // Whether it has given messages since the last accept().
   bool owes_accept();
@@ -43,6 +45,7 @@ class Tap final : public Attachment {
   void collect();
   void give_credit();
   void ask(Wire& wire, bool last_time);
+  void drain(Wire& wire);
   void drop_link();
   void close(Wire& wire, bool for_good);
 
@@ -52,6 +55,7 @@ class Tap final : public Attachment {
   pn_link_t* link_ = nullptr;
   std::optional<Refused> refusal_;
   std::vector<pn_delivery_t*> given_;
+  std::vector<pn_delivery_t*> given_back_;
   bool given_again_ = false;  // The line was lost before they were accepted.
   Inbox inbox_;
   std::optional<Beacon> beacon_;

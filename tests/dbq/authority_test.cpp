@@ -46,7 +46,7 @@ TEST_F(Authority, ARoleMayDoNothingUntilGranted_AndCannotForgeItsName) {
 
 TEST_F(Authority, ADefinersFunction_PutsWithItsOwnersAuthority_AndNoCallerCanNameAnother) {
   sql("CREATE FUNCTION submit() RETURNS bigint SECURITY DEFINER LANGUAGE sql AS $$ SELECT dbq.put('A', 'checked') "
-      "$$");
+      "$$; GRANT EXECUTE ON FUNCTION submit TO guest");
   EXPECT_EQ(guest("SELECT submit()"), "1");
   EXPECT_EQ(sql("SELECT sender FROM dbq.get('A')"), "guest");
   EXPECT_THAT(guest.error_of("SELECT dbq.get_as('app', 'A', 1, NULL, NULL)"), StartsWith("23514"));

@@ -192,7 +192,7 @@ TEST_F(Monitors, AFailureThatAnotherReaderHasSinceCounted_IsNotCountedAgain) {
   gate.reset();
   other.finish();
   write("mended", "");
-  other("SELECT dbq_store.note_failure(1, 2, 'no luck', true, NULL)");
+  other("SELECT dbq_store.note_failure(1, 2, 'no luck', true, true, NULL)");
   other("SELECT pg_advisory_unlock_all()");
   EXPECT_TRUE(becomes(effects_query, "gate=1,rollback"));
 }

@@ -36,6 +36,15 @@ class Upgrade : public System {
   }
 };
 
+TEST_F(Upgrade, AStartThatIsRefused_LeavesTheOldFormat) {
+  load_sample(7);
+  ok("sed -i.sound 's/sql: *[a-z_.]*/sql: missing/' tpmon.yaml");
+  EXPECT_THAT(run("tpmon run"), Exits(2, "function missing does not exist"));
+  EXPECT_EQ(stored_format(), 7);
+  ok("mv tpmon.yaml.sound tpmon.yaml; tpmon apply");
+  EXPECT_EQ(sql("SELECT rollbacks + other_attempts FROM dbq_store.dead_letter WHERE reason = 'rejected'"), "1");
+}
+
 class EachFormat : public Upgrade, public testing::WithParamInterface<int> {};
 
 TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {

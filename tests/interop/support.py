@@ -226,12 +226,20 @@ class Manager(unittest.TestCase):
     def bodies_on(self, queue="Q"):
         return self.ok(f"tpmon browse -q {queue}").split()
 
-    def issue(self, name, subject, issuer="keys/ca", key="P-256", digest="sha384"):
+    def issue(self, name, subject, issuer="keys/ca", key="P-256", digest="sha384", alias=None):
         signing = f"-CA {issuer}.crt -CAkey {issuer}.key -addext basicConstraints=CA:FALSE" if issuer else ""
+        if alias:
+            signing += f" -addext subjectAltName={alias}"
         self.ok(
             f"openssl req -x509 -nodes -newkey {KEYS[key]} -{digest} -days 2 -subj '{subject}' {signing} "
             f"-keyout {name}.key -out {name}.crt"
         )
+
+    def revoke(self, name, into):
+        """Writes a list, signed by keys/ca, of this certificate and those revoked before."""
+        ca = "openssl ca -config ca.cnf -cert keys/ca.crt -keyfile keys/ca.key"
+        (self.directory / "ca.cnf").write_text("[ca]\ndefault_ca=own\n[own]\ndatabase=index\ndefault_md=sha256\n")
+        self.ok(f"touch index && {ca} -revoke {name}.crt && {ca} -gencrl -crldays 1 -out {into}")
 
     def spawn(self, *command, **streams):
         """It cannot outlive the test, or the test program."""

@@ -141,7 +141,7 @@ class Sending(Manager):
             client.await_end()
         self.assertEqual(self.depth(), 1)
 
-    def test_dedup_ids_are_each_senders_own(self):
+    def test_dedup_ids_are_each_users_own_by_a_channel_or_by_sql(self):
         self.mqsc(
             """DEFINE CHANNEL(OTHER) CHLTYPE(SVRCONN) MCAUSER('other')
                      SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('other') AUTHADD(CONNECT)
@@ -151,8 +151,8 @@ class Sending(Manager):
         once = lambda body: Message(body, properties={"dedup": "order-17"})
         self.assertEqual(client.send("Q", once("first"), Message("plain"), once("again")), ["accepted"] * 3)
         self.connect("OTHER").send("Q", once("other's"))
-        self.sql("SELECT dbq.put('Q', 'a role''s', dedup => 'order-17')")
-        self.assertEqual(bodies(client.take_all("Q")), ["first", "plain", "other's", "a role's"])
+        self.sql("SELECT dbq.put('Q', 'again by SQL', dedup => 'order-17')")
+        self.assertEqual(bodies(client.take_all("Q")), ["first", "plain", "other's"])
 
     def test_a_group_keeps_each_key_on_one_queue_and_can_be_received_from(self):
         client = self.connect()

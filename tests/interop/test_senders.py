@@ -512,6 +512,43 @@ class Admission(Sites):
         self.mqsc("STOP CHANNEL(TO.QM2)\nALTER CHANNEL(TO.QM2) CHLTYPE(SDR) SSLCIPH(' ')\nSTART CHANNEL(TO.QM2)")
         self.becomes("RETRYING", "needs TLS")
 
+    def join_over_tls(self, subject):
+        self.ok(f"mkdir keys tls {self.far.directory}/tls")
+        self.issue("keys/ca", "/CN=Test CA", issuer=None)
+        self.issue(f"{self.far.directory}/tls/tls", subject)
+        self.ok("cp keys/ca.crt tls")
+        self.join(sender="SSLCIPH(ANY_TLS13)", receiver="SSLCIPH(ANY_TLS13) SSLCAUTH(OPTIONAL) MCAUSER('app')")
+
+    def redial(self, host):
+        self.mqsc(
+            f"""STOP CHANNEL(TO.QM2)
+                ALTER CHANNEL(TO.QM2) CHLTYPE(SDR) CONNAME('{host}({self.far.port})')
+                START CHANNEL(TO.QM2)"""
+        )
+
+    def test_tls_with_no_sslpeer_checks_the_host(self):
+        self.join_over_tls("/CN=QM2")
+        self.becomes("RETRYING", "IP address mismatch")
+        self.redial("localhost")
+        self.becomes("RETRYING", "hostname mismatch")
+        for host, alias in ("localhost", "DNS:localhost"), ("127.0.0.1", "IP:127.0.0.1"):
+            self.issue(f"{self.far.directory}/tls/tls", "/CN=QM2", alias=alias)
+            self.far.mqsc("REFRESH SECURITY")
+            self.redial(host)
+            self.becomes("RUNNING")
+
+    def test_tls_refuses_a_revoked_partner_and_dangling_files(self):
+        self.join_over_tls("/CN=localhost")
+        self.revoke(f"{self.far.directory}/tls/tls", "list")
+        self.ok("cat list >>tls/ca.crt")
+        self.mqsc("REFRESH SECURITY")
+        self.redial("localhost")
+        self.becomes("RETRYING", "certificate revoked")
+        for name in "ca.crl", "tls.crt":
+            self.ok(f"ln -s nowhere tls/{name}")
+            self.assertRegex(self.shell("tpmon runmqsc", "REFRESH SECURITY").stdout, f"AMQ9660E.*{name}: No such file")
+            self.ok(f"rm tls/{name}")
+
     def test_a_client_cannot_use_a_receiver_and_a_namesake_is_refused(self):
         self.join()
         self.assertEqual(self.far.user_of("TO.QM2"), 2539)

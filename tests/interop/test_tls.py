@@ -121,11 +121,7 @@ class Certificates(Secured):
 
     def test_a_revoked_certificate_is_refused(self):
         self.issue("a", "/CN=a")
-        self.ok(
-            """touch index; printf '[ca]\\ndefault_ca=own\\n[own]\\ndatabase=index\\ndefault_md=sha256\\n' >ca.cnf
-                   ca() { openssl ca -config ca.cnf -cert keys/ca.crt -keyfile keys/ca.key "$@"; }
-                   ca -revoke alice.crt; ca -gencrl -crldays 1 -out keys/ca.crl"""
-        )
+        self.revoke("alice", "keys/ca.crl")
         self.mqsc("REFRESH SECURITY TYPE(SSL)")
         self.assertEqual([self.user_with(each) for each in ("alice", "a")], ["cut off", "a"])
 
@@ -143,6 +139,83 @@ class Certificates(Secured):
         self.assertEqual(self.user_with("a"), "a")
         self.ok(lists % "ca keys/ca -revoke mid.crt")
         self.assertEqual(self.user_with("a"), "cut off")
+
+
+class Trust(Secured):
+    UNSOUND_LISTS = {
+        "ln -s nowhere ca.crl": "No such file",
+        "ln -s ca.crl ca.crl": "Too many levels",
+        "touch ca.crl": "no revocation list",
+        "mkdir ca.crl": "no revocation list",
+        "cp ca.crt ca.crl": "no revocation list",
+        "openssl crl -in ../list -outform DER -out ca.crl": "no revocation list",
+        "{ cat ../list; head -n 3 ../list; } >ca.crl": "bad end line",
+    }
+
+    def setUp(self):
+        super().setUp()
+        self.issue("a", "/CN=a")
+        self.revoke("alice", "list")
+        self.ok("tpmon setmqaut -t q -n Q -p a +put; mkdir own; cp keys/ca.crt own; cp a.crt own/tls.crt; cp a.key own/tls.key")
+        self.put = f"MQSSLKEYR=own tpmon put -q Q --url amqps://localhost:{self.port}/TLS"
+
+    def test_a_list_appended_to_the_issuers_counts(self):
+        self.ok("cat list >>keys/ca.crt")
+        self.mqsc("REFRESH SECURITY")
+        self.assertEqual([self.user_with(each) for each in ("alice", "a")], ["cut off", "a"])
+
+    def test_a_certificate_among_the_lists_is_not_trusted(self):
+        self.issue("other", "/CN=Other CA", issuer=None)
+        self.issue("b", "/CN=b", issuer="other")
+        self.ok("cat list other.crt >keys/ca.crl")
+        self.ok("openssl ca -config ca.cnf -cert other.crt -keyfile other.key -gencrl -crldays 1 >>keys/ca.crl")
+        self.mqsc("REFRESH SECURITY")
+        self.assertEqual([self.user_with(each) for each in ("b", "a")], ["cut off", "a"])
+
+    def test_an_unsound_list_is_an_error_and_lets_nobody_back_in(self):
+        self.ok("cp list keys/ca.crl")
+        self.mqsc("REFRESH SECURITY")
+        for make, cause in self.UNSOUND_LISTS.items():
+            with self.subTest(make):
+                self.ok(f"cd keys; rm -r ca.crl; {make}")
+                self.assertRegex(self.shell("tpmon runmqsc", "REFRESH SECURITY").stdout, f"AMQ9660E.*ca.crl: .*{cause}")
+                self.assertEqual([self.user_with(each) for each in ("alice", "a")], ["cut off", "a"])
+
+    def test_a_monitor_that_starts_with_a_dangling_list_admits_no_tls_client(self):
+        self.halt(self)
+        self.ok("ln -s nowhere keys/ca.crl")
+        self.monitor = self.start_monitor()
+        self.assertIsNone(self.handshake())
+        self.logs("cannot use .*ca.crl: No such file")
+
+    def test_the_client_refuses_a_revoked_listener(self):
+        self.ok("cp list own/ca.crl")
+        self.ok(self.put, "1")
+        self.revoke("keys/tls", "own/ca.crl")
+        self.fails(self.put, "certificate revoked", "x")
+        self.ok("cat own/ca.crl >>own/ca.crt; rm own/ca.crl")
+        self.fails(self.put, "certificate revoked", "x")
+        self.assertEqual(self.bodies_on(), ["1"])
+
+    def test_the_client_does_without_no_file_that_it_cannot_read(self):
+        self.ok("mv own sound")
+        for make, cause in {
+            **self.UNSOUND_LISTS,
+            "ln -sf nowhere ca.crt": "ca.crt: No such file",
+            "rm ca.crt": "there is no own/ca.crt",
+            "ln -sf nowhere tls.crt": "tls.crt cannot be used",
+        }.items():
+            with self.subTest(make):
+                self.ok(f"rm -rf own; cp -r sound own; cd own; {make}")
+                self.fails(self.put, cause, "x")
+        self.ok("ln -s nowhere mqclient.ini")
+        self.fails(self.put, "cannot read mqclient.ini", "x")
+
+    def test_the_other_optional_files_may_not_dangle_either(self):
+        for name in "qm.ini", "mqat.ini":
+            self.ok(f"ln -s nowhere {name}")
+            self.assertRegex(self.shell("tpmon check 2>&1").stdout, f"cannot read .*{name}")
+            self.ok(f"rm {name}")
 
 
 class Ciphers(Secured):

@@ -3,6 +3,7 @@
 // While the file `mended` exists, the steps are ignored.
 
 #include <libpq-fe.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -115,6 +116,12 @@ void hold(const Step& /*step*/) {
   while (!std::filesystem::exists("released")) usleep(1000);
 }
 
+// Stays idle in its transaction until the server has hung up.
+void await_hang_up(const Step& step) {
+  pollfd server{PQsocket(step.tx.connection()), POLLIN, 0};
+  poll(&server, 1, -1);
+}
+
 const std::map<std::string, std::function<void(const Step&)>> verbs{
     {"rollback", [](const Step&) { throw tpmon::Rollback("no luck"); }},
     {"reject", [](const Step&) { throw tpmon::Reject("not wanted"); }},
@@ -147,6 +154,8 @@ const std::map<std::string, std::function<void(const Step&)>> verbs{
     {"throw", [](const Step&) { throw std::out_of_range("off the end"); }},
     {"throwint", [](const Step&) { throw 42; }},
     {"oom", [](const Step&) { kill(getpid(), SIGKILL); }},
+    {"shape", [](const Step& step) { step.tx.exec("INSERT INTO shape (n) VALUES ($1)", step.argument); }},
+    {"abandoned", await_hang_up},
     {"hang", hang},
     {"hold", hold},
     {"get", get},

@@ -18,10 +18,10 @@ TEST_F(History, EachWayOffAServedQueue_IsRecordedOnceWithItsCommit) {
       "dedup => 'c'),"
       " dbq.put('A', 'stale', dedup => 'd', expiry => '1 us'), dbq.put('A', 'ok', dedup => 'e'),"
       " dbq.put('A', 'later', dedup => 'f', delay => '1 day'), dbq.put('B', 'unkept', dedup => 'g')");
-  EXPECT_EQ(story("dedup IN ('a', 'f', 'g')"), "a|waiting|1,f|delayed|1");
+  EXPECT_EQ(story("dedup IN ('a', 'f', 'g')"), "a|waiting|0,f|delayed|0");
   ok("tpmon run --until-empty");
-  EXPECT_EQ(sql("SELECT dedup, outcome FROM dbq.history ORDER BY 1"),
-            "a|processed,b|rejected,c|rollback_limit,d|expired,e|processed,f|delayed");
+  EXPECT_EQ(sql("SELECT dedup, outcome, attempt FROM dbq.history ORDER BY 1"),
+            "a|processed|1,b|rejected|1,c|rollback_limit|2,d|expired|0,e|processed|1,f|delayed|0");
 
   ok("touch mended; tpmon dead replay --reason rejected --why 'account opened'; tpmon dead purge --all; tpmon run "
      "--until-empty");
@@ -32,6 +32,30 @@ TEST_F(History, EachWayOffAServedQueue_IsRecordedOnceWithItsCommit) {
   ok("eedbqstop -q A; eedbqskip -q A; echo 'CLEAR QLOCAL(A)' | tpmon runmqsc");
   EXPECT_EQ(sql("SELECT dedup, outcome FROM dbq.history WHERE outcome IN ('skipped', 'purged') ORDER BY at"),
             "c|purged,|skipped,f|purged,|purged");
+}
+
+TEST_F(History, AttemptsAreCountedAcrossStartsAndReplays_AndASuccessHasNoError) {
+  define_probe("max_attempts: 2", "history: 1d");
+  sql("SELECT dbq.put('A', 'rollback', dedup => 'a'), dbq.put('A', 'segv', dedup => 'b')");
+  for (int round = 0; round < 2; ++round) ok("eedbqstart -q A; ! tpmon run --until-empty");
+  ok("eedbqskip -q A; eedbqstart -q A; tpmon run --until-empty || touch mended; eedbqstart -q A; tpmon dead replay "
+     "--all");
+  ok("tpmon run --until-empty");
+  EXPECT_EQ(story("dedup = 'a'"), "a|skipped|4,a|replayed|4,a|processed|5");
+  EXPECT_EQ(story("dedup = 'b'"), "b|processed|2");
+  EXPECT_EQ(sql("SELECT outcome, error FROM dbq.history WHERE error IS NOT NULL"), "skipped|no luck");
+  EXPECT_EQ(runs(), "rollback,rollback,rollback,rollback,segv,segv,rollback");
+}
+
+TEST_F(History, AnUndeliverableReply_AndALetterThatLeavesADeadq_AreRecorded) {
+  define(
+      "groups:\n  G: {queues: [A], service: {module: libprobe.so, entry: probe}}\n"
+      "  U: {access: user, history: 1d, queues: {FULL: {capacity: 1}, DLQ: {}}}");
+  ok("printf 'ALTER QMGR DEADQ(DLQ)\\nDEFINE SUB(S) TOPICSTR(T) DEST(FULL)' | tpmon runmqsc");
+  sql("SELECT dbq.put('FULL', 'x'), dbq.put('A', 'reply=r', reply_to => 'FULL'), dbq.publish('T', 'y')");
+  ok("tpmon run --until-empty; tpmon dead purge --reason undeliverable");
+  EXPECT_EQ(sql("SELECT queue, outcome FROM dbq.history ORDER BY at"),
+            "FULL|undeliverable_reply,DLQ|undeliverable,FULL|purged,FULL|waiting");
 }
 
 TEST_F(History, AGetIsRecorded_UnlessItRollsBack) {

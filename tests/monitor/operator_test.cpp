@@ -118,16 +118,17 @@ TEST_F(Operator, Replay_KeepsIdKeyAndJobAndBypassesDedupAndExpiry) {
   EXPECT_THAT(run("tpmon dead replay --body body --id " + id + " 2>&1").out, HasSubstr("byte-order mark"));
 }
 
-TEST_F(Operator, ReplayIsAllOrNothing_AndItAndPurgeNeedAFilter) {
+TEST_F(Operator, ReplayPutsWhatFits_AndItAndPurgeNeedAFilter) {
   put("SMALL", "a b");
   put("OUT", "c d");
   ok("eedbqstop -d USER; eedbqskip -d USER -s all; eedbqstart -d USER; echo x | tpmon put -q SMALL");
   EXPECT_THAT(run("tpmon dead replay"), Exits(2, "or give --all"));
   EXPECT_THAT(run("tpmon dead purge"), Exits(2, "or give --all"));
-  EXPECT_THAT(run("tpmon dead replay --all"), Exits(75, "queue SMALL is full"));
-  EXPECT_THAT(ok("tpmon dead list --summary"), testing::ContainsRegex("OUT +skipped +2.*SMALL +skipped +2"));
+  EXPECT_THAT(run("tpmon dead replay --all"),
+              Exits(75, "3 dead letters replayed, and 1 left: queue SMALL is full"));
+  EXPECT_THAT(ok("tpmon dead list --summary"), testing::ContainsRegex("SMALL +skipped +1"));
   EXPECT_EQ(ok("tpmon dead purge -q SMALL; tpmon dead replay --reason skipped; tpmon get -q OUT"),
-            "2 dead letters purged.\n2 dead letters replayed.\nc\nd\n");
+            "1 dead letter purged.\n0 dead letters replayed.\nc\nd\n");
   EXPECT_THAT(run("tpmon dead show --id 999999"), Exits(1, "there is no dead letter"));
 }
 

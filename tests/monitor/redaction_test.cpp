@@ -17,7 +17,19 @@ TEST(Redaction, WhatAnErrorQuotesOfTheBody_IsLeftOut) {
 
 TEST(Redaction, ATableOrColumnNamedLikeAField_IsKept) {
   const std::string error = R"(null value in column "id" of relation "account" violates not-null constraint)";
-  EXPECT_EQ(without_body(error, R"({"id": null, "account": 42})"), error);
+  EXPECT_EQ(without_body(error, R"({"id": null, "account": 42})", std::vector<std::string>{"id", "account"}),
+            error);
+}
+
+TEST(Redaction, InAnyLanguage_AQuotationIsLeftOut_AndNoCharacterIsCut) {
+  const std::string body = R"({"pin": "x7", "name": "\u5c71\u7530", "note": "東京都千代田区"})";
+  for (const auto& [error, logged] : std::vector<std::pair<std::string, std::string>>{
+           {"ungültige Eingabesyntax: »x7«", "ungültige Eingabesyntax: »[...]«"},
+           {"syntaxe invalide : « x7 »", "syntaxe invalide : « [...] »"},
+           {"\"integer\"型の入力構文が不正です: \"山田\"", "\"integer\"型の入力構文が不正です: \"[...]\""},
+           {"値「x7」は不正です", "値「[...]」は不正です"},
+           {"住所は東京都千代田区です", "住所は[...]です"}})
+    EXPECT_EQ(without_body(error, body), logged);
 }
 
 TEST(Redaction, AnErrorThatQuotesNothing_IsWhole) {

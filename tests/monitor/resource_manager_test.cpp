@@ -40,6 +40,21 @@ TEST_F(TwoDatabases, EachServiceRunsInItsQueuesDatabase_AndPutsAndRepliesCross) 
   EXPECT_EQ(sql("SELECT body, correlation_id FROM dbq.get('OUT')"), "back|c");
 }
 
+TEST_F(TwoDatabases, MqscsGetAndPut_ReachTheQueuesHome) {
+  const std::string state_there = "SELECT reading, writing FROM dbq.queues WHERE queue = 'SMALL'";
+  ok("echo 'ALTER QLOCAL(SMALL) GET(DISABLED) PUT(DISABLED)' | tpmon runmqsc");
+  EXPECT_EQ(far(state_there), "stopped|inhibited");
+  EXPECT_EQ(state("SMALL", "reading, writing"), "running|inhibited");
+  EXPECT_THAT(ok("echo 'DISPLAY QLOCAL(SM*) GET' | tpmon runmqsc"), HasSubstr("GET(DISABLED)"));
+
+  start_monitor();
+  sql("SELECT dbq.put('SYSTEM.ADMIN.COMMAND.QUEUE', 'ALTER QLOCAL(SMALL) GET(ENABLED) PUT(ENABLED)', reply_to => "
+      "'OUT')");
+  EXPECT_THAT(ok("tpmon get -q OUT --wait 60"), HasSubstr("\"CompCode\":0"));
+  EXPECT_EQ(far(state_there), "running|allowed");
+  EXPECT_THAT(run("echo 'CLEAR QLOCAL(SMALL)' | tpmon runmqsc"), Exits(10, "is on resource manager PG/FAR"));
+}
+
 TEST_F(TwoDatabases, AChannelsMessageCrossesWhole_ButCannotAskForATemporaryReply) {
   ok("tpmon setmqaut -t queue -n '**' -p ann +put");
   const std::string send =
@@ -72,7 +87,7 @@ TEST_F(TwoDatabases, AWorkerThatDiesWhileOneIsAway_IsReplacedForTheOther) {
 
 TEST_F(TwoDatabases, ABatchThatAnotherForwarderHasTakenPartOf_IsNotSent) {
   put("B", "a b");
-  EXPECT_THAT(sql.error_of("SELECT dbq_store.consignment(id, '{}', '{2,3}') FROM dbq_store.queue WHERE name = 'B'"),
+  EXPECT_THAT(sql.error_of("SELECT dbq_store.consignment(id, '{2,3}') FROM dbq_store.queue WHERE name = 'B'"),
               testing::StartsWith("40001"));
 }
 

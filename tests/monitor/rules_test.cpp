@@ -306,5 +306,37 @@ TEST_F(Rules, ASqlServicesWriteFault_InhibitsItsTarget) {
   EXPECT_EQ(sql("SELECT queue FROM dbq.queues WHERE writing = 'inhibited'"), "OUT");
 }
 
+TEST(RuleTables, ABatchThatFails_ChargesOnlyAMessageThatCameFirst) {
+  using runtime::Regroup;
+  using services::Cause;
+  const std::vector<std::tuple<Cause, std::optional<std::size_t>, Regroup>> rows{
+      {Cause::rollback, 0, Regroup::charge_its_message},
+      {Cause::reject, 0, Regroup::charge_its_message},
+      {Cause::rollback, 3, Regroup::split},
+      {Cause::reject, 3, Regroup::split},
+      {Cause::rollback, std::nullopt, Regroup::run_singly},
+      {Cause::commit_error, std::nullopt, Regroup::run_singly},
+      {Cause::disconnected, 0, Regroup::run_singly},
+      {Cause::contention, 0, Regroup::halve},
+      {Cause::stale_plan, 3, Regroup::halve},
+      {Cause::unavailable, 3, Regroup::halve}};
+  for (const auto& [cause, place, expected] : rows)
+    EXPECT_EQ(runtime::regroup({.cause = cause, .message = place}), expected) << static_cast<int>(cause);
+}
+
+TEST(RuleTables, ALostSession_CastsSuspicionUnlessAnOutageExplainsIt) {
+  const std::vector<std::pair<runtime::LostSession, bool>> rows{
+      {{"", true, true}, true},          // Its backend crashed.
+      {{"57P01", true, false}, true},    // It was terminated.
+      {{"25P03", true, false}, true},    // It was idle for too long.
+      {{"", true, false}, false},        // The connection broke.
+      {{"57P02", true, true}, false},    // Another backend crashed.
+      {{"57P01", false, false}, false},  // The server was restarted.
+      {{"", false, true}, false},        // The server crashed, or failed over.
+      {{"53100", true, true}, false}};   // The disk was full.
+  for (const auto& [loss, suspicious] : rows)
+    EXPECT_EQ(runtime::is_suspicious(loss), suspicious) << loss.last_words << loss.same_server << loss.recovered;
+}
+
 }  // namespace
 }  // namespace tpmon::test

@@ -38,7 +38,7 @@ TEST_F(Serving, AFailureInMidBatch_CommitsThoseBeforeItAndChargesOnlyItself) {
   define_probe("batch: 8", "on_rollback_limit: dead_letter", "rules: {rollback_retry_count: 1}");
   put("A", "a b rollback d e");
   ok("tpmon run --until-empty");
-  EXPECT_EQ(runs(), "a,b,rollback,a,b,rollback,d,e");
+  EXPECT_EQ(runs(), "a,b,rollback,a,b,rollback,rollback,d,e");
   EXPECT_EQ(transactions(), "a b,d e");
   EXPECT_EQ(sql("SELECT body, rollbacks FROM dbq_store.dead_letter"), "rollback|2");
 }

@@ -93,11 +93,14 @@ TEST_F(Module, PreferIndexes_HoldsForItsServiceAlone) {
 
 TEST_F(Module, ASettingCancelledAheadOfTheService_IsNotTakenForACommit) {
   define_probe("prefer_indexes: true, max_attempts: 1");
-  sql("CREATE SEQUENCE calls; CREATE FUNCTION public.set_config(text, text, boolean) RETURNS text LANGUAGE plpgsql "
-      "AS $$"
-      " BEGIN IF $1 = 'jit' AND nextval('calls') = 2 THEN RAISE query_canceled; END IF; RETURN ''; END $$");
   put("A", "a b c");
-  ok("PGOPTIONS='-c search_path=public,pg_catalog' tpmon run --until-empty");
+  sql("CREATE SEQUENCE calls");
+  Session(Server::as("tpmon", database))(
+      "ALTER FUNCTION set_config RENAME TO real_set_config;"
+      "CREATE FUNCTION pg_catalog.set_config(text, text, boolean) RETURNS text LANGUAGE plpgsql AS $$ BEGIN"
+      " IF $1 = 'jit' AND nextval('public.calls') = 2 THEN RAISE query_canceled; END IF;"
+      " RETURN real_set_config($1, $2, $3); END $$");
+  ok("tpmon run --until-empty");
   EXPECT_EQ(runs(), "a,b,b,c");
   EXPECT_EQ(effects(), "a,b,c");
 }
@@ -235,9 +238,9 @@ TEST_F(Module, AnEntryNamedLikeALibraryFunction_IsFoundOnlyIfTheModuleHasIt) {
   define("groups: {WORK: {queues: [A], service: {module: libprobe.so, entry: remove}}}\nname: TEST");
   serve("x");
   EXPECT_EQ(effects(), "removed");
-  define("groups: {WORK: {queues: [A], service: {module: libprobe.so, entry: index}}}\nname: TEST");
+  write("tpmon.yaml", "groups: {WORK: {queues: [A], service: {module: libprobe.so, entry: index}}}\nname: TEST");
   EXPECT_THAT(run("tpmon run"), Exits(2, "there is no entry index in"));
-  define("groups: {WORK: {queues: [A], service: {module: libnone.so, entry: x}}}\nname: TEST");
+  write("tpmon.yaml", "groups: {WORK: {queues: [A], service: {module: libnone.so, entry: x}}}\nname: TEST");
   EXPECT_THAT(run("tpmon start"), Exits(2, "libnone.so: cannot open shared object file"));
 }
 

@@ -18,6 +18,11 @@ namespace fs = std::filesystem;
 
 const std::string inside = dbq::EmbeddedServer::inside;
 
+bool asks_for_unusual() {
+  const char* kind = std::getenv("TPMON_TEST_SERVER");
+  return kind != nullptr && std::string_view(kind) == "unusual";
+}
+
 }  // namespace
 
 Janitor::Janitor(const std::filesystem::path& directory) {
@@ -53,7 +58,9 @@ Server& Server::shared() {
   return server;
 }
 
-Server::Server()
+Server::Server() : Server(asks_for_unusual() ? Kind::unusual : Kind::ordinary) {}
+
+Server::Server(Kind kind)
     : directory_(make_temporary_directory()),
       janitor_(directory_),
       embedded_(directory_ / "tpmon-data"),
@@ -66,9 +73,32 @@ Server::Server()
       << "max_prepared_transactions = 4\ndeadlock_timeout = 50ms\nmax_connections = 100\nwal_level = logical\n"
          "shared_buffers = 64MB\nwal_keep_size = 64MB\nwal_retrieve_retry_interval = 100ms\n";
   fs::copy_file(BUILD_DIR "/lib/libfull_disk.so", data / "full_disk.so");
-  std::ofstream(data / "postgres.sh") << fmt::format("#!/bin/sh\nLD_PRELOAD={}/full_disk.so exec '{}' \"$@\"\n",
-                                                     inside, embedded_.program("postgres").string());
+  std::ofstream(data / "postgres.sh") << fmt::format(
+      "#!/bin/sh\nLOCPATH={0}:/usr/lib/locale LD_PRELOAD={0}/full_disk.so exec '{1}' \"$@\"\n", inside,
+      embedded_.program("postgres").string());
   for (const char* file : {"full_disk.so", "postgres.sh"}) fs::permissions(data / file, fs::perms(0755));
+  if (kind == Kind::unusual) make_unusual();
+  stop();
+  start();
+}
+
+void Server::make_unusual() const {
+  const Finished locale = Process("localedef -i ja_JP -f UTF-8 ./ja_JP.UTF-8 && chmod -R a+rX ja_JP.UTF-8",
+                                  directory_ / "tpmon-data", "")
+                              .wait();
+  if (locale.status != 0) throw Error(Reason::failed, "localedef failed: " + locale.err);
+  dbq::Connection(address_ + "&dbname=template1")
+      .script(
+          "SET client_min_messages = error; CREATE PUBLICATION everything FOR ALL TABLES;"
+          "REVOKE EXECUTE ON FUNCTION md5(text), md5(bytea) FROM PUBLIC;"
+          "ALTER DEFAULT PRIVILEGES FOR ROLE app REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC");
+  std::ofstream(directory_ / "tpmon-data/cluster/postgresql.conf", std::ios::app)
+      << "lc_messages = 'ja_JP.UTF-8'\nclient_min_messages = error\nstandard_conforming_strings = off\n"
+         "datestyle = 'SQL, DMY'\ntimezone = 'Asia/Kolkata'\narray_nulls = off\ntransform_null_equals = on\n";
+}
+
+void Server::restart_with(const std::string& name, const std::string& value) const {
+  dbq::Connection(address_).script(fmt::format("ALTER SYSTEM SET {} = '{}'", name, value));
   stop();
   start();
 }

@@ -26,8 +26,12 @@ class Janitor {
 // A PostgreSQL of the tests' own.
 class Server {
  public:
-  // The test program's, started on first use.
+  // An unusual one speaks Japanese, has no MD5, publishes every table, and has other defaults than PostgreSQL's.
+  enum class Kind { ordinary, unusual };
+
+  // The test program's, started on first use. It is unusual if TPMON_TEST_SERVER says so.
   static Server& shared();
+  explicit Server(Kind kind);
   Server();
 
   // Owned by `app`, a role with no special rights. The role `guest` has none in it at all.
@@ -45,6 +49,8 @@ class Server {
   void recover() const;
   // Changes a setting, and returns once new sessions have it.
   void set(const std::string& name, const std::string& value) const;
+  // The same for one that needs a restart.
+  void restart_with(const std::string& name, const std::string& value) const;
   void fill_disk(bool full) const;
 
   // Replaces this server's data with a copy of the primary's, and runs as its synchronous standby.
@@ -55,6 +61,7 @@ class Server {
   [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
 
  private:
+  void make_unusual() const;
   void control(std::vector<std::string> arguments) const;
 
   std::filesystem::path directory_;

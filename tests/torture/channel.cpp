@@ -2,68 +2,38 @@
 
 #include <fmt/core.h>
 
-#include <sstream>
-
+#include "host.hpp"
 #include "relay.hpp"
-#include "rig.hpp"
 
 namespace torture {
 namespace {
 
-// A commit that has written such a row waits while the torture holds the gate's lock.
 constexpr const char* gates = R"(
-CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN PERFORM pg_advisory_xact_lock_shared(TG_ARGV[0]::bigint); RETURN NULL; END $$;
 CREATE CONSTRAINT TRIGGER doubt AFTER INSERT ON dbq_store.shipment INITIALLY DEFERRED
   FOR EACH ROW WHEN (NEW.pending IS NOT NULL) EXECUTE FUNCTION gate(1);
 CREATE CONSTRAINT TRIGGER receipt AFTER INSERT ON dbq_store.receipt INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION gate(2);
 CREATE CONSTRAINT TRIGGER removal AFTER INSERT ON dbq_store.shipment INITIALLY DEFERRED
   FOR EACH ROW WHEN (NEW.pending IS NULL) EXECUTE FUNCTION gate(3))";
 
-struct Site {
+// A queue manager with a server of its own.
+struct Site : Host {
   Site(const std::filesystem::path& parent, const std::string& name, const std::string& yaml,
        const std::string& mqsc)
-      : directory(parent / name) {
-    std::filesystem::create_directory(directory);
-    Session{database}(
-        "CREATE TABLE effect (n bigserial, body text);"
-        "CREATE FUNCTION serve(body text) RETURNS void LANGUAGE sql AS 'INSERT INTO effect (body) VALUES (body)'");
+      : Host(parent / name) {
+    ask("CREATE FUNCTION serve(body text) RETURNS void LANGUAGE sql AS 'INSERT INTO effect (body) VALUES (body)'");
     std::ofstream(directory / "tpmon.yaml") << "name: " << name << "\n" << yaml;
     std::ofstream(directory / "setup.mqsc") << mqsc;
-    const Finished made = Process("tpmon apply && tpmon runmqsc <setup.mqsc", directory, database).wait();
-    if (made.status != 0) throw std::runtime_error(made.out + made.err);
+    run("tpmon apply && tpmon runmqsc <setup.mqsc");
     ask(gates);
-    start();
+    monitor = start_monitor();
   }
 
-  void start() { monitor = std::make_unique<Process>("exec tpmon run 2>>monitor.log", directory, database); }
   void kill() {
     monitor->signal(SIGKILL);
     monitor->wait();
-    start();
-  }
-  void crash() const {
-    server.crash();
-    server.recover();
-  }
-  // Again until the server takes it.
-  std::string ask(const std::string& sql) const {  // NOLINT(modernize-use-nodiscard): often run for its effect.
-    std::string answer;
-    Rig::await("the database", [&] {
-      try {
-        answer = Session(database)(sql);
-        return true;
-      } catch (const Error& error) {
-        if (error.reason() != tpmon::Reason::unreachable) throw;
-        return false;
-      }
-    });
-    return answer;
+    monitor = start_monitor();
   }
 
-  const std::filesystem::path directory;
-  Server server;
-  const std::string database = server.new_database();
   std::unique_ptr<Process> monitor;
 };
 
@@ -103,12 +73,12 @@ class Sites {
   void strike_all(Journal& log) {
     using Action = std::pair<const char*, std::function<void()>>;
     const std::vector<Action> steps{
-        {"before the doubt commits", [&] { shut_gate(sender, 1); }},
+        {"before the doubt commits", [&] { gate_ = sender.shut_gate(1); }},
         {"before the batch is sent", [&] { hold(Relay::to_receiver, 0); }},
         {"in the middle of the batch", [&] { hold(Relay::to_receiver, 100 + dice_.below(200)); }},
-        {"before the receiver commits", [&] { shut_gate(receiver, 2); }},
+        {"before the receiver commits", [&] { gate_ = receiver.shut_gate(2); }},
         {"before the answer arrives", [&] { hold(Relay::to_sender, 0); }},
-        {"before the removal commits", [&] { shut_gate(sender, 3); }},
+        {"before the removal commits", [&] { gate_ = sender.shut_gate(3); }},
         {"at any moment", [&] { dice_.pause(50); }}};
     const std::vector<Action> faults{{"link cut", [&] { relay_.cut(); }},
                                      {"link cut, its bytes arriving late", [&] { relay_.strand(); }},
@@ -132,15 +102,6 @@ class Sites {
   }
 
  private:
-  void shut_gate(const Site& site, int gate) {
-    Session& session = gate_.emplace(site.database);
-    session(fmt::format("SELECT pg_advisory_lock({})", gate));
-    Rig::await("a commit at its gate", [&] {
-      return session("SELECT count(*) FROM pg_locks WHERE NOT granted AND locktype = 'advisory' AND classid = 0") ==
-             "1";
-    });
-  }
-
   void hold(Relay::Direction direction, std::size_t allowance) {
     relay_.hold(direction, allowance);
     Rig::await("bytes on the link", [&] { return relay_.holds_any(); });
@@ -155,28 +116,13 @@ class Sites {
   Dice dice_;
   const int port_ = listen_on_loopback().second;
   Relay relay_{port_};
-  std::optional<Session> gate_;
+  std::unique_ptr<Session> gate_;
 
  public:
   Site receiver;
   Site sender;
   int strikes = 0;
 };
-
-// Each writer's numbers must have been served as 1, 2, 3 and so on to its last.
-bool judge(const std::string& effects, const std::map<std::string, int>& written) {
-  std::map<std::string, int> served;
-  std::istringstream words(effects);
-  std::string writer;
-  for (int number = 0; words >> writer >> number;) {
-    if (number == ++served[writer]) continue;
-    fmt::print("VIOLATED channel: {} {} came where {} was due: {}\n", writer, number, served[writer],
-               number < served[writer] ? "doubled" : "lost or out of order");
-    return false;
-  }
-  if (served != written) fmt::print("VIOLATED channel: the last messages were lost\n");
-  return served == written;
-}
 
 }  // namespace
 
@@ -202,7 +148,7 @@ bool torture_channel(unsigned seed, int rounds, bool broken, const std::filesyst
                sites.sender.ask("SELECT status, reason FROM dbq_store.sender_state"));
     return false;
   }
-  const bool sound = judge(sites.receiver.ask("SELECT string_agg(body, ' ' ORDER BY n) FROM effect"), written);
+  const bool sound = sites.receiver.has_served("channel", written);
   if (sound) {
     fmt::print("{} messages crossed the channel once and in order, through {} faults.\n",
                written["a"] + written["b"] + written["c"], sites.strikes);

@@ -10,6 +10,7 @@
 #include "clients.hpp"
 #include "definitions/options.hpp"
 #include "faults.hpp"
+#include "forwarding.hpp"
 
 namespace torture {
 namespace {
@@ -20,9 +21,9 @@ const std::vector<tpmon::definitions::Option> options{
     {"--seed", "N", "fixes the choices, though not their timing; default a random one"},
     {"--minutes", "M", "go on for this long"},
     {"--faults", "N", "go on for this many faults; with neither, each kind strikes once"},
-    {"--only", "queues|channel", "torture only one queue manager's queues, or only a channel between two"},
-    {"--rounds", "N", "strike the channel this often with each fault at each step; default 1"},
-    {"--break", "gaps|lock|transaction|receipt", "break that part of tpmon first, to see the checker report it"},
+    {"--only", "PART", "torture only queues, a channel, or forwarding with chained commits and restores"},
+    {"--rounds", "N", "strike the channel and forwarding this often with each fault at each step; default 1"},
+    {"--break", "PART", "first break gaps, lock, transaction, receipt or forwarding, to see it reported"},
     {"--help", "", "show this"},
 };
 
@@ -147,27 +148,29 @@ int run(const std::vector<std::string>& words) {
   const tpmon::definitions::Arguments arguments(options, words);
   if (arguments.has("--help") || !arguments.operands().empty()) {
     fmt::print("Usage: scripts/torture [OPTION]...\n");
-    for (const auto& option : options) fmt::print("  {:<40}{}\n", option.flag + " " + option.value, option.help);
+    for (const auto& option : options) fmt::print("  {:<16}{}\n", option.flag + " " + option.value, option.help);
     return arguments.has("--help") ? 0 : 2;
   }
   Plan plan{static_cast<unsigned>(arguments.integer("--seed", 0, UINT32_MAX).value_or(std::random_device()())),
             std::chrono::minutes(arguments.integer("--minutes", 1, 10'000).value_or(0)), 0,
-            arguments.choice("--break", {"gaps", "lock", "transaction", "receipt"})};
+            arguments.choice("--break", {"gaps", "lock", "transaction", "receipt", "forwarding"})};
   plan.faults = arguments.integer("--faults", 1).value_or(arguments.has("--minutes") ? 1 : all_faults().size());
   fmt::print("Seed {}\n", plan.seed);
 
   const auto directory = make_temporary_directory();
-  auto only = arguments.choice("--only", {"queues", "channel"});
-  if (plan.broken) only = plan.broken == "receipt" ? "channel" : "queues";
+  auto only = arguments.choice("--only", {"queues", "channel", "forwarding"});
+  if (plan.broken)
+    only = exposed_by.contains(*plan.broken) ? "queues" : plan.broken == "receipt" ? "channel" : "forwarding";
+  const auto is_wanted = [&](const char* part) { return only.value_or(part) == part; };
+  const auto rounds = static_cast<int>(arguments.integer("--rounds", 1, 10'000).value_or(1));
   bool sound = true;
-  if (only != "channel") {
+  if (is_wanted("queues")) {
     Run(plan, directory).run();
     sound = judge(directory);
   }
-  if (only != "queues") {
-    const auto rounds = static_cast<int>(arguments.integer("--rounds", 1, 10'000).value_or(1));
-    sound = torture_channel(plan.seed, rounds, plan.broken.has_value(), directory) && sound;
-  }
+  if (is_wanted("channel")) sound = torture_channel(plan.seed, rounds, plan.broken.has_value(), directory) && sound;
+  if (is_wanted("forwarding"))
+    sound = torture_forwarding(plan.seed, rounds, plan.broken.has_value(), directory) && sound;
   sound = sound && !testing::UnitTest::GetInstance()->Failed();
   if (sound || plan.broken) {
     std::filesystem::remove_all(directory);

@@ -8,6 +8,8 @@ Rig::Rig(std::filesystem::path logs) : directory(std::move(logs)), database_(pri
   std::filesystem::copy(SOURCE_DIR "/tests/torture/service.sql", directory);
   const std::ofstream none_yet(directory / "crashes");
   define(16);
+  // A fault waits for the errors that it causes to be logged. The standby copies the setting.
+  primary().set("log_min_messages", "warning");
   standby().follow(primary());
   const Finished applied = spawn("tpmon apply")->wait();
   if (applied.status != 0) throw std::runtime_error(applied.err);

@@ -1,8 +1,5 @@
 -- Format version 1. Schema dbq is the interface; dbq_store is private to tpmon. See dbq/README.md.
 
-CREATE SCHEMA IF NOT EXISTS dbq;
-CREATE SCHEMA IF NOT EXISTS dbq_store;
-
 CREATE TYPE dbq.message AS (
   id bigint, queue text, seq bigint, body bytea, key text, dedup text, correlation_id text, reply_to text,
   sender text, put_at timestamptz, attempt integer, job text, record bigint);

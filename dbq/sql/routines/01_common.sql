@@ -2,8 +2,15 @@
 --
 -- A routine that reads the message tables turns off sequential and bitmap scans for itself. Those tables swing
 -- between empty and huge, and a plan cached while one was empty would otherwise stay in use.
+--
+-- A check or a write is a statement of its own, and a check returns void. After an error PL/pgSQL plans an expression
+-- again with its variables as constants, and drops any call in an AND, OR or CASE whose value it no longer needs.
+--
+-- No routine may run under a search path that holds another role's functions. Those that a role's or a service's session
+-- calls set their own, and tpmon's other sessions set it for themselves.
 
 -- The first halves of tpmon's advisory lock keys. The second half is the object's id.
+CREATE OR REPLACE FUNCTION dbq_store.apply_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525000;
 CREATE OR REPLACE FUNCTION dbq_store.queue_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525001;
 CREATE OR REPLACE FUNCTION dbq_store.sleep_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525002;
 CREATE OR REPLACE FUNCTION dbq_store.census_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525003;
@@ -28,7 +35,17 @@ RETURN name ~ 'TMP[0-9A-F]{20}(@.*)?$';
 CREATE OR REPLACE FUNCTION dbq_store.last_queue_id() RETURNS integer STABLE LANGUAGE sql
 RETURN (SELECT coalesce(max(id), 0) FROM dbq_store.queue WHERE id < 900000000);
 
--- For the functions that run as the schema's owner. Inlined, so that the owner's own calls pay for no more.
+-- The role that made the tables. The schemas may be a database administrator's.
+CREATE OR REPLACE FUNCTION dbq_store.owner() RETURNS oid STABLE LANGUAGE sql
+RETURN (SELECT relowner FROM pg_class WHERE oid = 'dbq_store.manager'::regclass);
+
+-- Whether the role could do whatever the owner can, or is one whose rights the owner was given.
+CREATE OR REPLACE FUNCTION dbq_store.is_trusted(role oid) RETURNS boolean STABLE LANGUAGE sql
+RETURN pg_has_role(role, dbq_store.owner(), 'MEMBER')
+    OR role = (SELECT datdba FROM pg_database WHERE datname = current_database())
+    OR role IN (SELECT roleid FROM pg_auth_members WHERE member = dbq_store.owner());
+
+-- For the functions that run as the owner. Inlined, so that the owner's own calls pay for no more.
 CREATE OR REPLACE FUNCTION dbq_store.is_owner(role name) RETURNS boolean STABLE LANGUAGE sql
 RETURN coalesce(pg_has_role(role, current_user, 'USAGE'), false);
 
@@ -47,12 +64,15 @@ CREATE OR REPLACE FUNCTION dbq_store.bytes(body json) RETURNS bytea STABLE LANGU
 RETURN convert_to(body::text, 'UTF8');
 
 -- A frozen listener lets the server's notification queue grow, and a full one fails every commit that notifies.
--- Monitors also poll, so past this share of the queue tpmon does without, and notify() returns false.
+-- Monitors also poll, so past this share of the queue tpmon does without.
 CREATE OR REPLACE FUNCTION dbq_store.notify_limit() RETURNS double precision IMMUTABLE LANGUAGE sql RETURN 0.1;
-CREATE OR REPLACE FUNCTION dbq_store.notify(channel text, payload text) RETURNS boolean LANGUAGE sql
-RETURN pg_notification_queue_usage() <= dbq_store.notify_limit() AND pg_notify(channel, payload) IS NOT NULL;
+CREATE OR REPLACE FUNCTION dbq_store.may_notify() RETURNS boolean LANGUAGE sql
+RETURN pg_notification_queue_usage() <= dbq_store.notify_limit();
+CREATE OR REPLACE FUNCTION dbq_store.notify(channel text, payload text) RETURNS void LANGUAGE sql AS $$
+  SELECT pg_notify(channel, payload) WHERE dbq_store.may_notify()
+$$;
 
-CREATE OR REPLACE FUNCTION dbq_store.fail(code text, message text, hint text DEFAULT NULL) RETURNS boolean
+CREATE OR REPLACE FUNCTION dbq_store.fail(code text, message text, hint text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
   IF hint IS NULL THEN
@@ -63,28 +83,29 @@ END $$;
 
 -- Whoever owns a type can give it a cast, and a put would run that as the schema's owner. So this must pass, in an
 -- earlier statement, before dbq_store.bytes() sees a caller's value.
-CREATE OR REPLACE FUNCTION dbq_store.check_body_type(given regtype) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.check_body_type(given regtype) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   base regtype := (SELECT typbasetype FROM pg_catalog.pg_type WHERE oid = given AND typtype = 'd');
 BEGIN
-  RETURN CASE
-    WHEN given = ANY ('{text,bytea,jsonb,json,varchar,bpchar,name}'::regtype[]) THEN true
-    WHEN base IS NOT NULL THEN dbq_store.check_body_type(base)
-    ELSE dbq_store.fail('TP007', format('a message body cannot be of type %s', given),
-                        'Cast it to text, bytea, json or jsonb.') END;
+  IF base IS NOT NULL THEN
+    PERFORM dbq_store.check_body_type(base);
+  ELSIF given <> ALL ('{text,bytea,jsonb,json,varchar,bpchar,name}'::regtype[]) THEN
+    PERFORM dbq_store.fail('TP007', format('a message body cannot be of type %s', given),
+                           'Cast it to text, bytea, json or jsonb.');
+  END IF;
 END $$;
 
--- Inlined, so that the usual types pay for no call.
-CREATE OR REPLACE FUNCTION dbq_store.is_body_type(given regtype) RETURNS boolean LANGUAGE sql
-RETURN given = ANY ('{text,bytea,jsonb}'::regtype[]) OR dbq_store.check_body_type(given);
+-- Inlined, so that these types pay for no call.
+CREATE OR REPLACE FUNCTION dbq_store.is_usual_body_type(given regtype) RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN given = ANY ('{text,bytea,jsonb}'::regtype[]);
 
-CREATE OR REPLACE FUNCTION dbq_store.fail_unknown(noun text, name text) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.fail_unknown(noun text, name text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   queue text := (SELECT q.name FROM dbq_store.queue q WHERE q.name = upper(fail_unknown.name) AND NOT q.retired);
   in_group text := (SELECT min(g.name) FROM dbq_store.queue_group g
                     WHERE upper(g.name) = upper(fail_unknown.name) AND g.members <> '{}');
 BEGIN
-  RETURN dbq_store.fail('TP001', format('%s %s does not exist', noun, coalesce(left(name, 100), 'NULL')), CASE
+  PERFORM dbq_store.fail('TP001', format('%s %s does not exist', noun, coalesce(left(name, 100), 'NULL')), CASE
     WHEN queue IS NOT NULL AND (noun = 'queue' OR in_group IS NULL) THEN format('Did you mean queue %s?', queue)
     WHEN in_group IS NOT NULL THEN format('Did you mean group %s?', in_group)
     ELSE 'eedbqls lists the queues. If the definitions have it, run tpmon apply.' END);
@@ -121,17 +142,19 @@ $$;
 CREATE OR REPLACE FUNCTION dbq_store.announced() RETURNS bigint LANGUAGE sql
 RETURN coalesce(pg_sequence_last_value('dbq_store.announced_revision'), 0);
 
--- True, unless the transaction's snapshot predates a stop or an inhibit that an operator was told is in force.
+-- Raises if the transaction's snapshot predates a stop or an inhibit that an operator was told is in force.
 -- A dump reads sequences later than rows, so a restored announcement may be ahead of a row that nothing has replaced.
-CREATE OR REPLACE FUNCTION dbq_store.check_snapshot() RETURNS boolean LANGUAGE sql
-RETURN (SELECT dbq_store.announced() <= revision OR xmax = 0 FROM dbq_store.manager)
-    OR dbq_store.fail('40001', 'the state of a queue changed after this transaction took its snapshot',
-                      'Run the transaction again.');
+CREATE OR REPLACE FUNCTION dbq_store.check_snapshot() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF NOT (SELECT dbq_store.announced() <= revision OR xmax = 0 FROM dbq_store.manager) THEN
+    PERFORM dbq_store.fail('40001', 'the state of a queue changed after this transaction took its snapshot',
+                           'Run the transaction again.');
+  END IF;
+END $$;
 
--- Inlined, so that the usual isolation level pays for no call.
-CREATE OR REPLACE FUNCTION dbq_store.snapshot_is_current() RETURNS boolean LANGUAGE sql
-RETURN CASE WHEN current_setting('transaction_isolation') = 'read committed' THEN true
-            ELSE dbq_store.check_snapshot() END;
+-- Whether the whole transaction has one snapshot. Inlined, so that the usual isolation level pays for no call.
+CREATE OR REPLACE FUNCTION dbq_store.keeps_snapshot() RETURNS boolean STABLE LANGUAGE sql
+RETURN current_setting('transaction_isolation') <> 'read committed';
 
 -- A queue's messages with the given numbers, in order: one index scan per range, run lazily, so that a LIMIT
 -- around the call ends the work. The planner inlines this function.

@@ -163,11 +163,18 @@ BEGIN
   RETURN r.q;
 END $$;
 
--- The same for a get or a browse.
+-- The same for a get or a browse. What is left on a retired queue comes first, whatever its name has come to mean.
 CREATE OR REPLACE FUNCTION dbq_store.reach_local(given text) RETURNS dbq_store.queue LANGUAGE plpgsql AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.reach(given);
+  q dbq_store.queue;
 BEGIN
+  SELECT * INTO q FROM dbq_store.queue WHERE name = given;
+  IF NOT q.retired THEN
+    RETURN q;
+  ELSIF q.retired AND dbq_store.holds_any(q.id) THEN
+    RETURN q;
+  END IF;
+  q := dbq_store.reach(given);
   IF q.header IS NOT NULL THEN
     PERFORM dbq_store.fail('TP011', format('%s is on another queue manager, so it can only be put to', given));
   END IF;

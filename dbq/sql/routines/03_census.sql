@@ -7,7 +7,7 @@ $$;
 
 -- Holds the number of every message that is on the queue or ever will be: the floor of a reader with no memory.
 CREATE OR REPLACE FUNCTION dbq_store.occupied(queue_id integer) RETURNS int8multirange STABLE LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
   RETURN (SELECT c.counted + c.uncounted FROM dbq_store.newest_census(queue_id) c);
 END $$;
@@ -34,6 +34,9 @@ BEGIN
                      FROM dbq_store.removals(c.queue_id, c.counted + c.uncounted) r HAVING count(*) > 0), 0)
     FROM dbq_store.newest_census(depth.queue_id) c);
 END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.holds_any(queue_id integer) RETURNS boolean STABLE LANGUAGE sql
+RETURN dbq_store.depth(queue_id) > 0 OR EXISTS (SELECT FROM dbq_store.delayed d WHERE d.queue_id = holds_any.queue_id);
 
 CREATE OR REPLACE FUNCTION dbq_store.has_room(q dbq_store.queue, incoming integer) RETURNS boolean LANGUAGE plpgsql
 SET enable_seqscan = off AS $$
@@ -77,8 +80,9 @@ DECLARE
   head bigint;
   unseen int8multirange;
 BEGIN
-  IF current_setting('transaction_isolation') <> 'read committed'
-     OR NOT pg_try_advisory_xact_lock(dbq_store.census_lock(), queue_id) THEN
+  IF dbq_store.keeps_snapshot() THEN
+    RETURN false;
+  ELSIF NOT pg_try_advisory_xact_lock(dbq_store.census_lock(), queue_id) THEN
     RETURN false;
   END IF;
   SELECT * INTO c FROM dbq_store.newest_census(queue_id);

@@ -14,7 +14,7 @@ RETURN CASE WHEN key IS NULL THEN ways[1 + nextval('dbq_store.cluster_turn') % c
 CREATE OR REPLACE FUNCTION dbq_store.hold_group(queue_group text) RETURNS dbq_store.queue_group LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM pg_advisory_xact_lock_shared(dbq_store.group_lock(), hashtext(queue_group));
-  IF current_setting('transaction_isolation') <> 'read committed' THEN
+  IF dbq_store.keeps_snapshot() THEN
     -- Raises 40001 if the members have changed since the snapshot. A row that nothing has touched needs no lock.
     PERFORM FROM dbq_store.queue_group WHERE name = hold_group.queue_group AND xmax <> 0 FOR SHARE;
   END IF;
@@ -50,8 +50,10 @@ END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.member_for(g dbq_store.queue_group, key text) RETURNS dbq_store.queue LANGUAGE plpgsql AS $$
 BEGIN
-  RETURN CASE WHEN key IS NULL THEN dbq_store.member_without_key(g, 1)
-              ELSE (SELECT q FROM dbq_store.queue q WHERE q.id = dbq_store.member_for_key(g.members, key)) END;
+  IF key IS NULL THEN
+    RETURN dbq_store.member_without_key(g, 1);
+  END IF;
+  RETURN (SELECT q FROM dbq_store.queue q WHERE q.id = dbq_store.member_for_key(g.members, key));
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.is_group(given text) RETURNS boolean STABLE LANGUAGE sql
@@ -63,11 +65,16 @@ CREATE OR REPLACE FUNCTION dbq.put_group_as(
 RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  sound boolean := dbq_store.is_body_type(pg_typeof(body))
-    AND (dbq_store.is_owner(caller) OR dbq_store.demand_put(caller::text COLLATE "default", true, queue_group, reply_to));
-  g dbq_store.queue_group := dbq_store.hold_group(queue_group);
+  g dbq_store.queue_group;
 BEGIN
-  RETURN dbq_store.put_one(dbq_store.member_for(g, key), -g.id, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to,
+  IF NOT dbq_store.is_owner(caller) THEN
+    PERFORM dbq_store.demand_put(caller::text COLLATE "default", true, queue_group, reply_to);
+  END IF;
+  IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
+    PERFORM dbq_store.check_body_type(pg_typeof(body));
+  END IF;
+  g := dbq_store.hold_group(queue_group);
+  RETURN dbq_store.put_one(dbq_store.member_for(g, key), g, dbq_store.bytes(body), key, dedup, delay, expiry, reply_to,
                            correlation_id);
 END $$;
 
@@ -87,7 +94,6 @@ LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
   g dbq_store.queue_group;
   q dbq_store.queue;
-  part record;
   job text := (SELECT name FROM dbq_store.job WHERE id = job_id);
   records bigint[] := CASE WHEN job_id IS NOT NULL
     THEN ARRAY(SELECT generate_series(first_record, first_record + cardinality(bodies) - 1)) END;
@@ -95,23 +101,14 @@ BEGIN
   IF queue_group IS NOT NULL THEN
     g := dbq_store.hold_group(queue_group);
   END IF;
-  IF queue_group IS NULL OR keys IS NULL THEN
-    q := CASE WHEN queue IS NULL THEN dbq_store.member_without_key(g, cardinality(bodies))
-              ELSE dbq_store.reach(queue) END;
-    queue := coalesce(queue, q.name);
-    accepted := (dbq_store.put_batch(q, coalesce(-g.id, q.id), bodies, keys, dedups, delay, expiry, reply_to,
-                                     correlation_id, job_id, job, records, channel_user, envelopes, correlation_ids)).accepted;
-  ELSE
-    accepted := 0;
-    FOR part IN
-      SELECT * FROM dbq_store.share_out(ARRAY(SELECT dbq_store.member_for_key(g.members, unnest(keys))),
-                                        bodies, keys, dedups, records, envelopes, correlation_ids, NULL)
-    LOOP
-      accepted := accepted + (dbq_store.put_batch(part.q, -g.id, part.bodies, part.keys, part.dedups, delay, expiry,
-                                                  reply_to, correlation_id, job_id, job, part.records,
-                                                  channel_user, part.envelopes, part.correlation_ids)).accepted;
-    END LOOP;
+  IF queue IS NOT NULL AND (queue_group IS NULL OR keys IS NULL) THEN
+    q := dbq_store.reach(queue);
+  ELSIF keys IS NULL THEN
+    q := dbq_store.member_without_key(g, cardinality(bodies));
+    queue := q.name;
   END IF;
+  accepted := (dbq_store.put_batch(q, g, bodies, keys, dedups, delay, expiry, reply_to, correlation_id, job_id, job, records,
+                                   channel_user, envelopes, correlation_ids)).accepted;
   IF job_id IS NOT NULL THEN
     PERFORM dbq_store.advance_job(job_id, first_record, cardinality(bodies), accepted, queue);
   END IF;

@@ -1,4 +1,4 @@
--- Taking messages off a queue. Every way off one that lasts ends in dbq_store.remove() or remove_one().
+-- Taking messages off a queue. Every way off one that lasts ends in dbq_store.remove() or dbq.remove_one_as_monitor().
 
 -- The monitor's read. No row: another transaction has the queue. Otherwise the first row has what the scan floor
 -- needs, and each later one a message. A body longer than its share of 16 MiB is withheld, since a running total
@@ -11,40 +11,41 @@ RETURNS TABLE (
   correlation_id text, reply_to text, sender text, put_at timestamptz, rollbacks integer, job text, record bigint,
   expires_at timestamptz, expired boolean, retry_in_s double precision, deaths integer, fault text, envelope bytea,
   header text, topic text, keeps_history boolean)
-LANGUAGE plpgsql
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   now timestamptz := clock_timestamp();
 BEGIN
   announced := dbq_store.announced();
-  IF (browsing OR pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id)) AND dbq_store.snapshot_is_current() THEN
-    -- A later statement than the lock, so it sees what the last holder committed.
-    RETURN QUERY
-    SELECT announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence),
-           NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-           NULL, NULL, q.history IS NOT NULL
-    FROM dbq_store.queue q WHERE q.id = read.queue_id
-    UNION ALL (
-      SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, m.seq, size,
-             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.body END,
-             m.id, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at, m.rollbacks, m.job, m.record, m.expires_at,
-             m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault,
-             CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END, m.header::text, m.header ->> 'topic',
-             NULL::boolean
-      FROM dbq_store.waiting(read.queue_id, numbers) m,
-           LATERAL (SELECT octet_length(m.body) + coalesce(octet_length(m.envelope), 0)) s(size) LIMIT most);
+  IF NOT browsing THEN
+    IF NOT pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id) THEN
+      RETURN;
+    END IF;
   END IF;
+  IF dbq_store.keeps_snapshot() THEN
+    PERFORM dbq_store.check_snapshot();
+  END IF;
+  -- A later statement than the lock, so it sees what the last holder committed.
+  RETURN QUERY
+  SELECT announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence),
+         NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+         NULL, NULL, q.history IS NOT NULL
+  FROM dbq_store.queue q WHERE q.id = read.queue_id
+  UNION ALL (
+    SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, m.seq, size,
+           CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.body END,
+           m.id, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at, m.rollbacks, m.job, m.record, m.expires_at,
+           m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault,
+           CASE WHEN size <= 2 * dbq_store.longest_body() / most THEN m.envelope END, m.header::text, m.header ->> 'topic',
+           NULL::boolean
+    FROM dbq_store.waiting(read.queue_id, numbers) m,
+         LATERAL (SELECT octet_length(m.body) + coalesce(octet_length(m.envelope), 0)) s(size) LIMIT most);
 END $$;
 
--- In place of a read, for a reader that still has messages from its last one: takes the queue again, and says
--- whether no operator has changed anything since.
-CREATE OR REPLACE FUNCTION dbq_store.resume(queue_id integer, announced bigint) RETURNS boolean LANGUAGE sql
-RETURN CASE WHEN pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id) THEN dbq_store.announced() = announced
-            ELSE false END;
-
 -- A caller that resumed has not looked at its messages under this lock, so it is only out of date.
-CREATE OR REPLACE FUNCTION dbq_store.fail_missing(resumed boolean) RETURNS boolean LANGUAGE sql
-RETURN dbq_store.fail(CASE WHEN resumed THEN '40001' ELSE 'TP102' END, 'a message was no longer on its queue');
+CREATE OR REPLACE FUNCTION dbq_store.fail_missing(resumed boolean) RETURNS void LANGUAGE sql AS $$
+  SELECT dbq_store.fail(CASE WHEN resumed THEN '40001' ELSE 'TP102' END, 'a message was no longer on its queue')
+$$;
 
 -- seqs must be ascending. Raises unless every one of them was there, which aborts the caller before its COMMIT.
 -- For a caller that resumed, they must also show no other reader's marks.
@@ -71,47 +72,33 @@ BEGIN
   END LOOP;
 END $$;
 
--- The same for one message. At a message a commit, each SET and expression here shows in the rate.
-CREATE OR REPLACE FUNCTION dbq_store.remove_one(queue_id integer, seq bigint, resumed boolean) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off AS $$
-BEGIN
-  DELETE FROM dbq_store.message m WHERE m.queue_id = remove_one.queue_id AND m.seq = remove_one.seq
-    AND (NOT resumed OR m.last_error IS NULL AND m.deaths IS NULL);
-  IF NOT FOUND THEN
-    PERFORM dbq_store.fail_missing(resumed);
-  END IF;
-  INSERT INTO dbq_store.removal VALUES (seq, queue_id, seq);
-END $$;
-
 CREATE OR REPLACE FUNCTION dbq_store.numbered(queue_id integer, seqs bigint[]) RETURNS SETOF dbq_store.message
 STABLE LANGUAGE sql AS $$
   SELECT m.* FROM unnest(seqs) wanted, LATERAL (
     SELECT * FROM dbq_store.message m WHERE m.queue_id = numbered.queue_id AND m.seq = wanted OFFSET 0) m
 $$;
 
--- The argument of a SQL service that takes dbq.message.
-CREATE OR REPLACE FUNCTION dbq_store.messages(queue_id integer, queue text, seqs bigint[]) RETURNS dbq.message[]
-STABLE LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
-BEGIN
-  RETURN ARRAY(SELECT dbq_store.show(m, queue) FROM dbq_store.numbered(queue_id, seqs) m);
-END $$;
+-- The runs of a message that have ended in a failure of its own.
+CREATE OR REPLACE FUNCTION dbq_store.failed_attempts(m dbq_store.message) RETURNS integer IMMUTABLE LANGUAGE sql
+RETURN coalesce(m.rollbacks, 0) + coalesce(m.other_attempts, 0) + coalesce(m.deaths, 0);
 
 -- Adds messages that are about to be removed to their queue's history, if it keeps one.
 CREATE OR REPLACE FUNCTION dbq_store.chronicle(queue_id integer, seqs bigint[], how text, why text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   now timestamptz := clock_timestamp();
+  succeeded boolean := how IN ('processed', 'taken');
+  failed boolean := NOT succeeded AND how NOT IN ('forwarded', 'expired', 'purged');
 BEGIN
   INSERT INTO dbq_store.history
-  SELECT m.id, m.seq, m.record, m.put_at, now, now + q.history, coalesce(m.rollbacks, 0) + 1, q.name, how, m.key, m.dedup,
-         m.sender, m.job, coalesce(m.last_error, why)
+  SELECT m.id, m.seq, m.record, m.put_at, now, now + q.history, dbq_store.failed_attempts(m) + succeeded::integer, q.name, how,
+         m.key, m.dedup, m.sender, m.job, CASE WHEN failed THEN coalesce(m.last_error, why) END
   FROM dbq_store.queue q, dbq_store.numbered(q.id, seqs) m WHERE q.id = chronicle.queue_id AND q.history IS NOT NULL;
 END $$;
 
 -- Tells the messages' jobs and history that they are leaving unprocessed. The caller removes them.
 CREATE OR REPLACE FUNCTION dbq_store.note_departure(queue_id integer, seqs bigint[], how text) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
   INSERT INTO dbq_store.job_departure
   SELECT m.job_id, how, count(*) FROM dbq_store.numbered(queue_id, seqs) m WHERE m.job_id IS NOT NULL GROUP BY 1;
@@ -157,25 +144,30 @@ BEGIN
     LIMIT most);
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.fail_dispatched(queue text) RETURNS boolean LANGUAGE sql
-RETURN dbq_store.fail('TP006', format('queue %s is in use: a channel''s receivers hold some of its messages', queue),
-                      'Try again when they have settled them. DISPLAY QSTATUS shows who they are.');
+CREATE OR REPLACE FUNCTION dbq_store.fail_dispatched(queue text) RETURNS void LANGUAGE sql AS $$
+  SELECT dbq_store.fail('TP006', format('queue %s is in use: a channel''s receivers hold some of its messages', queue),
+                        'Try again when they have settled them. DISPLAY QSTATUS shows who they are.')
+$$;
 
-CREATE OR REPLACE FUNCTION dbq_store.check_gettable(q dbq_store.queue) RETURNS boolean LANGUAGE sql
-RETURN CASE
-  WHEN q.forward_to IS NOT NULL THEN dbq_store.fail(
-    'TP006', format('queue %s is on resource manager %s', q.name, q.forward_to), 'Get from that database.')
-  WHEN q.service IS NOT NULL THEN dbq_store.fail(
-    'TP006', format('queue %s is read by service %s', q.name, q.service),
-    format('tpmon browse -q %s shows its messages without taking them.', q.name))
-  WHEN q.transmits AND NOT q.retired THEN dbq_store.fail(
-    'TP006', format('queue %s is a transmission queue: only its channel may take its messages', q.name),
-    format('tpmon browse -q %s shows them.', q.name))
-  WHEN q.gateway <> -pg_backend_pid() THEN dbq_store.fail(
-    'TP006', format('queue %s is temporary: only the connection that made it may take its messages', q.name))
-  WHEN q.stop_reason IS NOT NULL THEN dbq_store.fail(
-    'TP005', format('queue %s is read-stopped: %s', q.name, q.stop_reason), format('Run eedbqstart -q %s.', q.name))
-  ELSE dbq_store.snapshot_is_current() END;
+CREATE OR REPLACE FUNCTION dbq_store.check_gettable(q dbq_store.queue) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF q.forward_to IS NOT NULL THEN
+    PERFORM dbq_store.fail('TP006', format('queue %s is on resource manager %s', q.name, q.forward_to), 'Get from that database.');
+  ELSIF q.service IS NOT NULL THEN
+    PERFORM dbq_store.fail('TP006', format('queue %s is read by service %s', q.name, q.service),
+                           format('tpmon browse -q %s shows its messages without taking them.', q.name));
+  ELSIF q.transmits AND NOT q.retired THEN
+    PERFORM dbq_store.fail('TP006', format('queue %s is a transmission queue: only its channel may take its messages', q.name),
+                           format('tpmon browse -q %s shows them.', q.name));
+  ELSIF q.gateway <> -pg_backend_pid() THEN
+    PERFORM dbq_store.fail('TP006', format('queue %s is temporary: only the connection that made it may take its messages', q.name));
+  ELSIF q.stop_reason IS NOT NULL THEN
+    PERFORM dbq_store.fail('TP005', format('queue %s is read-stopped: %s', q.name, q.stop_reason),
+                           format('Run eedbqstart -q %s.', q.name));
+  ELSIF dbq_store.keeps_snapshot() THEN
+    PERFORM dbq_store.check_snapshot();
+  END IF;
+END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.take(queue text, n integer, correlation_id text, wait interval)
 RETURNS TABLE (message dbq.message, header jsonb) LANGUAGE plpgsql
@@ -190,13 +182,16 @@ DECLARE
 BEGIN
   IF n IS NULL OR n < 1 THEN
     PERFORM dbq_store.fail('TP007', 'the number of messages to get must be at least 1');
-  ELSIF wait > interval '0' AND current_setting('transaction_isolation') <> 'read committed' THEN
+  ELSIF wait > interval '0' AND dbq_store.keeps_snapshot() THEN
     PERFORM dbq_store.fail('TP007', 'a get can wait only at READ COMMITTED, where it can see new messages');
   END IF;
   LOOP
     PERFORM dbq_store.check_gettable(q);
     seqs := dbq_store.claim(q.id, n, correlation_id);
-    CONTINUE WHEN cardinality(seqs) = 0 AND dbq_store.promote(q.id) > 0;
+    IF cardinality(seqs) = 0 THEN
+      -- No more than it takes, since nobody else can see them until this transaction ends.
+      CONTINUE WHEN dbq_store.promote(q.id, n, correlation_id) > 0;
+    END IF;
     -- Looked up again, because the queue may have been stopped while this call waited.
     q := dbq_store.reach_local(queue);
     EXIT WHEN cardinality(seqs) > 0 OR clock_timestamp() >= CASE WHEN seqs IS NULL THEN patience ELSE deadline END;
@@ -214,7 +209,8 @@ BEGIN
     PERFORM dbq_store.remove(q.id, seqs);
     -- A queue that no monitor watches is kept up by those who read it.
     IF EXISTS (SELECT FROM unnest(seqs) seq WHERE seq % 256 = 0) THEN
-      PERFORM dbq_store.take_census(q.id), dbq_store.promote(q.id);
+      PERFORM dbq_store.take_census(q.id);
+      PERFORM dbq_store.promote(q.id) WHERE correlation_id IS NULL;
     END IF;
   END IF;
 END $$;
@@ -223,9 +219,10 @@ CREATE OR REPLACE FUNCTION dbq.get_as(
   caller dbq_store.caller, queue text, n integer, correlation_id text, wait interval)
 RETURNS SETOF dbq.message LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-  IF dbq_store.is_owner(caller) OR dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', queue, 'get') THEN
-    RETURN QUERY SELECT (message).* FROM dbq_store.take(queue, n, correlation_id, wait);
+  IF NOT dbq_store.is_owner(caller) THEN
+    PERFORM dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', queue, 'get');
   END IF;
+  RETURN QUERY SELECT (message).* FROM dbq_store.take(queue, n, correlation_id, wait);
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq.get(
@@ -236,13 +233,17 @@ $$;
 
 -- A get for a caller with a fixed buffer. A message that does not fit stays, and comes back with no body.
 -- A stopped queue is a row of NULLs and not an error, which would end the caller's transaction.
-CREATE OR REPLACE FUNCTION dbq_store.get_fitting(queue text, room bigint)
-RETURNS TABLE (seq bigint, length integer, body bytea) LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION dbq.get_fitting_as(caller dbq_store.caller, queue text, room bigint)
+RETURNS TABLE (seq bigint, length integer, body bytea) LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.reach_local(queue);
+  q dbq_store.queue;
   seqs bigint[];
 BEGIN
+  IF NOT dbq_store.is_owner(caller) THEN
+    PERFORM dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', queue, 'get');
+  END IF;
+  q := dbq_store.reach_local(queue);
   IF q.stop_reason IS NOT NULL THEN
     RETURN NEXT;
     RETURN;

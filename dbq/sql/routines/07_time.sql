@@ -1,40 +1,43 @@
 -- What happens when a time comes: delayed messages join their queue, expired ones leave, dedup ids and history are
 -- forgotten.
 
--- Moves due messages to the tail, as many as there is room for. Returns how many.
-CREATE OR REPLACE FUNCTION dbq_store.promote(queue_id integer) RETURNS integer LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+-- Moves due messages to the tail, as many as there is room for. Returns how many. Those with a correlation id are for a
+-- get that takes them at once, so they need neither room nor their turn.
+CREATE OR REPLACE FUNCTION dbq_store.promote(queue_id integer, most integer DEFAULT 10000, wanted_id text DEFAULT NULL)
+RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
   now timestamptz := clock_timestamp();
   q dbq_store.queue;
-  room bigint := 10000;
-  moved integer;
+  places tid[];
 BEGIN
   IF NOT EXISTS (SELECT FROM dbq_store.delayed d WHERE d.queue_id = promote.queue_id AND d.due_at <= now) THEN
     RETURN 0;
-  ELSIF NOT pg_try_advisory_xact_lock(dbq_store.promotion_lock(), queue_id) THEN
-    RETURN 0;
   END IF;
   SELECT * INTO q FROM dbq_store.queue WHERE id = queue_id;
-  IF q.capacity IS NOT NULL THEN
-    room := least(room, greatest(0, q.capacity - dbq_store.depth(q.id)));
+  IF wanted_id IS NOT NULL THEN
+    places := ARRAY(SELECT d.ctid FROM dbq_store.delayed d
+                    WHERE d.queue_id = q.id AND d.correlation_id = wanted_id AND d.due_at <= now AND (d.expires_at > now) IS NOT FALSE
+                    ORDER BY d.due_at, d.arrival LIMIT most FOR UPDATE SKIP LOCKED);
+  ELSIF pg_try_advisory_xact_lock(dbq_store.promotion_lock(), queue_id) THEN
+    IF q.capacity IS NOT NULL THEN
+      most := least(most, greatest(0, q.capacity - dbq_store.depth(q.id)));
+    END IF;
+    places := ARRAY(SELECT d.ctid FROM dbq_store.delayed d WHERE d.queue_id = q.id AND d.due_at <= now
+                    ORDER BY d.due_at, d.arrival LIMIT most FOR UPDATE SKIP LOCKED);
   END IF;
-  -- These were admitted when they were put, so an inhibit does not hold them back.
-  IF room = 0 OR NOT dbq_store.become_writer(q.id) THEN
+  IF coalesce(cardinality(places), 0) = 0 THEN
     RETURN 0;
   END IF;
-  WITH due AS (
-    DELETE FROM dbq_store.delayed WHERE ctid = ANY (ARRAY(
-      SELECT d.ctid FROM dbq_store.delayed d WHERE d.queue_id = q.id AND d.due_at <= now
-      ORDER BY d.due_at, d.arrival LIMIT room))
-    RETURNING *)
-  INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, expires_at, sender, job, key, dedup,
+  -- These were admitted when they were put, so an inhibit does not hold them back.
+  PERFORM dbq_store.become_writer(q.id);
+  WITH due AS (DELETE FROM dbq_store.delayed WHERE ctid = ANY (places) RETURNING *)
+  INSERT INTO dbq_store.message (queue_id, group_id, seq, id, put_at, job_id, record, expires_at, sender, job, key, dedup,
                                  correlation_id, reply_to, body, header)
-  SELECT q.id, nextval(q.sequence), id, put_at, job_id, record, expires_at, sender, job, key, dedup,
+  SELECT q.id, group_id, nextval(q.sequence), id, put_at, job_id, record, expires_at, sender, job, key, dedup,
          correlation_id, reply_to, body, header
   FROM (SELECT * FROM due ORDER BY due_at, arrival) in_order;
-  GET DIAGNOSTICS moved = ROW_COUNT;
-  RETURN moved;
+  GET DIAGNOSTICS most = ROW_COUNT;
+  RETURN most;
 END $$;
 
 -- Removes expired messages wherever they stand, so that they take no room. Returns how many.

@@ -10,9 +10,9 @@ CREATE OR REPLACE FUNCTION dbq_store.announce() RETURNS void LANGUAGE sql AS $$
   SELECT setval('dbq_store.announced_revision', revision) FROM (SELECT revision FROM dbq_store.manager FOR UPDATE) m
 $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.record(who text, queue text, action text, why text) RETURNS boolean
+CREATE OR REPLACE FUNCTION dbq_store.record(who text, queue text, action text, why text) RETURNS void
 LANGUAGE sql AS $$
-  INSERT INTO dbq_store.audit (who, queue, action, why) VALUES (who, queue, action, why) RETURNING true
+  INSERT INTO dbq_store.audit (who, queue, action, why) VALUES (who, queue, action, why)
 $$;
 
 CREATE OR REPLACE VIEW dbq.audit AS SELECT id, at, who, role, queue, action, why FROM dbq_store.audit;
@@ -38,7 +38,8 @@ BEGIN
   END IF;
   UPDATE dbq_store.queue SET stop_reason = reason, stop_survives_start = survives,
                              revision = dbq_store.next_revision() WHERE id = q.id;
-  RETURN dbq_store.record(who, queue, 'stop', coalesce(why, reason));
+  PERFORM dbq_store.record(who, queue, 'stop', coalesce(why, reason));
+  RETURN true;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.start_queue(queue text, who text, why text) RETURNS boolean
@@ -52,7 +53,7 @@ BEGIN
   UPDATE dbq_store.queue SET stop_reason = NULL, stop_survives_start = false, revision = dbq_store.next_revision()
   WHERE id = q.id;
   -- A late commit may have come in ahead of the message that failed, so look a little past the head.
-  UPDATE dbq_store.message m SET rollbacks = NULL, retry_at = NULL
+  UPDATE dbq_store.message m SET other_attempts = coalesce(m.other_attempts, 0) + coalesce(m.rollbacks, 0), rollbacks = NULL, retry_at = NULL
   WHERE m.ctid = ANY (ARRAY(
     SELECT place FROM (
       SELECT f.* FROM unnest(dbq_store.occupied(q.id)) span, LATERAL (
@@ -60,7 +61,8 @@ BEGIN
         WHERE f.queue_id = q.id AND f.seq >= lower(span) AND f.seq < upper(span) ORDER BY f.seq OFFSET 0) f
       LIMIT 1000) front
     WHERE last_error IS NOT NULL));
-  RETURN dbq_store.record(who, queue, 'start', why);
+  PERFORM dbq_store.record(who, queue, 'start', why);
+  RETURN true;
 END $$;
 
 -- A NULL reason allows writing again.
@@ -78,7 +80,8 @@ BEGIN
     RETURN false;
   END IF;
   UPDATE dbq_store.queue SET inhibit_reason = reason, revision = dbq_store.next_revision() WHERE id = q.id;
-  RETURN dbq_store.record(who, queue, CASE WHEN reason IS NULL THEN 'allow' ELSE 'inhibit' END, coalesce(why, reason));
+  PERFORM dbq_store.record(who, queue, CASE WHEN reason IS NULL THEN 'allow' ELSE 'inhibit' END, coalesce(why, reason));
+  RETURN true;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.change_reader(queue text, reader text, force boolean, who text, why text)
@@ -102,7 +105,8 @@ BEGIN
   END IF;
   UPDATE dbq_store.queue SET reader = change_reader.reader, service = assigned, revision = dbq_store.next_revision()
   WHERE id = q.id;
-  RETURN dbq_store.record(who, queue, format('reader %s -> %s', coalesce(q.reader, 'none'), reader), why);
+  PERFORM dbq_store.record(who, queue, format('reader %s -> %s', coalesce(q.reader, 'none'), reader), why);
+  RETURN true;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.connect_service(queue text, service text, who text, why text) RETURNS boolean
@@ -126,7 +130,8 @@ BEGIN
                                            s.settings ->> 'max_queues'), 'Release one with eedbqrels, or raise -n.');
   END IF;
   UPDATE dbq_store.queue SET service = s.name, revision = dbq_store.next_revision() WHERE id = q.id;
-  RETURN dbq_store.record(who, queue, 'connect ' || service, why);
+  PERFORM dbq_store.record(who, queue, 'connect ' || service, why);
+  RETURN true;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.release_service(queue text, service text, who text, why text) RETURNS boolean
@@ -140,5 +145,6 @@ BEGIN
     PERFORM dbq_store.fail('TP008', format('queue %s is connected to service %s, not %s', queue, q.service, service));
   END IF;
   UPDATE dbq_store.queue SET service = NULL, revision = dbq_store.next_revision() WHERE id = q.id;
-  RETURN dbq_store.record(who, queue, 'release ' || service, why);
+  PERFORM dbq_store.record(who, queue, 'release ' || service, why);
+  RETURN true;
 END $$;

@@ -46,7 +46,7 @@ CREATE OR REPLACE FUNCTION dbq_store.on_dead_queues() RETURNS TABLE (queue_id in
 STABLE LANGUAGE sql AS $$
   SELECT m.queue_id, ROW(m.id, m.seq, (dead ->> 'At')::timestamptz, 'undeliverable', dead ->> 'Error', dead ->> 'Destination',
                          m.seq, m.put_at, m.job_id, m.record, 0, coalesce(m.replays, 0), m.sender, m.job, m.key, m.dedup,
-                         m.correlation_id, m.reply_to, m.body, m.envelope, m.header)::dbq_store.dead_letter
+                         m.correlation_id, m.reply_to, m.body, m.envelope, m.header, m.group_id, NULL)::dbq_store.dead_letter
   FROM (SELECT DISTINCT queue_id FROM dbq_store.dead_queue) used, dbq_store.occupied(used.queue_id) numbers,
        dbq_store.waiting(used.queue_id, numbers) m, jsonb_extract_path(m.header, 'dead') dead
   WHERE dead IS NOT NULL
@@ -81,74 +81,38 @@ BEGIN
     PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), q.id);
     WITH moved AS (
       INSERT INTO dbq_store.dead_letter AS d (id, at, reason, error, queue, seq, put_at, record, replays, sender, job, key,
-                                              dedup, correlation_id, reply_to, body, envelope, header)
+                                              dedup, correlation_id, reply_to, body, envelope, header, group_id)
       SELECT l.id, l.at, l.reason, l.error, l.queue, l.seq, l.put_at, l.record, l.replays, l.sender, l.job, l.key,
-             l.dedup, l.correlation_id, l.reply_to, l.body, l.envelope, nullif(l.header - 'dead', '{}')
+             l.dedup, l.correlation_id, l.reply_to, l.body, l.envelope, nullif(l.header - 'dead', '{}'), l.group_id
       FROM dbq_store.on_dead_queues(), LATERAL (SELECT (letter).*) l
       WHERE queue_id = q.id AND dbq_store.is_chosen(letter, $1, $2, $3, $4) ORDER BY l.seq
       RETURNING d.seq)
     SELECT array_agg(seq ORDER BY seq) INTO seqs FROM moved;
-    PERFORM dbq_store.remove(q.id, seqs) WHERE seqs IS NOT NULL;
+    CONTINUE WHEN seqs IS NULL;
+    PERFORM dbq_store.chronicle(q.id, seqs, 'undeliverable');
+    PERFORM dbq_store.remove(q.id, seqs);
   END LOOP;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.chronicle_dead(ids bigint[], how text, why text) RETURNS void LANGUAGE sql AS $$
   INSERT INTO dbq_store.history
-  SELECT d.id, d.seq, d.record, d.put_at, clock_timestamp(), now() + q.history, d.rollbacks + 1, q.name, how, d.key, d.dedup,
-         d.sender, d.job, why
+  SELECT d.id, d.seq, d.record, d.put_at, clock_timestamp(), now() + q.history, d.rollbacks + coalesce(d.other_attempts, 0),
+         q.name, how, d.key, d.dedup, d.sender, d.job, why
   FROM unnest(ids) chosen JOIN dbq_store.dead_letter d ON d.id = chosen JOIN dbq_store.queue q ON q.name = d.queue
   WHERE q.history IS NOT NULL
 $$;
 
--- Each goes to the tail of the queue that it came from, or none does.
-CREATE OR REPLACE FUNCTION dbq_store.replay(
-  queue text, job text, reason text, id bigint, new_body bytea, who text, why text) RETURNS bigint
-LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
-DECLARE
-  origin record;
-  q dbq_store.queue;
-  replayed bigint := 0;
-BEGIN
-  PERFORM dbq_store.gather_dead(queue, job, reason, id);
-  FOR origin IN
-    SELECT d.queue, array_agg(d.id) AS ids, max(octet_length(coalesce(new_body, d.body))) AS longest
-    FROM (SELECT * FROM dbq_store.dead_letter l WHERE dbq_store.is_chosen(l, $1, $2, $3, $4) ORDER BY arrival FOR UPDATE) d
-    GROUP BY 1
-  LOOP
-    q := dbq_store.reach(origin.queue);
-    -- One that was skipped on a transmission queue has its own destination.
-    q.header := coalesce(q.header, CASE WHEN q.transmits THEN jsonb '{}' END);
-    PERFORM dbq_store.admit(q, cardinality(origin.ids), origin.longest);
-    PERFORM dbq_store.chronicle_dead(origin.ids, 'replayed', why) WHERE q.history IS NOT NULL;
-    WITH revived AS (DELETE FROM dbq_store.dead_letter d WHERE d.id = ANY (origin.ids) RETURNING d.*)
-    INSERT INTO dbq_store.message (queue_id, seq, id, put_at, job_id, record, replays, sender, job, key, dedup,
-                                   correlation_id, reply_to, body, envelope, header)
-    SELECT q.id, nextval(q.sequence), r.id, r.put_at, r.job_id, r.record, r.replays + 1, r.sender, r.job, r.key,
-           r.dedup, r.correlation_id, r.reply_to, coalesce(new_body, r.body),
-           -- An envelope may hold the old body in AMQP's own form.
-           CASE WHEN new_body IS NULL THEN r.envelope ELSE substr(r.envelope, 1, 0) END,
-           coalesce(r.header || q.header, r.header, q.header)
-    FROM (SELECT * FROM revived ORDER BY arrival) r;
-    PERFORM dbq_store.record(who, q.name, concat(
-      'replay ', coalesce('id ' || id, cardinality(origin.ids)::text),
-      CASE WHEN new_body IS NOT NULL THEN ' with a new body' END), why);
-    replayed := replayed + cardinality(origin.ids);
-  END LOOP;
-  RETURN replayed;
-END $$;
-
 CREATE OR REPLACE FUNCTION dbq_store.purge(queue text, job text, reason text, id bigint, who text, why text)
-RETURNS bigint LANGUAGE sql AS $$
-  SELECT dbq_store.gather_dead($1, $2, $3, $4);
-  SELECT dbq_store.chronicle_dead(ARRAY(SELECT d.id FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, $1, $2, $3, $4) FOR UPDATE),
-                                  'purged', why);
-  WITH purged AS (
-    DELETE FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, $1, $2, $3, $4)
-    RETURNING d.queue, d.job_id),
-  jobs AS (
-    INSERT INTO dbq_store.job_departure
-    SELECT job_id, 'purged', count(*) FROM purged WHERE job_id IS NOT NULL GROUP BY 1)
-  SELECT coalesce(sum(letters), 0)::bigint FROM (
-    SELECT count(*) AS letters, dbq_store.record(who, p.queue, 'purge ' || coalesce('id ' || $4, count(*)::text), why)
-    FROM purged p GROUP BY p.queue) origins
-$$;
+RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+  ids bigint[];
+BEGIN
+  PERFORM dbq_store.gather_dead($1, $2, $3, $4);
+  ids := ARRAY(SELECT d.id FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, $1, $2, $3, $4) FOR UPDATE);
+  PERFORM dbq_store.chronicle_dead(ids, 'purged', why);
+  PERFORM dbq_store.record(who, d.queue, 'purge ' || coalesce('id ' || $4, count(*)::text), why)
+  FROM dbq_store.dead_letter d WHERE d.id = ANY (ids) GROUP BY d.queue;
+  WITH purged AS (DELETE FROM dbq_store.dead_letter d WHERE d.id = ANY (ids) RETURNING d.job_id)
+  INSERT INTO dbq_store.job_departure SELECT job_id, 'purged', count(*) FROM purged WHERE job_id IS NOT NULL GROUP BY 1;
+  RETURN cardinality(ids);
+END $$;

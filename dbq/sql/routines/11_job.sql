@@ -26,7 +26,7 @@ BEGIN
   SELECT * INTO j FROM dbq_store.job o
   WHERE o.digest = open_job.digest AND o.records > 0
     AND (o.submitted + o.duplicate > 0
-         OR hashtext(o.name) IN (SELECT id FROM dbq_store.lock_holders(dbq_store.job_lock())))
+         OR hashtext(o.name) IN (SELECT dbq_store.loading_jobs()))
   LIMIT 1;
   IF FOUND AND NOT again THEN
     PERFORM dbq_store.fail('TP009', format('this file was already loaded as job %s', j.name),
@@ -50,8 +50,14 @@ BEGIN
   END IF;
 END $$;
 
+-- The hashes of their names. It runs as its owner, for the roles that are granted dbq.jobs.
+CREATE OR REPLACE FUNCTION dbq_store.loading_jobs() RETURNS SETOF integer
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+  SELECT id FROM dbq_store.lock_holders(dbq_store.job_lock())
+$$;
+
 CREATE OR REPLACE VIEW dbq_store.job_state AS
-SELECT j.*, hashtext(j.name) IN (SELECT id FROM dbq_store.lock_holders(dbq_store.job_lock())) AS loading
+SELECT j.*, hashtext(j.name) IN (SELECT dbq_store.loading_jobs()) AS loading
 FROM dbq_store.job j;
 
 CREATE OR REPLACE VIEW dbq.jobs AS
@@ -86,5 +92,8 @@ BEGIN
   END IF;
   DELETE FROM dbq_store.job WHERE name = forget_job.job RETURNING id INTO forgotten;
   DELETE FROM dbq_store.job_departure WHERE job_id = forgotten;
-  RETURN forgotten IS NOT NULL AND dbq_store.record(who, NULL, 'forget job ' || job, why);
+  IF forgotten IS NOT NULL THEN
+    PERFORM dbq_store.record(who, NULL, 'forget job ' || job, why);
+  END IF;
+  RETURN forgotten IS NOT NULL;
 END $$;

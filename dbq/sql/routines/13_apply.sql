@@ -1,11 +1,37 @@
 -- Bringing the catalog in line with one reader's definitions. Nothing here deletes a queue or a message.
 
+-- A role that default privileges gave a sequence to could set it by its oid, with no use of the schema.
+CREATE OR REPLACE FUNCTION dbq_store.make_sequence(queue_id integer) RETURNS regclass LANGUAGE plpgsql AS $$
+DECLARE
+  made regclass;
+BEGIN
+  EXECUTE format('CREATE SEQUENCE dbq_store.seq_%s CACHE 1', queue_id);
+  made := 'dbq_store.seq_' || queue_id;
+  PERFORM dbq_store.make_private('TABLE', made::text, relowner, relacl) FROM pg_class WHERE oid = made;
+  RETURN made;
+END $$;
+
+-- A dump locks every table and sequence at once, so the database must not outgrow the server's lock table.
+CREATE OR REPLACE FUNCTION dbq_store.check_room_for_sequences(more integer) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  sessions integer := current_setting('max_connections')::integer + current_setting('max_prepared_transactions')::integer;
+  each_locks integer := current_setting('max_locks_per_transaction');
+  needed bigint := more + (SELECT count(*) FROM pg_class WHERE relkind IN ('r', 'p', 'S'));
+BEGIN
+  IF needed > each_locks::bigint * sessions THEN
+    PERFORM dbq_store.fail(
+      'TP008', format('with so many queues, pg_dump would need %s locks, and this server has room for %s', needed, each_locks * sessions),
+      format('Set max_locks_per_transaction to %s or more, and restart PostgreSQL.', needed / sessions + 8));
+  END IF;
+END $$;
+
 -- Making a sequence holds a lock until commit, and PostgreSQL's lock table is too small for 32,000 of them.
 -- So the caller makes them beforehand, `most` to a transaction. Returns whether more are needed.
 CREATE OR REPLACE FUNCTION dbq_store.make_sequences(queues text[], most integer) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
   last_id integer;
+  checked boolean := false;
   needed integer := (SELECT count(*) FROM unnest(queues) wanted
                      WHERE NOT EXISTS (SELECT FROM dbq_store.queue WHERE name = wanted));
 BEGIN
@@ -15,8 +41,12 @@ BEGIN
     CONTINUE WHEN to_regclass('dbq_store.seq_' || id) IS NOT NULL;
     IF most = 0 THEN
       RETURN true;
+    -- The check counts the whole database, so queues that come one at a time share one.
+    ELSIF NOT checked AND (needed > 1 OR id % 64 = 0) THEN
+      PERFORM dbq_store.check_room_for_sequences(last_id + needed - id + 64);
+      checked := true;
     END IF;
-    EXECUTE format('CREATE SEQUENCE dbq_store.seq_%s CACHE 1', id);
+    PERFORM dbq_store.make_sequence(id);
     most := most - 1;
   END LOOP;
   RETURN false;
@@ -66,9 +96,12 @@ BEGIN
     ELSIF old.owner <> me AND old.reader IS DISTINCT FROM me AND NOT old.retired THEN
       change := format('belongs to %s and is left as it is; eedbqchgr -g %s -q %s moves it', old.owner, me, w.name);
     ELSE
-      IF old.forward_to IS DISTINCT FROM w.forward_to AND dbq_store.depth(old.id) > 0 THEN
-        PERFORM dbq_store.fail('TP008', format('queue %s cannot move to another resource manager while it holds messages',
-                                               w.name), 'Drain it first.');
+      IF old.forward_to IS DISTINCT FROM w.forward_to THEN
+        IF dbq_store.depth(old.id) > 0 THEN
+          PERFORM dbq_store.fail('TP008', format('queue %s cannot move to another resource manager while it holds messages',
+                                                 w.name), 'Drain it first.');
+        END IF;
+        DELETE FROM dbq_store.forwarding WHERE queue_id = old.id;
       END IF;
       -- A reader that eedbqchgr chose stays, for as long as the same definitions own the queue.
       w.reader := CASE WHEN old.owner = me AND w.movable THEN old.reader ELSE me END;
@@ -106,12 +139,30 @@ BEGIN
   UPDATE dbq_store.queue q SET retired = true, service = NULL, revision = new_revision
   WHERE q.owner = me AND q.reader = me AND NOT q.retired
     AND q.name IN (SELECT name FROM dbq_store.queue EXCEPT SELECT name FROM unnest(wanted))
-  RETURNING q.name, format('retired, keeping its %s messages', dbq_store.depth(q.id));
+  RETURNING q.name, format('retired, keeping its %s messages', dbq_store.depth(q.id) + (
+    SELECT count(*) FROM dbq_store.delayed d WHERE d.queue_id = q.id AND d.group_id IS NULL));
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.apply_groups() RETURNS void LANGUAGE plpgsql AS $$
+-- Gives a group's delayed messages to the queues that their keys now choose; with `since`, only those that other transactions
+-- that new have put. It waits for any that is joining its old queue just now, which the caller then finds there.
+CREATE OR REPLACE FUNCTION dbq_store.reroute_delayed(its_group integer, members integer[], since xid) RETURNS void
+LANGUAGE plpgsql SET jit = off SET enable_seqscan = on AS $$
+DECLARE
+  own xid := pg_current_xact_id()::xid;
+BEGIN
+  UPDATE dbq_store.delayed SET queue_id = dbq_store.member_for_key(members, coalesce(key, ''))
+  WHERE group_id = its_group AND CASE WHEN members = '{}' OR age(xmin) > age(since) OR xmin = own THEN false
+                                      WHEN key IS NULL THEN queue_id <> ALL (members)
+                                      ELSE queue_id <> dbq_store.member_for_key(members, key) END;
+END $$;
+
+-- A group that has queues and gets others keeps its puts waiting until the commit, so that is done last, with `reshuffle`.
+CREATE OR REPLACE FUNCTION dbq_store.apply_groups(reshuffle boolean) RETURNS void LANGUAGE plpgsql
+SET jit = off SET enable_seqscan = off AS $$
 DECLARE
   g record;
+  oldest_writer xid;
+  last_known integer := (SELECT max(id) FROM dbq_store.queue_group);
 BEGIN
   INSERT INTO dbq_store.queue_group (name)
   SELECT group_name FROM dbq_store.queue WHERE group_name IS NOT NULL EXCEPT SELECT name FROM dbq_store.queue_group;
@@ -128,14 +179,18 @@ BEGIN
       PERFORM dbq_store.fail('TP008', format('group %s has the name of one of MQSC''s queues', g.name),
                              'A channel''s address and an authority would mean both. Rename the group.');
     END IF;
-    IF cardinality(g.old_members) > 0 AND cardinality(g.members) > 0 THEN
+    CONTINUE WHEN reshuffle <> (g.old_members <> '{}' AND g.members <> '{}');
+    oldest_writer := pg_snapshot_xmin(pg_current_snapshot())::xid;
+    -- A new group has no messages.
+    PERFORM dbq_store.reroute_delayed(g.id, g.members, NULL) WHERE g.id <= last_known;
+    IF reshuffle THEN
       -- Waits for the group's open puts. Later ones wait behind it, so the caller sets a short lock_timeout.
       PERFORM pg_advisory_xact_lock(dbq_store.group_lock(), hashtext(g.name));
-      IF EXISTS (SELECT FROM dbq_store.message WHERE queue_id = ANY (g.old_members) AND key IS NOT NULL)
-         OR EXISTS (SELECT FROM dbq_store.delayed WHERE queue_id = ANY (g.old_members) AND key IS NOT NULL) THEN
-        PERFORM dbq_store.fail('TP008', format('the queues of group %s cannot change while it holds keyed messages', g.name),
-                               format('A key would move to another queue and lose its order. Run tpmon drain -d %s first.', g.name));
-      END IF;
+      PERFORM dbq_store.reroute_delayed(g.id, g.members, oldest_writer);
+    END IF;
+    IF reshuffle AND EXISTS (SELECT FROM dbq_store.message WHERE queue_id = ANY (g.old_members) AND key IS NOT NULL) THEN
+      PERFORM dbq_store.fail('TP008', format('the queues of group %s cannot change while it holds keyed messages', g.name),
+                             format('A key would move to another queue and lose its order. Run tpmon drain -d %s first.', g.name));
     END IF;
     UPDATE dbq_store.queue_group SET members = g.members WHERE id = g.id;
   END LOOP;
@@ -212,30 +267,5 @@ BEGIN
     END IF;
     RETURN NEXT;
   END LOOP;
-  PERFORM dbq_store.apply_groups();
+  PERFORM dbq_store.apply_groups(false);
 END $$;
-
-CREATE OR REPLACE FUNCTION dbq_store.run_script(script text) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  EXECUTE script;
-END $$;
-
--- The functions of a name, those that can be a service first. `takes` counts text, bytea, jsonb and dbq.message
--- from 1, and is NULL for a function that cannot.
-CREATE OR REPLACE FUNCTION dbq_store.service_functions(name text)
-RETURNS TABLE (qualified text, takes integer, takes_batch boolean, replies boolean, replies_bytes boolean, signature text)
-STABLE LANGUAGE sql AS $$
-  SELECT format('%I.%I', n.nspname, p.proname),
-         CASE WHEN p.prokind = 'f' AND NOT p.proretset AND p.pronargs >= 1 AND p.pronargs - p.pronargdefaults <= 1
-                   AND (argument.typelem = 0 OR result.typelem <> 0 OR result.oid = 'void'::regtype)
-              THEN array_position('{text,bytea,jsonb,dbq.message}'::regtype[],
-                                  coalesce(nullif(argument.typelem, 0), argument.oid)::regtype) END,
-         argument.typelem <> 0, result.oid <> 'void'::regtype,
-         'bytea'::regtype = CASE WHEN argument.typelem = 0 THEN result.oid ELSE result.typelem END,
-         p.oid::regprocedure::text
-  FROM parse_ident(name) part, pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-  JOIN pg_type result ON result.oid = p.prorettype LEFT JOIN pg_type argument ON argument.oid = p.proargtypes[0]
-  WHERE p.proname = part[cardinality(part)]
-    AND CASE cardinality(part) WHEN 1 THEN pg_function_is_visible(p.oid) WHEN 2 THEN n.nspname = part[1] END
-  ORDER BY 2, 3
-$$;

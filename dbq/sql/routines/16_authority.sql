@@ -1,15 +1,20 @@
 -- Who may do what to which object. The same records govern channel users and database roles.
 
-CREATE OR REPLACE FUNCTION dbq_store.tell_gateways() RETURNS boolean LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.tell_gateways() RETURNS void LANGUAGE sql AS $$
   UPDATE dbq_store.manager SET object_revision = object_revision + 1;
   SELECT dbq_store.notify('dbq_objects', '');
 $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.objects_changed(who text, queue text, action text, why text) RETURNS boolean
+CREATE OR REPLACE FUNCTION dbq_store.objects_changed(who text, queue text, action text, why text) RETURNS void
 LANGUAGE sql AS $$
   SELECT dbq_store.tell_gateways();
   SELECT dbq_store.record(who, queue, action, why);
 $$;
+
+-- A record or a user counts for a role only if the role was there when an administrator wrote it. Otherwise whoever
+-- may create roles could take the name of a channel's user or group.
+CREATE OR REPLACE FUNCTION dbq_store.is_role(name text) RETURNS boolean STABLE LANGUAGE sql
+RETURN EXISTS (SELECT FROM pg_roles WHERE rolname::text = name);
 
 -- Adds rights to a record and then removes some, making the record if need be.
 CREATE OR REPLACE FUNCTION dbq_store.set_authority(
@@ -17,7 +22,7 @@ CREATE OR REPLACE FUNCTION dbq_store.set_authority(
 LANGUAGE sql AS $$
   INSERT INTO dbq_store.authority VALUES ($1, $2, $3, $4, '{}') ON CONFLICT DO NOTHING;
   UPDATE dbq_store.authority a
-  SET rights = ARRAY(SELECT unnest(a.rights || added) EXCEPT SELECT unnest(removed) ORDER BY 1)
+  SET rights = ARRAY(SELECT unnest(a.rights || added) EXCEPT SELECT unnest(removed) ORDER BY 1), for_role = dbq_store.is_role($2)
   WHERE (a.family, a.entity, a.is_group, a.profile) = ($1, $2, $3, $4);
   -- '#' stands for '**'. From the left, a literal outranks the end, a final '.**', '?', '*' and any other '**'.
   UPDATE dbq_store.authority a
@@ -30,15 +35,21 @@ LANGUAGE sql AS $$
   WHERE (a.family, a.entity, a.is_group, a.profile) = ($1, $2, $3, $4) AND $4 ~ '[*?]';
 $$;
 
--- A role's groups include the roles that it belongs to. A channel user's never do, whatever its name.
+-- Those that tpmon keeps, as opposed to a role's roles. No role is in mqm.
 CREATE OR REPLACE FUNCTION dbq_store.groups_of(who text, is_role boolean) RETURNS text[] STABLE LANGUAGE plpgsql AS $$
 DECLARE
-  groups text[] := coalesce((SELECT a.groups FROM dbq_store.account a WHERE a.name = who), '{}');
+  groups text[] := coalesce((SELECT a.groups FROM dbq_store.account a WHERE a.name = who AND (a.for_role OR NOT is_role)), '{}');
+BEGIN
+  RETURN CASE WHEN is_role THEN array_remove(groups, 'mqm') || '{public}' WHEN who = 'mqm' THEN groups || '{mqm}' ELSE groups END;
+END $$;
+
+-- A role, and those that it belongs to. A channel's user has none, whatever its name.
+CREATE OR REPLACE FUNCTION dbq_store.roles_of(who text, is_role boolean) RETURNS text[] STABLE LANGUAGE plpgsql AS $$
 BEGIN
   IF NOT is_role THEN
-    RETURN CASE WHEN who = 'mqm' THEN groups || '{mqm}' ELSE groups END;
+    RETURN '{}';
   END IF;
-  RETURN groups || '{public}' || ARRAY(
+  RETURN ARRAY(
     WITH RECURSIVE belongs (role) AS (
       SELECT to_regrole(quote_ident(who))::oid
       UNION SELECT m.roleid FROM pg_catalog.pg_auth_members m JOIN belongs ON m.member = belongs.role)
@@ -48,8 +59,8 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.is_administrator(who text, is_role boolean) RETURNS boolean
 STABLE LANGUAGE plpgsql AS $$
 BEGIN
-  RETURN 'mqm' = ANY (dbq_store.groups_of(who, is_role)) OR is_role AND coalesce(pg_has_role(
-    to_regrole(quote_ident(who)), (SELECT nspowner FROM pg_catalog.pg_namespace WHERE nspname = 'dbq_store'), 'USAGE'), false);
+  RETURN 'mqm' = ANY (dbq_store.groups_of(who, is_role))
+    OR is_role AND coalesce(pg_has_role(to_regrole(quote_ident(who)), dbq_store.owner(), 'USAGE'), false);
 END $$;
 
 -- For A.B, these are '', A and A.B.
@@ -77,8 +88,12 @@ $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.records_for(who text, is_role boolean, family text, name text)
 RETURNS SETOF dbq_store.authority STABLE LANGUAGE sql AS $$
-  SELECT best.* FROM (SELECT who, false UNION ALL SELECT unnest(dbq_store.groups_of(who, is_role)), true) e(entity, is_group),
-                     dbq_store.best_record(family, name, e.entity, e.is_group) best
+  SELECT best.*
+  FROM (SELECT who, false, is_role
+        UNION ALL SELECT unnest(dbq_store.groups_of(who, is_role)), true, false
+        UNION ALL SELECT unnest(dbq_store.roles_of(who, is_role)), true, true) e(entity, is_group, names_role),
+       dbq_store.best_record(family, name, e.entity, e.is_group) best
+  WHERE best.for_role OR NOT e.names_role
 $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.may(who text, is_role boolean, family text, name text, wanted text) RETURNS boolean
@@ -101,7 +116,8 @@ RETURN CASE family WHEN 'QMGR' THEN 'the queue manager' ELSE lower(family) || ' 
 -- Why may() said no, for the administrator: the names and the records that it compared.
 CREATE OR REPLACE FUNCTION dbq_store.explain_refusal(who text, is_role boolean, family text, name text) RETURNS text
 STABLE LANGUAGE sql AS $$
-  SELECT format('user %L, in groups {%s}: %s', who, array_to_string(dbq_store.groups_of(who, is_role), ', '), coalesce(
+  SELECT format('user %L, in groups {%s}: %s', who,
+                array_to_string(dbq_store.groups_of(who, is_role) || dbq_store.roles_of(who, is_role), ', '), coalesce(
     (SELECT string_agg(format('PROFILE(%s) %s(%s) gives only {%s}', profile,
                               CASE WHEN is_group THEN 'GROUP' ELSE 'PRINCIPAL' END, entity, array_to_string(rights, ', ')), '; ')
      FROM dbq_store.records_for(who, is_role, $3, $4)),
@@ -111,11 +127,16 @@ STABLE LANGUAGE sql AS $$
            dbq_store.best_record($3, $4, upper(given), given <> who) a HAVING count(*) > 0), '')))
 $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.demand(who text, is_role boolean, family text, name text, wanted text) RETURNS boolean
-LANGUAGE sql RETURN dbq_store.may(who, is_role, family, name, wanted) OR dbq_store.fail(
-  '42501', format('%s is not authorized: it lacks +%s on %s', who, wanted, dbq_store.describe_object(family, name)),
-  format('An administrator grants it with: tpmon setmqaut -t %s%s -p %s +%s', lower(family),
-         CASE WHEN family <> 'QMGR' THEN ' -n ' || left(name, 100) END, who, wanted));
+CREATE OR REPLACE FUNCTION dbq_store.demand(who text, is_role boolean, family text, name text, wanted text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+  IF dbq_store.may(who, is_role, family, name, wanted) IS NOT TRUE THEN
+    PERFORM dbq_store.fail(
+      '42501', format('%s is not authorized: it lacks +%s on %s', who, wanted, dbq_store.describe_object(family, name)),
+      format('An administrator grants it with: tpmon setmqaut -t %s%s -p %s +%s', lower(family),
+             CASE WHEN family <> 'QMGR' THEN ' -n ' || left(name, 100) END, who, wanted));
+  END IF;
+END $$;
 
 -- The object on which a put by this name needs authority.
 CREATE OR REPLACE FUNCTION dbq_store.guard_of(target text, OUT family text, OUT name text) LANGUAGE plpgsql AS $$
@@ -132,21 +153,20 @@ CREATE OR REPLACE FUNCTION dbq_store.may_put(who text, target text) RETURNS bool
 RETURN (SELECT dbq_store.may(who, false, family, name, 'put') FROM dbq_store.guard_of(target));
 
 -- A service's reply is put with the monitor's authority, so a writer may only ask for one where it could put itself.
-CREATE OR REPLACE FUNCTION dbq_store.demand_reply(who text, is_role boolean, reply_to text) RETURNS boolean
+CREATE OR REPLACE FUNCTION dbq_store.demand_reply(who text, is_role boolean, reply_to text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
   guard record := dbq_store.guard_of(reply_to);
 BEGIN
-  IF NOT dbq_store.may(who, is_role, guard.family, guard.name, 'put') THEN
+  IF dbq_store.may(who, is_role, guard.family, guard.name, 'put') IS NOT TRUE THEN
     PERFORM dbq_store.reach(reply_to) WHERE NOT is_role;
     PERFORM dbq_store.fail('42501', format('%s is not authorized: it lacks +put on the reply-to queue %s', who, reply_to),
                            format('An administrator grants it with: tpmon setmqaut -t %s -n %s -p %s +put',
                                   lower(guard.family), guard.name, who));
   END IF;
-  RETURN true;
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.demand_put(who text, is_role boolean, target text, reply_to text) RETURNS boolean
+CREATE OR REPLACE FUNCTION dbq_store.demand_put(who text, is_role boolean, target text, reply_to text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
   guard record := dbq_store.guard_of(target);
@@ -156,7 +176,9 @@ BEGIN
   IF is_role AND who <> session_user AND (dbq_store.base_queue(target)).name = 'SYSTEM.ADMIN.COMMAND.QUEUE' THEN
     PERFORM dbq_store.fail('42501', format('%s cannot send a command from a session of %s', who, session_user));
   END IF;
-  RETURN reply_to IS NULL OR dbq_store.demand_reply(who, is_role, reply_to);
+  IF reply_to IS NOT NULL THEN
+    PERFORM dbq_store.demand_reply(who, is_role, reply_to);
+  END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.sees(who text, is_role boolean, queue text, queue_group text) RETURNS boolean
@@ -178,4 +200,3 @@ WHERE ((SELECT dbq_store.caller_sees(current_user, NULL, NULL)) OR dbq_store.cal
   -- The system queues are of no interest until something is on them or wrong with them.
   AND ("group" IS NOT NULL OR NOT starts_with(queue, 'SYSTEM.') OR depth > 0 OR stop_reason IS NOT NULL
        OR inhibit_reason IS NOT NULL);
-GRANT SELECT ON dbq.queues TO PUBLIC;

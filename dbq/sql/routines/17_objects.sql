@@ -48,6 +48,14 @@ BEGIN
   WHERE name = given;
 END $$;
 
+-- Before an alias, a model or a remote queue takes a name.
+CREATE OR REPLACE FUNCTION dbq_store.check_nothing_hidden(given text) RETURNS void LANGUAGE sql AS $$
+  SELECT dbq_store.fail('TP012', format('%s is the name of a retired queue, which is not empty', given),
+                        format('Take its messages with tpmon get -q %s, or choose another name.', given))
+  FROM dbq_store.queue WHERE name = given AND retired AND dbq_store.holds_any(id)
+    AND NOT EXISTS (SELECT FROM dbq_store.object WHERE (family, name) = ('QUEUE', given) AND kind <> 'QLOCAL')
+$$;
+
 CREATE OR REPLACE FUNCTION dbq_store.set_usage(queue text, to_transmit boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   q dbq_store.queue := dbq_store.find_queue(queue);
@@ -56,7 +64,7 @@ BEGIN
     RETURN;
   ELSIF q.group_name IS NOT NULL THEN
     PERFORM dbq_store.fail('TP006', format('queue %s is in use: group %s lists it', queue, q.group_name));
-  ELSIF dbq_store.depth(q.id) > 0 OR EXISTS (SELECT FROM dbq_store.delayed WHERE queue_id = q.id) THEN
+  ELSIF dbq_store.holds_any(q.id) THEN
     PERFORM dbq_store.fail('TP012', format('queue %s is not empty, so its USAGE cannot change', queue));
   END IF;
   UPDATE dbq_store.queue SET transmits = to_transmit WHERE id = q.id;
@@ -70,7 +78,10 @@ DECLARE
   seqs bigint[];
   cleared bigint;
 BEGIN
-  IF q.stop_reason IS NULL AND (q.service IS NOT NULL OR q.forward_to IS NOT NULL) THEN
+  IF q.forward_to IS NOT NULL THEN
+    PERFORM dbq_store.fail('TP006', format('queue %s is on resource manager %s', queue, q.forward_to),
+                           'Name that database with --database.');
+  ELSIF q.stop_reason IS NULL AND q.service IS NOT NULL THEN
     PERFORM dbq_store.fail('TP006', format('queue %s is in use: a monitor reads it', queue),
                            format('Run eedbqstop -q %s first.', queue));
   ELSIF NOT pg_try_advisory_xact_lock_shared(dbq_store.dispatch_lock(), q.id) THEN
@@ -78,7 +89,7 @@ BEGIN
   END IF;
   PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), q.id);
   WITH gone AS (DELETE FROM dbq_store.delayed WHERE queue_id = q.id RETURNING *),
-  told AS (INSERT INTO dbq_store.history SELECT id, NULL, record, put_at, clock_timestamp(), now() + q.history, 1, q.name, 'purged',
+  told AS (INSERT INTO dbq_store.history SELECT id, NULL, record, put_at, clock_timestamp(), now() + q.history, 0, q.name, 'purged',
                                                 key, dedup, sender, job FROM gone WHERE q.history IS NOT NULL),
   jobs AS (INSERT INTO dbq_store.job_departure SELECT job_id, 'purged', count(*) FROM gone WHERE job_id IS NOT NULL GROUP BY 1)
   SELECT count(*) INTO cleared FROM gone;
@@ -117,7 +128,7 @@ CREATE OR REPLACE FUNCTION dbq_store.make_dynamic_queue(
 LANGUAGE plpgsql AS $$
 DECLARE
   made text := left(prefix, 25) || CASE WHEN its_gateway IS NULL THEN 'DYN' ELSE 'TMP' END
-               || upper(left(md5(gen_random_uuid()::text), 20));
+               || upper(left(encode(sha256(uuid_send(gen_random_uuid())), 'hex'), 20));
   id integer;
   spare regclass;
 BEGIN
@@ -134,8 +145,8 @@ BEGIN
     WHERE s.sequence = (SELECT sequence FROM dbq_store.spare_sequence LIMIT 1 FOR UPDATE SKIP LOCKED)
     RETURNING s.sequence INTO spare;
     IF spare IS NULL THEN
-      EXECUTE format('CREATE SEQUENCE dbq_store.seq_%s CACHE 1', id);
-      spare := ('dbq_store.seq_' || id)::regclass;
+      PERFORM dbq_store.check_room_for_sequences(1);
+      spare := dbq_store.make_sequence(id);
     END IF;
     PERFORM dbq_store.insert_mqsc_queue(id, made, spare, coalesce(pg_sequence_last_value(spare), 0));
   END IF;

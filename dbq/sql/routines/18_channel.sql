@@ -12,7 +12,11 @@ BEGIN
     RETURN NEXT;
     RETURN;
   ELSIF members IS NULL OR NOT q.retired THEN
-    q := CASE access WHEN 'put' THEN dbq_store.reach(address) ELSE dbq_store.reach_local(address) END;
+    IF access = 'put' THEN
+      q := dbq_store.reach(address);
+    ELSE
+      q := dbq_store.reach_local(address);
+    END IF;
     members := NULL;
   END IF;
   PERFORM dbq_store.demand(who, false, guard.family, guard.name, access) FROM dbq_store.guard_of(address) guard;
@@ -34,13 +38,12 @@ CREATE OR REPLACE FUNCTION dbq_store.put_sent(
   expiry interval, reply_to text) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   q dbq_store.queue := dbq_store.base_queue(address);
-  to_group boolean := false;
-  outcome bigint;
+  to_group boolean := q.retired IS NOT FALSE AND dbq_store.is_group(address);
 BEGIN
-  IF q.retired IS NOT FALSE THEN
-    to_group := dbq_store.is_group(address);
-    q := CASE WHEN NOT to_group THEN dbq_store.reach(address) END;
+  IF q.retired IS NOT FALSE AND NOT to_group THEN
+    q := dbq_store.reach(address);
   END IF;
+  PERFORM dbq_store.demand_put(who, false, address, reply_to);
   IF dbq_store.is_temporary_name(reply_to) THEN
     PERFORM dbq_store.fail('TP011', format('%s is on resource manager %s, from which no reply can reach a temporary queue',
                                            address, t.forward_to))
@@ -50,14 +53,15 @@ BEGIN
   END IF;
   dedups := array_replace(dedups, '', NULL);
   correlation_ids := array_replace(correlation_ids, '', NULL);
-  outcome := CASE
-    WHEN NOT dbq_store.demand_put(who, false, address, reply_to) THEN 0
-    WHEN to_group THEN (dbq_store.put_chunk(NULL, address, bodies, keys, dedups, NULL, expiry, reply_to, NULL, NULL, NULL,
-                                            who, envelopes, correlation_ids)).accepted
-    WHEN cardinality(bodies) = 1 THEN dbq_store.put_one(q, q.id, bodies[1], keys[1], dedups[1], NULL, expiry, reply_to,
-                                                       correlation_ids[1], who, envelopes[1])
-    ELSE (dbq_store.put_batch(q, q.id, bodies, keys, dedups, NULL, expiry, reply_to, NULL, NULL, NULL, NULL,
-                              who, envelopes, correlation_ids)).accepted END;
+  IF to_group THEN
+    PERFORM dbq_store.put_chunk(NULL, address, bodies, keys, dedups, NULL, expiry, reply_to, NULL, NULL, NULL,
+                                who, envelopes, correlation_ids);
+  ELSIF cardinality(bodies) = 1 THEN
+    PERFORM dbq_store.put_one(q, NULL, bodies[1], keys[1], dedups[1], NULL, expiry, reply_to, correlation_ids[1], who, envelopes[1]);
+  ELSE
+    PERFORM dbq_store.put_batch(q, NULL, bodies, keys, dedups, NULL, expiry, reply_to, NULL, NULL, NULL, NULL,
+                                who, envelopes, correlation_ids);
+  END IF;
 END $$;
 
 -- Removes messages that a receiver has accepted. Some may have expired meanwhile, which only a transaction minds.
@@ -85,7 +89,7 @@ DECLARE
   spent bigint[];
   longest integer;
 BEGIN
-  PERFORM dbq_store.note_failure(queue_id, seq, error, true, NULL) FROM unnest(seqs) seq;
+  PERFORM dbq_store.note_failure(queue_id, seq, error, true, true, NULL) FROM unnest(seqs) seq;
   SELECT array_agg(m.seq), max(octet_length(m.body)) INTO spent, longest FROM dbq_store.numbered(queue_id, seqs) m
   WHERE rejected OR m.rollbacks >= nullif((settings ->> 'BOTHRESH')::integer, 0);
   IF spent IS NULL THEN
@@ -116,7 +120,7 @@ DECLARE
 BEGIN
   FOREACH body IN ARRAY bodies LOOP
     CONTINUE WHEN dbq_store.obstacle(q, 1, octet_length(body)) IS NOT NULL;
-    PERFORM dbq_store.put_one(q, q.id, body, NULL, NULL, NULL, NULL, NULL, NULL);
+    PERFORM dbq_store.put_one(q, NULL, body, NULL, NULL, NULL, NULL, NULL, NULL);
     raised := raised + 1;
   END LOOP;
   RETURN raised;
@@ -143,8 +147,11 @@ RETURNS TABLE (body bytea, sender text, is_role boolean, reply_to text, correlat
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
   q dbq_store.queue := dbq_store.find_queue('SYSTEM.ADMIN.COMMAND.QUEUE');
-  seqs bigint[] := CASE WHEN q.stop_reason IS NULL THEN dbq_store.claim(q.id, 1, NULL) END;
+  seqs bigint[];
 BEGIN
+  IF q.stop_reason IS NULL THEN
+    seqs := dbq_store.claim(q.id, 1, NULL);
+  END IF;
   RETURN QUERY SELECT m.body, m.sender, m.envelope IS NULL, m.reply_to, m.correlation_id, m.expires_at
                FROM dbq_store.numbered(q.id, seqs) m WHERE m.reply_to IS NOT NULL OR m.envelope <> '';
   IF cardinality(seqs) > 0 THEN

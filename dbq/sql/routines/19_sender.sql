@@ -77,7 +77,7 @@ BEGIN
   s.seqs := seqs;
   PERFORM dbq_store.replace_shipment(s);
   batch := s.pending;
-  headers := (dbq_store.consignment(queue_id, '{}', seqs)).headers;
+  headers := dbq_store.consignment(queue_id, seqs);
 END $$;
 
 -- Ends the doubt: the partner has the first `taken` messages of the batch, and will never take the rest.

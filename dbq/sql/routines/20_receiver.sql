@@ -96,13 +96,14 @@ BEGIN
     g := dbq_store.hold_group(p.destination);
     q := dbq_store.member_for(g, p.key);
     p.destination := q.name;
+    p.group_id := g.id;
   END IF;
 
   IF q.id IS NULL THEN
     SELECT r.code, r.problem INTO code, cause FROM dbq_store.resolve(p.destination) r;
-  ELSIF NOT dbq_store.may(p.sender, false, guard.family, guard.name, 'put') THEN
+  ELSIF dbq_store.may(p.sender, false, guard.family, guard.name, 'put') IS NOT TRUE THEN
     SELECT '42501', format('%s lacks +put on %s', p.sender, dbq_store.describe_object(guard.family, guard.name)) INTO code, cause;
-  ELSIF NOT may_reply THEN
+  ELSIF may_reply IS NOT TRUE THEN
     SELECT '42501', format('%s lacks +put on %s, for the reply-to queue %s', p.sender, dbq_store.describe_object(w.family, w.name), p.reply_to)
     INTO code, cause FROM dbq_store.guard_of(p.reply_to) w;
   ELSIF q.header IS NOT NULL AND p.hops >= 15 THEN
@@ -127,12 +128,16 @@ BEGIN
   waits := code IN ('TP002', 'TP003') AND spent IS DISTINCT FROM p.seq AND spent IS DISTINCT FROM 0;
   IF code IS NULL THEN
     q.header := q.header || jsonb_build_object('hops', p.hops + 1);
-    PERFORM dbq_store.land(q, run, longest);
+    PERFORM dbq_store.land(q, run, longest, g.id);
   -- As on one queue manager, nobody could want a reply to a temporary queue that has gone.
   ELSIF NOT waits AND NOT (code = 'TP001' AND dbq_store.is_temporary_name(p.destination)) THEN
     -- Or a service that reads the DEADQ would answer where the sender may not put.
     p.reply_to := CASE WHEN may_reply THEN p.reply_to END;
-    why_not := CASE WHEN use_dlq THEN dbq_store.set_aside(p, code, cause, channel) ELSE 'the channel has USEDLQ(NO)' END;
+    IF use_dlq THEN
+      why_not := dbq_store.set_aside(p, code, cause, channel);
+    ELSE
+      why_not := 'the channel has USEDLQ(NO)';
+    END IF;
     dead := (why_not IS NULL)::integer;
     cause := concat(cause, ', and ' || why_not);
   END IF;
@@ -160,7 +165,7 @@ BEGIN
   taken := 0;
   dead := 0;
   -- The row of NULLs ends the last run.
-  FOR p IN SELECT * FROM dbq_store.unpack(headers, bodies, envelopes, who, partner) UNION ALL SELECT (NULL::dbq_store.parcel).* LOOP
+  FOR p IN SELECT * FROM dbq_store.unpack(headers, bodies, envelopes, who, partner, NULL) UNION ALL SELECT (NULL::dbq_store.parcel).* LOOP
     IF p.sender IS NOT NULL AND num_nulls(p.seq, p.put_at, p.body) > 0 THEN
       PERFORM dbq_store.fail('TP007', 'the headers of a batch do not fit its bodies');
     END IF;

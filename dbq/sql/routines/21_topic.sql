@@ -5,12 +5,18 @@ SELECT name, attributes, CASE name WHEN 'SYSTEM.BASE.TOPIC' THEN '' WHEN 'SYSTEM
                                    ELSE '/' || (attributes ->> 'TOPICSTR') END AS path
 FROM dbq_store.object WHERE family = 'TOPIC';
 
-CREATE OR REPLACE FUNCTION dbq_store.path_of(topic text) RETURNS text LANGUAGE sql RETURN CASE
-  WHEN coalesce(topic, '') = '' THEN dbq_store.fail('TP020', 'the topic string is empty')::text
-  WHEN octet_length(topic) > 10240 THEN dbq_store.fail('TP020', 'a topic string is longer than 10240 bytes')::text
-  WHEN topic ~ '[\x01-\x1f\x7f]' THEN dbq_store.fail('TP020', 'a topic string holds a control character')::text
-  WHEN cardinality(string_to_array(topic, '/')) > 100 THEN dbq_store.fail('TP020', 'a topic string has more than 100 levels')::text
-  ELSE '/' || topic END;
+CREATE OR REPLACE FUNCTION dbq_store.check_topic_string(topic text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  problem text := CASE
+    WHEN coalesce(topic, '') = '' THEN 'the topic string is empty'
+    WHEN octet_length(topic) > 10240 THEN 'a topic string is longer than 10240 bytes'
+    WHEN topic ~ E'[\\x01-\\x1f\\x7f]' THEN 'a topic string holds a control character'
+    WHEN cardinality(string_to_array(topic, '/')) > 100 THEN 'a topic string has more than 100 levels' END;
+BEGIN
+  IF problem IS NOT NULL THEN
+    PERFORM dbq_store.fail('TP020', problem);
+  END IF;
+END $$;
 
 -- The root's path, and each below it down to this one.
 CREATE OR REPLACE FUNCTION dbq_store.lineage(path text) RETURNS text[] IMMUTABLE LANGUAGE plpgsql AS $$
@@ -30,11 +36,12 @@ RETURN starts_with(path || '/', top || '/');
 -- A wildcard is a whole level.
 CREATE OR REPLACE FUNCTION dbq_store.parse_filter(filter text, OUT stem text, OUT pattern text) LANGUAGE plpgsql AS $$
 DECLARE
-  path text := dbq_store.path_of(filter);
+  path text := '/' || filter;
 BEGIN
+  PERFORM dbq_store.check_topic_string(filter);
   stem := regexp_replace(path, '/[+#](/.*)?$', '');
   SELECT '^' || string_agg(CASE level WHEN '+' THEN '/[^/]*' WHEN '#' THEN '(?:/.*)?'
-                                      ELSE '/' || regexp_replace(level, '([][\\^$.|?*+(){}])', '\\\1', 'g') END, '') || '$'
+                                      ELSE '/' || regexp_replace(level, E'([][\\\\^$.|?*+(){}])', E'\\\\\\1', 'g') END, '') || '$'
   INTO pattern FROM unnest(string_to_array(substr(path, length(stem) + 2), '/')) level;
 END $$;
 
@@ -60,13 +67,15 @@ BEGIN
   RETURN settings || jsonb_build_object('objects', objects);
 END $$;
 
--- A grant on any topic object above counts. A NULL user is the administrator.
-CREATE OR REPLACE FUNCTION dbq_store.demand_topic(who text, is_role boolean, settings jsonb, wanted text) RETURNS boolean
+-- A grant on any topic object above counts.
+CREATE OR REPLACE FUNCTION dbq_store.demand_topic(who text, is_role boolean, path text, wanted text) RETURNS void
 LANGUAGE plpgsql AS $$
+DECLARE
+  objects jsonb := dbq_store.topic_settings(path) -> 'objects';
 BEGIN
-  RETURN who IS NULL
-    OR EXISTS (SELECT FROM jsonb_array_elements_text(settings -> 'objects') name WHERE dbq_store.may(who, is_role, 'TOPIC', name, wanted))
-    OR dbq_store.demand(who, is_role, 'TOPIC', settings #>> '{objects,0}', wanted);
+  IF NOT EXISTS (SELECT FROM jsonb_array_elements_text(objects) name WHERE dbq_store.may(who, is_role, 'TOPIC', name, wanted)) THEN
+    PERFORM dbq_store.demand(who, is_role, 'TOPIC', objects ->> 0, wanted);
+  END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.subscriptions_to(path text) RETURNS SETOF dbq_store.subscription STABLE LANGUAGE plpgsql
@@ -80,7 +89,7 @@ END $$;
 -- After a change to a topic object.
 CREATE OR REPLACE FUNCTION dbq_store.check_topics(changed text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  PERFORM dbq_store.path_of(attributes ->> 'TOPICSTR') FROM dbq_store.topic WHERE name = changed AND path <> '';
+  PERFORM dbq_store.check_topic_string(attributes ->> 'TOPICSTR') FROM dbq_store.topic WHERE name = changed AND path <> '';
   PERFORM dbq_store.fail('TP007', format('topic %s has that topic string already', other.name))
   FROM dbq_store.topic own, LATERAL (SELECT name FROM dbq_store.topic WHERE path = own.path AND name <> changed OFFSET 0) other
   WHERE own.name = changed;

@@ -1,12 +1,23 @@
 -- Publishing: a put on the queue of each subscription that fits, in the publisher's transaction.
 
--- Raises unless the user may publish there now. Returns the topic's settings.
-CREATE OR REPLACE FUNCTION dbq_store.open_topic(who text, is_role boolean, topic text, by_multicast boolean) RETURNS jsonb
+CREATE OR REPLACE FUNCTION dbq_store.demand_publisher(who text, is_role boolean, topic text, reply_to text) RETURNS void
 LANGUAGE plpgsql AS $$
-DECLARE
-  settings jsonb := dbq_store.topic_settings(dbq_store.path_of(topic));
 BEGIN
-  IF dbq_store.demand_topic(who, is_role, settings, 'pub') AND settings ->> 'PUB' = 'DISABLED' THEN
+  PERFORM dbq_store.check_topic_string(topic);
+  PERFORM dbq_store.demand_topic(who, is_role, '/' || topic, 'pub');
+  IF reply_to IS NOT NULL THEN
+    PERFORM dbq_store.demand_reply(who, is_role, reply_to);
+  END IF;
+END $$;
+
+-- Returns the topic's settings, or raises if it takes no such publications now.
+CREATE OR REPLACE FUNCTION dbq_store.open_topic(topic text, by_multicast boolean) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+  settings jsonb;
+BEGIN
+  PERFORM dbq_store.check_topic_string(topic);
+  settings := dbq_store.topic_settings('/' || topic);
+  IF settings ->> 'PUB' = 'DISABLED' THEN
     PERFORM dbq_store.fail('TP003', format('topic %L has PUB(DISABLED)', left(topic, 100)));
   ELSIF settings ->> 'MCAST' = 'ONLY' AND NOT by_multicast THEN
     PERFORM dbq_store.fail('TP019', format('topic %L has MCAST(ONLY), and this publisher does not multicast', left(topic, 100)),
@@ -40,7 +51,10 @@ BEGIN
   END IF;
 
   FOREACH p IN ARRAY parcels LOOP
-    q := CASE WHEN g.id IS NULL THEN q ELSE dbq_store.member_for(g, p.key) END;
+    IF g.id IS NOT NULL THEN
+      q := dbq_store.member_for(g, p.key);
+      p.group_id := g.id;
+    END IF;
     code := dbq_store.obstacle(q, 1, octet_length(p.body));
     cause := CASE WHEN q.id IS NULL THEN (dbq_store.resolve(s.destination)).problem
                   ELSE dbq_store.describe_obstacle(code, q, octet_length(p.body)) END;
@@ -55,7 +69,11 @@ BEGIN
     whole := false;
     cause := format('subscription %s: %s', s.name, cause);
     p.destination := CASE WHEN g.id IS NULL THEN s.destination ELSE q.name END;
-    why_not := CASE WHEN use_dlq THEN dbq_store.set_aside(p, code, cause, s.name) ELSE 'the topic has USEDLQ(NO)' END;
+    IF use_dlq THEN
+      why_not := dbq_store.set_aside(p, code, cause, s.name);
+    ELSE
+      why_not := 'the topic has USEDLQ(NO)';
+    END IF;
     IF why_not IS NOT NULL AND s.temporary_id IS NULL THEN
       PERFORM dbq_store.fail(code, format('the publication failed (2502) for %s, and %s', cause, why_not),
                              'No subscription has it. DISPLAY SBSTATUS(*) shows each one''s queue.');
@@ -67,31 +85,34 @@ END $$;
 -- The arrays run parallel to the bodies. `was_multicast` marks the copies that a publisher sends for queues.
 -- `reached` counts the subscriptions whose queues took them all.
 CREATE OR REPLACE FUNCTION dbq_store.publish_batch(
-  who text, is_role boolean, topic text, bodies bytea[], keys text[], dedups text[], correlation_ids text[], expiry interval,
+  channel_user text, topic text, bodies bytea[], keys text[], dedups text[], correlation_ids text[], expiry interval,
   reply_to text, envelopes bytea[] DEFAULT NULL, was_multicast boolean DEFAULT false, OUT accepted integer, OUT reached integer)
 LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-  settings jsonb := dbq_store.open_topic(who, is_role, topic, was_multicast);
-  channel_user text := CASE WHEN NOT is_role THEN who END;
+  settings jsonb := dbq_store.open_topic(topic, was_multicast);
   now timestamptz := clock_timestamp();
   fresh int8multirange := '{(,)}';
   parcels dbq_store.parcel[];
   longest integer;
+  null_body boolean;
+  longest_id integer;
   bridged boolean := NOT was_multicast;
   s dbq_store.subscription;
 BEGIN
-  PERFORM dbq_store.demand_reply(who, is_role, reply_to) WHERE who IS NOT NULL AND reply_to IS NOT NULL;
-  SELECT max(octet_length(body)), dbq_store.check_options(
-    bool_or(body IS NULL), max(octet_length(key)), max(greatest(octet_length(dedup), octet_length(own_id))), NULL, reply_to, NULL, expiry)
-  INTO longest FROM unnest(bodies, keys, dedups, correlation_ids) each(body, key, dedup, own_id);
+  SELECT max(octet_length(body)), bool_or(body IS NULL), max(greatest(octet_length(key), octet_length(dedup), octet_length(own_id)))
+  INTO longest, null_body, longest_id FROM unnest(bodies, keys, dedups, correlation_ids) each(body, key, dedup, own_id);
+  PERFORM dbq_store.check_options(null_body, longest_id, reply_to, NULL, expiry);
+  IF getdatabaseencoding() <> 'UTF8' THEN
+    PERFORM dbq_store.check_readable(ARRAY[topic] || keys || dedups || correlation_ids);
+  END IF;
   IF longest > dbq_store.longest_body() THEN
     PERFORM dbq_store.fail('TP004', format('a message of %s bytes is too long: the limit is %s', longest, dbq_store.longest_body()));
   ELSIF cardinality(array_remove(dedups, NULL)) > 0 THEN
-    fresh := dbq_store.claim_ids(0, concat(channel_user, ' on ', md5(topic)), dedups, now, '7 days');
+    fresh := dbq_store.claim_for_topic(topic, channel_user, dedups);
   END IF;
   parcels := ARRAY(
     SELECT ROW(NULL, now, now + expiry, NULL, coalesce(channel_user, session_user::text), NULL, key, dedup, own_id, reply_to,
-               NULL, 0, body, envelope, topic)::dbq_store.parcel
+               NULL, 0, body, envelope, topic, NULL, NULL)::dbq_store.parcel
     FROM unnest(bodies, keys, dedups, correlation_ids, envelopes) WITH ORDINALITY each(body, key, dedup, own_id, envelope, place)
     WHERE fresh @> place);
   accepted := cardinality(parcels);
@@ -110,11 +131,16 @@ CREATE OR REPLACE FUNCTION dbq.publish_as(
   correlation_id text)
 RETURNS integer LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  sound boolean := dbq_store.is_body_type(pg_typeof(body));
   outcome record;
 BEGIN
-  outcome := dbq_store.publish_batch(CASE WHEN NOT dbq_store.is_owner(caller) THEN caller::text COLLATE "default" END, true, topic,
-                                     ARRAY[dbq_store.bytes(body)], ARRAY[key], ARRAY[dedup], ARRAY[correlation_id], expiry, reply_to);
+  IF NOT dbq_store.is_owner(caller) THEN
+    PERFORM dbq_store.demand_publisher(caller::text COLLATE "default", true, topic, reply_to);
+  END IF;
+  IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
+    PERFORM dbq_store.check_body_type(pg_typeof(body));
+  END IF;
+  outcome := dbq_store.publish_batch(NULL, topic, ARRAY[dbq_store.bytes(body)], ARRAY[key], ARRAY[dedup], ARRAY[correlation_id],
+                                     expiry, reply_to);
   RETURN CASE WHEN outcome.accepted > 0 THEN outcome.reached END;
 END $$;
 
@@ -128,7 +154,10 @@ $$;
 CREATE OR REPLACE FUNCTION dbq_store.publish_sent(
   who text, address text, bodies bytea[], envelopes bytea[], keys text[], dedups text[], correlation_ids text[],
   expiry interval, reply_to text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  topic text := substr(address, strpos(address, '://') + 3);
 BEGIN
-  PERFORM dbq_store.publish_batch(who, false, substr(address, strpos(address, '://') + 3), bodies, keys, array_replace(dedups, '', NULL),
+  PERFORM dbq_store.demand_publisher(who, false, topic, reply_to);
+  PERFORM dbq_store.publish_batch(who, topic, bodies, keys, array_replace(dedups, '', NULL),
                                   array_replace(correlation_ids, '', NULL), expiry, reply_to, envelopes, starts_with(address, 'multicast:'));
 END $$;

@@ -1,12 +1,12 @@
 -- Making and ending subscriptions, and what a multicast client is told.
 
--- Raises unless the user may make such a subscription now. Returns the settings of its stem.
-CREATE OR REPLACE FUNCTION dbq_store.check_subscription(who text, filter text, durable boolean, multicast boolean) RETURNS jsonb
+-- Returns the settings of the filter's stem, or raises if it takes no such subscriptions now.
+CREATE OR REPLACE FUNCTION dbq_store.open_filter(filter text, durable boolean, multicast boolean) RETURNS jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
   settings jsonb := dbq_store.topic_settings((dbq_store.parse_filter(filter)).stem);
 BEGIN
-  IF dbq_store.demand_topic(who, false, settings, 'sub') AND settings ->> 'SUB' = 'DISABLED' THEN
+  IF settings ->> 'SUB' = 'DISABLED' THEN
     PERFORM dbq_store.fail('TP017', format('topic %L has SUB(DISABLED)', left(filter, 100)));
   ELSIF settings ->> 'MCAST' = 'ONLY' AND NOT multicast THEN
     PERFORM dbq_store.fail('TP019', format('topic %L has MCAST(ONLY), and this subscription would need a queue', left(filter, 100)),
@@ -57,13 +57,15 @@ BEGIN
   s.managed := a ->> 'DESTCLAS' IS NOT DISTINCT FROM 'MANAGED';
   s.destination := CASE WHEN s.managed THEN before.destination ELSE concat_ws('@', a ->> 'DEST', a ->> 'DESTQMGR') END;
   IF before.name IS NULL THEN
-    settings := dbq_store.check_subscription(NULL, s.filter, true, false);
+    settings := dbq_store.open_filter(s.filter, true, false);
   ELSIF (before.filter, before.managed) <> (s.filter, s.managed) OR before.temporary_id IS NOT NULL THEN
     PERFORM dbq_store.fail('TP021', format('subscription %s is to %L, and its topic and DESTCLAS cannot change', given, left(before.filter, 100)),
                            'Delete it first.');
   END IF;
   IF s.managed THEN
-    s.destination := coalesce(s.destination, dbq_store.make_managed_queue(settings ->> 'MDURMDL', a ->> 'SUBUSER', NULL));
+    IF s.destination IS NULL THEN
+      s.destination := dbq_store.make_managed_queue(settings ->> 'MDURMDL', a ->> 'SUBUSER', NULL);
+    END IF;
   -- A channel that has yet to connect may know the way, as when a dump is restored.
   ELSIF (dbq_store.base_queue(s.destination)).id IS NULL AND EXISTS (
           SELECT FROM dbq_store.sender_state c JOIN dbq_store.sending_channel o ON o.name = c.channel
@@ -88,7 +90,9 @@ BEGIN
   DELETE FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL
   RETURNING CASE WHEN managed THEN destination END, coalesce(subscriber, session_user::text) INTO its_queue, maker;
   IF EXISTS (SELECT FROM dbq_store.queue WHERE name = its_queue AND NOT retired) THEN
-    purged := CASE WHEN purge THEN dbq_store.clear_queue(its_queue) ELSE 0 END;
+    IF purge THEN
+      purged := dbq_store.clear_queue(its_queue);
+    END IF;
     PERFORM dbq_store.delete_queue(its_queue);
     UPDATE dbq_store.queue SET creator = maker WHERE name = its_queue;
   END IF;
@@ -96,19 +100,22 @@ BEGIN
   RETURN purged;
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.demand_subscriber(who text, filter text, given text) RETURNS boolean LANGUAGE sql AS $$
-  SELECT dbq_store.demand_topic(who, false, settings, 'sub')
-     AND (NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND subscriber IS DISTINCT FROM who)
-          OR dbq_store.demand_topic(who, false, settings, 'resume'))
-  FROM dbq_store.topic_settings((dbq_store.parse_filter(filter)).stem) settings
-$$;
+CREATE OR REPLACE FUNCTION dbq_store.demand_subscriber(who text, filter text, given text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  stem text := (dbq_store.parse_filter(filter)).stem;
+BEGIN
+  PERFORM dbq_store.demand_topic(who, false, stem, 'sub');
+  IF EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND subscriber IS DISTINCT FROM who) THEN
+    PERFORM dbq_store.demand_topic(who, false, stem, 'resume');
+  END IF;
+END $$;
 
--- Makes or resumes a subscriber's durable subscription, and returns its queue.
+-- Makes or resumes a durable subscription, and returns its queue. `who` is the channel's user, if there is one.
 CREATE OR REPLACE FUNCTION dbq_store.subscribe_durably(who text, filter text, given text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   s dbq_store.subscription;
 BEGIN
-  PERFORM dbq_store.demand_subscriber(who, filter, NULL);
+  PERFORM dbq_store.check_topic_string(filter);
   IF given !~ '^[^[:cntrl:]]*[^[:cntrl:]* ]$' OR octet_length(given) > 256 THEN
     PERFORM dbq_store.fail('TP007', 'a subscription''s name has 1 to 256 bytes, no control character, and no star or blank at its end');
   -- MQSC could not spell it, so a dump would change it.
@@ -130,21 +137,30 @@ BEGIN
   ELSIF NOT s.managed THEN
     PERFORM dbq_store.fail('TP021', format('subscription %s has DEST(%s); receive from that queue', given, s.destination));
   END IF;
-  PERFORM dbq_store.demand_subscriber(who, filter, given);
   RETURN (SELECT destination FROM dbq_store.subscription WHERE name = given);
 END $$;
 
--- Only the user who made it may end it this way.
+-- `who` is for the audit log.
 CREATE OR REPLACE FUNCTION dbq_store.unsubscribe(who text, given text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  purged bigint;
 BEGIN
   PERFORM FROM dbq_store.manager FOR UPDATE;
   IF NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL) THEN
     PERFORM dbq_store.fail('TP001', format('there is no durable subscription %s', given));
-  ELSIF who IS NOT NULL AND NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND subscriber = who) THEN
+  END IF;
+  purged := dbq_store.delete_subscription(given, true);
+  PERFORM dbq_store.objects_changed(who, NULL, format('unsubscribe %s, discarding %s', given, purged), NULL);
+END $$;
+
+-- A channel's user may end only a subscription that it made.
+CREATE OR REPLACE FUNCTION dbq_store.unsubscribe_user(who text, given text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM FROM dbq_store.manager FOR UPDATE;
+  IF EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL AND (subscriber = who) IS NOT TRUE) THEN
     PERFORM dbq_store.fail('42501', format('%s did not make subscription %s, so it stays', who, given));
   END IF;
-  PERFORM dbq_store.objects_changed(coalesce(who, session_user::text), NULL, format(
-    'unsubscribe %s, discarding %s', given, dbq_store.delete_subscription(given, true)), NULL);
+  PERFORM dbq_store.unsubscribe(who, given);
 END $$;
 
 -- Multicast publishers send copies only while a queue needs them, so they must hear of one that comes or goes.
@@ -158,7 +174,7 @@ $$;
 CREATE OR REPLACE FUNCTION dbq_store.subscribe(who text, filter text, gateway integer, multicast boolean) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-  settings jsonb := dbq_store.check_subscription(who, filter, false, multicast);
+  settings jsonb := dbq_store.open_filter(filter, false, multicast);
   made text;
   s dbq_store.subscription;
 BEGIN
@@ -173,13 +189,35 @@ BEGIN
   RETURN made;
 END $$;
 
+-- Either kind, for a channel's user. It is durable if it has a name.
+CREATE OR REPLACE FUNCTION dbq_store.subscribe_user(who text, filter text, given text, gateway integer, multicast boolean)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  its_queue text;
+BEGIN
+  PERFORM dbq_store.demand_subscriber(who, filter, NULL);
+  IF given IS NULL THEN
+    RETURN dbq_store.subscribe(who, filter, gateway, multicast);
+  END IF;
+  its_queue := dbq_store.subscribe_durably(who, filter, given);
+  -- Only now is it certain whose it is.
+  PERFORM dbq_store.demand_subscriber(who, filter, given);
+  RETURN its_queue;
+END $$;
+
 -- For a client that could multicast. `comminfo` is NULL if it is not to. `queued` asks a publisher for copies.
 CREATE OR REPLACE FUNCTION dbq_store.multicast_terms(who text, topic text, publishes boolean, OUT comminfo text, OUT queued boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
-  settings jsonb := CASE WHEN publishes THEN dbq_store.open_topic(who, false, topic, true)
-                         ELSE dbq_store.check_subscription(who, topic, false, true) END;
+  settings jsonb;
 BEGIN
+  IF publishes THEN
+    PERFORM dbq_store.demand_publisher(who, false, topic, NULL);
+    settings := dbq_store.open_topic(topic, true);
+  ELSE
+    PERFORM dbq_store.demand_subscriber(who, topic, NULL);
+    settings := dbq_store.open_filter(topic, false, true);
+  END IF;
   IF settings ->> 'MCAST' = 'DISABLED' THEN
     RETURN;
   ELSIF length(topic) > 255 THEN

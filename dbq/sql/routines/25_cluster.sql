@@ -20,7 +20,7 @@ STABLE LANGUAGE sql AS $$
                   WHERE (o.family, o.name) = ('CHANNEL', channel) INTERSECT SELECT json_array_elements_text(wanted))
   SELECT now, EXISTS (SELECT FROM shared), CASE WHEN now <> known THEN (
     SELECT coalesce(json_agg(a ORDER BY name, cluster), '[]') FROM dbq_store.advertised_queue a WHERE cluster IN (TABLE shared)) END
-  FROM dbq_store.manager m, concat_ws(' ', m.revision, m.object_revision, md5(wanted::text)) now
+  FROM dbq_store.manager m, concat_ws(' ', m.revision, m.object_revision, encode(sha256(convert_to(wanted::text, 'UTF8')), 'hex')) now
 $$;
 
 -- Replaces what a cluster sender's partner had advertised.

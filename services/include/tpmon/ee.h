@@ -40,7 +40,7 @@ typedef struct {
 enum {
   EE_OK = 0,
   EE_ERR_ARGUMENT = -1,      /* (R) from a put or a statement. */
-  EE_ERR_CONTEXT = -2,       /* Not called from a service's thread. */
+  EE_ERR_CONTEXT = -2,       /* Not called from a service's thread, or called from a child that it forked. */
   EE_ERR_ROLLBACK_ONLY = -3, /* (R) Something earlier failed, or asked for a rollback. */
   EE_ERR_SQL = -4,           /* (R) */
   EE_ERR_CONTENTION = -5,    /* (R) Deadlock or serialization failure; the message will run again. */

@@ -1,7 +1,7 @@
       *> CALL 'CBLEESQL' USING EESQL statement value...   (EXEC)
       *> CALL 'CBLEESQL' USING EESQL column...            (FETCH)
-      *> Up to 16 values or columns, each as text: PIC X, unsigned
-      *> PIC 9, or an edited number such as PIC -(15)9.99.
+      *> A value or a column is text, or a number of any usage.
+      *> A number that is not valid or does not fit marks the rollback.
        01  EESQL.
            05  EESQL-REQUEST       PIC X(8).
                88  EESQL-EXEC          VALUE 'EXEC    '.

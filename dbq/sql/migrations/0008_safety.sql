@@ -1,0 +1,115 @@
+-- Format version 8: roles' own authority, what a restore must not confuse, and each message's group and attempts.
+
+-- The functions and views that the routines' files made.
+ALTER TABLE dbq_store.manager ADD COLUMN functions text[] NOT NULL DEFAULT '{}', ADD COLUMN views text[] NOT NULL DEFAULT '{}';
+
+-- Whether it also counts for the database role of that name.
+ALTER TABLE dbq_store.authority ADD COLUMN for_role boolean NOT NULL DEFAULT false;
+ALTER TABLE dbq_store.account ADD COLUMN for_role boolean NOT NULL DEFAULT false;
+UPDATE dbq_store.authority SET for_role = true WHERE entity IN (SELECT rolname FROM pg_roles);
+UPDATE dbq_store.account SET for_role = true WHERE name IN (SELECT rolname FROM pg_roles);
+
+-- `group_id` is set if the message was put to a group, so that its key decides where it returns to. `other_attempts` are
+-- the failed runs that `rollbacks` does not count, or no longer does.
+ALTER TABLE dbq_store.message ADD COLUMN group_id integer, ADD COLUMN other_attempts integer;
+ALTER TABLE dbq_store.delayed ADD COLUMN group_id integer;
+ALTER TABLE dbq_store.dead_letter ADD COLUMN group_id integer, ADD COLUMN other_attempts integer;
+UPDATE dbq_store.dead_letter SET other_attempts = 1 WHERE reason = 'rejected';
+ALTER TYPE dbq_store.parcel ADD ATTRIBUTE group_id integer, ADD ATTRIBUTE claim jsonb;
+CREATE INDEX ON dbq_store.delayed (queue_id, correlation_id, due_at) WHERE correlation_id IS NOT NULL;
+
+-- A role's ids are shared with the other roles, through `sender`, and with the channel user of its name, through this.
+-- `sent_away` marks an id of a group with queues in several databases, whose message was for another.
+ALTER TABLE dbq_store.dedup ADD COLUMN role_sender text COLLATE "C", ADD COLUMN sent_away boolean;
+CREATE UNIQUE INDEX dedup_of_user ON dbq_store.dedup (scope, dedup, coalesce(role_sender, sender));
+
+-- A publication of all tables refuses a delete from a table that has neither.
+ALTER TABLE dbq_store.removal REPLICA IDENTITY FULL;
+ALTER TABLE dbq_store.job_departure REPLICA IDENTITY FULL;
+ALTER TABLE dbq_store.dead_queue REPLICA IDENTITY FULL;
+ALTER TABLE dbq_store.history ADD PRIMARY KEY (id, at, outcome);
+DROP INDEX dbq_store.history_id_idx;
+
+-- For a forwarder's receipt: the ids that go with `seqs`, the batch that the source last knew to have arrived, and the
+-- source's time at the newest batch.
+ALTER TABLE dbq_store.receipt ADD COLUMN ids bigint[], ADD COLUMN known uuid, ADD COLUMN sent_at timestamptz;
+-- The source's side of that. Each change is a new row with the next number.
+CREATE TABLE dbq_store.forwarding (
+  queue_id integer,
+  number bigint,
+  batch uuid,
+  messages bigint NOT NULL,
+  doubt json,  -- A receipt that does not fit these, and waits for an operator's decision.
+  PRIMARY KEY (queue_id, number)
+);
+
+-- Where the counters, and where the queues' sequences, were last found not to be behind the tables.
+CREATE SEQUENCE dbq_store.counters_place MINVALUE -9223372036854775808;
+CREATE SEQUENCE dbq_store.queues_place MINVALUE -9223372036854775808;
+-- It is only ever locked, which unlike an advisory lock no other role can do.
+CREATE TABLE dbq_store.repair (unused boolean PRIMARY KEY);
+ALTER TABLE dbq_store.manager ADD COLUMN made_at timestamptz NOT NULL DEFAULT now();
+UPDATE dbq_store.manager SET made_at = least(made_at, (SELECT min(at) FROM dbq_store.audit));
+
+-- Each set of files that has been applied under a name. The newest is in force.
+CREATE TABLE dbq_store.deployment (
+  reader text,
+  digest text,
+  place text NOT NULL,               -- The host and path of the definitions.
+  written_at timestamptz NOT NULL,   -- When the newest of the files was changed.
+  applied_at timestamptz NOT NULL,
+  PRIMARY KEY (reader, digest)
+);
+
+ALTER TABLE dbq_store.monitor
+  ADD COLUMN starved jsonb NOT NULL DEFAULT '{}',  -- By queue id, what each that has waited long to be served waits for.
+  DROP CONSTRAINT monitor_end_request_check, ADD CHECK (end_request IN ('when_empty', 'normal', 'no_drain'));
+
+-- An integer or a uuid that stands for its text. The domain ranks the functions that take one below those that take text.
+CREATE TYPE dbq.identifier AS (text text);
+CREATE DOMAIN dbq.target AS text;
+
+-- Text that has no UTF-8 form is now refused, since tpmon's programs cannot read it. What is stored becomes \x and hex.
+CREATE FUNCTION dbq_store.readable(given text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM convert_to(given, 'UTF8');
+  RETURN given;
+EXCEPTION WHEN untranslatable_character OR character_not_in_repertoire THEN
+  RETURN E'\\x' || encode(convert_to(given, getdatabaseencoding()), 'hex');
+END $$;
+DO $$
+DECLARE
+  place record;
+BEGIN
+  FOR place IN SELECT * FROM unnest('{message,delayed,dead_letter,history}'::text[]) relation,
+                             unnest('{key,dedup,correlation_id}'::text[]) field
+               WHERE getdatabaseencoding() <> 'UTF8' AND (relation, field) <> ('history', 'correlation_id') LOOP
+    EXECUTE format('UPDATE dbq_store.%1$I SET %2$I = dbq_store.readable(%2$I) WHERE %2$I <> dbq_store.readable(%2$I)',
+                   place.relation, place.field);
+  END LOOP;
+END $$;
+DROP FUNCTION dbq_store.readable;
+
+-- Format 7 did not say how a message was put. One on its key's own queue, or on a queue that its group has lost, is
+-- taken to have come through the group.
+DO $$
+DECLARE
+  place record;
+BEGIN
+  FOR place IN SELECT * FROM (VALUES ('message', 'm.queue_id = q.id'), ('delayed', 'm.queue_id = q.id'),
+                                     ('dead_letter', 'm.queue = q.name')) places(relation, is_on) LOOP
+    EXECUTE format($sql$
+      UPDATE dbq_store.%I m SET group_id = g.id FROM dbq_store.queue q JOIN dbq_store.queue_group g ON g.name = q.group_name
+      WHERE %s AND m.key IS NOT NULL AND (q.id <> ALL (g.members) OR q.id = g.members[
+        1 + ('x' || encode(substr(sha256(convert_to(m.key, 'UTF8')), 1, 4), 'hex'))::bit(32)::bigint
+            %% nullif(cardinality(g.members), 0)])$sql$, place.relation, place.is_on);
+  END LOOP;
+END $$;
+
+-- These change their results or their arguments' names. Only other private functions depend on them.
+DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_type, dbq_store.fail_unknown,
+  dbq_store.check_snapshot, dbq_store.become_writer, dbq_store.admit, dbq_store.fail_missing, dbq_store.fail_dispatched,
+  dbq_store.check_gettable, dbq_store.record, dbq_store.tell_gateways, dbq_store.objects_changed, dbq_store.demand,
+  dbq_store.demand_reply, dbq_store.demand_put, dbq_store.demand_subscriber, dbq_store.service_functions,
+  dbq_store.share_out, dbq_store.put_batch, dbq_store.put_one, dbq_store.consignment,
+  dbq_store.replay CASCADE;

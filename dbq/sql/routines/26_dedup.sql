@@ -1,0 +1,117 @@
+-- Dedup ids. Database roles share their ids, and each channel user has its own, which it shares with the role of its name.
+
+-- The role that the session acts as, whichever function's owner it is running as.
+CREATE OR REPLACE FUNCTION dbq_store.acting_role() RETURNS text STABLE LANGUAGE sql
+RETURN coalesce(nullif(current_setting('role'), 'none'), session_user::text COLLATE "default");
+
+-- Returns the ids that nobody had. They are claimed in sorted order, so that two batches that share some cannot deadlock.
+CREATE OR REPLACE FUNCTION dbq_store.insert_ids(scope integer, sender text, role_sender text, dedups text[], kept interval)
+RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+  inserted text[];
+BEGIN
+  WITH claimed AS (
+    INSERT INTO dbq_store.dedup AS d (scope, dedup, expires_at, sender, role_sender)
+    SELECT $1, id, clock_timestamp() + kept, $2, $3
+    FROM (SELECT DISTINCT id COLLATE "C" FROM unnest(dedups) id WHERE id IS NOT NULL ORDER BY 1) ids
+    ON CONFLICT DO NOTHING RETURNING d.dedup)
+  SELECT array_agg(dedup) INTO inserted FROM claimed;
+  RETURN coalesce(inserted, '{}');
+END $$;
+
+-- The places of the messages that are not duplicates: those with no id, and the first with each new one. `suffix` narrows
+-- the scope. The role counts only if there is no channel user.
+CREATE OR REPLACE FUNCTION dbq_store.claim_ids(
+  its_scope integer, suffix text, channel_user text, role text, dedups text[], kept interval)
+RETURNS int8multirange LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  shared text := concat(channel_user, suffix);
+  own text := CASE WHEN channel_user IS NULL THEN concat(role, suffix) END;
+  now timestamptz := clock_timestamp();
+  claimed text[];
+  taken tid[];
+  places bigint[];
+BEGIN
+  claimed := dbq_store.insert_ids(its_scope, shared, own, dedups, kept);
+  IF cardinality(claimed) = cardinality(array_remove(dedups, NULL)) THEN
+    RETURN '{(,)}';
+  END IF;
+  taken := ARRAY(
+    SELECT old.ctid FROM unnest(dedups) id, LATERAL (
+      SELECT d.ctid FROM dbq_store.dedup d WHERE (d.scope, d.dedup, d.sender) = (its_scope, id, shared)
+      UNION ALL
+      SELECT d.ctid FROM dbq_store.dedup d
+      WHERE (d.scope, d.dedup, coalesce(d.role_sender, d.sender)) = (its_scope, id, coalesce(own, shared)) OFFSET 0) old);
+  -- An id may have outlived its window and not been forgotten yet.
+  DELETE FROM dbq_store.dedup WHERE ctid = ANY (taken) AND expires_at <= now;
+  -- The first put may be visible before a standby has it. This writes to the log, so that the commit waits for the standby.
+  PERFORM FROM dbq_store.dedup WHERE ctid = ANY (taken) LIMIT 1 FOR KEY SHARE;
+  claimed := claimed || dbq_store.insert_ids(its_scope, shared, own, dedups, kept);
+  WITH given AS (SELECT * FROM unnest(dedups) WITH ORDINALITY each(dedup, place)),
+  -- Grouped rather than joined: the planner cannot know these sizes, and a nested loop would be quadratic.
+  fresh AS (
+    SELECT min(place) AS place FROM (SELECT dedup COLLATE "C", place FROM given WHERE dedup IS NOT NULL
+                                     UNION ALL SELECT unnest(claimed), NULL) both_sides
+    GROUP BY dedup HAVING bool_or(place IS NULL)
+    UNION ALL SELECT place FROM given WHERE dedup IS NULL)
+  SELECT array_agg(place) INTO places FROM fresh;
+  RETURN dbq_store.to_ranges(places);
+END $$;
+
+-- For a put to a queue, or through a group. Remote queues share transmission queues, so there an id holds for its destination.
+CREATE OR REPLACE FUNCTION dbq_store.claim_for_queue(
+  q dbq_store.queue, g dbq_store.queue_group, channel_user text, role text, dedups text[]) RETURNS int8multirange
+LANGUAGE plpgsql AS $$
+BEGIN
+  IF q.id IS NULL THEN
+    SELECT * INTO q FROM dbq_store.queue WHERE id = g.members[1];
+  END IF;
+  RETURN dbq_store.claim_ids(CASE WHEN q.transmits THEN 0 ELSE coalesce(-g.id, q.id) END, ' to ' || (q.header ->> 'to'),
+                             channel_user, role, dedups, q.dedup_window);
+END $$;
+
+-- Such an id must not stop a message that arrives: were two to cross, each would stop the other.
+CREATE OR REPLACE FUNCTION dbq_store.note_sent_away(group_id integer, channel_user text, dedups text[]) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+  UPDATE dbq_store.dedup SET sent_away = true WHERE scope = -group_id AND dedup = ANY (dedups) AND sender = coalesce(channel_user, '');
+END $$;
+
+-- At a queue's home: whether a forwarded message is the first with its id. The window counts from its put, however long it
+-- has been on its way.
+CREATE OR REPLACE FUNCTION dbq_store.claim_on_arrival(q dbq_store.queue, p dbq_store.parcel) RETURNS boolean
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  its_scope integer := coalesce(-p.group_id, q.id);
+  shared text := coalesce(p.claim ->> 'user', '');
+  own text := CASE WHEN p.claim ->> 'user' IS NULL THEN p.claim ->> 'role' END;
+  until timestamptz := p.put_at + q.dedup_window;
+  taken tid[];
+BEGIN
+  INSERT INTO dbq_store.dedup (scope, dedup, expires_at, sender, role_sender) VALUES (its_scope, p.dedup, until, shared, own)
+  ON CONFLICT DO NOTHING;
+  IF FOUND THEN
+    RETURN true;
+  END IF;
+  taken := ARRAY(SELECT ctid FROM dbq_store.dedup WHERE (scope, dedup) = (its_scope, p.dedup)
+                   AND (sender = shared OR coalesce(role_sender, sender) = coalesce(own, shared)) FOR UPDATE);
+  IF EXISTS (SELECT FROM dbq_store.dedup WHERE ctid = ANY (taken) AND sent_away IS NULL
+               AND expires_at > p.put_at AND expires_at < until + q.dedup_window) THEN
+    RETURN false;
+  END IF;
+  UPDATE dbq_store.dedup SET expires_at = greatest(expires_at, until), sent_away = NULL WHERE ctid = ANY (taken);
+  RETURN true;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.claim_for_topic(topic text, channel_user text, dedups text[]) RETURNS int8multirange
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  suffix text := ' on ' || encode(sha256(convert_to(topic, 'UTF8')), 'hex');
+BEGIN
+  -- Format 7 kept a topic's MD5, which no migration can turn back. A server in FIPS mode has no MD5, and none of these.
+  IF EXISTS (SELECT FROM dbq_store.dedup WHERE scope = 0 AND dedup = ANY (dedups) AND sender ~ ' on [0-9a-f]{32}$') THEN
+    UPDATE dbq_store.dedup SET sender = concat(channel_user, suffix)
+    WHERE scope = 0 AND dedup = ANY (dedups) AND sender = concat(channel_user, ' on ', md5(topic));
+  END IF;
+  RETURN dbq_store.claim_ids(0, suffix, channel_user, dbq_store.acting_role(), dedups, '7 days');
+END $$;

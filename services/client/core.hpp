@@ -1,0 +1,34 @@
+#pragma once
+
+// What a tpmon::Client is made of. The commands use it directly, for the calls that programs are not offered.
+// It throws Refused and Error.
+
+#include "services/client/publisher.hpp"
+#include "services/client/tap.hpp"
+
+namespace tpmon::client {
+
+class Core {
+ public:
+  Core(const std::string& url, const Options& options);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  // Flushes, and ignores a failure.
+  ~Core();
+
+  void put(const std::string& queue, std::span<const Message> messages, const Committing& committing = {});
+  // Returns whether they were multicast.
+  bool publish(const std::string& topic, std::span<const Message> messages, bool all_or_none,
+               const Committing& committing = {});
+  void flush() { publisher_.flush(); }
+
+  [[nodiscard]] std::shared_ptr<Tap> receive(const std::string& queue) const;
+  [[nodiscard]] std::shared_ptr<Tap> subscribe(const std::string& filter, const std::string& durable_name) const;
+
+ private:
+  const Options options_;
+  const std::shared_ptr<Line> line_;
+  Publisher publisher_{*line_, options_.multicast};
+};
+
+}  // namespace tpmon::client
