@@ -37,8 +37,9 @@ void forward(Reader& reader, std::span<const Message> messages, Connection& targ
   const Result received = target.query("SELECT * FROM dbq_store.receive($1, $2, $3, $4, $5)",
                                        {identity, source.name, prepared.text(0, 0), bodies, envelopes});
   transaction.commit();
-  reader.pipeline().queue("SELECT dbq_store.note_forwarded($1, $2, $3)",
-                          {source.id, received.text(0, 0), received.text(0, 1)}, {Phase::removal});
+  reader.pipeline().queue("SELECT dbq_store.note_forwarded($1, $2, $3, $4)",
+                          {source.id, seqs_of(messages), received.text(0, 0), received.text(0, 1)},
+                          {Phase::removal});
   reader.note_departure(messages, "forwarded");
 }
 

@@ -121,6 +121,8 @@ class Layout {
   [[nodiscard]] std::string null_bytes() const {
     if (!is_unsigned_display() && !is(COB_TYPE_NUMERIC_EDITED)) throw BadValue{"cannot hold NULL"};
     std::string spaces(size_, ' ');
+    if (moved(false, Decimal(false, "0", 0)) == spaces)
+      throw BadValue{"shows zero as spaces, so it cannot hold NULL"};
     return spaces;
   }
 

@@ -74,16 +74,22 @@ TEST_F(Forwarding, MessagesThatTheBackupHoldsAndThatHaveLeftSince_WaitForADecisi
 }
 
 TEST_F(Forwarding, ATargetThatHasGoneBack_IsNotSentMoreUntilItsLossIsAccepted) {
+  const std::string repeatable =
+      "SELECT dbq.put('POST', 'lost', dedup => 'l') > 0, dbq.put_group('G', 'too', dedup => 't') > 0";
+  sql("SELECT dbq.put('POST', 'kept', dedup => 'k')");
+  forward("second");
   dump(far_database);
-  sql("SELECT dbq.put('POST', 'lost', dedup => 'lost')");
+  sql(repeatable);
   forward("gone");
   restore(far_database);
-  put("POST", "next");
-  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "lacks the last 2 messages"));
+  sql("SELECT dbq.put('POST', 'next', dedup => 'n')");
+  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "lacks the last 3 messages"));
   EXPECT_THAT(run("tpmon resolve -q POST --action skip"), Exits(1, "nothing to skip"));
-  ok("echo lost | tpmon put -q POST --dedup lost; tpmon resolve -q POST --action send");
+  EXPECT_EQ(sql(repeatable), "t|t");
+  EXPECT_EQ(sql("SELECT dbq.put('POST', 'again', dedup => 'k'), dbq.put('POST', 'again', dedup => 'n')"), "|");
+  ok("tpmon resolve -q POST --action send");
   forward("last");
-  EXPECT_EQ(far(effects_query), "first,lost,next,last");
+  EXPECT_EQ(far(effects_query), "first,kept,second,next,lost,too,last");
 }
 
 TEST_F(Forwarding, OneDedupId_HasOneEffect_WhicheverDatabaseItIsPutTo) {
@@ -107,21 +113,22 @@ TEST_F(Forwarding, AnIdThatIsUsedAgainAfterItsWindow_ArrivesThoughBothTravelToge
   EXPECT_EQ(far(effects_query), "first,monday,tuesday");
 }
 
-TEST_F(Forwarding, TwoPutsWithOneIdThatCrossBetweenAGroupsDatabases_AreNotBothDropped) {
+TEST_F(Forwarding, AGroupWithQueuesInSeveralDatabases_HasItsIdsJudgedByOne) {
   define(
-      fmt::format("resource_managers: [{{name: LEDGER, database: '{}'}}]\n"
+      fmt::format("resource_managers: [{{name: LEDGER, database: '{}'}}]
+                  "
                   "groups: {{SPAN: {{access: user, queues: {{S1: {{}}, S2: {{resource_manager: LEDGER}}}}}}}}",
                   far_database));
-  sql("SELECT dbq.put_group('SPAN', 'out', key => 1, dedup => 'v')");
-  far("SELECT dbq.put_group('SPAN', 'back', key => 2, dedup => 'v')");
-  ASSERT_EQ(sql("SELECT queue, forward_to FROM dbq.queues WHERE depth > 0"), "S2|LEDGER");
-  EXPECT_EQ(ok("tpmon run --until-empty; tpmon get -q S1; tpmon get -q S2"), "back\nout\n");
-  // A repeat of either, in either database, is still dropped.
-  for (Session* each : {&sql, &far})
-    EXPECT_EQ(
-        (*each)(
-            "SELECT count(dbq.put_group('SPAN', 'again', key => n, dedup => 'v')) FROM generate_series(1, 2) n"),
-        "0");
+  const std::string under_each_key =
+      "SELECT count(dbq.put_group('SPAN', 'once', key => n, dedup => 'v')) FROM generate_series(1, 2) n";
+  EXPECT_THAT(far.error_of(under_each_key), HasSubstr("TP006"));
+  EXPECT_EQ(sql(under_each_key), "1");
+  EXPECT_THAT(ok("echo again | tpmon put -d SPAN --dedup v"), HasSubstr("dropped 1 duplicate"));
+  far("SELECT dbq.put_group('SPAN', 'no id', key => 2), dbq.put('S1', 'by name', dedup => 'v')");
+  EXPECT_EQ(ok("tpmon run --until-empty; tpmon get -q S1; tpmon get -q S2"), "no id
+by name
+once
+");
 }
 
 TEST_F(Forwarding, AReplayedLetter_IsNoDuplicateAtItsHome) {

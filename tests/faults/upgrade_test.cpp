@@ -45,6 +45,20 @@ TEST_F(Upgrade, AStartThatIsRefused_LeavesTheOldFormat) {
   EXPECT_EQ(sql("SELECT rollbacks + other_attempts FROM dbq_store.dead_letter WHERE reason = 'rejected'"), "1");
 }
 
+TEST_F(Upgrade, AnIdThatARolePutBeforeIt_IsKnownToTheChannelUserOfThatName) {
+  load_sample(7);
+  const std::string role = sql("SELECT sender FROM dbq_store.history WHERE dedup = 'told'");
+  ok("tpmon apply");
+  const auto put_by = [&](const std::string& user) {
+    return sql(fmt::format(
+        "SELECT accepted FROM dbq_store.put_chunk('SYSTEM.DEFAULT.LOCAL.QUEUE', NULL, '{{x}}', NULL, '{{told}}',"
+        " NULL, NULL, NULL, NULL, NULL, NULL, '{}')",
+        user));
+  };
+  EXPECT_EQ(put_by(role), "0");
+  EXPECT_EQ(put_by("other"), "1");
+}
+
 class EachFormat : public Upgrade, public testing::WithParamInterface<int> {};
 
 TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {

@@ -19,9 +19,22 @@ ALTER TYPE dbq_store.parcel ADD ATTRIBUTE group_id integer, ADD ATTRIBUTE claim 
 CREATE INDEX ON dbq_store.delayed (queue_id, correlation_id, due_at) WHERE correlation_id IS NOT NULL;
 
 -- A role's ids are shared with the other roles, through `sender`, and with the channel user of its name, through this.
--- `sent_away` marks an id of a group with queues in several databases, whose message was for another.
-ALTER TABLE dbq_store.dedup ADD COLUMN role_sender text COLLATE "C", ADD COLUMN sent_away boolean;
+-- Once the id's message has been forwarded, the other two have its queue and how many messages that had sent by then.
+ALTER TABLE dbq_store.dedup ADD COLUMN role_sender text COLLATE "C", ADD COLUMN forwarded_from integer, ADD COLUMN forwarded_by bigint;
 CREATE UNIQUE INDEX dedup_of_user ON dbq_store.dedup (scope, dedup, coalesce(role_sender, sender));
+-- Format 7 did not store an id's role, but its message or that message's history may still name it.
+UPDATE dbq_store.dedup d SET role_sender = known.role FROM (
+  SELECT DISTINCT ON (i.scope, i.dedup, i.sender) i.scope, i.dedup, i.sender, seen.sender || i.sender AS role
+  FROM (SELECT q.name, m.dedup, m.sender, m.put_at FROM dbq_store.message m JOIN dbq_store.queue q ON q.id = m.queue_id
+        UNION ALL SELECT q.name, m.dedup, m.sender, m.put_at FROM dbq_store.delayed m JOIN dbq_store.queue q ON q.id = m.queue_id
+        UNION ALL SELECT queue, dedup, sender, put_at FROM dbq_store.dead_letter
+        UNION ALL SELECT queue, dedup, sender, put_at FROM dbq_store.history) seen(queue, dedup, sender, put_at)
+  JOIN dbq_store.queue q ON q.name = seen.queue LEFT JOIN dbq_store.queue_group g ON g.name = q.group_name
+  JOIN dbq_store.dedup i ON i.dedup = seen.dedup
+    AND (i.scope IN (q.id, -g.id) AND i.sender = '' OR i.scope = 0 AND q.transmits AND starts_with(i.sender, ' to '))
+  WHERE NOT EXISTS (SELECT FROM dbq_store.dedup own WHERE (own.scope, own.dedup, own.sender) = (i.scope, i.dedup, seen.sender || i.sender))
+  ORDER BY i.scope, i.dedup, i.sender, seen.put_at DESC) known
+WHERE (d.scope, d.dedup, d.sender) = (known.scope, known.dedup, known.sender);
 
 -- A publication of all tables refuses a delete from a table that has neither.
 ALTER TABLE dbq_store.removal REPLICA IDENTITY FULL;

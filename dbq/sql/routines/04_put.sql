@@ -124,9 +124,6 @@ BEGIN
   IF q.forward_to IS NOT NULL AND cardinality(array_remove(dedups, NULL)) > 0 THEN
     -- The queue's home claims the ids again, since other puts go straight there.
     q.header := jsonb_build_object('claim', jsonb_build_object('user', channel_user, 'role', dbq_store.acting_role()));
-    IF group_id IS NOT NULL THEN
-      PERFORM dbq_store.note_sent_away(group_id, channel_user, dedups);
-    END IF;
   END IF;
   IF delay > interval '0' THEN
     INSERT INTO dbq_store.delayed (queue_id, group_id, due_at, put_at, expires_at, reply_to, correlation_id, job_id, job,

@@ -19,6 +19,14 @@ BEGIN
   RETURN coalesce(inserted, '{}');
 END $$;
 
+-- The rows that stand in the way of an id: the roles' or the channel user's, and that of the other with the same name.
+CREATE OR REPLACE FUNCTION dbq_store.holders_of_id(scope integer, id text, sender text, role_sender text) RETURNS SETOF tid
+STABLE LANGUAGE sql AS $$
+  SELECT d.ctid FROM dbq_store.dedup d WHERE (d.scope, d.dedup, d.sender) = ($1, $2, $3)
+  UNION ALL
+  SELECT d.ctid FROM dbq_store.dedup d WHERE (d.scope, d.dedup, coalesce(d.role_sender, d.sender)) = ($1, $2, coalesce($4, $3)) OFFSET 0
+$$;
+
 -- The places of the messages that are not duplicates: those with no id, and the first with each new one. `suffix` narrows
 -- the scope. The role counts only if there is no channel user.
 CREATE OR REPLACE FUNCTION dbq_store.claim_ids(
@@ -36,12 +44,7 @@ BEGIN
   IF cardinality(claimed) = cardinality(array_remove(dedups, NULL)) THEN
     RETURN '{(,)}';
   END IF;
-  taken := ARRAY(
-    SELECT old.ctid FROM unnest(dedups) id, LATERAL (
-      SELECT d.ctid FROM dbq_store.dedup d WHERE (d.scope, d.dedup, d.sender) = (its_scope, id, shared)
-      UNION ALL
-      SELECT d.ctid FROM dbq_store.dedup d
-      WHERE (d.scope, d.dedup, coalesce(d.role_sender, d.sender)) = (its_scope, id, coalesce(own, shared)) OFFSET 0) old);
+  taken := ARRAY(SELECT holder FROM unnest(dedups) id, dbq_store.holders_of_id(its_scope, id, shared, own) holder);
   -- An id may have outlived its window and not been forgotten yet.
   DELETE FROM dbq_store.dedup WHERE ctid = ANY (taken) AND expires_at <= now;
   -- The first put may be visible before a standby has it. This writes to the log, so that the commit waits for the standby.
@@ -58,11 +61,24 @@ BEGIN
   RETURN dbq_store.to_ranges(places);
 END $$;
 
+-- Were two databases to judge such a group's ids, each could accept one for a queue of its own.
+CREATE OR REPLACE FUNCTION dbq_store.check_judges_ids(g dbq_store.queue_group) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF (SELECT satellite FROM dbq_store.manager)
+     AND (SELECT count(DISTINCT coalesce(forward_to, '')) FROM dbq_store.queue WHERE id = ANY (g.members)) > 1 THEN
+    PERFORM dbq_store.fail('TP006', format('group %s has queues in several databases, so only the queue manager''s can check its dedup ids', g.name),
+                           'Put in that database, or put to one of the group''s queues by its name.');
+  END IF;
+END $$;
+
 -- For a put to a queue, or through a group. Remote queues share transmission queues, so there an id holds for its destination.
 CREATE OR REPLACE FUNCTION dbq_store.claim_for_queue(
   q dbq_store.queue, g dbq_store.queue_group, channel_user text, role text, dedups text[]) RETURNS int8multirange
 LANGUAGE plpgsql AS $$
 BEGIN
+  IF g.id IS NOT NULL THEN
+    PERFORM dbq_store.check_judges_ids(g);
+  END IF;
   IF q.id IS NULL THEN
     SELECT * INTO q FROM dbq_store.queue WHERE id = g.members[1];
   END IF;
@@ -70,12 +86,18 @@ BEGIN
                              channel_user, role, dedups, q.dedup_window);
 END $$;
 
--- Such an id must not stop a message that arrives: were two to cross, each would stop the other.
-CREATE OR REPLACE FUNCTION dbq_store.note_sent_away(group_id integer, channel_user text, dedups text[]) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off AS $$
-BEGIN
-  UPDATE dbq_store.dedup SET sent_away = true WHERE scope = -group_id AND dedup = ANY (dedups) AND sender = coalesce(channel_user, '');
-END $$;
+-- At a forwarder's source, before the messages leave. `sent` counts all that the queue has forwarded, with these.
+CREATE OR REPLACE FUNCTION dbq_store.note_ids_forwarded(queue_id integer, seqs bigint[], sent bigint) RETURNS void
+LANGUAGE sql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+  UPDATE dbq_store.dedup d SET forwarded_from = $1, forwarded_by = sent FROM dbq_store.numbered($1, seqs) m
+  WHERE (d.scope, d.dedup, d.sender) = (coalesce(-m.group_id, $1), m.dedup, coalesce(m.header #>> '{claim,user}', ''))
+    AND d.expires_at > now()
+$$;
+
+-- The home has lost all but the first `kept` messages that the queue sent, so a repeat of the others is no duplicate.
+CREATE OR REPLACE FUNCTION dbq_store.forget_lost_ids(queue_id integer, kept bigint) RETURNS void LANGUAGE sql AS $$
+  DELETE FROM dbq_store.dedup WHERE forwarded_from = queue_id AND forwarded_by > kept
+$$;
 
 -- At a queue's home: whether a forwarded message is the first with its id. The window counts from its put, however long it
 -- has been on its way.
@@ -93,13 +115,12 @@ BEGIN
   IF FOUND THEN
     RETURN true;
   END IF;
-  taken := ARRAY(SELECT ctid FROM dbq_store.dedup WHERE (scope, dedup) = (its_scope, p.dedup)
-                   AND (sender = shared OR coalesce(role_sender, sender) = coalesce(own, shared)) FOR UPDATE);
-  IF EXISTS (SELECT FROM dbq_store.dedup WHERE ctid = ANY (taken) AND sent_away IS NULL
-               AND expires_at > p.put_at AND expires_at < until + q.dedup_window) THEN
+  taken := ARRAY(SELECT ctid FROM dbq_store.dedup
+                 WHERE ctid = ANY (ARRAY(SELECT * FROM dbq_store.holders_of_id(its_scope, p.dedup, shared, own))) FOR UPDATE);
+  IF EXISTS (SELECT FROM dbq_store.dedup WHERE ctid = ANY (taken) AND expires_at > p.put_at AND expires_at < until + q.dedup_window) THEN
     RETURN false;
   END IF;
-  UPDATE dbq_store.dedup SET expires_at = greatest(expires_at, until), sent_away = NULL WHERE ctid = ANY (taken);
+  UPDATE dbq_store.dedup SET expires_at = greatest(expires_at, until) WHERE ctid = ANY (taken);
   RETURN true;
 END $$;
 

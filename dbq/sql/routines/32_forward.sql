@@ -30,7 +30,7 @@ DECLARE
 BEGIN
   IF r.messages < f.messages OR r.sent_at IS NULL THEN
     RETURN format('that database has gone back in time, as after a restore, and lacks the last %s messages that were sent to it%s. '
-                  'Put those straight into it, as tpmon put does, and then run: tpmon resolve -q %s --action send',
+                  'Put those again, and then run: tpmon resolve -q %s --action send',
                   f.messages - r.messages, ', after ' || date_trunc('second', r.sent_at), queue);
   ELSIF EXISTS (SELECT FROM dbq_store.waiting(f.queue_id, dbq_store.occupied(f.queue_id)) WHERE put_at <= r.sent_at)
         OR EXISTS (SELECT FROM dbq_store.delayed WHERE queue_id = f.queue_id AND put_at <= r.sent_at) THEN
@@ -117,14 +117,15 @@ BEGIN
 END $$;
 
 -- At the source, with the batch's removal.
-CREATE OR REPLACE FUNCTION dbq_store.note_forwarded(queue_id integer, batch uuid, messages bigint) RETURNS void
+CREATE OR REPLACE FUNCTION dbq_store.note_forwarded(queue_id integer, seqs bigint[], batch uuid, messages bigint) RETURNS void
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-  SELECT dbq_store.replace_forwarding(($1, f.number, $2, $3, NULL)) FROM dbq_store.newest_forwarding($1) f
+  SELECT dbq_store.note_ids_forwarded($1, seqs, messages);
+  SELECT dbq_store.replace_forwarding(($1, f.number, $3, $4, NULL)) FROM dbq_store.newest_forwarding($1) f;
 $$;
 
 -- The source takes the receipt's batch as its own, so that the next receipt fits none of its backups.
 CREATE OR REPLACE FUNCTION dbq_store.adopt_receipt(queue_id integer, receipt json) RETURNS void LANGUAGE sql AS $$
-  SELECT dbq_store.note_forwarded($1, r.batch, r.messages) FROM json_populate_record(NULL::dbq_store.receipt, receipt) r
+  SELECT dbq_store.note_forwarded($1, '{}', r.batch, r.messages) FROM json_populate_record(NULL::dbq_store.receipt, receipt) r
 $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.resume_forwarding(queue_id integer, receipt json) RETURNS void LANGUAGE sql AS $$
@@ -133,10 +134,16 @@ CREATE OR REPLACE FUNCTION dbq_store.resume_forwarding(queue_id integer, receipt
   FROM dbq_store.queue WHERE id = queue_id
 $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.note_doubt(queue_id integer, receipt json) RETURNS void LANGUAGE sql AS $$
-  SELECT dbq_store.replace_forwarding(($1, f.number, f.batch, f.messages, receipt))
-  FROM dbq_store.newest_forwarding($1) f WHERE f.doubt::text IS DISTINCT FROM receipt::text
-$$;
+CREATE OR REPLACE FUNCTION dbq_store.note_doubt(queue_id integer, receipt json) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  f dbq_store.forwarding := dbq_store.newest_forwarding(queue_id);
+BEGIN
+  IF f.doubt::text IS DISTINCT FROM receipt::text THEN
+    f.doubt := receipt;
+    PERFORM dbq_store.replace_forwarding(f);
+    PERFORM dbq_store.forget_lost_ids(queue_id, (receipt ->> 'messages')::bigint);
+  END IF;
+END $$;
 
 -- An operator's decision. With `set_aside`, what may have arrived already becomes dead letters. Returns how many did, or NULL
 -- if there is no doubt in this database.
