@@ -115,8 +115,7 @@ TEST_F(Forwarding, AnIdThatIsUsedAgainAfterItsWindow_ArrivesThoughBothTravelToge
 
 TEST_F(Forwarding, AGroupWithQueuesInSeveralDatabases_HasItsIdsJudgedByOne) {
   define(
-      fmt::format("resource_managers: [{{name: LEDGER, database: '{}'}}]
-                  "
+      fmt::format("resource_managers: [{{name: LEDGER, database: '{}'}}]\n"
                   "groups: {{SPAN: {{access: user, queues: {{S1: {{}}, S2: {{resource_manager: LEDGER}}}}}}}}",
                   far_database));
   const std::string under_each_key =
@@ -125,10 +124,7 @@ TEST_F(Forwarding, AGroupWithQueuesInSeveralDatabases_HasItsIdsJudgedByOne) {
   EXPECT_EQ(sql(under_each_key), "1");
   EXPECT_THAT(ok("echo again | tpmon put -d SPAN --dedup v"), HasSubstr("dropped 1 duplicate"));
   far("SELECT dbq.put_group('SPAN', 'no id', key => 2), dbq.put('S1', 'by name', dedup => 'v')");
-  EXPECT_EQ(ok("tpmon run --until-empty; tpmon get -q S1; tpmon get -q S2"), "no id
-by name
-once
-");
+  EXPECT_EQ(ok("tpmon run --until-empty; tpmon get -q S1; tpmon get -q S2"), "no id\nby name\nonce\n");
 }
 
 TEST_F(Forwarding, AReplayedLetter_IsNoDuplicateAtItsHome) {
