@@ -13,6 +13,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers -Werror)
 
+# Each target is compiled as one unit, since most of a file's cost is its libraries' headers and templates.
+option(CMAKE_UNITY_BUILD "Compile each target as one unit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 option(TPMON_TESTS "Build the tests" ON)
 set(TPMON_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 if(TPMON_SANITIZE)
@@ -37,6 +41,7 @@ find_package(yaml-cpp REQUIRED)
 set(operator_commands eedbqls eedbqstop eedbqstart eedbqskip eedbqinhibit eedbqchgr eedbqcnct eedbqrels)
 
 include(cmake/layer.cmake)
+add_subdirectory(base)
 add_subdirectory(definitions)
 add_subdirectory(dbq)
 add_subdirectory(services)

@@ -1,16 +1,26 @@
-# tpmon_layer(TARGET FOLDER SOURCES... USES...)
+# tpmon_layer(TARGET [USES LIBRARY...] [PRIVATELY LIBRARY...] [WITHOUT FILE...])
 #
-# Makes the static library of one source folder. Its include path holds a link to that folder alone, so an
-# include of a layer that it does not use fails to compile.
-function(tpmon_layer target folder)
-  cmake_parse_arguments(PARSE_ARGV 2 layer "" "" "SOURCES;USES")
+# Makes the static library of the current folder, less the folders in it that have a CMakeLists.txt of their own. Its
+# include path holds links to those files alone, so an include of a layer that it does not use fails to compile.
+function(tpmon_layer target)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;PRIVATELY;WITHOUT")
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
   set(root "${PROJECT_BINARY_DIR}/include/${target}")
-  cmake_path(GET folder PARENT_PATH parent)
-  file(MAKE_DIRECTORY "${root}/${parent}")
-  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${root}/${folder}" SYMBOLIC)
-  add_library(${target} STATIC ${layer_SOURCES})
-  target_include_directories(${target} PUBLIC "${root}")
-  target_link_libraries(${target} PUBLIC ${layer_USES})
+  file(REMOVE_RECURSE "${root}")
+  file(MAKE_DIRECTORY "${root}/${folder}")
+  file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+  foreach(entry IN LISTS entries)
+    if(NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${entry}/CMakeLists.txt")
+      file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${entry}" "${root}/${folder}/${entry}" SYMBOLIC)
+      file(GLOB inner CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} "${entry}/*.cpp")
+      list(APPEND sources ${entry} ${inner})
+    endif()
+  endforeach()
+  list(FILTER sources INCLUDE REGEX "[.]cpp$")
+  list(REMOVE_ITEM sources ${layer_WITHOUT})
+  add_library(${target} STATIC ${sources})
+  target_include_directories(${target} PUBLIC "${root}" PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${target} PUBLIC ${layer_USES} PRIVATE ${layer_PRIVATELY})
 endfunction()
 
 # tpmon_embed(OUTPUT FILES...)

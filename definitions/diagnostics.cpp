@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "definitions/values.hpp"
+#include "base/text.hpp"
 
 namespace tpmon::definitions {
 

@@ -10,9 +10,6 @@
 
 namespace tpmon::definitions {
 
-// Also the most that aliases or variables may expand to.
-constexpr std::size_t longest_file_bytes = 16 << 20;
-
 Definitions read_text(std::string_view text, Diagnostics& diagnostics);
 Definitions read_yaml(const std::string& text, Diagnostics& diagnostics);
 

@@ -9,7 +9,8 @@
 #include <optional>
 #include <string>
 #include <vector>
-#include "definitions/conname.hpp"
+#include "base/endpoint.hpp"
+#include "base/log_format.hpp"
 
 namespace tpmon::definitions {
 
@@ -25,7 +26,6 @@ enum class ReadBy { my, other };
 enum class LimitAction { stop, dead_letter };
 enum class Order { rotation, priority };
 enum class ClusterAccess { xmitq, rqmname };
-enum class LogFormat { text, json };
 enum class Isolation { read_committed, repeatable_read, serializable };
 
 struct Rules {

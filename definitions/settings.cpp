@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "definitions/error.hpp"
-#include "definitions/values.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
 
 namespace tpmon::definitions {
 namespace {

@@ -7,10 +7,11 @@
 #include <map>
 #include <set>
 
-#include "definitions/error.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
 #include "definitions/forms.hpp"
 #include "definitions/settings.hpp"
-#include "definitions/values.hpp"
 
 namespace tpmon::definitions {
 namespace {

@@ -72,7 +72,7 @@ _tpmon() {
 }
 )bash";
 
-std::string flags_of(const std::vector<definitions::Option>& options) {
+std::string flags_of(const std::vector<Option>& options) {
   std::string text;
   for (const auto& option : options) text += fmt::format("{}={} ", option.flag, option.value);
   return text;

@@ -21,7 +21,7 @@ std::string heading(const std::string& name, const std::string& summary) {
                      roff(boost::to_upper_copy(name)), TPMON_VERSION, roff(name), roff(summary));
 }
 
-std::string entries(const std::vector<definitions::Option>& options) {
+std::string entries(const std::vector<Option>& options) {
   std::string text;
   for (const auto& option : options) {
     text +=

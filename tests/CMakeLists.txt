@@ -38,11 +38,7 @@ add_custom_command(OUTPUT ${clients}/node_modules/rhea/package.json ${clients}/n
                            typescript@5.9.3)
 add_custom_target(node_modules DEPENDS ${clients}/node_modules/rhea/package.json)
 
-tpmon_layer(test_support tests/support SOURCES support/process.cpp support/proxy.cpp support/server.cpp support/system.cpp
-            USES tpmon_runtime tpmon_security GTest::gmock GTest::gtest_main)
-target_compile_definitions(test_support PUBLIC BUILD_DIR="${PROJECT_BINARY_DIR}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-add_dependencies(test_support tpmon bank probe meddler audit cobol_modules full_disk)
-
+add_subdirectory(support)
 add_subdirectory(torture)
 add_subdirectory(bench)
 add_subdirectory(interop)

@@ -4,17 +4,15 @@
 
 #include <algorithm>
 
-#include "dbq/authority.hpp"
-#include "dbq/objects.hpp"
-#include "definitions/values.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/authority.hpp"
+#include "dbq/mq/objects.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/security/rights.hpp"
 #include "monitor/security/rule.hpp"
 
 namespace tpmon::admin {
 namespace {
-
-using definitions::split;
 
 std::vector<dbq::Entity> entities_of(const Command& command, bool needed) {
   std::vector<dbq::Entity> entities;
@@ -35,17 +33,15 @@ dbq::Rights rights_of(const Command& command, const char* keyword) {
 }
 
 bool names(const Command& command, const char* keyword, const std::string& right) {
-  return std::ranges::count(split(definitions::lower_case(command[keyword]), ','), right) > 0;
+  return std::ranges::count(split(lower_case(command[keyword]), ','), right) > 0;
 }
 
 Fields fields_of(const char* heading, const dbq::AuthorityRecord& record) {
-  return {
-      {heading, record.profile},
-      {"ENTITY", record.entity.name},
-      {"ENTTYPE", record.entity.is_group ? "GROUP" : "PRINCIPAL"},
-      {"OBJTYPE", record.family},
-      {"AUTHLIST",
-       record.rights.empty() ? "NONE" : definitions::upper_case(fmt::to_string(fmt::join(record.rights, ",")))}};
+  return {{heading, record.profile},
+          {"ENTITY", record.entity.name},
+          {"ENTTYPE", record.entity.is_group ? "GROUP" : "PRINCIPAL"},
+          {"OBJTYPE", record.family},
+          {"AUTHLIST", record.rights.empty() ? "NONE" : upper_case(fmt::to_string(fmt::join(record.rights, ",")))}};
 }
 
 }  // namespace

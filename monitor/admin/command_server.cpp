@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "dbq/channel_calls.hpp"
-#include "dbq/control.hpp"
+#include "dbq/catalog/control.hpp"
+#include "dbq/mq/channel_calls.hpp"
 #include "monitor/admin/execute.hpp"
 
 namespace tpmon::admin {
@@ -16,11 +16,11 @@ namespace {
 constexpr std::size_t most_commands = 100;
 constexpr std::size_t longest_reply_bytes = 4'000'000;
 
-dbq::Json failure(const std::string& text) {
-  return {{"CompCode", 2}, {"Reason", 3008}, {"Error", text}, {"Responses", dbq::Json::array()}};
+Json failure(const std::string& text) {
+  return {{"CompCode", 2}, {"Reason", 3008}, {"Error", text}, {"Responses", Json::array()}};
 }
 
-dbq::Json run(Session& session, const std::string& text) {
+Json run(Session& session, const std::string& text) {
   std::vector<mqsc::Statement> statements;
   std::istringstream input(text);
   try {
@@ -33,11 +33,11 @@ dbq::Json run(Session& session, const std::string& text) {
     return failure(error.what());
   }
   if (statements.empty()) return failure("the message holds no command");
-  dbq::Json reply{{"CompCode", 0}, {"Reason", 0}, {"Responses", dbq::Json::array()}};
+  Json reply{{"CompCode", 0}, {"Reason", 0}, {"Responses", Json::array()}};
   std::size_t bytes = 0;
   for (const mqsc::Statement& statement : statements) {
     Outcome outcome = execute(session, statement);
-    const std::size_t size = dbq::to_text(to_json(statement, outcome)).size();
+    const std::size_t size = to_text(to_json(statement, outcome)).size();
     if (size > 1000 && bytes + size > longest_reply_bytes)
       outcome = {
           Outcome::Status::failed, 2030, {{"AMQ8101E", "The answer is too long for one reply; ask for less"}}};
@@ -58,7 +58,7 @@ bool serve_command(dbq::Connection& connection, dbq::Databases& side) {
   bool announce = false;
   if (command) {
     Session session(connection, side, command->sender, {command->sender.name + " (remote)"});
-    dbq::answer_command(connection, *command, dbq::to_text(run(session, command->script)));
+    dbq::answer_command(connection, *command, to_text(run(session, command->script)));
     announce = session.queue_state_changed;
   }
   transaction.commit();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dbq/databases.hpp"
+#include "dbq/queue/databases.hpp"
 
 namespace tpmon::admin {
 

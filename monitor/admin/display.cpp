@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "dbq/objects.hpp"
-#include "dbq/status.hpp"
-#include "definitions/values.hpp"
+#include "dbq/catalog/status.hpp"
+#include "dbq/mq/objects.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "dbq/authority.hpp"
-#include "dbq/objects.hpp"
-#include "definitions/mqsc_command.hpp"
-#include "definitions/values.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/authority.hpp"
+#include "dbq/mq/objects.hpp"
+#include "definitions/mqsc/command.hpp"
 #include "monitor/admin/policy.hpp"
 #include "monitor/security/rule.hpp"
 
@@ -98,11 +98,10 @@ void dump(dbq::Connection& connection, const Output& output) {
   }
   dump_rules(connection, output);
   for (const dbq::AuthorityRecord& record : dbq::list_authorities(connection)) {
-    output(fmt::format(
-        "SET AUTHREC OBJTYPE({}) PROFILE({}) {}({}) AUTHRMV(ALL{}) AUTHADD({})", record.family,
-        in_quotes(record.profile), record.entity.is_group ? "GROUP" : "PRINCIPAL", in_quotes(record.entity.name),
-        std::ranges::count(record.rights, "crt") > 0 ? "" : ",CRT",
-        record.rights.empty() ? "NONE" : definitions::upper_case(fmt::to_string(fmt::join(record.rights, ",")))));
+    output(fmt::format("SET AUTHREC OBJTYPE({}) PROFILE({}) {}({}) AUTHRMV(ALL{}) AUTHADD({})", record.family,
+                       in_quotes(record.profile), record.entity.is_group ? "GROUP" : "PRINCIPAL",
+                       in_quotes(record.entity.name), std::ranges::count(record.rights, "crt") > 0 ? "" : ",CRT",
+                       record.rights.empty() ? "NONE" : upper_case(fmt::to_string(fmt::join(record.rights, ",")))));
   }
   // Last, so that nothing listens before its rules are in.
   for (const std::string& command : states) output(command);

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "dbq/connection.hpp"
+#include "dbq/pg/connection.hpp"
 
 namespace tpmon::admin {
 

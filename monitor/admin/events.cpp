@@ -7,7 +7,7 @@
 namespace tpmon::admin {
 namespace {
 
-dbq::Json origin(const security::Policy& policy, const security::Applicant& applicant) {
+Json origin(const security::Policy& policy, const security::Applicant& applicant) {
   return {{"Time", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
           {"QMgrName", policy.manager_name},
           {"ConnectionName", applicant.address.text}};
@@ -25,10 +25,10 @@ std::optional<std::string> blocked_event(const security::Policy& policy, const s
   const auto [qualifier, code] = finding.step == Step::blocked_address ? std::pair("ADDRESS", 21)
                                  : finding.step == Step::blocked_user  ? std::pair("USERID", 22)
                                                                        : std::pair("NOACCESS", 23);
-  dbq::Json event{{"Reason", warning ? "MQRC_CHANNEL_BLOCKED_WARNING" : "MQRC_CHANNEL_BLOCKED"},
-                  {"ReasonCode", warning ? 2578 : 2577},
-                  {"ReasonQualifier", std::string("MQRQ_CHANNEL_BLOCKED_") + qualifier},
-                  {"ReasonQualifierCode", code}};
+  Json event{{"Reason", warning ? "MQRC_CHANNEL_BLOCKED_WARNING" : "MQRC_CHANNEL_BLOCKED"},
+             {"ReasonCode", warning ? 2578 : 2577},
+             {"ReasonQualifier", std::string("MQRQ_CHANNEL_BLOCKED_") + qualifier},
+             {"ReasonQualifierCode", code}};
   event.update(origin(policy, applicant));
   const auto add = [&](const char* name, const std::string& value) {
     if (!value.empty()) event[name] = value;
@@ -39,16 +39,16 @@ std::optional<std::string> blocked_event(const security::Policy& policy, const s
   add("RemoteQMgrName", applicant.queue_manager);
   add("SSLPeerName", applicant.subject ? applicant.subject->text() : "");
   add("Record", finding.rule->describe());
-  return dbq::to_text(event);
+  return to_text(event);
 }
 
 std::string multicast_event(const security::Policy& policy, const security::Applicant& applicant,
-                            const char* reason, const dbq::Json& fields) {
-  dbq::Json event{{"Reason", reason}};
+                            const char* reason, const Json& fields) {
+  Json event{{"Reason", reason}};
   event.update(origin(policy, applicant));
   event["ChannelName"] = applicant.channel;
   event.update(fields);
-  return dbq::to_text(event);
+  return to_text(event);
 }
 
 }  // namespace tpmon::admin

@@ -2,7 +2,7 @@
 
 // Event messages: JSON with the names of MQ's fields and reasons.
 
-#include "dbq/json.hpp"
+#include "base/json.hpp"
 #include "monitor/security/admission.hpp"
 
 namespace tpmon::admin {
@@ -17,6 +17,6 @@ constexpr const char* pubsub_event_queue = "SYSTEM.ADMIN.PUBSUB.EVENT";
 
 // With the fields that every event has, then these.
 std::string multicast_event(const security::Policy& policy, const security::Applicant& applicant,
-                            const char* reason, const dbq::Json& fields);
+                            const char* reason, const Json& fields);
 
 }  // namespace tpmon::admin

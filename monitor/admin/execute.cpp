@@ -5,11 +5,10 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "dbq/control.hpp"
-#include "dbq/objects.hpp"
-#include "dbq/text.hpp"
-#include "definitions/mq_reason.hpp"
-#include "definitions/values.hpp"
+#include "base/amqp/mq_reason.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/control.hpp"
+#include "dbq/mq/objects.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
@@ -86,7 +85,7 @@ Outcome attempt(const mqsc::Statement& statement, Run run) {
   try {
     if (!statement.problem.empty()) throw Error(Reason::usage, statement.problem);
     command = mqsc::parse(statement.text);
-    if (!dbq::is_utf8(statement.text)) throw Error(Reason::usage, "a quoted text is not UTF-8");
+    if (!is_utf8(statement.text)) throw Error(Reason::usage, "a quoted text is not UTF-8");
   } catch (const Error& error) {
     return {Status::syntax_error,
             3008,
@@ -133,7 +132,7 @@ Outcome execute(Session& session, const mqsc::Statement& statement) {
       if (changes) {
         dbq::record_change(session.connection, session.actor,
                            kind != nullptr && kind->family == "QUEUE" ? command.name : "",
-                           std::string(definitions::trim(statement.text)));
+                           std::string(trim(statement.text)));
       }
     };
     if (session.is_remote()) {
@@ -153,20 +152,20 @@ Outcome execute(Session& session, const mqsc::Statement& statement) {
   });
 }
 
-dbq::Json to_json(const mqsc::Statement& statement, const Outcome& outcome) {
-  dbq::Json json{{"Command", definitions::trim(statement.text)},
-                 {"CompCode", outcome.status == Status::done ? 0 : 2},
-                 {"Reason", outcome.reason},
-                 {"Messages", dbq::Json::array()},
-                 {"Objects", dbq::Json::array()}};
+Json to_json(const mqsc::Statement& statement, const Outcome& outcome) {
+  Json json{{"Command", trim(statement.text)},
+            {"CompCode", outcome.status == Status::done ? 0 : 2},
+            {"Reason", outcome.reason},
+            {"Messages", Json::array()},
+            {"Objects", Json::array()}};
   for (const Response& response : outcome.responses) {
     if (response.fields.empty()) {
       json["Messages"].push_back((response.id.empty() ? "Note" : response.id) + ": " + response.text);
       continue;
     }
-    dbq::Json& object = json["Objects"].emplace_back();
+    Json& object = json["Objects"].emplace_back();
     for (const Field& field : response.fields)
-      object[field.keyword] = field.is_number ? dbq::Json(std::stoll(field.value)) : dbq::Json(field.value);
+      object[field.keyword] = field.is_number ? Json(std::stoll(field.value)) : Json(field.value);
   }
   return json;
 }

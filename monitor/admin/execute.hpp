@@ -2,7 +2,7 @@
 
 // Runs MQSC, for runmqsc, setmqaut and the command queue alike.
 
-#include "definitions/mqsc_script.hpp"
+#include "definitions/mqsc/script.hpp"
 #include "monitor/admin/session.hpp"
 
 namespace tpmon::admin {
@@ -20,6 +20,6 @@ Outcome verify(const mqsc::Statement& statement);
 // A command that fails changes nothing. It throws only if the database is lost.
 Outcome execute(Session& session, const mqsc::Statement& statement);
 
-dbq::Json to_json(const mqsc::Statement& statement, const Outcome& outcome);
+Json to_json(const mqsc::Statement& statement, const Outcome& outcome);
 
 }  // namespace tpmon::admin

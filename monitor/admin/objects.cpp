@@ -1,16 +1,16 @@
 // DEFINE, ALTER and DELETE.
 
-#include "dbq/objects.hpp"
+#include "dbq/mq/objects.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "dbq/senders.hpp"
-#include "dbq/topics.hpp"
-#include "definitions/conname.hpp"
-#include "definitions/values.hpp"
+#include "base/endpoint.hpp"
+#include "base/values.hpp"
+#include "dbq/mq/senders.hpp"
+#include "dbq/mq/topics.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/admin/queue_control.hpp"
 #include "monitor/security/cipher_spec.hpp"
@@ -31,12 +31,12 @@ void check_name(const Command& command) {
     throw Failure(8424, 4008, "a subscription's name has up to 256 bytes, and no '*' at its end");
   }
   const bool channel = command.noun() == "CHANNEL";
-  const std::size_t longest = channel ? security::longest_channel_name : definitions::longest_object_name;
+  const std::size_t longest = channel ? security::longest_channel_name : longest_object_name;
   std::string name = command.name;
   // The templates of uniform clusters write inserts such as +QMNAME+.
   const auto type = command.attributes.find("CHLTYPE");
   if (type != command.attributes.end() && type->second.starts_with("CLUS")) std::erase(name, '+');
-  if (command.noun() != "QMGR" && !definitions::is_object_name(name, longest)) {
+  if (command.noun() != "QMGR" && !is_object_name(name, longest)) {
     throw Failure(8424, 4008,
                   fmt::format("'{}' is not a name of up to {} letters, digits and . / _ %", command.name, longest));
   }
@@ -45,7 +45,7 @@ void check_name(const Command& command) {
 void check_value(const Command& command, const std::string& keyword, const std::string& value) {
   if (keyword == "SSLCIPH") security::cipher_specs(value);
   if (keyword == "SUITEB") security::suite_b_bits(value);
-  if (keyword == "CONNAME" && command.noun() == "CHANNEL") definitions::parse_conname(value);
+  if (keyword == "CONNAME" && command.noun() == "CHANNEL") parse_conname(value);
   if (keyword == "SSLPEER") security::PeerPattern{value};
   if (keyword == "IPADDR" || (keyword == "LOCLADDR" && command.attributes.contains("CHLTYPE") &&
                               command.attributes.at("CHLTYPE") == "AMQP"))
@@ -55,7 +55,7 @@ void check_value(const Command& command, const std::string& keyword, const std::
   if (keyword == "CERTLABL" && value.find('/') != std::string::npos)
     refuse_value("CERTLABL is a file's name, with no '/'");
   if (keyword == "TMPQPRFX" &&
-      !definitions::is_object_name(value.substr(0, value.size() - (value.ends_with('*') ? 1 : 0)) + "A", 26))
+      !is_object_name(value.substr(0, value.size() - (value.ends_with('*') ? 1 : 0)) + "A", 26))
     refuse_value("TMPQPRFX is the start of a queue's name, in up to 25 characters and a '*'");
 }
 

@@ -1,8 +1,8 @@
 #include "monitor/admin/policy.hpp"
 
-#include "dbq/authority.hpp"
-#include "dbq/objects.hpp"
-#include "dbq/status.hpp"
+#include "dbq/catalog/authority.hpp"
+#include "dbq/catalog/status.hpp"
+#include "dbq/mq/objects.hpp"
 
 namespace tpmon::admin {
 

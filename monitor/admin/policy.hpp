@@ -2,8 +2,8 @@
 
 // The security policy as the database has it.
 
-#include "dbq/connection.hpp"
-#include "dbq/objects.hpp"
+#include "dbq/mq/objects.hpp"
+#include "dbq/pg/connection.hpp"
 #include "monitor/security/admission.hpp"
 
 namespace tpmon::admin {

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/control.hpp"
-#include "definitions/error.hpp"
-#include "definitions/values.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/control.hpp"
 
 namespace tpmon::admin {
 namespace {
@@ -36,8 +36,8 @@ QueueChange resuming(const dbq::Actor& actor) {
 QueueChange skipping(const std::string& extent, std::optional<dbq::Seq> seq, const dbq::Actor& actor) {
   return {[=](dbq::Connection& database, const std::string& queue) {
             const auto skipped = dbq::skip(database, queue, extent, seq, actor);
-            return when(skipped > 0, definitions::counted(skipped, "message") +
-                                         " moved to the dead-letter queue; reading stays stopped");
+            return when(skipped > 0,
+                        counted(skipped, "message") + " moved to the dead-letter queue; reading stays stopped");
           },
           "it is empty"};
 }
@@ -71,8 +71,8 @@ QueueChange releasing(const std::string& service, const dbq::Actor& actor) {
           "it had no service", true};
 }
 
-dbq::Json make_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change) {
-  dbq::Json results = dbq::Json::array();
+Json make_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change) {
+  Json results = Json::array();
   for (const dbq::Member& queue : dbq::queues_of(database, target)) {
     if (queue.in_transit && !change.in_transit_too) continue;
     const auto done = change.make(database, queue.name);
@@ -83,20 +83,20 @@ dbq::Json make_change(dbq::Connection& database, const dbq::Target& target, cons
   return results;
 }
 
-dbq::Json commit_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change) {
+Json commit_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change) {
   dbq::Transaction transaction(database);
-  dbq::Json results = make_change(database, target, change);
+  Json results = make_change(database, target, change);
   transaction.commit();
   dbq::announce(database);
   return results;
 }
 
-dbq::Json change_queues(dbq::Databases& databases, const dbq::Target& target, const QueueChange& change) {
+Json change_queues(dbq::Databases& databases, const dbq::Target& target, const QueueChange& change) {
   // This throws if the name is unknown.
   databases.home_of(target);
-  dbq::Json results = dbq::Json::array();
+  Json results = Json::array();
   for (const std::string& home : databases.homes()) {
-    for (const dbq::Json& result : commit_change(databases.at(home), target, change)) {
+    for (const Json& result : commit_change(databases.at(home), target, change)) {
       if (change.awaits_reader) dbq::await_reader(databases.at(home), result["queue"]);
       results.push_back(result);
     }

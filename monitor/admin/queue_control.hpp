@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "dbq/databases.hpp"
-#include "dbq/json.hpp"
+#include "dbq/pg/report.hpp"
+#include "dbq/queue/databases.hpp"
 
 namespace tpmon::admin {
 
@@ -29,9 +29,9 @@ QueueChange connecting(const std::string& service, const dbq::Actor& actor);
 QueueChange releasing(const std::string& service, const dbq::Actor& actor);
 
 // In each database, all of the target's queues change or none does. Returns the queue, changed and result of each.
-dbq::Json change_queues(dbq::Databases& databases, const dbq::Target& target, const QueueChange& change);
+Json change_queues(dbq::Databases& databases, const dbq::Target& target, const QueueChange& change);
 // One database's part of that, in the caller's transaction or in one of its own. Neither waits for a reader.
-dbq::Json make_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change);
-dbq::Json commit_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change);
+Json make_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change);
+Json commit_change(dbq::Connection& database, const dbq::Target& target, const QueueChange& change);
 
 }  // namespace tpmon::admin

@@ -6,8 +6,6 @@
 
 namespace tpmon::admin {
 
-using dbq::Json;
-
 Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter) {
   std::vector<Json> rows;
   for (const std::string& home : databases.homes()) {

@@ -4,21 +4,21 @@
 
 #include <map>
 
-#include "dbq/databases.hpp"
-#include "dbq/status.hpp"
+#include "dbq/catalog/status.hpp"
+#include "dbq/queue/databases.hpp"
 
 namespace tpmon::admin {
 
 // By name. A queue's messages on their way from another database have a row only if there are any.
-dbq::Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter = {});
+Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter = {});
 
 // The newest `most` entries of each database.
-dbq::Json gather_audit(dbq::Databases& databases, const std::optional<std::string>& queue, std::int64_t most);
+Json gather_audit(dbq::Databases& databases, const std::optional<std::string>& queue, std::int64_t most);
 
 // Gives each row its in_per_s and out_per_s since the last look, or null if it was not in that one.
 class RateMeter {
  public:
-  void measure(dbq::Json& rows);
+  void measure(Json& rows);
 
  private:
   std::chrono::steady_clock::time_point looked_at_;
@@ -26,8 +26,8 @@ class RateMeter {
 };
 
 // Neither stopped, blocked nor inhibited.
-bool is_well(const dbq::Json& row);
+bool is_well(const Json& row);
 // Trouble, then work, then the rest, and each by name so that rows keep their places. The rows have their rates.
-void sort_by_urgency(dbq::Json& rows);
+void sort_by_urgency(Json& rows);
 
 }  // namespace tpmon::admin

@@ -4,15 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/objects.hpp"
-#include "dbq/receivers.hpp"
-#include "dbq/senders.hpp"
+#include "dbq/mq/objects.hpp"
+#include "dbq/mq/receivers.hpp"
+#include "dbq/mq/senders.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
 namespace {
-
-using dbq::Json;
 
 mqsc::Object find_channel(Session& session, const Command& command, const char* right, bool may_receive) {
   mqsc::Object channel = session.find(command);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "dbq/objects.hpp"
+#include "dbq/mq/objects.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/admin/policy.hpp"
 #include "monitor/security/generic_name.hpp"

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "dbq/authority.hpp"
-#include "dbq/gateways.hpp"
-#include "dbq/objects.hpp"
-#include "definitions/values.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
+#include "dbq/catalog/authority.hpp"
+#include "dbq/mq/gateways.hpp"
+#include "dbq/mq/objects.hpp"
 
 namespace tpmon::admin {
 namespace {
@@ -18,16 +19,16 @@ bool passes(const mqsc::Filter& filter, const Fields& fields) {
   if (field == fields.end()) return false;
   const std::string& how = filter.comparison;
   if (how == "LK" || how == "NL") return mqsc::fits(filter.value, field->value) == (how == "LK");
-  const auto order =
-      field->is_number ? std::stoll(field->value) <=> definitions::parse_integer(filter.value, INT64_MIN, INT64_MAX)
-                       : field->value <=> filter.value;
+  const auto order = field->is_number
+                         ? std::stoll(field->value) <=> parse_integer(filter.value, INT64_MIN, INT64_MAX)
+                         : field->value <=> filter.value;
   if (std::is_eq(order)) return how == "EQ" || how == "LE" || how == "GE";
   return how == "NE" || how[0] == (std::is_lt(order) ? 'L' : 'G');
 }
 
 }  // namespace
 
-Field field(const std::string& keyword, const dbq::Json& value) {
+Field field(const std::string& keyword, const Json& value) {
   if (value.is_number()) return {keyword, std::to_string(value.get<std::int64_t>()), false, true};
   return {keyword, value.is_null() ? "" : value.get<std::string>()};
 }
@@ -40,7 +41,7 @@ void Session::demand(const std::string& family, const std::string& name, const c
   if (may(family, name, right)) return;
   throw Failure(8135, 2035,
                 fmt::format("Not authorized: {} lacks +{} on {}", sender_->name, right,
-                            family == "QMGR" ? "the queue manager" : definitions::lower_case(family) + " " + name));
+                            family == "QMGR" ? "the queue manager" : lower_case(family) + " " + name));
 }
 
 void Session::demand_administrator() const {
@@ -115,13 +116,13 @@ bool Session::show(const mqsc::Command& command, int number, const std::string& 
   return true;
 }
 
-dbq::Json Session::ping(const std::string& channel) {
+Json Session::ping(const std::string& channel) {
   return dbq::ping_channel(side.manager(), channel);
 }
 
-dbq::Json Session::gateways() {
-  dbq::Json reports = dbq::Json::array();
-  for (dbq::Json& report : dbq::call_roll(side.manager())) {
+Json Session::gateways() {
+  Json reports = Json::array();
+  for (Json& report : dbq::call_roll(side.manager())) {
     if (report.contains("silent")) {
       note(fmt::format("instance {} did not answer", report["instance"].get<int>()));
     } else {

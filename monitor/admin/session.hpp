@@ -4,10 +4,10 @@
 
 #include <optional>
 
-#include "dbq/databases.hpp"
-#include "dbq/ids.hpp"
-#include "dbq/json.hpp"
-#include "definitions/mqsc_command.hpp"
+#include "dbq/pg/ids.hpp"
+#include "dbq/pg/report.hpp"
+#include "dbq/queue/databases.hpp"
+#include "definitions/mqsc/command.hpp"
 
 namespace tpmon::admin {
 
@@ -20,7 +20,7 @@ struct Field {
 };
 using Fields = std::vector<Field>;
 
-Field field(const std::string& keyword, const dbq::Json& value);
+Field field(const std::string& keyword, const Json& value);
 
 struct Response {
   std::string id;  // Such as AMQ8006I. A note has none.
@@ -77,9 +77,9 @@ class Session {
             std::size_t always);
 
   // The running gateways' reports. Those that are silent get a note.
-  dbq::Json gateways();
+  Json gateways();
   // What one of them finds when it dials the channel's partner; null if none does.
-  dbq::Json ping(const std::string& channel);
+  Json ping(const std::string& channel);
 
  private:
   std::optional<dbq::Principal> sender_;

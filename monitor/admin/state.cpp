@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/objects.hpp"
-#include "dbq/senders.hpp"
+#include "dbq/mq/objects.hpp"
+#include "dbq/mq/senders.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
@@ -14,8 +14,8 @@ namespace {
 // Several monitors on one host cannot all have the port, so one that listens is enough.
 void confirm_listening(Session& session, const mqsc::Object& object) {
   std::string problem;
-  for (const dbq::Json& gateway : session.gateways()) {
-    for (const dbq::Json& listener : gateway["listeners"]) {
+  for (const Json& gateway : session.gateways()) {
+    for (const Json& listener : gateway["listeners"]) {
       if (listener["noun"] != object.noun || listener["name"] != object.name) continue;
       if (listener.value("problem", "").empty()) return;
       problem = listener["problem"];
@@ -101,7 +101,7 @@ void refresh_security(Session& session, const Command& command) {
   ++manager.generation;
   dbq::store_state(session.connection, manager);
   session.afterwards = [&session] {
-    for (const dbq::Json& gateway : session.gateways()) {
+    for (const Json& gateway : session.gateways()) {
       if (gateway.value("keys_problem", "").empty()) continue;
       throw Failure(9660, 2393,
                     fmt::format("Instance {} did not load the key repository: {}", gateway["instance"].get<int>(),

@@ -1,20 +1,18 @@
 // DISPLAY of what is running. The gateways report each connection and link with MQSC's own keywords.
 
-#include "dbq/status.hpp"
+#include "dbq/catalog/status.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "dbq/objects.hpp"
-#include "dbq/receivers.hpp"
+#include "dbq/mq/objects.hpp"
+#include "dbq/mq/receivers.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
 namespace {
-
-using dbq::Json;
 
 void append(Fields& fields, const Json& object, std::initializer_list<const char*> keywords) {
   for (const char* keyword : keywords) fields.push_back(field(keyword, object.at(keyword)));

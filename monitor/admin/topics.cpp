@@ -1,19 +1,17 @@
 // What MQSC does particularly for topics, subscriptions and COMMINFOs.
 
-#include "dbq/topics.hpp"
+#include "dbq/mq/topics.hpp"
 
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/objects.hpp"
-#include "definitions/multicast.hpp"
+#include "dbq/mq/objects.hpp"
+#include "definitions/mqsc/comminfo.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
 namespace {
-
-using dbq::Json;
 
 void require_object(Session& session, const char* family, const std::string& name) {
   if (!name.empty() && !dbq::find_object(session.connection, family, name))

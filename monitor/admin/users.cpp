@@ -3,16 +3,16 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "dbq/gateways.hpp"
-#include "dbq/objects.hpp"
-#include "dbq/text.hpp"
+#include "base/text.hpp"
+#include "dbq/mq/gateways.hpp"
+#include "dbq/mq/objects.hpp"
 #include "monitor/security/password.hpp"
 #include "monitor/security/rule.hpp"
 
 namespace tpmon::admin {
 
 void check_user_name(const std::string& name) {
-  if (security::is_user_name(name) && dbq::is_utf8(name)) return;
+  if (security::is_user_name(name) && is_utf8(name)) return;
   throw Error(Reason::usage, fmt::format("'{}' is not a name: that is 1 to 64 bytes, with no comma or '*'", name));
 }
 

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "dbq/authority.hpp"
+#include "dbq/catalog/authority.hpp"
 
 namespace tpmon::admin {
 

@@ -3,13 +3,7 @@ find_library(SYSTEMD systemd REQUIRED)
 file(GLOB starter CONFIGURE_DEPENDS starter/*)
 tpmon_embed(${CMAKE_CURRENT_BINARY_DIR}/starter.inc ${starter})
 
-tpmon_layer(tpmon_cli monitor/cli
-  SOURCES amqsact.cpp authority.cpp context.cpp control.cpp database.cpp dead.cpp define.cpp dispatch.cpp history.cpp job.cpp
-          listing.cpp messages.cpp monitor.cpp mqsc.cpp output.cpp queue_rows.cpp remote.cpp screen.cpp top.cpp
-          tracing.cpp user.cpp
-  USES tpmon_console)
-target_include_directories(tpmon_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tpmon_cli PRIVATE Boost::headers ${SYSTEMD})
+tpmon_layer(tpmon_cli USES tpmon_client tpmon_console tpmon_gateway tpmon_load PRIVATELY ${SYSTEMD} WITHOUT main.cpp)
 
 add_executable(tpmon main.cpp)
 # Modules call the ee_ and CBLEE functions, which nothing in the program itself refers to.

@@ -5,16 +5,14 @@
 #include <boost/algorithm/hex.hpp>
 #include <nlohmann/json.hpp>
 
-#include "dbq/getter.hpp"
-#include "definitions/mqsc_command.hpp"
+#include "dbq/queue/getter.hpp"
+#include "definitions/mqsc/command.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
 
 namespace tpmon::cli {
 namespace {
-
-using dbq::Json;
 
 const std::string rule = std::string(77, '=') + "\n";
 
@@ -115,8 +113,8 @@ std::optional<std::string> time_flag(const Context& context, const char* flag) {
 }
 
 void amqsact(Context& context) {
-  const definitions::Arguments& arguments = context.arguments;
-  const std::string queue = arguments.text("-q").value_or(admin::trace_queue);
+  const Arguments& arguments = context.arguments;
+  const std::string queue = arguments.text("-q").value_or(trace::trace_queue);
   const auto application = arguments.text("-a");
   const auto channel = arguments.text("-c");
   const auto from = time_flag(context, "-s");

@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/gateways.hpp"
-#include "definitions/text_lexer.hpp"
-#include "definitions/values.hpp"
+#include "base/text.hpp"
+#include "dbq/mq/gateways.hpp"
+#include "definitions/tp1ee/lexer.hpp"
 #include "monitor/admin/execute.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
@@ -18,7 +18,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-const std::vector<definitions::Option> flags{
+const std::vector<Option> flags{
     {"-m", "QMGR", "the queue manager's name, as a check"},
     {"-t", "TYPE", "qmgr, queue, channel, listener, authinfo and so on"},
     {"-n", "PROFILE", "the object's name, which may be generic; not for qmgr"},
@@ -30,7 +30,7 @@ std::string object_type(const Context& context) {
   static const std::map<std::string, std::string> short_forms{
       {"Q", "QUEUE"},     {"CHL", "CHANNEL"},  {"CLCN", "CLNTCONN"}, {"COMM", "COMMINFO"}, {"LSTR", "LISTENER"},
       {"NL", "NAMELIST"}, {"PRCS", "PROCESS"}, {"RQMN", "RQMNAME"},  {"SRVC", "SERVICE"},  {"TOP", "TOPIC"}};
-  const std::string type = definitions::upper_case(context.arguments.required("-t"));
+  const std::string type = upper_case(context.arguments.required("-t"));
   return short_forms.contains(type) ? short_forms.at(type) : type;
 }
 
@@ -40,7 +40,7 @@ std::string keyword(const char* name, Words values) {
 }
 
 std::string subject(const Context& context, const char* name_keyword) {
-  const definitions::Arguments& arguments = context.arguments;
+  const Arguments& arguments = context.arguments;
   if (!arguments.has("-p") && !arguments.has("-g")) throw Error(Reason::usage, "-p USER or -g GROUP is required");
   const std::string type = object_type(context);
   return keyword("OBJTYPE", {type}) + (type == "QMGR" ? "" : keyword(name_keyword, {arguments.required("-n")})) +
@@ -98,13 +98,13 @@ void set(Context& context) {
   fmt::print("The setmqaut command completed successfully.\n");
 }
 
-void show(Context& context) {
-  dbq::Json all = dbq::Json::array();
+void show_authority(Context& context) {
+  Json all = Json::array();
   for (const admin::Response& response : run(context, "DISPLAY ENTAUTH" + subject(context, "OBJNAME")).responses) {
     const auto value = [&](const char* name) {
       return std::ranges::find(response.fields, name, &admin::Field::keyword)->value;
     };
-    Words rights = definitions::split(definitions::lower_case(value("AUTHLIST")), ',');
+    Words rights = split(lower_case(value("AUTHLIST")), ',');
     std::erase(rights, "none");
     all.push_back({{"entity", value("ENTITY")}, {"object", value("OBJNAME")}, {"authorities", rights}});
     if (context.json()) continue;
@@ -117,7 +117,7 @@ void show(Context& context) {
 // Otherwise -put would be read as -p ut.
 bool is_authority(const std::string& word) {
   return word == "-remove" || word.starts_with('+') ||
-         (word.starts_with('-') && security::is_right(definitions::lower_case(word.substr(1))));
+         (word.starts_with('-') && security::is_right(lower_case(word.substr(1))));
 }
 
 }  // namespace
@@ -128,7 +128,7 @@ Commands authority_commands() {
   return {
       {"setmqaut", "+AUTHORITY|-AUTHORITY|-remove...", "Grant or revoke authority on an object", with_why, set,
        is_authority},
-      {"dspmqaut", "", "Show what a user or a group may do to an object", flags, show},
+      {"dspmqaut", "", "Show what a user or a group may do to an object", flags, show_authority},
   };
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "definitions/options.hpp"
+#include "base/options.hpp"
 
 namespace tpmon::cli {
 
@@ -16,7 +16,7 @@ struct Command {
   std::string name;      // One word, or two for a subcommand.
   std::string operands;  // For the help. A part in brackets may be left out, and one that ends in ... repeats.
   std::string summary;
-  std::vector<definitions::Option> options;
+  std::vector<Option> options;
   std::function<void(Context&)> run;
   // Picks out the operands that look like flags.
   bool (*is_operand)(const std::string&) = nullptr;
@@ -40,7 +40,7 @@ Commands authority_commands();
 Commands user_commands();
 Commands all_commands();
 
-inline const std::vector<definitions::Option> common_options{
+inline const std::vector<Option> common_options{
     {"--config", "FILE", "the definitions; default $TPMON_CONFIG, then ./tpmon.yaml"},
     {"--database", "URL", "the queue manager's database; default $TPMON_DATABASE, then the definitions'"},
     {"--json", "", "machine-readable output"},

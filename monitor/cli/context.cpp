@@ -5,16 +5,16 @@
 
 #include <algorithm>
 
-#include "dbq/apply.hpp"
-#include "dbq/schema.hpp"
-#include "dbq/status.hpp"
-#include "definitions/host.hpp"
+#include "base/host.hpp"
+#include "base/standard_error.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/apply.hpp"
+#include "dbq/catalog/status.hpp"
+#include "dbq/queue/stored_format.hpp"
+#include "definitions/ini/qm_ini.hpp"
 #include "definitions/load.hpp"
-#include "definitions/qm_ini.hpp"
-#include "definitions/standard_error.hpp"
-#include "definitions/values.hpp"
 #include "monitor/cli/output.hpp"
-#include "monitor/runtime/presence.hpp"
+#include "monitor/supervisor/presence.hpp"
 
 namespace tpmon::cli {
 
@@ -130,11 +130,11 @@ std::optional<bool> Context::asks_for_trace() const {
   return asked ? std::optional(*asked == "on") : std::nullopt;
 }
 
-admin::Activity& Context::activity() {
+trace::Activity& Context::activity() {
   if (activity_) return *activity_;
   const std::optional<bool> asks = asks_for_trace();
   const dbq::TraceOrders orders = dbq::trace_orders(databases().manager());
-  tracer_.emplace(admin::Tracer::Setup{definitions_file().parent_path() / definitions::mqat_ini,
+  tracer_.emplace(trace::Tracer::Setup{definitions_file().parent_path() / definitions::mqat_ini,
                                        [address = databases().address(dbq::manager_home)] {
                                          return dbq::Connection(address, "tpmon trace",
                                                                 dbq::Settings::each_transaction);
@@ -143,7 +143,7 @@ admin::Activity& Context::activity() {
   tracer_->follow(orders);
   return activity_.emplace(
       *tracer_,
-      admin::Application{{command, "", definitions::ApplicationClass::user, asks}, "MQAT_UNIX", account_name()});
+      trace::Application{{command, "", definitions::ApplicationClass::user, asks}, "MQAT_UNIX", account_name()});
 }
 
 void Context::check_reader(const std::string& name) {
@@ -153,7 +153,7 @@ void Context::check_reader(const std::string& name) {
   }
   if (std::ranges::find(known, name) == known.end()) {
     throw Error(Reason::refused,
-                "no definitions named " + name + " have been applied here" + definitions::suggestion(name, known));
+                "no definitions named " + name + " have been applied here" + suggestion(name, known));
   }
 }
 

@@ -6,33 +6,31 @@
 #include <optional>
 #include <string>
 
-#include "dbq/databases.hpp"
-#include "dbq/embedded.hpp"
+#include "base/options.hpp"
+#include "dbq/pg/embedded.hpp"
+#include "dbq/queue/databases.hpp"
 #include "definitions/diagnostics.hpp"
 #include "definitions/model.hpp"
-#include "definitions/options.hpp"
-#include "monitor/admin/tracer.hpp"
+#include "monitor/trace/tracer.hpp"
 
 namespace tpmon::cli {
 
-inline const definitions::Option queue_option{"-q", "QUEUE", "the queue"};
-inline const definitions::Option group_option{"-d", "GROUP", "a queue group, in place of -q"};
-inline const definitions::Option reader_option{"-g", "SERVICE_GROUP",
-                                               "the name of a monitor of this queue manager"};
-inline const definitions::Option why_option{"--why", "TEXT", "the reason, for the audit log"};
-inline const definitions::Option trace_option{"--trace", "on|off",
-                                              "ask for the activity trace or none, under ACTVCONO(ENABLED)"};
+inline const Option queue_option{"-q", "QUEUE", "the queue"};
+inline const Option group_option{"-d", "GROUP", "a queue group, in place of -q"};
+inline const Option reader_option{"-g", "SERVICE_GROUP", "the name of a monitor of this queue manager"};
+inline const Option why_option{"--why", "TEXT", "the reason, for the audit log"};
+inline const Option trace_option{"--trace", "on|off",
+                                 "ask for the activity trace or none, under ACTVCONO(ENABLED)"};
 
 // Prints them on standard error, and throws if any is an error.
 void report_diagnostics(const definitions::Diagnostics& diagnostics, bool with_warnings);
 
 class Context {
  public:
-  Context(std::string its_command, const definitions::Arguments& given)
-      : command(std::move(its_command)), arguments(given) {}
+  Context(std::string its_command, const Arguments& given) : command(std::move(its_command)), arguments(given) {}
 
   const std::string command;
-  const definitions::Arguments& arguments;
+  const Arguments& arguments;
   int status = 0;  // For a command that ends with another, though it throws nothing.
 
   [[nodiscard]] bool json() const { return arguments.has("--json"); }
@@ -62,11 +60,11 @@ class Context {
   // From --trace.
   [[nodiscard]] std::optional<bool> asks_for_trace() const;
   // The command as a connection in the activity trace.
-  admin::Activity& activity();
+  trace::Activity& activity();
   // Makes a call, and notes how it went.
   template <class Call>
-  decltype(auto) traced(admin::Verb verb, const std::string& object, Call call) {
-    admin::Activity& trace = activity();
+  decltype(auto) traced(trace::Verb verb, const std::string& object, Call call) {
+    trace::Activity& trace = activity();
     try {
       decltype(auto) result = call();
       trace.note(verb, object);
@@ -83,8 +81,8 @@ class Context {
 
   std::optional<definitions::Definitions> definitions_;
   std::optional<dbq::Databases> databases_;
-  std::optional<admin::Tracer> tracer_;
-  std::optional<admin::Activity> activity_;
+  std::optional<trace::Tracer> tracer_;
+  std::optional<trace::Activity> activity_;
 };
 
 }  // namespace tpmon::cli

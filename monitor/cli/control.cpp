@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/forward.hpp"
+#include "dbq/queue/forward.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -16,10 +16,10 @@ namespace {
 
 void carry_out(Context& context, const admin::QueueChange& change, const char* message_id = "KFSB95647-I") {
   const dbq::Target target = context.target();
-  const dbq::Json results = context.traced(
-      admin::Verb::set, target.name, [&] { return admin::change_queues(context.databases(), target, change); });
+  const Json results = context.traced(trace::Verb::set, target.name,
+                                      [&] { return admin::change_queues(context.databases(), target, change); });
   if (context.json()) return print_json(results);
-  for (const dbq::Json& each : results)
+  for (const Json& each : results)
     fmt::print("{} {}: {}\n", message_id, display(each["queue"]), display(each["result"]));
 }
 
@@ -29,11 +29,11 @@ void operate(Context& context, const admin::QueueChange& change, const char* mes
   carry_out(context, change, message_id);
 }
 
-void stop(Context& context) {
+void stop_reading(Context& context) {
   operate(context, admin::stopping(context.actor()));
 }
 
-void start(Context& context) {
+void start_reading(Context& context) {
   operate(context, admin::resuming(context.actor()));
 }
 
@@ -80,8 +80,7 @@ void resolve(Context& context) {
              counted(*skipped, "message"));
 }
 
-std::vector<definitions::Option> with_target(std::vector<definitions::Option> more,
-                                             const definitions::Option& g = reader_option) {
+std::vector<Option> with_target(std::vector<Option> more, const Option& g = reader_option) {
   more.insert(more.begin(), {queue_option, group_option, g});
   more.push_back(why_option);
   return more;
@@ -90,11 +89,11 @@ std::vector<definitions::Option> with_target(std::vector<definitions::Option> mo
 }  // namespace
 
 Commands control_commands() {
-  const definitions::Option service_option{"-v", "SERVICE", "the service"};
+  const Option service_option{"-v", "SERVICE", "the service"};
   return {
       {"eedbqstop", "", "Stop reading a queue, returning once no transaction on it is in flight", with_target({}),
-       stop},
-      {"eedbqstart", "", "Resume reading a queue, and clear its rollback count", with_target({}), start},
+       stop_reading},
+      {"eedbqstart", "", "Resume reading a queue, and clear its rollback count", with_target({}), start_reading},
       {"eedbqskip", "", "Make dead letters of the messages at the front of a stopped queue",
        with_target({{"-s", "one|num|all", "the head (the default), all up to -n, or all"},
                     {"-n", "SEQ", "a message's number; with -s one it must be the head's"}}),

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "definitions/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -37,7 +37,7 @@ void psql(Context& context) {
   fail_system("cannot run " + words[0]);
 }
 
-void stop(Context& context) {
+void stop_database(Context& context) {
   const auto server = context.embedded_server();
   if (!server)
     throw Error(Reason::refused, "the database is not the embedded one", "tpmon stops only its own server.");
@@ -52,7 +52,7 @@ Commands database_commands() {
   return {
       {"db url", "", "Print the database's connection string", {}, url},
       {"db psql", "[PSQL-ARGUMENT]...", "Run psql on the database", {}, psql},
-      {"db stop", "", "Stop the embedded database", {}, stop},
+      {"db stop", "", "Stop the embedded database", {}, stop_database},
   };
 }
 

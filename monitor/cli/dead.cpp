@@ -4,17 +4,15 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/dead_letters.hpp"
-#include "dbq/records.hpp"
-#include "definitions/load.hpp"
+#include "base/files.hpp"
+#include "dbq/load/records.hpp"
+#include "dbq/queue/dead_letters.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
 
 namespace tpmon::cli {
 namespace {
-
-using dbq::Json;
 
 // Rows of the table that people read. --json and --all have no limit.
 constexpr std::int64_t most_listed = 100;
@@ -39,7 +37,7 @@ void print_summary(const Found& found) {
       {{"ORIGIN", "queue"}, {"REASON", "reason"}, {"COUNT", "count"}, {"FIRST", "first_at"}, {"LAST", "last_at"}});
 }
 
-void list(Context& context) {
+void list_dead(Context& context) {
   const Found found = find(context);
   if (context.json() && context.arguments.has("--summary")) return print_json(found.summary);
   if (context.json()) {
@@ -72,15 +70,15 @@ void list(Context& context) {
   print_summary(found);
 }
 
-void show(Context& context) {
+void show_dead(Context& context) {
   const Found found = find(context);
   JsonArray array;
   for (dbq::Connection* database : found.databases) {
     dbq::list_dead(*database, filter_of(context), std::nullopt, true,
                    [&](const Json& fields, std::string_view body) {
                      if (context.arguments.has("--raw")) return print_bytes(body);
-                     if (context.json()) return array.add(dbq::with_body(fields, body));
-                     print_fields(dbq::with_body(fields, body));
+                     if (context.json()) return array.add(with_body(fields, body));
+                     print_fields(with_body(fields, body));
                      print_bytes("\n");
                    });
   }
@@ -95,7 +93,7 @@ void change(Context& context, const char* done, Change apply) {
   if (!filter.queue && !filter.job && !filter.reason && !filter.id && !context.arguments.has("--all")) {
     throw Error(Reason::usage, "choose the dead letters with -q, --job, --reason or --id, or give --all");
   }
-  const std::int64_t count = context.traced(admin::Verb::set, filter.queue.value_or(""),
+  const std::int64_t count = context.traced(trace::Verb::set, filter.queue.value_or(""),
                                             [&] { return apply(context.databases(), filter); });
   if (context.json()) return print_json({{done, count}});
   fmt::print("{} {}.\n", counted(count, "dead letter"), done);
@@ -105,7 +103,7 @@ void replay(Context& context) {
   std::optional<std::string> body;
   if (const auto file = context.arguments.text("--body")) {
     body = dbq::RecordReader(*file, {.framing = dbq::RecordFormat::Framing::whole}).next()->body;
-    if (body->starts_with(definitions::byte_order_mark))
+    if (body->starts_with(byte_order_mark))
       print_warning(*file + " starts with a byte-order mark, which stays in the body");
   }
   const dbq::Replay request{body, context.arguments.text("--key"),
@@ -122,7 +120,7 @@ void purge(Context& context) {
   });
 }
 
-std::vector<definitions::Option> with_filters(std::vector<definitions::Option> more) {
+std::vector<Option> with_filters(std::vector<Option> more) {
   more.insert(more.begin(),
               {{"-q", "ORIGIN", "only those from this queue"},
                {"--job", "NAME", "only this job's"},
@@ -137,9 +135,9 @@ std::vector<definitions::Option> with_filters(std::vector<definitions::Option> m
 Commands dead_letter_commands() {
   return {
       {"dead list", "", "List dead letters, with a summary by origin and reason",
-       with_filters({{"--summary", "", "only the summary"}}), list},
+       with_filters({{"--summary", "", "only the summary"}}), list_dead},
       {"dead show", "", "Show dead letters with their bodies",
-       with_filters({{"--raw", "", "only the body, byte for byte"}}), show},
+       with_filters({{"--raw", "", "only the body, byte for byte"}}), show_dead},
       {"dead replay", "", "Put dead letters back on the tail of their queues",
        with_filters({{"--body", "FILE", "with --id, a corrected body"},
                      {"--key", "K", "with --id, a corrected key"},

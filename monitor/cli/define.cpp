@@ -6,17 +6,17 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "dbq/apply.hpp"
-#include "dbq/monitors.hpp"
-#include "definitions/descriptor.hpp"
+#include "base/descriptor.hpp"
+#include "dbq/catalog/apply.hpp"
+#include "dbq/membership/monitors.hpp"
 #include "definitions/forms.hpp"
+#include "definitions/ini/qm_ini.hpp"
 #include "definitions/load.hpp"
-#include "definitions/qm_ini.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
-#include "monitor/runtime/module_check.hpp"
-#include "monitor/runtime/programs.hpp"
+#include "monitor/supervisor/module_check.hpp"
+#include "monitor/worker/programs.hpp"
 
 namespace tpmon::cli {
 namespace {
@@ -41,7 +41,7 @@ void init(Context& context) {
     }
   }
   if (!directory.empty()) fs::create_directories(directory);
-  dbq::Json written = dbq::Json::array();
+  Json written = Json::array();
   for (const StarterFile& file : starter) {
     if (!(std::ofstream(directory / file.name) << file.text << std::flush)) {
       fail_system("cannot write " + (directory / file.name).string());
@@ -58,8 +58,8 @@ void init(Context& context) {
 
 // The files that the definitions name may yet be built, so their absence is only a warning.
 void warn_of_missing_files(const definitions::Definitions& all, definitions::Diagnostics& diagnostics) {
-  for (const definitions::Service* service : runtime::own_services(all)) {
-    for (const auto& module : runtime::modules_of(all, *service)) {
+  for (const definitions::Service* service : worker::own_services(all)) {
+    for (const auto& module : worker::modules_of(all, *service)) {
       if (!fs::exists(module)) diagnostics.warning(service->line, "module " + module.string() + " does not exist");
     }
   }
@@ -79,9 +79,9 @@ void check(Context& context) {
   definitions::load_trace_rules(all.resolve(definitions::mqat_ini), of_trace);
   if (diagnostics.errors() == 0) warn_of_missing_files(all, diagnostics);
 
-  dbq::Json report{{"ok", diagnostics.errors() + of_ini.errors() + of_trace.errors() == 0},
-                   {"errors", dbq::Json::array()},
-                   {"warnings", dbq::Json::array()}};
+  Json report{{"ok", diagnostics.errors() + of_ini.errors() + of_trace.errors() == 0},
+              {"errors", Json::array()},
+              {"warnings", Json::array()}};
   const auto add = [&](const definitions::Diagnostics& found, const std::string& in) {
     for (const auto& each : found.all())
       report[each.is_error ? "errors" : "warnings"].push_back(
@@ -104,7 +104,7 @@ void check(Context& context) {
 void warn_of_missing_functions(dbq::Databases& databases, const definitions::Definitions& all) {
   for (const std::string& home : databases.homes()) {
     try {
-      runtime::check_functions(all, databases.at(home));
+      worker::check_functions(all, databases.at(home));
     } catch (const Error& error) {
       if (error.reason() != Reason::definitions) throw;
       print_warning(error.what(), error.hint() + " Until then its queues are blocked.");
@@ -117,7 +117,7 @@ void warn_of_what_needs_a_start(dbq::Connection& database, const definitions::De
   const bool service_changed = std::ranges::any_of(changes, [](const std::string& change) {
     return change.starts_with("service ") && change.ends_with(": changed");
   });
-  for (const dbq::Json& monitor : dbq::list_monitors(database)) {
+  for (const Json& monitor : dbq::list_monitors(database)) {
     if (monitor["name"] != all.name) continue;
     const std::string instance = "instance " + display(monitor["instance"]);
     if (monitor["threads"] != all.threads)
@@ -130,7 +130,7 @@ void warn_of_what_needs_a_start(dbq::Connection& database, const definitions::De
 void apply(Context& context) {
   const bool dry_run = context.arguments.has("--dry-run");
   const auto& all = context.definitions(true);
-  runtime::check_modules(all);
+  supervisor::check_modules(all);
   dbq::Databases databases(context.addresses());
   const auto changes = dbq::apply(databases, all, context.actor(), {.dry_run = dry_run});
   if (!dry_run) {

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <set>
 
-#include "definitions/values.hpp"
+#include "base/text.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-void print_options(const std::vector<definitions::Option>& options) {
+void print_options(const std::vector<Option>& options) {
   for (const auto& option : options) fmt::print("  {:<24}{}\n", option.flag + " " + option.value, option.help);
 }
 
@@ -52,7 +52,7 @@ std::string take_name(Words& words) {
 }
 
 void check_operands(const Command& command, const Words& operands) {
-  const Words named = definitions::split(command.operands, ' ');
+  const Words named = split(command.operands, ' ');
   const std::size_t most = named.size();
   if (command.operands.ends_with("...")) return;
   if (operands.size() > most) throw Error(Reason::usage, "unexpected argument '" + operands[most] + "'");
@@ -87,10 +87,9 @@ int run(const Command& command, const Words& words) {
   auto options = command.options;
   options.insert(options.end(), common_options.begin(), common_options.end());
   options.insert(options.end(), {{"--help", "", ""}, {"-h", "", ""}});
-  const definitions::Arguments arguments(options, command.is_operand != nullptr
-                                                      ? operands_last(words, command.is_operand)
-                                                  : command.operands.ends_with("...") ? pass_through(words)
-                                                                                      : words);
+  const Arguments arguments(options, command.is_operand != nullptr       ? operands_last(words, command.is_operand)
+                                     : command.operands.ends_with("...") ? pass_through(words)
+                                                                         : words);
   if (arguments.has("--help") || arguments.has("-h")) {
     print_help(command);
     return 0;
@@ -134,7 +133,7 @@ int find_and_run(Words words, std::string& name) {
   }
   Words known(commands.size());
   std::ranges::transform(commands, known.begin(), &Command::name);
-  throw Error(Reason::usage, "unknown command '" + wrong + "'" + definitions::suggestion(wrong, known));
+  throw Error(Reason::usage, "unknown command '" + wrong + "'" + suggestion(wrong, known));
 }
 
 // Otherwise a database connection could take a closed stream's number, and be sent what is printed.

@@ -1,6 +1,6 @@
 // tpmon history.
 
-#include "dbq/history.hpp"
+#include "dbq/queue/history.hpp"
 
 #include <fmt/core.h>
 
@@ -14,10 +14,8 @@
 namespace tpmon::cli {
 namespace {
 
-using dbq::Json;
-
 void history(Context& context) {
-  const definitions::Arguments& arguments = context.arguments;
+  const Arguments& arguments = context.arguments;
   const dbq::HistoryFilter filter{arguments.integer("--id", 1), arguments.text("--dedup"), arguments.text("--key"),
                                   arguments.text("--job"), arguments.text("-q")};
   if (!filter.id && !filter.dedup && !filter.key && !filter.job)

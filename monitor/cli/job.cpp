@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/jobs.hpp"
+#include "dbq/load/jobs.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -12,8 +12,6 @@
 
 namespace tpmon::cli {
 namespace {
-
-using dbq::Json;
 
 const std::string& job_name(const Context& context) {
   return context.arguments.operands().front();
@@ -33,7 +31,7 @@ Json show(Context& context, dbq::Connection& database) {
   return job;
 }
 
-void list(Context& context) {
+void list_jobs(Context& context) {
   Json jobs = Json::array();
   for (const std::string& home : context.databases().homes()) {
     for (const Json& job : dbq::list_jobs(context.databases().at(home), std::nullopt)) jobs.push_back(job);
@@ -81,7 +79,7 @@ void forget(Context& context) {
 
 Commands job_commands() {
   return {
-      {"job list", "", "List the jobs", {}, list},
+      {"job list", "", "List the jobs", {}, list_jobs},
       {"job status",
        "NAME",
        "Count a job's records by what has become of them",

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "dbq/status.hpp"
-#include "dbq/upkeep.hpp"
+#include "dbq/catalog/status.hpp"
+#include "dbq/queue/upkeep.hpp"
 #include "monitor/admin/queue_watch.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
@@ -16,8 +16,6 @@
 
 namespace tpmon::cli {
 namespace {
-
-using dbq::Json;
 
 void print_remedy(const Json& row) {
   const std::string queue = display(row["queue"]);
@@ -36,7 +34,7 @@ void print_remedy(const Json& row) {
   }
 }
 
-void list(Context& context) {
+void list_queues(Context& context) {
   const dbq::QueueFilter filter{context.optional_target(), context.arguments.text("-g")};
   if (filter.target) context.database_of(*filter.target);
   if (filter.reader) context.check_reader(*filter.reader);
@@ -129,7 +127,7 @@ Commands listing_commands() {
        "",
        "List the queues, and why any is not moving",
        {queue_option, group_option, reader_option},
-       list},
+       list_queues},
   };
 }
 

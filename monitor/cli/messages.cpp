@@ -6,11 +6,12 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "dbq/getter.hpp"
-#include "dbq/loader.hpp"
-#include "dbq/topics.hpp"
-#include "definitions/standard_error.hpp"
-#include "definitions/values.hpp"
+#include "base/standard_error.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
+#include "dbq/load/loader.hpp"
+#include "dbq/mq/topics.hpp"
+#include "dbq/queue/getter.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -19,8 +20,6 @@
 
 namespace tpmon::cli {
 namespace {
-
-using definitions::Arguments;
 
 // An empty one is most likely an unset shell variable.
 std::optional<std::string> non_empty(const Arguments& arguments, const char* flag) {
@@ -32,9 +31,9 @@ std::optional<std::string> non_empty(const Arguments& arguments, const char* fla
 dbq::RecordFormat::Columns parse_columns(const std::string& text) {
   const std::size_t dash = text.find('-');
   try {
-    const auto from = definitions::parse_integer(text.substr(0, dash), 1, dbq::longest_body_bytes);
-    const auto to = definitions::parse_integer(dash == std::string::npos ? "" : text.substr(dash + 1), from,
-                                               dbq::longest_body_bytes);
+    const auto from = parse_integer(text.substr(0, dash), 1, dbq::longest_body_bytes);
+    const auto to =
+        parse_integer(dash == std::string::npos ? "" : text.substr(dash + 1), from, dbq::longest_body_bytes);
     return {static_cast<std::size_t>(from), static_cast<std::size_t>(to)};
   } catch (const Error&) {
     throw Error(Reason::usage, "--key-bytes: '" + text + "' is not FROM-TO, counted from 1, such as 1-10");
@@ -106,7 +105,7 @@ void load(Context& context, const dbq::Target& target, std::size_t file_operand)
         {{"submitted", loaded.submitted}, {"duplicate", loaded.duplicate}, {"skipped", loaded.skipped}});
   }
   std::string line = fmt::format("{} {} on {}", target.is_topic ? "Published" : "Put",
-                                 counted(loaded.submitted, "message"), definitions::printable(target.name));
+                                 counted(loaded.submitted, "message"), printable(target.name));
   if (loaded.duplicate > 0) line += "; dropped " + counted(loaded.duplicate, "duplicate");
   if (loaded.skipped > 0)
     line += fmt::format("; skipped {}{}", loaded.skipped, request.job ? " that the job had already put" : "");
@@ -126,8 +125,8 @@ template <class Fetch>
 void print_messages(const Context& context, Fetch fetch) {
   JsonArray array;
   dbq::LineRule lines;
-  const dbq::Shown shown = [&](const dbq::Json& fields, std::string_view body) {
-    if (context.json()) return array.add(dbq::with_body(fields, body));
+  const dbq::Shown shown = [&](const Json& fields, std::string_view body) {
+    if (context.json()) return array.add(with_body(fields, body));
     print_bytes(body);
     print_bytes("\n");
     lines.note_printed(body);
@@ -167,7 +166,7 @@ volatile std::sig_atomic_t interrupted = 0;
 void listen_locally(Context& context, const Listening& listening, const dbq::Shown& shown,
                     const dbq::LineRule* lines) {
   dbq::Connection& connection = context.databases().manager();
-  OpenObject object(context, {.name = listening.filter, .is_topic = true}, admin::Verb::sub);
+  OpenObject object(context, {.name = listening.filter, .is_topic = true}, trace::Verb::sub);
   const dbq::OpenQueue queue =
       dbq::subscribe(connection, {.filter = listening.filter, .durable_name = listening.durable_name});
   listening.on_subscribed();
@@ -201,7 +200,7 @@ void subscribe(Context& context) {
     once.sa_handler = [](int) { interrupted = 1; };
     once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
     for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &once, nullptr);
-    print_stderr(fmt::format("Subscribed to {}.\n", definitions::printable(listening.filter)));
+    print_stderr(fmt::format("Subscribed to {}.\n", printable(listening.filter)));
   };
   listening.patience = [&](bool found_none) {
     const auto left = std::chrono::ceil<milliseconds>(deadline - std::chrono::steady_clock::now());
@@ -217,8 +216,8 @@ void subscribe(Context& context) {
 }  // namespace
 
 Commands message_commands() {
-  const definitions::Option most_option{"-n", "N", "at most this many messages"};
-  const std::vector<definitions::Option> loading{
+  const Option most_option{"-n", "N", "at most this many messages"};
+  const std::vector<Option> loading{
       {"--whole", "", "the input is one message; by default each line is"},
       {"--record-length", "N", "each N bytes are a message"},
       {"--atomic", "", "one transaction for the whole input"},
@@ -235,7 +234,7 @@ Commands message_commands() {
       url_option,
       reconnect_option,
       trace_option};
-  const auto and_loading = [&](std::vector<definitions::Option> own) {
+  const auto and_loading = [&](std::vector<Option> own) {
     own.insert(own.end(), loading.begin(), loading.end());
     return own;
   };

@@ -9,27 +9,25 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "dbq/monitors.hpp"
-#include "dbq/status.hpp"
-#include "definitions/descriptor.hpp"
-#include "definitions/host.hpp"
+#include "base/descriptor.hpp"
+#include "base/host.hpp"
+#include "dbq/catalog/status.hpp"
+#include "dbq/membership/monitors.hpp"
 #include "definitions/settings.hpp"
-#include "monitor/channel/gateway.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
 #include "monitor/cli/waiting.hpp"
 #include "monitor/console/server.hpp"
-#include "monitor/runtime/background.hpp"
-#include "monitor/runtime/presence.hpp"
-#include "monitor/runtime/supervisor.hpp"
+#include "monitor/gateway/gateway.hpp"
+#include "monitor/supervisor/background.hpp"
+#include "monitor/supervisor/presence.hpp"
+#include "monitor/supervisor/supervisor.hpp"
 
 namespace tpmon::cli {
 namespace {
 
-using dbq::Json;
-
-std::vector<definitions::Option> with_serving(std::vector<definitions::Option> own) {
+std::vector<Option> with_serving(std::vector<Option> own) {
   own.insert(own.end(), {{"--no-apply", "", "serve the catalog as it is"},
                          {"--console", "[ADDRESS:]PORT", "serve the web console there"},
                          {"--metrics", "[ADDRESS:]PORT", "serve /metrics, /healthz and /readyz there"},
@@ -53,35 +51,35 @@ definitions::Definitions served_definitions(Context& context) {
   return all;
 }
 
-runtime::RunOptions run_options(const Context& context, const definitions::Definitions& all) {
+supervisor::RunOptions run_options(const Context& context, const definitions::Definitions& all) {
   return {.apply = !context.arguments.has("--no-apply"),
           .actor = context.actor(),
-          .gateway = channel::run_gateway,
+          .gateway = gateway::run_gateway,
           .console = all.console || all.metrics ? console::run_console : nullptr};
 }
 
-void run(Context& context) {
+void run_in_foreground(Context& context) {
   std::signal(SIGHUP, SIG_IGN);
   const definitions::Definitions all = served_definitions(context);
   auto options = run_options(context, all);
   options.until_empty = context.arguments.has("--until-empty");
   options.wait_for_database = !options.until_empty;
   if (options.until_empty) options.gateway = options.console = nullptr;
-  if (context.arguments.has("--progress") && all.log_format == definitions::LogFormat::json)
+  if (context.arguments.has("--progress") && all.log_format == LogFormat::json)
     throw Error(Reason::usage, "--progress cannot be used with a JSON log");
-  options.progress_line = context.arguments.has("--progress") ||
-                          (isatty(STDERR_FILENO) != 0 && all.log_format == definitions::LogFormat::text);
+  options.progress_line =
+      context.arguments.has("--progress") || (isatty(STDERR_FILENO) != 0 && all.log_format == LogFormat::text);
   options.on_ready = [&](dbq::MonitorId id) {
     sd_notifyf(0, "READY=1\nSTATUS=Monitor %s is running as instance %d", all.name.c_str(), static_cast<int>(id));
   };
-  runtime::run_monitor(all, context.addresses(), options);
+  supervisor::run_monitor(all, context.addresses(), options);
 }
 
-void start(Context& context) {
+void start_monitor(Context& context) {
   const definitions::Definitions all = served_definitions(context);
   const dbq::Addresses addresses = context.addresses();
   const std::string log_path = context.arguments.text("--log").value_or(all.resolve("tpmon.log"));
-  const auto started = runtime::start_in_background(all, addresses, run_options(context, all), log_path);
+  const auto started = supervisor::start_in_background(all, addresses, run_options(context, all), log_path);
   if (context.json()) return print_json({{"instance", started.instance}, {"pid", started.pid}, {"log", log_path}});
   fmt::print("Monitor {} is running as instance {}, pid {}. Its log is {}.\n", all.name,
              static_cast<int>(started.instance), started.pid, log_path);
@@ -143,7 +141,7 @@ void cancel_end(Context& context, const std::vector<Json>& chosen) {
   for (const Json& instance : instances) fmt::print("The end of instance {} is called off.\n", display(instance));
 }
 
-void stop(Context& context) {
+void stop_monitor(Context& context) {
   for (const char* flag : {"--no-drain", "--wait"}) context.arguments.allow_one_of({"--cancel", flag});
   const auto wait = context.arguments.duration("--wait").value_or(std::chrono::seconds(30));
   const std::vector<Json> chosen = monitors_to_stop(context);
@@ -220,9 +218,9 @@ Commands monitor_commands() {
       {"run", "", "Apply the definitions, then serve in the foreground",
        with_serving({{"--until-empty", "", "end once no queue that it reads can move"},
                      {"--progress", "", "show the progress line even when not on a terminal"}}),
-       run},
+       run_in_foreground},
       {"start", "", "Run a monitor in the background, returning when it is ready",
-       with_serving({{"--log", "FILE", "its log; default tpmon.log beside the definitions"}}), start},
+       with_serving({{"--log", "FILE", "its log; default tpmon.log beside the definitions"}}), start_monitor},
       {"stop",
        "",
        "End this host's monitor for these definitions",
@@ -230,7 +228,7 @@ Commands monitor_commands() {
         {"--wait", "SECONDS", "how long to wait for the end; default 30"},
         {"--no-drain", "", "finish the transactions in flight and leave; the next start is a restart"},
         {"--cancel", "", "call off an end that is still pending"}},
-       stop},
+       stop_monitor},
       {"status", "", "Show the queue manager, its monitors and their modules", {}, status},
   };
 }

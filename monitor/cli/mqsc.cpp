@@ -7,12 +7,12 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "dbq/gateways.hpp"
-#include "dbq/status.hpp"
-#include "definitions/descriptor.hpp"
-#include "definitions/mqsc_command.hpp"
-#include "definitions/standard_error.hpp"
-#include "definitions/values.hpp"
+#include "base/descriptor.hpp"
+#include "base/standard_error.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/status.hpp"
+#include "dbq/mq/gateways.hpp"
+#include "definitions/mqsc/command.hpp"
 #include "monitor/admin/dump.hpp"
 #include "monitor/admin/execute.hpp"
 #include "monitor/cli/command.hpp"
@@ -22,7 +22,6 @@
 namespace tpmon::cli {
 namespace {
 
-using definitions::printable;
 using Status = admin::Outcome::Status;
 
 // Two to a line where they fit, as MQ prints them.
@@ -117,7 +116,7 @@ class Runner {
     const mqsc::Command command = mqsc::parse(statement.text);
     const bool failure = outcome.status == Status::failed;
     context_.activity().note(
-        command.verb() == "DISPLAY" ? admin::Verb::inq : admin::Verb::set, command.name,
+        command.verb() == "DISPLAY" ? trace::Verb::inq : trace::Verb::set, command.name,
         failure ? std::optional(Refusal{static_cast<MqReason>(outcome.reason), outcome.responses[0].text})
                 : std::nullopt);
   }

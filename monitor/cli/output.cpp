@@ -6,24 +6,23 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "definitions/descriptor.hpp"
-#include "definitions/standard_error.hpp"
-#include "definitions/values.hpp"
-#include "monitor/runtime/log.hpp"
+#include "base/descriptor.hpp"
+#include "base/log.hpp"
+#include "base/standard_error.hpp"
+#include "base/text.hpp"
 
 namespace tpmon::cli {
 
-void print_json(const dbq::Json& json) {
-  print_bytes(dbq::to_text(json, 2) + "\n");
+void print_json(const Json& json) {
+  print_bytes(to_text(json, 2) + "\n");
 }
 
 void print_error(const std::string& prefix, const std::string& message, const std::string& hint) {
-  if (runtime::log_is_json())
-    return runtime::write_log(runtime::event::failed, hint.empty() ? message : message + ". " + hint);
+  if (log_is_json()) return write_log(event::failed, hint.empty() ? message : message + ". " + hint);
   std::istringstream lines(message + "\n" + hint);
   std::string start = prefix + ": ";
   for (std::string line; std::getline(lines, line); start = "  ")
-    print_stderr(fmt::format("{}{}\n", start, definitions::printable(line)));
+    print_stderr(fmt::format("{}{}\n", start, printable(line)));
 }
 
 void print_warning(const std::string& message, const std::string& hint) {
@@ -38,15 +37,15 @@ void flush_output() {
   if (std::fflush(stdout) != 0) fail_system("cannot write the output");
 }
 
-std::string display(const dbq::Json& value) {
+std::string display(const Json& value) {
   if (value.is_null()) return "-";
-  return definitions::printable(value.is_string() ? value.get<std::string>() : value.dump());
+  return printable(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
-void print_table(const dbq::Json& rows, const std::vector<Column>& columns) {
+void print_table(const Json& rows, const std::vector<Column>& columns) {
   std::vector<std::vector<std::string>> lines(1);
   for (const Column& column : columns) lines[0].push_back(column.heading);
-  for (const dbq::Json& row : rows) {
+  for (const Json& row : rows) {
     auto& cells = lines.emplace_back();
     for (const Column& column : columns) {
       std::string cell = display(row.at(column.field));
@@ -65,14 +64,14 @@ void print_table(const dbq::Json& rows, const std::vector<Column>& columns) {
   }
 }
 
-void print_fields(const dbq::Json& object) {
+void print_fields(const Json& object) {
   for (const auto& [name, value] : object.items()) {
     if (!value.is_null()) print_bytes(fmt::format("{:<16}{}\n", name, display(value)));
   }
 }
 
-void JsonArray::add(const dbq::Json& element) {
-  print_bytes((std::exchange(empty_, false) ? "[\n" : ",\n") + dbq::to_text(element));
+void JsonArray::add(const Json& element) {
+  print_bytes((std::exchange(empty_, false) ? "[\n" : ",\n") + to_text(element));
 }
 
 void JsonArray::close() const {

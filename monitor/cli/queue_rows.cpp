@@ -9,8 +9,6 @@
 
 namespace tpmon::cli {
 
-using dbq::Json;
-
 std::string age(const Json& seconds) {
   if (seconds.is_null()) return "-";
   const auto whole = seconds.get<std::int64_t>();

@@ -2,12 +2,12 @@
 
 // Words for the rows of dbq.queues.
 
-#include "dbq/json.hpp"
+#include "base/json.hpp"
 
 namespace tpmon::cli {
 
-std::string age(const dbq::Json& seconds);
+std::string age(const Json& seconds);
 // Why the queue is not moving or takes no puts; empty if neither.
-std::string cause_of(const dbq::Json& row);
+std::string cause_of(const Json& row);
 
 }  // namespace tpmon::cli

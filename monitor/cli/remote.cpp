@@ -5,14 +5,13 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "definitions/mq_reason.hpp"
+#include "base/amqp/mq_reason.hpp"
 #include "monitor/cli/output.hpp"
 #include "services/client/core.hpp"
 
 namespace tpmon::cli {
 namespace {
 
-using definitions::Arguments;
 using std::chrono::milliseconds;
 
 constexpr std::int64_t per_commit = 500;
@@ -92,7 +91,7 @@ class ChannelSink : public dbq::Sink {
 };
 
 void show(const client::Message& message, const dbq::Shown& shown) {
-  const auto text = [](const std::string& value) { return value.empty() ? dbq::Json() : dbq::Json(value); };
+  const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
   const std::time_t put_at = std::chrono::system_clock::to_time_t(message.put_at);
   shown({{"id", text(message.id)},
          {"topic", text(message.topic)},

@@ -2,18 +2,16 @@
 
 // The commands' side of --url, over the client library.
 
-#include "dbq/getter.hpp"
-#include "dbq/loader.hpp"
+#include "dbq/load/loader.hpp"
+#include "dbq/queue/getter.hpp"
 #include "monitor/cli/context.hpp"
 
 namespace tpmon::cli {
 
-inline const definitions::Option url_option{"--url", "URL",
-                                            "go through a channel: amqp[s]://[USER@]HOST:PORT/CHANNEL"};
-inline const definitions::Option reconnect_option{"--reconnect", "SECONDS",
-                                                  "with --url, how long to try a lost connection; default 60"};
-inline const definitions::Option no_multicast_option{"--no-multicast", "",
-                                                     "with --url, always go through the queue manager"};
+inline const Option url_option{"--url", "URL", "go through a channel: amqp[s]://[USER@]HOST:PORT/CHANNEL"};
+inline const Option reconnect_option{"--reconnect", "SECONDS",
+                                     "with --url, how long to try a lost connection; default 60"};
+inline const Option no_multicast_option{"--no-multicast", "", "with --url, always go through the queue manager"};
 
 dbq::Loaded load_remotely(const Context& context, const dbq::Load& request, dbq::LoadWatch& watch);
 void get_remotely(const Context& context, const dbq::GetRequest& request, const dbq::Shown& shown);

@@ -7,7 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "dbq/upkeep.hpp"
+#include "base/clock.hpp"
+#include "dbq/queue/upkeep.hpp"
 #include "monitor/admin/queue_watch.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
@@ -18,14 +19,12 @@
 namespace tpmon::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using dbq::Json;
 using Look = ScreenLine::Look;
 
 // Looks at the queues, and gives each its rates since the last look.
 class Meter {
  public:
-  explicit Meter(const definitions::Arguments& arguments) : arguments_(arguments) {}
+  explicit Meter(const Arguments& arguments) : arguments_(arguments) {}
 
   Json look() {
     try {
@@ -55,7 +54,7 @@ class Meter {
             {"queues", rows}};
   }
 
-  const definitions::Arguments& arguments_;
+  const Arguments& arguments_;
   std::optional<Context> context_;
   admin::RateMeter rates_;
 };

@@ -1,11 +1,11 @@
 #include "monitor/cli/tracing.hpp"
 
 #include <nlohmann/json.hpp>
-#include "definitions/addresses.hpp"
+#include "base/amqp/addresses.hpp"
 
 namespace tpmon::cli {
 
-using admin::Verb;
+using trace::Verb;
 
 class OpenObject::Sink final : public dbq::Sink {
  public:
@@ -78,7 +78,7 @@ std::unique_ptr<dbq::Sink> OpenObject::watching(std::unique_ptr<dbq::Sink> sink,
 
 dbq::Shown OpenObject::watching(dbq::Shown shown, bool takes) {
   if (!activity_.on()) return shown;
-  return [this, takes, shown = std::move(shown)](const dbq::Json& fields, std::string_view body) {
+  return [this, takes, shown = std::move(shown)](const Json& fields, std::string_view body) {
     const auto text = [&](const char* name) {
       return fields[name].is_null() ? "" : std::string_view(fields[name].get_ref<const std::string&>());
     };

@@ -2,8 +2,8 @@
 
 // The activity trace of the commands that put and get.
 
-#include "dbq/getter.hpp"
-#include "dbq/loader.hpp"
+#include "dbq/load/loader.hpp"
+#include "dbq/queue/getter.hpp"
 #include "monitor/cli/context.hpp"
 
 namespace tpmon::cli {
@@ -11,7 +11,7 @@ namespace tpmon::cli {
 // Notes an open, and later a close, with a rollback between them if an error cuts the work short.
 class OpenObject {
  public:
-  OpenObject(Context& context, const dbq::Target& target, admin::Verb verb = admin::Verb::open);
+  OpenObject(Context& context, const dbq::Target& target, trace::Verb verb = trace::Verb::open);
   OpenObject(const OpenObject&) = delete;
   OpenObject& operator=(const OpenObject&) = delete;
   ~OpenObject();
@@ -23,7 +23,7 @@ class OpenObject {
 
  private:
   class Sink;
-  admin::Activity& activity_;
+  trace::Activity& activity_;
   const std::string name_;
   bool uncommitted_ = false;
 };

@@ -7,10 +7,10 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "dbq/authority.hpp"
-#include "dbq/gateways.hpp"
-#include "dbq/objects.hpp"
-#include "definitions/load.hpp"
+#include "base/files.hpp"
+#include "dbq/catalog/authority.hpp"
+#include "dbq/mq/gateways.hpp"
+#include "dbq/mq/objects.hpp"
 #include "monitor/admin/users.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
@@ -30,7 +30,7 @@ std::string read_password() {
   }
   std::array<char, 2 * security::longest_password_bytes> block{};
   std::string_view text(block.data(), std::cin.read(block.data(), block.size()).gcount());
-  if (text.starts_with(definitions::byte_order_mark)) text.remove_prefix(definitions::byte_order_mark.size());
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   return std::string(text.substr(0, text.find_last_not_of("\r\n") + 1));
 }
 
@@ -76,8 +76,8 @@ void remove(Context& context) {
   change_user(context, true, "removed", [](dbq::User& /*user*/) { return false; });
 }
 
-void list(Context& context) {
-  dbq::Json rows = dbq::Json::array();
+void list_users(Context& context) {
+  Json rows = Json::array();
   for (const dbq::User& user : dbq::list_users(context.queue_manager(std::nullopt))) {
     rows.push_back({{"user", user.name}, {"groups", user.groups}, {"has_password", !user.password.empty()}});
     if (context.json()) continue;
@@ -91,8 +91,7 @@ void list(Context& context) {
 }  // namespace
 
 Commands user_commands() {
-  const definitions::Option group{"--group", "G", "a group that it is in; may be repeated. Group mqm administers",
-                                  true};
+  const Option group{"--group", "G", "a group that it is in; may be repeated. Group mqm administers", true};
   return {
       {"user add",
        "NAME",
@@ -106,7 +105,7 @@ Commands user_commands() {
        "Remove a user, and end the connections that used its password",
        {why_option},
        remove},
-      {"user list", "", "List the users and their groups", {}, list},
+      {"user list", "", "List the users and their groups", {}, list_users},
   };
 }
 

@@ -5,12 +5,10 @@
 #include <set>
 #include <span>
 
-#include "dbq/authority.hpp"
-#include "dbq/text.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/authority.hpp"
 
 namespace tpmon::console {
-
-using dbq::Json;
 
 Caller::Caller(dbq::Databases& its_databases, const Charts& its_charts, const std::string& its_user, Json arguments)
     : arguments_(std::move(arguments)),
@@ -54,7 +52,7 @@ Json Caller::visible(Json rows) {
 }
 
 Json with_excerpt(Json fields, std::string_view body) {
-  const bool is_text = dbq::is_utf8(body);
+  const bool is_text = is_utf8(body);
   const std::string_view start = body.substr(0, is_text ? 64 << 10 : 4 << 10);
   fields["bytes"] = body.size();
   fields["whole"] = start.size() == body.size();

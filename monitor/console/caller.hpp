@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "dbq/databases.hpp"
+#include "dbq/queue/databases.hpp"
 #include "monitor/admin/session.hpp"
 #include "monitor/console/charts.hpp"
 
@@ -12,7 +12,7 @@ namespace tpmon::console {
 
 class Caller {
  public:
-  Caller(dbq::Databases& its_databases, const Charts& its_charts, const std::string& its_user, dbq::Json arguments);
+  Caller(dbq::Databases& its_databases, const Charts& its_charts, const std::string& its_user, Json arguments);
 
   // An argument that is missing or null is empty. One of the wrong type throws Error(Reason::usage).
   [[nodiscard]] std::optional<std::string> text(const std::string& name) const;
@@ -20,10 +20,10 @@ class Caller {
   [[nodiscard]] std::string required(const std::string& name) const;
 
   // The rows whose `queue` the user may see.
-  dbq::Json visible(dbq::Json rows);
+  Json visible(Json rows);
 
  private:
-  dbq::Json arguments_;
+  Json arguments_;
 
  public:
   dbq::Databases& databases;
@@ -33,12 +33,12 @@ class Caller {
   admin::Session session;
 };
 
-using Calls = std::map<std::string, dbq::Json (*)(Caller&)>;
+using Calls = std::map<std::string, Json (*)(Caller&)>;
 Calls queue_calls();
 Calls dead_letter_calls();
 Calls mqsc_calls();
 
 // A message's fields with its size in `bytes`, and the start of it as `body` or, if it is not text, as `body_hex`.
-dbq::Json with_excerpt(dbq::Json fields, std::string_view body);
+Json with_excerpt(Json fields, std::string_view body);
 
 }  // namespace tpmon::console

@@ -9,11 +9,9 @@
 
 namespace tpmon::console {
 
-using dbq::Json;
-using runtime::Clock;
 using std::chrono::seconds;
 
-void Charts::run(const runtime::SideSetup& setup) {
+void Charts::run(const supervisor::SideSetup& setup) {
   while (true) {
     try {
       dbq::Databases databases = open_databases(setup, seconds(30));

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "monitor/admin/queue_watch.hpp"
-#include "monitor/runtime/side_process.hpp"
+#include "monitor/supervisor/side_process.hpp"
 
 namespace tpmon::console {
 
@@ -14,12 +14,12 @@ namespace tpmon::console {
 class Charts {
  public:
   // Samples every two seconds, or less often where that would keep a backend more than 5% busy.
-  [[noreturn]] void run(const runtime::SideSetup& setup);
+  [[noreturn]] void run(const supervisor::SideSetup& setup);
 
   // Gives each queue's row its latest in_per_s and out_per_s.
-  void add_rates(dbq::Json& rows) const;
+  void add_rates(Json& rows) const;
   // The sums over these queues, as [seconds ago, depth, in/s, out/s], oldest first.
-  [[nodiscard]] dbq::Json points(const std::vector<std::string>& queues, std::chrono::seconds span) const;
+  [[nodiscard]] Json points(const std::vector<std::string>& queues, std::chrono::seconds span) const;
 
  private:
   struct Point {
@@ -28,10 +28,10 @@ class Charts {
     double out = 0;
   };
   struct Sample {
-    runtime::Clock::time_point at;
+    Clock::time_point at;
     std::map<std::string, Point> queues;  // Only those that were not idle.
   };
-  void record(const dbq::Json& rows);
+  void record(const Json& rows);
 
   mutable std::mutex mutex_;
   std::deque<Sample> samples_;

@@ -1,12 +1,10 @@
 #include "monitor/console/caller.hpp"
 
-#include "dbq/authority.hpp"
-#include "dbq/dead_letters.hpp"
+#include "dbq/catalog/authority.hpp"
+#include "dbq/queue/dead_letters.hpp"
 
 namespace tpmon::console {
 namespace {
-
-using dbq::Json;
 
 Json dead(Caller& caller) {
   constexpr std::int64_t most_listed = 100;

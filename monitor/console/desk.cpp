@@ -2,22 +2,21 @@
 
 #include <thread>
 
-#include "dbq/authority.hpp"
-#include "definitions/values.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/authority.hpp"
 #include "monitor/admin/policy.hpp"
-#include "monitor/runtime/log.hpp"
 #include "monitor/security/address.hpp"
 #include "monitor/security/rule.hpp"
 
 namespace tpmon::console {
 namespace {
 
-using channel::Passwords;
-using dbq::Json;
+using net::Passwords;
 using std::chrono::seconds;
 
 Response json_response(int status, const Json& json) {
-  return {status, dbq::to_text(json), "application/json"};
+  return {status, to_text(json), "application/json"};
 }
 
 Response refusal(int status, const std::string& text, const std::string& hint = "") {
@@ -64,7 +63,7 @@ std::string hash_of(dbq::Connection& connection, const std::string& user) {
 
 }  // namespace
 
-Desk::Desk(channel::Loop& loop, const runtime::SideSetup& setup)
+Desk::Desk(net::Loop& loop, const supervisor::SideSetup& setup)
     : setup_(setup), passwords_(loop), pool_(loop, 3), door_(loop, 1) {
   for (Calls more : {queue_calls(), dead_letter_calls(), mqsc_calls()}) calls_.merge(more);
   std::thread([this] { passwords_.run(); }).detach();
@@ -117,19 +116,19 @@ Response Desk::call(const std::string& name, const Login& login, const std::stri
 void Desk::log_in(const Request& request, const Json& arguments, const Reply& reply) {
   if (!arguments.value("user", Json()).is_string() || !arguments.value("password", Json()).is_string())
     throw Error(Reason::usage, "a login needs a user and a password");
-  Passwords::Attempt attempt{.user = definitions::printable(
-                                 arguments["user"].get<std::string>().substr(0, security::longest_user_name + 1)),
-                             .password = arguments["password"],
-                             .address = request.peer};
+  Passwords::Attempt attempt{
+      .user = printable(arguments["user"].get<std::string>().substr(0, security::longest_user_name + 1)),
+      .password = arguments["password"],
+      .address = request.peer};
   door_.submit(
-      [this, attempt, reply]() mutable -> channel::Task {
+      [this, attempt, reply]() mutable -> net::Task {
         try {
           dbq::Databases databases = open_databases(setup_, seconds(10));
           dbq::Connection& database = databases.manager();
           const Account account{hash_of(database, attempt.user), admin::check_connect(database, attempt.user),
                                 dbq::manager_name(database)};
           attempt.hash = account.hash;
-          attempt.deadline = channel::Clock::now() + seconds(5);
+          attempt.deadline = Clock::now() + seconds(5);
           attempt.done = [this, user = attempt.user, peer = attempt.address, account,
                           reply](Passwords::Verdict verdict) { reply(admit(user, peer, account, verdict)); };
           return [this, attempt] { passwords_.check(attempt); };
@@ -149,13 +148,13 @@ Response Desk::admit(const std::string& user, const std::string& peer, const Acc
     return refusal(429, "too many wrong passwords; try again in a while");
   if (verdict == Passwords::Verdict::wrong || account.barred) {
     const bool wrong = verdict == Passwords::Verdict::wrong;
-    runtime::log(runtime::event::login_refused, "the console refused {} from {}: {}", whom, peer,
-                 wrong ? "a wrong password" : *account.barred);
+    log(event::login_refused, "the console refused {} from {}: {}", whom, peer,
+        wrong ? "a wrong password" : *account.barred);
     return wrong ? refusal(401, "the user or the password is wrong")
                  : refusal(403, user + " lacks +connect on the queue manager",
                            "An administrator grants it with: tpmon setmqaut -t qmgr -p " + user + " +connect");
   }
-  runtime::log(runtime::event::login, "{} logged in to the console from {}", whom, peer);
+  log(event::login, "{} logged in to the console from {}", whom, peer);
   return json_response(
       200, {{"token", logins_.open({user, account.hash})}, {"user", user}, {"manager", account.manager}});
 }

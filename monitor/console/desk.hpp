@@ -2,17 +2,17 @@
 
 // The console's calls, POST /api/NAME with JSON each way, and who may make them.
 
-#include "monitor/channel/passwords.hpp"
 #include "monitor/console/caller.hpp"
 #include "monitor/console/logins.hpp"
 #include "monitor/console/pool.hpp"
+#include "monitor/net/passwords.hpp"
 
 namespace tpmon::console {
 
 // It belongs to the loop's thread, and lasts as long as the process.
 class Desk {
  public:
-  Desk(channel::Loop& loop, const runtime::SideSetup& setup);
+  Desk(net::Loop& loop, const supervisor::SideSetup& setup);
 
   void handle(const Request& request, const Reply& reply);
 
@@ -22,17 +22,17 @@ class Desk {
     std::optional<std::string> barred;
     std::string manager;
   };
-  void log_in(const Request& request, const dbq::Json& arguments, const Reply& reply);
+  void log_in(const Request& request, const Json& arguments, const Reply& reply);
   Response admit(const std::string& user, const std::string& peer, const Account& account,
-                 channel::Passwords::Verdict verdict);
+                 net::Passwords::Verdict verdict);
   // On a thread of the pool.
   [[nodiscard]] Response call(const std::string& name, const Login& login, const std::string& body) const;
 
-  const runtime::SideSetup& setup_;
+  const supervisor::SideSetup& setup_;
   Calls calls_;
   Charts charts_;
   Logins logins_;
-  channel::Passwords passwords_;
+  net::Passwords passwords_;
   Pool pool_;
   Pool door_;  // For logins, so that strangers cannot hold up those who are in.
 };

@@ -5,15 +5,14 @@
 #include <boost/beast/http/write.hpp>
 #include <sstream>
 
-#include "definitions/error.hpp"
-#include "definitions/values.hpp"
-#include "monitor/runtime/log.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 
 namespace tpmon::console {
 namespace {
 
 namespace http = boost::beast::http;
-using channel::Clock;
 
 constexpr std::size_t most_connections = 256;
 constexpr std::uint32_t longest_header_bytes = 32 << 10;
@@ -43,13 +42,13 @@ std::string to_bytes(Response response, bool keep_alive, bool with_body) {
 // One connection. The port owns it, and its stream and timer call nothing once it is gone.
 class HttpPort::Visit : public std::enable_shared_from_this<Visit> {
  public:
-  Visit(HttpPort& port, channel::Stream stream) : port_(port), stream_(std::move(stream)), timer_(port.loop_) {}
+  Visit(HttpPort& port, net::Stream stream) : port_(port), stream_(std::move(stream)), timer_(port.loop_) {}
 
   void start() {
     if (port_.tls_ == nullptr) return await_request();
     wind_timer();
     stream_.peek([this](int first) {
-      if (first != channel::tls_handshake_byte) return send({400, "This port speaks HTTPS.\n"}, false);
+      if (first != net::tls_handshake_byte) return send({400, "This port speaks HTTPS.\n"}, false);
       stream_.start_tls(port_.tls_,
                         [this](const std::string& failure) { failure.empty() ? await_request() : end(); });
     });
@@ -101,7 +100,7 @@ class HttpPort::Visit : public std::enable_shared_from_this<Visit> {
                     .peer = stream_.peer(),
                     .secure = port_.tls_ != nullptr};
     for (const auto& field : message)
-      request.headers[definitions::lower_case(std::string(field.name_string()))] = std::string(field.value());
+      request.headers[lower_case(std::string(field.name_string()))] = std::string(field.value());
     port_.handler_(request, [weak = weak_from_this(), keep_alive = message.keep_alive(), head](Response response) {
       if (const auto self = weak.lock()) self->send(std::move(response), keep_alive, !head);
     });
@@ -118,33 +117,32 @@ class HttpPort::Visit : public std::enable_shared_from_this<Visit> {
   }
 
   HttpPort& port_;
-  channel::Stream stream_;
-  channel::Timer timer_;
+  net::Stream stream_;
+  net::Timer timer_;
   std::string input_;
   bool awaits_answer_ = false;
   std::optional<http::request_parser<http::string_body>> parser_;
 };
 
-HttpPort::HttpPort(channel::Loop& loop, std::string what, definitions::Endpoint place, ssl_ctx_st* tls,
-                   Handler handler)
+HttpPort::HttpPort(net::Loop& loop, std::string what, Endpoint place, ssl_ctx_st* tls, Handler handler)
     : loop_(loop), what_(std::move(what)), place_(std::move(place)), tls_(tls), handler_(std::move(handler)) {
   listen();
 }
 
 void HttpPort::listen() {
   try {
-    acceptors_ = channel::listen_on(loop_, place_.host, place_.port, 0,
-                                    [this](channel::Stream stream) { accept(std::move(stream)); });
-    runtime::log(runtime::event::listening, "{} is listening at {}://{}/", what_,
-                 tls_ == nullptr ? "http" : "https", place_.authority());
+    acceptors_ = net::listen_on(loop_, place_.host, place_.port, 0,
+                                [this](net::Stream stream) { accept(std::move(stream)); });
+    log(event::listening, "{} is listening at {}://{}/", what_, tls_ == nullptr ? "http" : "https",
+        place_.authority());
   } catch (const Error& error) {
     if (std::exchange(problem_, error.what()) != error.what())
-      runtime::log(runtime::event::cannot_listen, "{} is not listening: {}; trying again", what_, error.what());
+      log(event::cannot_listen, "{} is not listening: {}; trying again", what_, error.what());
     retry_.set(Clock::now() + std::chrono::seconds(1), [this] { listen(); });
   }
 }
 
-void HttpPort::accept(channel::Stream stream) {
+void HttpPort::accept(net::Stream stream) {
   if (visits_.size() >= most_connections) {
     const auto idle = std::ranges::find_if(visits_, [](const auto& visit) { return !visit->awaits_answer(); });
     if (idle == visits_.end()) return;

@@ -5,8 +5,8 @@
 #include <list>
 #include <map>
 
-#include "definitions/conname.hpp"
-#include "monitor/channel/network.hpp"
+#include "base/endpoint.hpp"
+#include "monitor/net/network.hpp"
 
 namespace tpmon::console {
 
@@ -36,21 +36,21 @@ using Handler = std::function<void(const Request&, const Reply&)>;
 class HttpPort {
  public:
   // It tries each second until it can listen. `tls` may be null.
-  HttpPort(channel::Loop& loop, std::string what, definitions::Endpoint place, ssl_ctx_st* tls, Handler handler);
+  HttpPort(net::Loop& loop, std::string what, Endpoint place, ssl_ctx_st* tls, Handler handler);
 
  private:
   class Visit;
   void listen();
-  void accept(channel::Stream stream);
+  void accept(net::Stream stream);
 
-  channel::Loop& loop_;
+  net::Loop& loop_;
   const std::string what_;
-  const definitions::Endpoint place_;
+  const Endpoint place_;
   ssl_ctx_st* tls_;
   Handler handler_;
-  channel::Timer retry_{loop_};
+  net::Timer retry_{loop_};
   std::string problem_;
-  std::vector<channel::Acceptor> acceptors_;
+  std::vector<net::Acceptor> acceptors_;
   std::list<std::shared_ptr<Visit>> visits_;  // The one that has gone longest without a request is first.
 };
 

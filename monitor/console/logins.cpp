@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "dbq/digest.hpp"
+#include "base/digest.hpp"
 #include "monitor/security/password.hpp"
 
 namespace tpmon::console {
 namespace {
 
 std::string digest_of(const std::string& token) {
-  return dbq::Digest().add(token).hex();
+  return Digest().add(token).hex();
 }
 
 }  // namespace
@@ -17,7 +17,7 @@ std::string digest_of(const std::string& token) {
 std::string Logins::open(const Login& login) {
   constexpr std::chrono::hours lifetime{12};
   constexpr int most_for_a_user = 32;
-  const auto now = channel::Clock::now();
+  const auto now = Clock::now();
   std::erase_if(entries_, [&](const Entry& each) { return each.ends < now; });
   const auto theirs = [&](const Entry& each) { return each.login.user == login.user; };
   if (std::ranges::count_if(entries_, theirs) >= most_for_a_user)
@@ -29,7 +29,7 @@ std::string Logins::open(const Login& login) {
 
 std::optional<Login> Logins::find(const std::string& token) const {
   const auto found = std::ranges::find(entries_, digest_of(token), &Entry::digest);
-  if (found == entries_.end() || found->ends < channel::Clock::now()) return std::nullopt;
+  if (found == entries_.end() || found->ends < Clock::now()) return std::nullopt;
   return found->login;
 }
 

@@ -5,7 +5,7 @@
 #include <list>
 #include <optional>
 
-#include "monitor/channel/network.hpp"
+#include "monitor/net/network.hpp"
 
 namespace tpmon::console {
 
@@ -25,7 +25,7 @@ class Logins {
   struct Entry {
     std::string digest;  // Of the token, so that the time of a comparison tells nothing of it.
     Login login;
-    channel::Clock::time_point ends;
+    Clock::time_point ends;
   };
   std::list<Entry> entries_;  // Oldest first.
 };

@@ -7,19 +7,18 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "dbq/dead_letters.hpp"
+#include "dbq/queue/dead_letters.hpp"
 #include "monitor/admin/queue_watch.hpp"
 #include "monitor/console/pool.hpp"
 
 namespace tpmon::console {
 namespace {
 
-using dbq::Json;
 using prometheus::MetricType;
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
 // Prometheus gives up after ten.
-constexpr std::chrono::seconds patience{7};
+constexpr std::chrono::seconds database_patience{7};
 
 class Families {
  public:
@@ -53,7 +52,7 @@ double number_of(const Json& value) {
   return value.is_null() ? 0 : value.get<double>();
 }
 
-void add_tally(Families& out, const runtime::Tally& tally) {
+void add_tally(Families& out, const worker::Tally& tally) {
   const Labels labels{{"queue", tally.queue.get()}, {"service", tally.service.get()}};
   out.counter("processed", "Messages that a service committed.", tally.processed, labels);
   out.counter("rollbacks", "Attempts that rolled back.", tally.rollbacks, labels);
@@ -66,7 +65,7 @@ void add_tally(Families& out, const runtime::Tally& tally) {
   for (std::size_t i = 0; i < tally.transactions.size(); ++i) {
     histogram.sample_count += tally.transactions.at(i);
     histogram.bucket.push_back(
-        {histogram.sample_count, i < runtime::Tally::bounds_s.size() ? runtime::Tally::bounds_s.at(i) : HUGE_VAL});
+        {histogram.sample_count, i < worker::Tally::bounds_s.size() ? worker::Tally::bounds_s.at(i) : HUGE_VAL});
   }
 }
 
@@ -113,14 +112,14 @@ void add_stored(Families& out, dbq::Databases& databases) {
 }
 
 // Empty if it is serving.
-std::string obstacle(const runtime::Board& board) {
+std::string obstacle(const worker::Board& board) {
   if (board.end_request >= dbq::EndRequest::normal) return "the monitor is ending";
-  return board.stage == runtime::Board::Stage::serving ? "" : "the monitor is starting";
+  return board.stage == worker::Board::Stage::serving ? "" : "the monitor is starting";
 }
 
 }  // namespace
 
-Response metrics(const runtime::SideSetup& setup) {
+Response metrics(const supervisor::SideSetup& setup) {
   Families out;
   bool up = true;
   try {
@@ -129,7 +128,7 @@ Response metrics(const runtime::SideSetup& setup) {
   } catch (const Error&) {
     up = false;
   }
-  runtime::Board& board = setup.board;
+  worker::Board& board = setup.board;
   out.gauge("info", "The monitor's name and version.", 1,
             {{"monitor", setup.definitions.name}, {"version", TPMON_VERSION}});
   out.gauge("database_up", "1 if every database answered this scrape.", up);
@@ -137,11 +136,11 @@ Response metrics(const runtime::SideSetup& setup) {
   out.counter("worker_deaths", "Times that the worker process died.", board.worker_deaths);
   out.gauge("connections", "Open channel connections.", board.connections);
   out.counter("connections_blocked", "Channel connections that were refused.", board.connections_blocked);
-  for (const runtime::Tally& tally : board.tallies.all()) add_tally(out, tally);
+  for (const worker::Tally& tally : board.tallies.all()) add_tally(out, tally);
   return {200, out.text(), "text/plain; version=0.0.4; charset=utf-8"};
 }
 
-Response readiness(const runtime::SideSetup& setup) {
+Response readiness(const supervisor::SideSetup& setup) {
   if (const std::string why = obstacle(setup.board); !why.empty()) return {503, why + "\n"};
   try {
     dbq::Databases databases = open_databases(setup, patience);

@@ -1,12 +1,11 @@
 #include "monitor/console/caller.hpp"
 
-#include "definitions/mqsc_grammar.hpp"
+#include "definitions/mqsc/grammar.hpp"
 #include "monitor/admin/execute.hpp"
 
 namespace tpmon::console {
 namespace {
 
-using dbq::Json;
 using mqsc::Attribute;
 
 // These calls are MQSC commands, run as a remote one would be, and answer as runmqsc --json does.

@@ -1,23 +1,23 @@
 #include "monitor/console/pool.hpp"
-#include "monitor/runtime/log.hpp"
+#include "base/log.hpp"
 
 #include <thread>
 
 namespace tpmon::console {
 
-dbq::Databases open_databases(const runtime::SideSetup& setup, std::chrono::seconds patience) {
+dbq::Databases open_databases(const supervisor::SideSetup& setup, std::chrono::seconds patience) {
   return dbq::Databases(setup.addresses, [&setup, patience](const std::string& home, const std::string& address) {
-    dbq::Connection connection = runtime::connect({home, address}, "tpmon " + setup.definitions.name + " console");
+    dbq::Connection connection = worker::connect({home, address}, "tpmon " + setup.definitions.name + " console");
     connection.set_patience(patience);
     return connection;
   });
 }
 
-Pool::Pool(channel::Loop& loop, int threads) : loop_(loop) {
+Pool::Pool(net::Loop& loop, int threads) : loop_(loop) {
   for (int i = 0; i < threads; ++i) std::thread([this] { run(); }).detach();
 }
 
-void Pool::submit(std::function<channel::Task()> work, const Reply& reply) {
+void Pool::submit(std::function<net::Task()> work, const Reply& reply) {
   constexpr std::size_t most_waiting = 32;
   const std::lock_guard lock(mutex_);
   if (waiting_.size() >= most_waiting) return reply({503, "Too many requests are waiting for the database.\n"});
@@ -27,11 +27,11 @@ void Pool::submit(std::function<channel::Task()> work, const Reply& reply) {
 
 void Pool::answer(std::function<Response()> work, const Reply& reply) {
   submit(
-      [work = std::move(work), reply]() -> channel::Task {
+      [work = std::move(work), reply]() -> net::Task {
         try {
           return [reply, response = work()] { reply(response); };
         } catch (const std::exception& error) {
-          runtime::log(runtime::event::side_died, "a request to the console failed: {}", error.what());
+          log(event::side_died, "a request to the console failed: {}", error.what());
           return [reply] { reply({500, "The request failed; the monitor's log says why.\n"}); };
         }
       },

@@ -1,16 +1,15 @@
 #include "monitor/console/caller.hpp"
 
-#include "dbq/authority.hpp"
-#include "dbq/dead_letters.hpp"
-#include "dbq/getter.hpp"
-#include "dbq/monitors.hpp"
-#include "definitions/values.hpp"
+#include "base/text.hpp"
+#include "dbq/catalog/authority.hpp"
+#include "dbq/membership/monitors.hpp"
+#include "dbq/queue/dead_letters.hpp"
+#include "dbq/queue/getter.hpp"
 #include "monitor/admin/queue_control.hpp"
 
 namespace tpmon::console {
 namespace {
 
-using dbq::Json;
 using std::chrono::minutes;
 
 std::int64_t count_dead(Caller& caller, const dbq::DeadFilter& filter) {
@@ -25,7 +24,7 @@ Json queues(Caller& caller) {
   Json rows = caller.visible(admin::gather_queues(caller.databases));
   caller.charts.add_rates(rows);
   admin::sort_by_urgency(rows);
-  const std::string filter = definitions::upper_case(caller.text("filter").value_or(""));
+  const std::string filter = upper_case(caller.text("filter").value_or(""));
   std::vector<std::string> names;
   std::int64_t waiting = 0;
   std::int64_t troubled = 0;
@@ -37,7 +36,7 @@ Json queues(Caller& caller) {
     waiting += row["depth"].get<std::int64_t>();
     troubled += admin::is_well(row) ? 0 : 1;
     const std::string words = name + " " + (row["group"].is_null() ? "" : row["group"].get<std::string>());
-    if (definitions::upper_case(words).find(filter) == std::string::npos) continue;
+    if (upper_case(words).find(filter) == std::string::npos) continue;
     ++matching;
     if (shown.size() == most_shown) continue;
     row["points"] = caller.charts.points({name}, minutes(2));

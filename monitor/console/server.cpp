@@ -2,10 +2,10 @@
 
 #include <openssl/ssl.h>
 
+#include "base/log.hpp"
 #include "monitor/console/desk.hpp"
 #include "monitor/console/metrics.hpp"
 #include "monitor/console/pages.hpp"
-#include "monitor/runtime/log.hpp"
 #include "monitor/security/keys.hpp"
 
 namespace tpmon::console {
@@ -28,7 +28,7 @@ TlsContext load_certificate(const definitions::Definitions& all) {
 
 class Server {
  public:
-  explicit Server(const runtime::SideSetup& setup) : setup_(setup) {
+  explicit Server(const supervisor::SideSetup& setup) : setup_(setup) {
     const definitions::Definitions& all = setup.definitions;
     if (all.metrics) {
       metrics_.emplace(loop_, "the metrics port", *all.metrics, nullptr,
@@ -41,12 +41,12 @@ class Server {
       console_.emplace(loop_, "the console", *all.console, tls_.get(),
                        [this](const Request& request, const Reply& reply) { serve_console(request, reply); });
     } catch (const Error& error) {
-      runtime::log(runtime::event::cannot_listen, "{}", error.what());
+      log(event::cannot_listen, "{}", error.what());
     }
   }
 
   void run() {
-    loop_.on_signal(runtime::leave_signal, [this] { loop_.stop(); });
+    loop_.on_signal(supervisor::leave_signal, [this] { loop_.stop(); });
     setup_.board.console_ready = true;
     loop_.run();
   }
@@ -77,8 +77,8 @@ class Server {
     if (!serve_health(request, reply)) reply(page(request.path));
   }
 
-  const runtime::SideSetup& setup_;
-  channel::Loop loop_;
+  const supervisor::SideSetup& setup_;
+  net::Loop loop_;
   // Apart, since anyone who can reach the console may probe.
   Pool probes_{loop_, 1};
   Pool scrapes_{loop_, 2};
@@ -97,7 +97,7 @@ void check_settings(const definitions::Definitions& definitions) {
   if (definitions.console) load_certificate(definitions);
 }
 
-void run_console(const runtime::SideSetup& setup) {
+void run_console(const supervisor::SideSetup& setup) {
   // Never destroyed: its threads use it until the process ends.
   static auto* const server = new Server(setup);
   server->run();

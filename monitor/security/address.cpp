@@ -7,8 +7,8 @@
 #include <array>
 #include <charconv>
 
-#include "definitions/error.hpp"
-#include "definitions/values.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace tpmon::security {
 namespace {
@@ -51,14 +51,14 @@ bool Address::is_loopback() const {
 }
 
 std::vector<std::string> listening_addresses(const std::string& ipaddr) {
-  if (ipaddr.empty() || definitions::equal_ignoring_case(ipaddr, "localhost")) return {"127.0.0.1", "::1"};
+  if (ipaddr.empty() || equal_ignoring_case(ipaddr, "localhost")) return {"127.0.0.1", "::1"};
   if (ipaddr == "*") return {"0.0.0.0", "::"};
   return {Address::parse(ipaddr).text};
 }
 
 std::vector<AddressPattern::Part> AddressPattern::parse_parts(std::string_view text, bool six) {
   std::vector<Part> parts;
-  for (const std::string& part : definitions::split(text, six ? ':' : '.')) {
+  for (const std::string& part : split(text, six ? ':' : '.')) {
     if (part == "*") {
       parts.push_back({0, six ? 0xffff : 255, true});
       continue;
@@ -88,7 +88,7 @@ AddressPattern::AddressPattern(std::string_view text) try {
   if (text == "*") return;
   std::string_view own = text;
   for (const std::string_view mapped : {"::ffff:", "0:0:0:0:0:ffff:"}) {
-    if (definitions::lower_case(own).starts_with(mapped) && own.find('.') != std::string_view::npos)
+    if (lower_case(own).starts_with(mapped) && own.find('.') != std::string_view::npos)
       own.remove_prefix(mapped.size());
   }
   if (own.empty()) fail("it is blank");

@@ -6,7 +6,7 @@
 #include <array>
 #include <tuple>
 
-#include "definitions/values.hpp"
+#include "base/text.hpp"
 #include "monitor/security/generic_name.hpp"
 
 namespace tpmon::security {
@@ -67,7 +67,7 @@ class Judge {
   void find_channel() {
     const auto found = policy_.channels.find(applicant_.channel);
     if (found == policy_.channels.end()) {
-      const std::string upper = definitions::upper_case(applicant_.channel);
+      const std::string upper = upper_case(applicant_.channel);
       return add(Step::channel, Outcome::refused, "AMQ9519",
                  fmt::format("channel '{}' is not defined{}", applicant_.channel,
                              policy_.channels.contains(upper) ? "; " + upper + " differs in case" : ""),

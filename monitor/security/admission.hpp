@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "definitions/mq_reason.hpp"
+#include "base/amqp/mq_reason.hpp"
 #include "monitor/security/rule.hpp"
 
 namespace tpmon::security {

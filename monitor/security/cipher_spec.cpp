@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "definitions/error.hpp"
-#include "definitions/values.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace tpmon::security {
 namespace {
@@ -43,7 +43,7 @@ std::vector<CipherSpec> cipher_specs(const std::string& sslciph) {
   }
   if (allowed.empty()) {
     throw Error(Reason::usage, fmt::format("SSLCIPH({}) is not a CipherSpec of TLS 1.2 or 1.3 that tpmon offers{}",
-                                           sslciph, definitions::suggestion(sslciph, names)));
+                                           sslciph, suggestion(sslciph, names)));
   }
   return allowed;
 }

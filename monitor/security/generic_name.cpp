@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <string>
 
-#include "definitions/values.hpp"
+#include "base/values.hpp"
 
 namespace tpmon::security {
 
@@ -25,7 +25,7 @@ std::vector<int> generic_rank(std::string_view pattern) {
 bool is_generic_name(std::string_view pattern, std::size_t longest) {
   std::string plain(pattern);
   std::ranges::replace(plain, '*', 'A');
-  return definitions::is_object_name(plain, longest);
+  return is_object_name(plain, longest);
 }
 
 }  // namespace tpmon::security

@@ -7,9 +7,9 @@
 
 #include <cstring>
 
-#include "definitions/load.hpp"
-#include "definitions/openssl_error.hpp"
-#include "definitions/trust.hpp"
+#include "base/files.hpp"
+#include "base/openssl_error.hpp"
+#include "base/trust.hpp"
 #include "monitor/security/cipher_spec.hpp"
 
 namespace tpmon::security {
@@ -100,7 +100,7 @@ struct Keys::Loaded {
 
   // With no ca.crt, no client's certificate is trusted.
   void load_trust(const Order& order) const {
-    definitions::load_trust(context.get(), order.repository, library.get());
+    tpmon::load_trust(context.get(), order.repository, library.get());
     const unsigned long flags = suite_b_flags(order.suite_b_bits) | (order.strict ? X509_V_FLAG_X509_STRICT : 0);
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), flags);
   }
@@ -119,8 +119,7 @@ Keys::Order Keys::Order::of(const Policy& policy, const std::filesystem::path& b
     order.any_tls = true;
     const std::string label = label_of(policy, &channel);
     // A sender may do without a certificate, unless one is named.
-    if (!channel.sends() || label != "tls" || definitions::is_present(order.repository / "tls.crt"))
-      order.labels.insert(label);
+    if (!channel.sends() || label != "tls" || is_present(order.repository / "tls.crt")) order.labels.insert(label);
   }
   return order;
 }

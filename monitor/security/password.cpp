@@ -8,8 +8,9 @@
 
 #include <array>
 
-#include "definitions/error.hpp"
-#include "definitions/values.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
 
 namespace tpmon::security {
 namespace {
@@ -17,8 +18,8 @@ namespace {
 // `settings` is a hash without its last field.
 std::string derive(const std::string& password, const std::string& settings) {
   constexpr std::uint64_t most_memory = 256 << 20;
-  const auto fields = definitions::split(settings, ':');
-  const auto number = [&](std::size_t place) { return definitions::parse_integer(fields[place], 1, 32); };
+  const auto fields = split(settings, ':');
+  const auto number = [&](std::size_t place) { return parse_integer(fields[place], 1, 32); };
   std::array<unsigned char, 32> key{};
   if (fields.size() != 5 || fields[0] != "scrypt" ||
       EVP_PBE_scrypt(password.data(), password.size(), reinterpret_cast<const unsigned char*>(fields[4].data()),

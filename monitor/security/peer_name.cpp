@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <array>
 
-#include "definitions/error.hpp"
-#include "definitions/values.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace tpmon::security {
 namespace {
 
-using definitions::lower_case;
 using Value = PeerPattern::Value;
 
 // In order of precedence.
@@ -83,7 +82,7 @@ Value take_value(std::string_view whole, std::string_view& rest) {
 
 std::vector<std::pair<std::string, Value>> parse_parts(std::string_view whole) {
   std::vector<std::pair<std::string, Value>> parts;
-  for (std::string_view rest = whole; !definitions::trim(rest).empty();) {
+  for (std::string_view rest = whole; !trim(rest).empty();) {
     rest.remove_prefix(rest.find_first_not_of(' '));
     const std::size_t equals = rest.find('=');
     if (equals == std::string_view::npos) fail(whole, fmt::format("'{}' has no '='", rest));

@@ -6,13 +6,12 @@
 #include <map>
 #include <set>
 
-#include "definitions/error.hpp"
-#include "definitions/values.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
 
 namespace tpmon::security {
 namespace {
-
-using definitions::split;
 
 const std::string mqi = "altusr browse connect get inq passall passid pub put resume set setall setid sub";
 const std::string administration = "chg clr ctrl ctrlx dlt dsp";
@@ -44,7 +43,7 @@ std::vector<std::string> expand_rights(const std::string& family, const std::vec
   const std::vector<std::string> possible = rights_of(family);
   std::set<std::string> rights;
   for (const std::string& given : words) {
-    const std::string word = definitions::lower_case(given);
+    const std::string word = lower_case(given);
     const bool collective = collections.contains(word);
     for (const std::string& right : split(collective ? collections.at(word) : word, ' ')) {
       if (std::ranges::count(possible, right) > 0) {
@@ -52,7 +51,7 @@ std::vector<std::string> expand_rights(const std::string& family, const std::vec
       } else if (!collective) {
         throw Error(Reason::usage,
                     fmt::format("{} is not an authority on a {}; those are {}, all, allmqi, alladm and none", word,
-                                definitions::lower_case(family), fmt::join(possible, ", ")));
+                                lower_case(family), fmt::join(possible, ", ")));
       }
     }
   }
@@ -60,7 +59,7 @@ std::vector<std::string> expand_rights(const std::string& family, const std::vec
 }
 
 std::string checked_profile(const std::string& family, const std::string& profile) {
-  if (definitions::lower_case(profile) == "@class") return "@class";
+  if (lower_case(profile) == "@class") return "@class";
   if (family == "QMGR") return "self";
   if (profile.empty()) throw Error(Reason::usage, "a profile is needed for every type but the queue manager");
   std::string plain = profile;
@@ -70,7 +69,7 @@ std::string checked_profile(const std::string& family, const std::string& profil
   const std::vector<std::string> qualifiers = split(profile, '.');
   const auto doubled =
       std::ranges::count_if(qualifiers, [](const auto& each) { return each.find("**") != std::string::npos; });
-  if (!definitions::is_object_name(plain, definitions::longest_object_name) || doubled > 1 ||
+  if (!is_object_name(plain, longest_object_name) || doubled > 1 ||
       doubled != std::ranges::count(qualifiers, "**")) {
     throw Error(Reason::usage,
                 fmt::format("'{}' is not a profile: that is a name of up to 48 characters, which may "

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "definitions/error.hpp"
-#include "definitions/mqsc_command.hpp"
-#include "definitions/values.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
+#include "definitions/mqsc/command.hpp"
 #include "monitor/security/generic_name.hpp"
 
 namespace tpmon::security {
@@ -45,7 +46,7 @@ void check_map(const Rule& rule, bool only_named) {
   if (rule[needed].empty()) fail("TYPE({}) needs {}", rule.type, needed);
   if (rule.type == "USERMAP" && !is_user_name(rule["CLNTUSER"]))
     fail("CLNTUSER is one user's name, and takes no wildcard (3348 MQRCCF_CLNT_USER_ID_ERROR)");
-  if (rule.type == "QMGRMAP" && !is_generic_name(rule["QMNAME"], definitions::longest_object_name))
+  if (rule.type == "QMGRMAP" && !is_generic_name(rule["QMNAME"], longest_object_name))
     fail("QMNAME({}) is not a queue manager's name or a pattern for one", rule["QMNAME"]);
   if (only_named) return;
   const std::string& source = rule["USERSRC"];
@@ -61,7 +62,7 @@ void check_map(const Rule& rule, bool only_named) {
 
 bool is_user_name(std::string_view name) {
   return !name.empty() && name.size() <= longest_user_name && !name.starts_with(' ') && !name.ends_with(' ') &&
-         name.find_first_of("*,") == std::string_view::npos && definitions::printable(name) == name;
+         name.find_first_of("*,") == std::string_view::npos && printable(name) == name;
 }
 
 Rule::Rule(std::string its_profile, std::string its_type, mqsc::Attributes its_attributes, bool only_named)
@@ -81,7 +82,7 @@ Rule::Rule(std::string its_profile, std::string its_type, mqsc::Attributes its_a
   } else {
     check_map(*this, only_named);
   }
-  for (const std::string& each : definitions::split((*this)["ADDRLIST"], ',')) addresses.emplace_back(each);
+  for (const std::string& each : split((*this)["ADDRLIST"], ',')) addresses.emplace_back(each);
   if (attributes.contains("ADDRESS")) addresses.emplace_back((*this)["ADDRESS"]);
   if (attributes.contains("SSLPEER")) peer.emplace((*this)["SSLPEER"]);
   if (attributes.contains("SSLCERTI")) issuer.emplace((*this)["SSLCERTI"]);
@@ -93,7 +94,7 @@ const std::string& Rule::operator[](std::string_view attribute) const {
 }
 
 std::vector<std::string> Rule::entries() const {
-  return definitions::split((*this)[list_name()], ',');
+  return split((*this)[list_name()], ',');
 }
 
 std::string Rule::subject() const {

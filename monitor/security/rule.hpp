@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "definitions/mqsc_kinds.hpp"
+#include "definitions/mqsc/kinds.hpp"
 #include "monitor/security/address.hpp"
 #include "monitor/security/peer_name.hpp"
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <span>
 
-#include "definitions/values.hpp"
+#include "base/text.hpp"
 #include "monitor/security/cipher_spec.hpp"
 
 namespace tpmon::security {
@@ -25,26 +25,26 @@ std::vector<CipherSpec> allowed_by(const Policy& policy, const mqsc::Object& cha
 }
 
 PeerName name_of(const X509_NAME* name) {
-  static const std::map<int, const char*> attributes{{NID_pkcs9_emailAddress, "MAIL"},
-                                                     {NID_userId, "UID"},
-                                                     {NID_commonName, "CN"},
-                                                     {NID_title, "T"},
-                                                     {NID_organizationalUnitName, "OU"},
-                                                     {NID_domainComponent, "DC"},
-                                                     {NID_organizationName, "O"},
-                                                     {NID_streetAddress, "STREET"},
-                                                     {NID_localityName, "L"},
-                                                     {NID_stateOrProvinceName, "ST"},
-                                                     {NID_postalCode, "PC"},
-                                                     {NID_countryName, "C"},
-                                                     {NID_pkcs9_unstructuredName, "UNSTRUCTUREDNAME"},
-                                                     {NID_pkcs9_unstructuredAddress, "UNSTRUCTUREDADDRESS"},
-                                                     {NID_dnQualifier, "DNQ"}};
+  static const std::map<int, const char*> names_by_nid{{NID_pkcs9_emailAddress, "MAIL"},
+                                                       {NID_userId, "UID"},
+                                                       {NID_commonName, "CN"},
+                                                       {NID_title, "T"},
+                                                       {NID_organizationalUnitName, "OU"},
+                                                       {NID_domainComponent, "DC"},
+                                                       {NID_organizationName, "O"},
+                                                       {NID_streetAddress, "STREET"},
+                                                       {NID_localityName, "L"},
+                                                       {NID_stateOrProvinceName, "ST"},
+                                                       {NID_postalCode, "PC"},
+                                                       {NID_countryName, "C"},
+                                                       {NID_pkcs9_unstructuredName, "UNSTRUCTUREDNAME"},
+                                                       {NID_pkcs9_unstructuredAddress, "UNSTRUCTUREDADDRESS"},
+                                                       {NID_dnQualifier, "DNQ"}};
   PeerName result;
   for (int i = 0; i < X509_NAME_entry_count(name); ++i) {
     const X509_NAME_ENTRY* entry = X509_NAME_get_entry(name, i);
-    const auto attribute = attributes.find(OBJ_obj2nid(X509_NAME_ENTRY_get_object(entry)));
-    if (attribute == attributes.end()) continue;
+    const auto attribute = names_by_nid.find(OBJ_obj2nid(X509_NAME_ENTRY_get_object(entry)));
+    if (attribute == names_by_nid.end()) continue;
     unsigned char* text = nullptr;
     const int length = ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(entry));
     result.parts.emplace_back(attribute->second, std::string(text, text + std::max(0, length)));
@@ -112,7 +112,7 @@ void Handshake::offer() {
   std::vector<const mqsc::Object*> candidates;
   for (const auto& [name, channel] : policy_->channels) {
     if (!has_tls(channel) || channel.sends()) continue;
-    if (name == named || (channel_.empty() && name == definitions::upper_case(named))) {
+    if (name == named || (channel_.empty() && name == upper_case(named))) {
       candidates = {&channel};
       break;
     }

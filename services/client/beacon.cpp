@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "definitions/addresses.hpp"
-#include "definitions/multicast.hpp"
-#include "definitions/values.hpp"
-#include "services/client/encoding.hpp"
+#include "base/amqp/addresses.hpp"
+#include "base/amqp/encoding.hpp"
+#include "base/values.hpp"
+#include "definitions/mqsc/comminfo.hpp"
 
 namespace tpmon::client {
 namespace {
@@ -14,9 +14,7 @@ using namespace amqp;
 
 std::optional<multicast::Terms> terms_in(pn_data_t* map, const Line& line) try {
   const auto text = [&](const char* keyword) { return text_at(map, keyword); };
-  const auto number = [&](const char* keyword) {
-    return definitions::parse_integer(text(keyword), 0, 999'999'999);
-  };
+  const auto number = [&](const char* keyword) { return parse_integer(text(keyword), 0, 999'999'999); };
   if (text("GRPADDR").empty()) return std::nullopt;
   definitions::check_group_address(text("GRPADDR"));
   const std::string usual = line.local_address() == "::1" ? "127.0.0.1" : line.local_address();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "definitions/addresses.hpp"
-#include "services/client/sections.hpp"
+#include "base/amqp/addresses.hpp"
+#include "base/amqp/sections.hpp"
 
 namespace tpmon::client {
 namespace {

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "definitions/bell.hpp"
+#include "base/bell.hpp"
 
 struct pn_delivery_t;
 

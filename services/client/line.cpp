@@ -6,10 +6,10 @@
 
 #include <random>
 
-#include "definitions/load.hpp"
-#include "definitions/openssl_error.hpp"
-#include "definitions/trust.hpp"
-#include "definitions/values.hpp"
+#include "base/files.hpp"
+#include "base/openssl_error.hpp"
+#include "base/trust.hpp"
+#include "base/values.hpp"
 
 namespace tpmon::client {
 namespace {
@@ -28,7 +28,7 @@ void trust(SSL_CTX* context, const std::string& repository) {
   try {
     if (repository.empty()) {
       SSL_CTX_set_default_verify_paths(context);
-    } else if (!definitions::load_trust(context, repository)) {
+    } else if (!load_trust(context, repository)) {
       throw Error(Reason::definitions, "there is no " + repository + "/ca.crt");
     }
   } catch (const Error& error) {
@@ -48,7 +48,7 @@ ssl_st* new_tls(const Settings& settings, const std::string& host) {
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return 0; });
   trust(context.get(), settings.keys);
-  if (!settings.keys.empty() && definitions::is_present(settings.keys + "/tls.crt")) {
+  if (!settings.keys.empty() && is_present(settings.keys + "/tls.crt")) {
     load("tls.crt", SSL_CTX_use_certificate_chain_file);
     load("tls.key",
          [](SSL_CTX* its, const char* file) { return SSL_CTX_use_PrivateKey_file(its, file, SSL_FILETYPE_PEM); });
@@ -93,7 +93,7 @@ std::unique_ptr<Wire> Line::dial() {
   };
   std::string causes;
   MqReason code = MqReason::host_not_available;
-  for (const definitions::Endpoint& endpoint : settings.endpoints) {
+  for (const Endpoint& endpoint : settings.endpoints) {
     try {
       amqp::Dialling dialling{.endpoint = endpoint, .meanwhile = meanwhile};
       if (settings.tls) dialling.new_tls = [this, host = endpoint.host] { return new_tls(settings, host); };
@@ -170,9 +170,8 @@ void Line::redial(Lock& lock) {
       // The last try may only have run out of time.
       if (!over || cause.empty()) cause = refused.what();
       if (over)
-        throw Refused(MqReason::connection_broken,
-                      fmt::format("it could not reconnect within {}: {}",
-                                  definitions::format_duration(settings.reconnect), cause));
+        throw Refused(MqReason::connection_broken, fmt::format("it could not reconnect within {}: {}",
+                                                               format_duration(settings.reconnect), cause));
     }
     changed_.wait_until(lock, std::min(Clock::now() + pause, give_up_at_.load()), [this] { return closing_; });
   }

@@ -10,12 +10,11 @@
 #include <set>
 #include <thread>
 
+#include "base/amqp/wire.hpp"
 #include "services/client/settings.hpp"
-#include "services/client/wire.hpp"
 
 namespace tpmon::client {
 
-using amqp::Clock;
 using amqp::Wire;
 
 // What has links on the line. It is called with the lock held.

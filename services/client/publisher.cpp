@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "definitions/addresses.hpp"
+#include "base/amqp/addresses.hpp"
 #include "services/client/codec.hpp"
 
 namespace tpmon::client {

@@ -4,16 +4,15 @@
 #include <regex>
 
 #include <cerrno>
-#include "definitions/addresses.hpp"
-#include "definitions/error.hpp"
-#include "definitions/load.hpp"
-#include "definitions/stanzas.hpp"
-#include "definitions/values.hpp"
+#include "base/amqp/addresses.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/values.hpp"
+#include "definitions/ini/stanzas.hpp"
 
 namespace tpmon::client {
 namespace {
-
-using definitions::parse_integer;
 
 std::string unescape(std::string text) {
   for (std::size_t at = 0; (at = text.find('%', at)) != std::string::npos; ++at) {
@@ -39,7 +38,7 @@ void read_url(const std::string& url, Settings& settings) {
   settings.user = unescape(parts[2]);
   settings.password = unescape(parts[3]);
   settings.channel = unescape(parts[5]);
-  for (const std::string& each : definitions::split(parts[4].str(), ',')) {
+  for (const std::string& each : split(parts[4].str(), ',')) {
     const std::smatch at = match(each, endpoint);
     // With no channel named, the port is an AMQP channel's own.
     const int usual = settings.channel.empty() ? 5672 : 1414;
@@ -59,7 +58,7 @@ void read_ini(const std::filesystem::path& file, Settings& settings) {
       {"ssl sslkeyrepository", [&](Value text) { settings.keys = file.parent_path() / text; }},
       {"channels defrecon",
        [&](Value text) {
-         const std::string word = definitions::upper_case(text);
+         const std::string word = upper_case(text);
          reconnects = word == "YES" || word == "QMGR";
          if (!reconnects && word != "NO" && word != "DISABLED")
            throw Error(Reason::usage, "'" + text + "' is not one of YES, QMGR, NO, DISABLED");
@@ -67,15 +66,13 @@ void read_ini(const std::filesystem::path& file, Settings& settings) {
       {"channels mqreconnecttimeout",
        [&](Value text) { settings.reconnect = std::chrono::seconds(parse_integer(text, 0, 999'999'999)); }}};
   definitions::Diagnostics diagnostics(file);
-  for (const definitions::Stanza& stanza :
-       definitions::parse_stanzas(definitions::read_text_file(file), diagnostics)) {
+  for (const definitions::Stanza& stanza : definitions::parse_stanzas(read_text_file(file), diagnostics)) {
     for (const definitions::Stanza::Entry& entry : stanza.entries) {
-      const auto known = keys.find(definitions::lower_case(stanza.name + " " + entry.key));
+      const auto known = keys.find(lower_case(stanza.name + " " + entry.key));
       try {
         if (known != keys.end()) {
           known->second(entry.value);
-        } else if (definitions::equal_ignoring_case(entry.key, "Interface") ||
-                   !definitions::suggestion(entry.key, {"Interface"}).empty()) {
+        } else if (equal_ignoring_case(entry.key, "Interface") || !suggestion(entry.key, {"Interface"}).empty()) {
           // Or publications would go out on another network than the one that was meant.
           throw Error(Reason::usage, "did you mean Interface, under Multicast:?");
         }
@@ -99,8 +96,7 @@ Settings settings_for(const std::string& url, const Options& options) {
   Settings settings;
   read_url(url, settings);
   const std::string named = variable("MQCLNTCF");
-  if (!named.empty() || definitions::is_present("mqclient.ini"))
-    read_ini(named.empty() ? "mqclient.ini" : named, settings);
+  if (!named.empty() || is_present("mqclient.ini")) read_ini(named.empty() ? "mqclient.ini" : named, settings);
   if (!variable("MQSSLKEYR").empty()) settings.keys = variable("MQSSLKEYR");
   if (!options.user.empty()) settings.user = options.user;
   if (!options.password.empty()) settings.password = options.password;

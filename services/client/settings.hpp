@@ -4,12 +4,12 @@
 
 #include <tpmon/client.hpp>
 
-#include "definitions/conname.hpp"
+#include "base/endpoint.hpp"
 
 namespace tpmon::client {
 
 struct Settings {
-  std::vector<definitions::Endpoint> endpoints;
+  std::vector<Endpoint> endpoints;
   std::string channel;
   bool tls = false;
   std::string user;

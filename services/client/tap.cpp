@@ -1,6 +1,6 @@
 #include "services/client/tap.hpp"
 
-#include "definitions/addresses.hpp"
+#include "base/amqp/addresses.hpp"
 #include "services/client/codec.hpp"
 #include "services/client/multicast/filter.hpp"
 

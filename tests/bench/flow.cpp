@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "dbq/pipeline.hpp"
+#include "dbq/pg/pipeline.hpp"
 #include "run.hpp"
 
 namespace bench {

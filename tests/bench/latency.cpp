@@ -7,7 +7,7 @@
 #include <random>
 #include <thread>
 
-#include "dbq/pipeline.hpp"
+#include "dbq/pg/pipeline.hpp"
 #include "run.hpp"
 
 namespace bench {

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "definitions/options.hpp"
+#include "base/options.hpp"
 #include "run.hpp"
 
 namespace bench {
 namespace {
 
-const std::vector<tpmon::definitions::Option> options{
+const std::vector<tpmon::Option> options{
     {"--rounds", "N", "take the median of this many; default 3"},
     {"--shrink", "N", "divide every size and duration by N, for a quick look"},
     {"--only", "PATTERN", "measure only the contenders whose names match, such as 'tpmon|pgbench'"},
@@ -47,7 +47,7 @@ const std::vector<Part> parts{
 };
 
 int run(const std::vector<std::string>& words) {
-  const tpmon::definitions::Arguments arguments(options, words);
+  const tpmon::Arguments arguments(options, words);
   std::vector<Part> chosen = arguments.operands().empty() ? parts : std::vector<Part>{};
   for (const std::string& name : arguments.operands()) {
     const auto part = std::ranges::find(parts, name, &Part::name);

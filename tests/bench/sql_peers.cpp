@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "contender.hpp"
-#include "dbq/pipeline.hpp"
+#include "dbq/pg/pipeline.hpp"
 
 namespace bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "contender.hpp"
-#include "monitor/admin/activity.hpp"
+#include "monitor/trace/activity.hpp"
 
 namespace bench {
 namespace {
@@ -31,7 +31,7 @@ class Tpmon : public Contender {
     if (!workload.trace.empty()) {
       trial.write("mqat.ini", workload.trace);
       trial.run(
-          fmt::format("echo 'ALTER QLOCAL({}) MAXDEPTH(999999999)' | tpmon runmqsc", tpmon::admin::trace_queue));
+          fmt::format("echo 'ALTER QLOCAL({}) MAXDEPTH(999999999)' | tpmon runmqsc", tpmon::trace::trace_queue));
     }
     names_ = trial.sql.query(R"(SELECT queue FROM dbq.queues WHERE "group" = 'Q' ORDER BY 1)").texts();
   }
@@ -81,8 +81,8 @@ class Tpmon : public Contender {
   }
 
  private:
-  void spawn_monitors(const std::string& options) {
-    for (int i = 0; i < workload.monitors; ++i) monitors_.push_back(trial.spawn("tpmon run --no-apply " + options));
+  void spawn_monitors(const std::string& flags) {
+    for (int i = 0; i < workload.monitors; ++i) monitors_.push_back(trial.spawn("tpmon run --no-apply " + flags));
   }
 
   void finish_monitors() {

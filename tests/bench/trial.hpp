@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "dbq/connection.hpp"
+#include "dbq/pg/connection.hpp"
 #include "tally.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/server.hpp"

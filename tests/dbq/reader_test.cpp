@@ -1,4 +1,4 @@
-#include "dbq/reader.hpp"
+#include "dbq/queue/reader.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <random>
 #include <set>
 
-#include "dbq/upkeep.hpp"
+#include "dbq/queue/upkeep.hpp"
 #include "tests/support/system.hpp"
 
 namespace tpmon::test {

@@ -1,6 +1,6 @@
 // The steps are those of dbq/README.md. Steps 1 and 2, which are SQL, are in reader_test.cpp.
 
-#include "dbq/scan_floor.hpp"
+#include "dbq/queue/scan_floor.hpp"
 
 #include <gtest/gtest.h>
 

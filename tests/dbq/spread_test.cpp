@@ -1,4 +1,4 @@
-#include "dbq/spread.hpp"
+#include "dbq/membership/spread.hpp"
 
 #include <gtest/gtest.h>
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "dbq/sleep_flags.hpp"
-#include "dbq/upkeep.hpp"
+#include "dbq/queue/sleep_flags.hpp"
+#include "dbq/queue/upkeep.hpp"
 #include "tests/support/system.hpp"
 
 namespace tpmon::test {

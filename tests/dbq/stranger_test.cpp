@@ -5,13 +5,12 @@
 #include <map>
 #include <span>
 
-#include "definitions/values.hpp"
+#include "base/text.hpp"
 #include "tests/support/system.hpp"
 
 namespace tpmon::test {
 namespace {
 
-using definitions::split;
 using testing::StartsWith;
 
 constexpr const char* definitions_text =

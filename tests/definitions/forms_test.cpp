@@ -6,9 +6,10 @@
 
 #include <regex>
 
-#include "definitions/error.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/values.hpp"
 #include "definitions/load.hpp"
-#include "definitions/values.hpp"
 
 namespace tpmon::definitions {
 namespace {

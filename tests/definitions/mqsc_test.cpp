@@ -4,9 +4,9 @@
 
 #include <sstream>
 
-#include "definitions/error.hpp"
-#include "definitions/mqsc_command.hpp"
-#include "definitions/mqsc_script.hpp"
+#include "base/error.hpp"
+#include "definitions/mqsc/command.hpp"
+#include "definitions/mqsc/script.hpp"
 
 namespace tpmon::mqsc {
 namespace {

@@ -1,12 +1,12 @@
 // qm.ini, and lists of connection names.
 
-#include "definitions/stanzas.hpp"
+#include "definitions/ini/stanzas.hpp"
 
 #include <gmock/gmock.h>
 
-#include "definitions/conname.hpp"
-#include "definitions/error.hpp"
-#include "definitions/qm_ini.hpp"
+#include "base/endpoint.hpp"
+#include "base/error.hpp"
+#include "definitions/ini/qm_ini.hpp"
 
 namespace tpmon::definitions {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using testing::HasSubstr;
 
 // The mode, or the first error.
-std::string read(const std::string& text) {
+std::string stanzas_in(const std::string& text) {
   Definitions definitions;
   Diagnostics diagnostics("qm.ini");
   read_qm_ini(text, definitions, diagnostics);
@@ -31,17 +31,17 @@ TEST(QmIni, AnyLayoutThatMqAllows_GivesTheSameMode) {
        {"Security:\n   ClusterQueueAccessControl=RQMName\n", "Security:\rClusterQueueAccessControl=RQMName",
         "#* note\r\n; note\r\nLog:\r\n  LogType=CIRCULAR\r\nsecurity :\r\n\tclusterqueueaccesscontrol = rqmname # "
         "why\r\n"})
-    EXPECT_EQ(read(text), "RQMName") << text;
-  EXPECT_EQ(read("Security:\nClusterQueueAccessControl=Xmitq"), "XmitQ");
-  EXPECT_EQ(read(""), "unset");
+    EXPECT_EQ(stanzas_in(text), "RQMName") << text;
+  EXPECT_EQ(stanzas_in("Security:\nClusterQueueAccessControl=Xmitq"), "XmitQ");
+  EXPECT_EQ(stanzas_in(""), "unset");
 }
 
 TEST(QmIni, WhatWouldLeaveTheModeUnset_IsAnErrorWithItsLine) {
-  EXPECT_THAT(read("Security:\nClusterQueueAccesControl=RQMName"), HasSubstr("qm.ini:2"));
-  EXPECT_THAT(read("Log:\nClusterQueueAccessControl=RQMName"), HasSubstr("belongs under Security:"));
-  EXPECT_THAT(read("Security\nClusterQueueAccessControl=RQMName"), HasSubstr("neither a stanza's name"));
-  EXPECT_THAT(read("Security:\nClusterQueueAccessControl=Both"), HasSubstr("RQMName"));
-  EXPECT_THAT(read("Security:\nClusterQueueAccessControl=XmitQ\nClusterQueueAccessControl=RQMName"),
+  EXPECT_THAT(stanzas_in("Security:\nClusterQueueAccesControl=RQMName"), HasSubstr("qm.ini:2"));
+  EXPECT_THAT(stanzas_in("Log:\nClusterQueueAccessControl=RQMName"), HasSubstr("belongs under Security:"));
+  EXPECT_THAT(stanzas_in("Security\nClusterQueueAccessControl=RQMName"), HasSubstr("neither a stanza's name"));
+  EXPECT_THAT(stanzas_in("Security:\nClusterQueueAccessControl=Both"), HasSubstr("RQMName"));
+  EXPECT_THAT(stanzas_in("Security:\nClusterQueueAccessControl=XmitQ\nClusterQueueAccessControl=RQMName"),
               HasSubstr("otherwise"));
 }
 

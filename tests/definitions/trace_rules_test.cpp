@@ -1,4 +1,4 @@
-#include "definitions/trace_rules.hpp"
+#include "definitions/ini/trace_rules.hpp"
 
 #include <gmock/gmock.h>
 

@@ -33,9 +33,9 @@ class Backup : public System {
   }
 };
 
-class Restore : public Backup, public testing::WithParamInterface<bool> {};
+class BackupRestored : public Backup, public testing::WithParamInterface<bool> {};
 
-TEST_P(Restore, AHalfConsumedRunningSystem_DrainsInAClusterWithOtherXids) {
+TEST_P(BackupRestored, AHalfConsumedRunningSystem_DrainsInAClusterWithOtherXids) {
   Server other;
   const std::string copy = other.new_database();
   Session restored(copy);
@@ -85,7 +85,7 @@ TEST_P(Restore, AHalfConsumedRunningSystem_DrainsInAClusterWithOtherXids) {
   EXPECT_EQ(restored("SELECT depth FROM dbq.queues WHERE queue = 'A'"), "0");
 }
 
-INSTANTIATE_TEST_SUITE_P(HigherXids, Restore, testing::Bool());
+INSTANTIATE_TEST_SUITE_P(HigherXids, BackupRestored, testing::Bool());
 
 TEST_F(Backup, DuringASlowDump_AMonitorStartsAppliesAndVacuumsAndWritersGoOn) {
   sql("CREATE FUNCTION f(bytea[]) RETURNS void LANGUAGE plpgsql AS 'BEGIN END'");

@@ -2,8 +2,8 @@
 
 #include <regex>
 
-#include "definitions/conname.hpp"
-#include "definitions/values.hpp"
+#include "base/endpoint.hpp"
+#include "base/values.hpp"
 #include "monitor/security/address.hpp"
 #include "monitor/security/peer_name.hpp"
 #include "services/client/settings.hpp"

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "definitions/error.hpp"
+#include "base/error.hpp"
 
 namespace tpmon::fuzz {
 

@@ -3,13 +3,14 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <sstream>
 
+#include "base/files.hpp"
 #include "definitions/forms.hpp"
+#include "definitions/ini/qm_ini.hpp"
+#include "definitions/ini/stanzas.hpp"
+#include "definitions/ini/trace_rules.hpp"
 #include "definitions/load.hpp"
-#include "definitions/mqsc_command.hpp"
-#include "definitions/mqsc_script.hpp"
-#include "definitions/qm_ini.hpp"
-#include "definitions/stanzas.hpp"
-#include "definitions/trace_rules.hpp"
+#include "definitions/mqsc/command.hpp"
+#include "definitions/mqsc/script.hpp"
 #include "monitor/security/rule.hpp"
 #include "target.hpp"
 

@@ -1,7 +1,7 @@
 // What arrives from the network.
 
+#include "base/amqp/encoding.hpp"
 #include "services/client/codec.hpp"
-#include "services/client/encoding.hpp"
 #include "services/client/multicast/sequencer.hpp"
 #include "target.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "dbq/records.hpp"
+#include "dbq/load/records.hpp"
 #include "tests/support/system.hpp"
 
 namespace tpmon::test {

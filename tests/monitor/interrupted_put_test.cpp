@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "dbq/standing.hpp"
+#include "dbq/load/standing.hpp"
 #include "tests/support/channel_system.hpp"
 
 namespace tpmon::test {

@@ -1,6 +1,6 @@
 // get, browse and sub, on bodies that hold a line end.
 
-#include "dbq/line_rule.hpp"
+#include "dbq/queue/line_rule.hpp"
 #include "tests/support/channel_system.hpp"
 
 namespace tpmon::test {

@@ -1,8 +1,8 @@
-#include "monitor/runtime/redaction.hpp"
+#include "monitor/worker/redaction.hpp"
 
 #include <gtest/gtest.h>
 
-namespace tpmon::runtime {
+namespace tpmon::worker {
 namespace {
 
 TEST(Redaction, WhatAnErrorQuotesOfTheBody_IsLeftOut) {
@@ -38,4 +38,4 @@ TEST(Redaction, AnErrorThatQuotesNothing_IsWhole) {
 }
 
 }  // namespace
-}  // namespace tpmon::runtime
+}  // namespace tpmon::worker

@@ -1,6 +1,6 @@
 // The tables of docs/rules.md, a row at a time, through the real monitor.
 
-#include "monitor/runtime/rules.hpp"
+#include "monitor/worker/rules.hpp"
 
 #include <fmt/core.h>
 
@@ -80,7 +80,7 @@ TEST_F(Rules, TheCountIsKeptInTheDatabaseAndClearedByResuming) {
 
 TEST(Backoff, DoublesFromTheServicesSettingUpToHalfAMinute) {
   const auto delay = [](int rollbacks) {
-    return runtime::judge({}, {.rollback_retry_count = 0}, {rollbacks}).delay.count();
+    return worker::judge({}, {.rollback_retry_count = 0}, {rollbacks}).delay.count();
   };
   EXPECT_EQ(delay(0), 100);
   EXPECT_EQ(delay(3), 800);
@@ -307,8 +307,8 @@ TEST_F(Rules, ASqlServicesWriteFault_InhibitsItsTarget) {
 }
 
 TEST(RuleTables, ABatchThatFails_ChargesOnlyAMessageThatCameFirst) {
-  using runtime::Regroup;
   using services::Cause;
+  using worker::Regroup;
   const std::vector<std::tuple<Cause, std::optional<std::size_t>, Regroup>> rows{
       {Cause::rollback, 0, Regroup::charge_its_message},
       {Cause::reject, 0, Regroup::charge_its_message},
@@ -321,11 +321,11 @@ TEST(RuleTables, ABatchThatFails_ChargesOnlyAMessageThatCameFirst) {
       {Cause::stale_plan, 3, Regroup::halve},
       {Cause::unavailable, 3, Regroup::halve}};
   for (const auto& [cause, place, expected] : rows)
-    EXPECT_EQ(runtime::regroup({.cause = cause, .message = place}), expected) << static_cast<int>(cause);
+    EXPECT_EQ(worker::regroup({.cause = cause, .message = place}), expected) << static_cast<int>(cause);
 }
 
 TEST(RuleTables, ALostSession_CastsSuspicionUnlessAnOutageExplainsIt) {
-  const std::vector<std::pair<runtime::LostSession, bool>> rows{
+  const std::vector<std::pair<worker::LostSession, bool>> rows{
       {{"", true, true}, true},          // Its backend crashed.
       {{"57P01", true, false}, true},    // It was terminated.
       {{"25P03", true, false}, true},    // It was idle for too long.
@@ -335,7 +335,7 @@ TEST(RuleTables, ALostSession_CastsSuspicionUnlessAnOutageExplainsIt) {
       {{"", false, true}, false},        // The server crashed, or failed over.
       {{"53100", true, true}, false}};   // The disk was full.
   for (const auto& [loss, suspicious] : rows)
-    EXPECT_EQ(runtime::is_suspicious(loss), suspicious) << loss.last_words << loss.same_server << loss.recovered;
+    EXPECT_EQ(worker::is_suspicious(loss), suspicious) << loss.last_words << loss.same_server << loss.recovered;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "definitions/mqsc_command.hpp"
+#include "definitions/mqsc/command.hpp"
 #include "monitor/security/admission.hpp"
 #include "monitor/security/generic_name.hpp"
 #include "monitor/security/password.hpp"

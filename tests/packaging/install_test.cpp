@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "definitions/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "installed.hpp"
 
 namespace tpmon::test {

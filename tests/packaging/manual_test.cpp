@@ -7,7 +7,7 @@
 #include <regex>
 #include <set>
 
-#include "definitions/values.hpp"
+#include "base/text.hpp"
 #include "installed.hpp"
 
 namespace tpmon::test {
@@ -55,9 +55,9 @@ TEST_F(Manual, TheReadmesFirstSystem_Greets) {
 
 std::set<std::string> anchors_of(const fs::path& page) {
   std::set<std::string> anchors;
-  for (const std::string& line : definitions::split(read_file(page), '\n')) {
+  for (const std::string& line : split(read_file(page), '\n')) {
     if (!line.starts_with('#')) continue;
-    const std::string title = definitions::lower_case(line.substr(line.find(' ') + 1));
+    const std::string title = lower_case(line.substr(line.find(' ') + 1));
     anchors.insert(boost::replace_all_copy(std::regex_replace(title, std::regex("[^a-z0-9_ -]"), ""), " ", "-"));
   }
   return anchors;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "services/cobol_picture.hpp"
+#include "services/runtime/cobol/picture.hpp"
 #include "tests/support/system.hpp"
 
 namespace tpmon::test {

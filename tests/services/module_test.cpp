@@ -1,6 +1,6 @@
 // The C and C++ interfaces, through the probe module.
 
-#include "services/statement_guard.hpp"
+#include "services/runtime/statement_guard.hpp"
 #include "tests/support/system.hpp"
 
 namespace tpmon::test {

@@ -12,7 +12,7 @@
 #include <sstream>
 #include <thread>
 
-#include "definitions/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace tpmon::test {
 

@@ -11,7 +11,7 @@
 #include <string>
 #include <thread>
 
-#include "definitions/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace tpmon::test {
 

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "dbq/connection.hpp"
+#include "dbq/pg/connection.hpp"
 #include "tests/support/process.hpp"
 
 namespace tpmon::test {

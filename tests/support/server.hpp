@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "dbq/embedded.hpp"
-#include "definitions/descriptor.hpp"
+#include "base/descriptor.hpp"
+#include "dbq/pg/embedded.hpp"
 
 namespace tpmon::test {
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "dbq/connection.hpp"
+#include "dbq/pg/connection.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/server.hpp"
 

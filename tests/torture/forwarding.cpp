@@ -65,13 +65,13 @@ class Forwarding {
                                     {"before the chained commit", [&] { gate_ = home.shut_gate(3); }},
                                     {"after the chained commit", [&] { gate_ = home.shut_gate(4); }},
                                     {"at any moment", [&] { dice_.pause(50); }}};
-    const std::vector<Action> faults{{"monitors killed", [&] { kill_monitors(), start_monitors(); }},
-                                     {"sessions terminated", [&] { terminate_sessions(); }},
-                                     {"source crashed", [&] { source.crash(); }},
-                                     {"home crashed", [&] { home.crash(); }}};
+    const std::vector<Action> actions{{"monitors killed", [&] { kill_monitors(), start_monitors(); }},
+                                      {"sessions terminated", [&] { terminate_sessions(); }},
+                                      {"source crashed", [&] { source.crash(); }},
+                                      {"home crashed", [&] { home.crash(); }}};
     await_progress();
     for (const auto& [step, reach] : steps) {
-      for (const auto& [fault, strike] : faults) {
+      for (const auto& [fault, strike] : actions) {
         log_.add(fmt::format("{} {} {}\n", std::time(nullptr), fault, step));
         reach();
         strike();

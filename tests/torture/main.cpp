@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/options.hpp"
 #include "channel.hpp"
 #include "checker.hpp"
 #include "clients.hpp"
-#include "definitions/options.hpp"
 #include "faults.hpp"
 #include "forwarding.hpp"
 
@@ -17,7 +17,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-const std::vector<tpmon::definitions::Option> options{
+const std::vector<tpmon::Option> options{
     {"--seed", "N", "fixes the choices, though not their timing; default a random one"},
     {"--minutes", "M", "go on for this long"},
     {"--faults", "N", "go on for this many faults; with neither, each kind strikes once"},
@@ -145,7 +145,7 @@ bool judge(const std::filesystem::path& directory) {
 }
 
 int run(const std::vector<std::string>& words) {
-  const tpmon::definitions::Arguments arguments(options, words);
+  const tpmon::Arguments arguments(options, words);
   if (arguments.has("--help") || !arguments.operands().empty()) {
     fmt::print("Usage: scripts/torture [OPTION]...\n");
     for (const auto& option : options) fmt::print("  {:<16}{}\n", option.flag + " " + option.value, option.help);

@@ -8,7 +8,7 @@
 #include <string>
 #include <thread>
 
-#include "definitions/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace torture {
 

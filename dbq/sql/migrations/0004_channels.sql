@@ -20,7 +20,7 @@ CREATE SEQUENCE dbq_store.temporary_id AS integer MINVALUE 1000000000 MAXVALUE 2
 -- A temporary queue leaves its sequence to the next, since dropping one would fail a dump that is under way.
 CREATE TABLE dbq_store.spare_sequence (sequence regclass PRIMARY KEY);
 
--- An attribute that is absent has the default in definitions/mqsc_kinds.cpp.
+-- An attribute that is absent has the default in definitions/mqsc/kinds.cpp.
 CREATE TABLE dbq_store.object (
   family text,  -- The name space, and the OBJTYPE of its authority records.
   name text,

@@ -5,17 +5,17 @@
 
 #include <algorithm>
 
-#include "definitions/values.hpp"
+#include "base/text.hpp"
 
 namespace tpmon::multicast {
 
 inline bool fits(const std::string& filter, const std::string& topic) {
   if (topic.empty() || topic.size() > 1024) return false;
-  const std::vector<std::string> levels = definitions::split(topic, '/');
+  const std::vector<std::string> levels = split(topic, '/');
   // Whether the filter so far can cover the first n levels.
   std::vector<bool> covers(levels.size() + 1);
   covers[0] = true;
-  for (const std::string& wanted : definitions::split(filter, '/')) {
+  for (const std::string& wanted : split(filter, '/')) {
     if (wanted == "#") {
       std::fill(std::find(covers.begin(), covers.end(), true), covers.end(), true);
       continue;

@@ -7,7 +7,7 @@
 #include <array>
 #include <atomic>
 
-#include "definitions/error.hpp"
+#include "base/error.hpp"
 
 namespace tpmon::multicast {
 namespace {

@@ -6,7 +6,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "definitions/bell.hpp"
+#include "base/bell.hpp"
 #include "services/client/multicast/sequencer.hpp"
 #include "services/client/multicast/session.hpp"
 

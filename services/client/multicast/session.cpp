@@ -9,7 +9,7 @@
 #include <mutex>
 #include <random>
 
-#include "definitions/mq_reason.hpp"
+#include "base/amqp/mq_reason.hpp"
 #include "services/client/multicast/sieve.hpp"
 
 namespace tpmon::multicast {

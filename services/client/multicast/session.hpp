@@ -8,12 +8,11 @@
 #include <functional>
 #include <memory>
 
-#include "definitions/descriptor.hpp"
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
 #include "services/client/multicast/terms.hpp"
 
 namespace tpmon::multicast {
-
-using Clock = std::chrono::steady_clock;
 
 // Every publisher uses these, with no parity: on a local network, sending a packet again costs less.
 constexpr std::uint16_t segment_bytes = 1400;

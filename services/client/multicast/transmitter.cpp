@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "definitions/mq_reason.hpp"
+#include "base/amqp/mq_reason.hpp"
 
 namespace tpmon::multicast {
 namespace {

@@ -1,0 +1,86 @@
+#include "base/amqp/mq_reason.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace tpmon {
+
+const char* name_of(MqReason reason) {
+  switch (reason) {
+    case MqReason::backed_out: return "MQRC_BACKED_OUT";
+    case MqReason::connection_broken: return "MQRC_CONNECTION_BROKEN";
+    case MqReason::get_inhibited: return "MQRC_GET_INHIBITED";
+    case MqReason::handle_not_available: return "MQRC_HANDLE_NOT_AVAILABLE";
+    case MqReason::syncpoint_limit_reached: return "MQRC_SYNCPOINT_LIMIT_REACHED";
+    case MqReason::md_error: return "MQRC_MD_ERROR";
+    case MqReason::msg_too_big_for_q: return "MQRC_MSG_TOO_BIG_FOR_Q";
+    case MqReason::msg_too_big_for_q_mgr: return "MQRC_MSG_TOO_BIG_FOR_Q_MGR";
+    case MqReason::not_authorized: return "MQRC_NOT_AUTHORIZED";
+    case MqReason::object_changed: return "MQRC_OBJECT_CHANGED";
+    case MqReason::object_in_use: return "MQRC_OBJECT_IN_USE";
+    case MqReason::object_type_error: return "MQRC_OBJECT_TYPE_ERROR";
+    case MqReason::put_inhibited: return "MQRC_PUT_INHIBITED";
+    case MqReason::q_deleted: return "MQRC_Q_DELETED";
+    case MqReason::q_full: return "MQRC_Q_FULL";
+    case MqReason::q_space_not_available: return "MQRC_Q_SPACE_NOT_AVAILABLE";
+    case MqReason::storage_not_available: return "MQRC_STORAGE_NOT_AVAILABLE";
+    case MqReason::syncpoint_not_available: return "MQRC_SYNCPOINT_NOT_AVAILABLE";
+    case MqReason::unknown_alias_base_q: return "MQRC_UNKNOWN_ALIAS_BASE_Q";
+    case MqReason::unknown_object_name: return "MQRC_UNKNOWN_OBJECT_NAME";
+    case MqReason::unknown_remote_q_mgr: return "MQRC_UNKNOWN_REMOTE_Q_MGR";
+    case MqReason::unknown_xmit_q: return "MQRC_UNKNOWN_XMIT_Q";
+    case MqReason::resource_problem: return "MQRC_RESOURCE_PROBLEM";
+    case MqReason::q_mgr_quiescing: return "MQRC_Q_MGR_QUIESCING";
+    case MqReason::msg_too_big_for_channel: return "MQRC_MSG_TOO_BIG_FOR_CHANNEL";
+    case MqReason::uow_not_available: return "MQRC_UOW_NOT_AVAILABLE";
+    case MqReason::ssl_initialization_error: return "MQRC_SSL_INITIALIZATION_ERROR";
+    case MqReason::ssl_peer_name_mismatch: return "MQRC_SSL_PEER_NAME_MISMATCH";
+    case MqReason::topic_string_error: return "MQRC_TOPIC_STRING_ERROR";
+    case MqReason::sub_already_exists: return "MQRC_SUB_ALREADY_EXISTS";
+    case MqReason::durability_not_allowed: return "MQRC_DURABILITY_NOT_ALLOWED";
+    case MqReason::publication_failure: return "MQRC_PUBLICATION_FAILURE";
+    case MqReason::sub_inhibited: return "MQRC_SUB_INHIBITED";
+    case MqReason::channel_not_available: return "MQRC_CHANNEL_NOT_AVAILABLE";
+    case MqReason::host_not_available: return "MQRC_HOST_NOT_AVAILABLE";
+    case MqReason::channel_config_error: return "MQRC_CHANNEL_CONFIG_ERROR";
+    case MqReason::unknown_channel_name: return "MQRC_UNKNOWN_CHANNEL_NAME";
+    case MqReason::selection_not_available: return "MQRC_SELECTION_NOT_AVAILABLE";
+    case MqReason::multicast_only: return "MQRC_MULTICAST_ONLY";
+    case MqReason::group_address_error: return "MQRC_GROUP_ADDRESS_ERROR";
+    case MqReason::cipher_spec_not_suite_b: return "MQRC_CIPHER_SPEC_NOT_SUITE_B";
+  }
+  return "";
+}
+
+std::string Refusal::describe() const {
+  return fmt::format("{} {}: {}", static_cast<int>(reason), name_of(reason), text);
+}
+
+Refusal refusal_for(const Error& error) {
+  static const std::map<std::string, MqReason> by_sqlstate{{"TP001", MqReason::unknown_object_name},
+                                                           {"TP002", MqReason::q_full},
+                                                           {"TP003", MqReason::put_inhibited},
+                                                           {"TP004", MqReason::msg_too_big_for_q},
+                                                           {"TP005", MqReason::get_inhibited},
+                                                           {"TP006", MqReason::object_in_use},
+                                                           {"TP007", MqReason::md_error},
+                                                           {"TP010", MqReason::unknown_alias_base_q},
+                                                           {"TP011", MqReason::object_type_error},
+                                                           {"TP013", MqReason::unknown_remote_q_mgr},
+                                                           {"TP014", MqReason::unknown_xmit_q},
+                                                           {"TP017", MqReason::sub_inhibited},
+                                                           {"TP018", MqReason::durability_not_allowed},
+                                                           {"TP019", MqReason::multicast_only},
+                                                           {"TP020", MqReason::topic_string_error},
+                                                           {"TP021", MqReason::sub_already_exists},
+                                                           {"TP102", MqReason::backed_out},
+                                                           {"22021", MqReason::md_error},
+                                                           {"22P05", MqReason::md_error},
+                                                           {"42501", MqReason::not_authorized},
+                                                           {"53100", MqReason::q_space_not_available}};
+  const auto known = by_sqlstate.find(error.sqlstate());
+  return {known == by_sqlstate.end() ? MqReason::resource_problem : known->second, error.what()};
+}
+
+}  // namespace tpmon

@@ -1,0 +1,169 @@
+#include "base/amqp/sections.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/hex.hpp>
+#include <boost/uuid/uuid_io.hpp>
+#include <nlohmann/json.hpp>
+
+namespace tpmon::amqp {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Kind = Section::Kind;
+
+std::string to_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// An id that is not a string is spelt as in AMQP's mapping for JMS, so that a service's reply has it back.
+constexpr std::string_view ulong_prefix = "ID:AMQP_ULONG:";
+constexpr std::string_view uuid_prefix = "ID:AMQP_UUID:";
+constexpr std::string_view binary_prefix = "ID:AMQP_BINARY:";
+
+std::string hex(std::string_view bytes) {
+  return boost::algorithm::hex_lower(std::string(bytes));
+}
+
+std::string uuid_text(const pn_uuid_t& uuid) {
+  boost::uuids::uuid value{};
+  std::ranges::copy(uuid.bytes, value.begin());
+  return to_string(value);
+}
+
+Json json_of(pn_data_t* data);
+
+Json json_of_compound(pn_data_t* data) {
+  const pn_type_t type = pn_data_type(data);
+  const bool described = type == PN_DESCRIBED || (type == PN_ARRAY && pn_data_is_array_described(data));
+  std::vector<Json> items;
+  pn_data_enter(data);
+  if (described) pn_data_next(data);
+  while (pn_data_next(data)) items.push_back(json_of(data));
+  pn_data_exit(data);
+  if (type == PN_DESCRIBED) return items.empty() ? Json() : std::move(items[0]);
+  if (type != PN_MAP) return items;
+  Json object = Json::object();
+  for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
+    // Each level of such keys would escape the one below, and double its length.
+    if (items[i].is_structured()) throw Error(Reason::usage, "a map's key is itself a map or a list");
+    // Appended, since looking each key up would cost the square of their number.
+    object.get_ref<Json::object_t&>().emplace_back(
+        items[i].is_string() ? items[i].get<std::string>() : to_text(items[i]), std::move(items[i + 1]));
+  }
+  return object;
+}
+
+Json json_of(pn_data_t* data) {
+  const pn_atom_t atom = pn_data_get_atom(data);
+  switch (pn_data_type(data)) {
+    case PN_NULL: return nullptr;
+    case PN_BOOL: return atom.u.as_bool;
+    case PN_UBYTE: return atom.u.as_ubyte;
+    case PN_BYTE: return atom.u.as_byte;
+    case PN_USHORT: return atom.u.as_ushort;
+    case PN_SHORT: return atom.u.as_short;
+    case PN_UINT: return atom.u.as_uint;
+    case PN_INT: return atom.u.as_int;
+    case PN_CHAR: return atom.u.as_char;
+    case PN_ULONG: return atom.u.as_ulong;
+    case PN_LONG: return atom.u.as_long;
+    case PN_TIMESTAMP: return atom.u.as_timestamp;
+    case PN_FLOAT: return atom.u.as_float;
+    case PN_DOUBLE: return atom.u.as_double;
+    case PN_UUID: return uuid_text(atom.u.as_uuid);
+    case PN_BINARY: return "\\x" + hex(view(atom.u.as_bytes));
+    case PN_STRING:
+    case PN_SYMBOL: return view(atom.u.as_bytes);
+    case PN_DESCRIBED:
+    case PN_ARRAY:
+    case PN_LIST:
+    case PN_MAP: return json_of_compound(data);
+    default: throw Error(Reason::usage, "a decimal has no exact form in JSON; send it as a string");
+  }
+}
+
+}  // namespace
+
+std::string id_text(const pn_atom_t& id) {
+  switch (id.type) {
+    case PN_STRING: return std::string(view(id.u.as_bytes));
+    case PN_ULONG: return fmt::format("{}{}", ulong_prefix, id.u.as_ulong);
+    case PN_UUID: return std::string(uuid_prefix) + uuid_text(id.u.as_uuid);
+    case PN_BINARY: return std::string(binary_prefix) + hex(view(id.u.as_bytes));
+    default: return "";
+  }
+}
+
+// A text that id_text() would not have written stays a string.
+void set_correlation_id(pn_message_t* message, const std::string& text) {
+  pn_atom_t id{PN_STRING, {}};
+  std::string digits = text.substr(text.rfind(':') + 1);
+  std::erase(digits, '-');
+  const bool is_hex =
+      digits.size() % 2 == 0 && std::ranges::all_of(digits, [](unsigned char c) { return std::isxdigit(c) != 0; });
+  const std::string bytes = is_hex ? boost::algorithm::unhex(digits) : "";
+  if (text.starts_with(ulong_prefix)) id = {PN_ULONG, {.as_ulong = std::strtoull(digits.c_str(), nullptr, 10)}};
+  if (text.starts_with(binary_prefix)) id = {PN_BINARY, {.as_bytes = bytes_of(bytes)}};
+  if (text.starts_with(uuid_prefix)) {
+    id = {PN_UUID, {.as_uuid = {}}};
+    bytes.copy(id.u.as_uuid.bytes, sizeof id.u.as_uuid.bytes);
+  }
+  if (id.type == PN_STRING || id_text(id) != text) id = {PN_STRING, {.as_bytes = bytes_of(text)}};
+  pn_message_set_correlation_id(message, id);
+}
+
+pn_message_t* decode_head(const std::vector<Section>& sections) {
+  thread_local const std::unique_ptr<pn_message_t, decltype(&pn_message_free)> message(pn_message(),
+                                                                                       pn_message_free);
+  // Proton may point into it.
+  thread_local std::string head;
+  head.clear();
+  for (const Section& section : sections) {
+    if (section.kind >= Kind::data || section.kind == Kind::delivery_annotations) continue;
+    head += {'\0', '\x53', static_cast<char>(section.kind)};
+    head += section.value;
+  }
+  pn_message_clear(message.get());
+  if (!head.empty() && pn_message_decode(message.get(), head.data(), head.size()) != 0)
+    throw Error(Reason::usage, "the message's header or properties cannot be decoded");
+  return message.get();
+}
+
+std::string encode_head(pn_message_t* head) {
+  struct Buffer : pn_rwbytes_t {
+    ~Buffer() { std::free(start); }
+  };
+  thread_local Buffer buffer{};
+  const ssize_t size = pn_message_encode2(head, &buffer);
+  if (size < 0) throw Error(Reason::usage, "the message's properties cannot be encoded");
+  return {buffer.start, static_cast<std::size_t>(size)};
+}
+
+bool is_plain(const Section& section) {
+  return section.kind != Kind::sequence && section.is_body() && (section.holds_string() || section.holds_binary());
+}
+
+std::string body_of(const std::vector<Section>& sections) {
+  std::string body;
+  Json sequence;
+  for (const Section& section : sections) {
+    if (!section.is_body()) continue;
+    if (is_plain(section)) {
+      body += section.content();
+    } else if (Json value = json_of(decode_value(section.value).get()); section.kind == Kind::sequence) {
+      for (Json& item : value) sequence.push_back(std::move(item));
+    } else if (!value.is_null()) {
+      body = to_text(value);
+    }
+  }
+  return sequence.is_null() ? body : to_text(sequence);
+}
+
+std::string text_of(pn_data_t* value) {
+  const Json json = json_of(value);
+  return json.is_string() ? json.get<std::string>() : json.is_null() ? "" : to_text(json);
+}
+
+}  // namespace tpmon::amqp

@@ -1,0 +1,26 @@
+#pragma once
+
+// What the sections of an AMQP message come to as text. These throw Error(Reason::usage).
+
+#include <proton/message.h>
+
+#include "base/amqp/encoding.hpp"
+#include "base/amqp/proton.hpp"
+
+namespace tpmon::amqp {
+
+// The sections before the body, decoded into this thread's one message.
+pn_message_t* decode_head(const std::vector<Section>& sections);
+std::string encode_head(pn_message_t* head);
+
+// Whether it is data, a string or a binary.
+bool is_plain(const Section& section);
+// The bytes of a plain body, and JSON for any other.
+std::string body_of(const std::vector<Section>& sections);
+// A string as it is, nothing for a null, and JSON for any other value.
+std::string text_of(pn_data_t* value);
+
+std::string id_text(const pn_atom_t& id);
+void set_correlation_id(pn_message_t* message, const std::string& text);
+
+}  // namespace tpmon::amqp

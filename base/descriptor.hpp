@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace tpmon {
+
+// Throws for the system call that has just failed.
+[[noreturn]] inline void fail_system(const std::string& what) {
+  throw Error(Reason::failed, what + ": " + std::strerror(errno));
+}
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  Descriptor(int opened, const std::string& purpose) : number_(opened) {
+    if (opened < 0) fail_system("cannot " + purpose);
+  }
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  [[nodiscard]] int get() const { return number_; }
+
+ private:
+  int number_ = -1;
+};
+
+}  // namespace tpmon

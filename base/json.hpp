@@ -1,0 +1,16 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace tpmon {
+
+using Json = nlohmann::ordered_json;
+
+std::string to_text(const Json& json, int indent = -1);
+
+// The fields with `body`, or with `body_base64` when it is not UTF-8.
+Json with_body(Json fields, std::string_view body);
+
+}  // namespace tpmon

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tpmon {
+
+enum class LogFormat { text, json };
+
+}  // namespace tpmon

@@ -1,0 +1,1 @@
+tpmon_layer(tpmon_load USES tpmon_catalog)

@@ -1,0 +1,46 @@
+#include "dbq/load/jobs.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace tpmon::dbq {
+
+JobLock::JobLock(const std::string& database, const std::string& job)
+    : connection_(database, "tpmon job", Settings::each_transaction), transaction_(connection_) {
+  // The short wait is for a run that has just been killed, whose backend may not have noticed yet.
+  connection_.script("SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = 0");
+  try {
+    connection_.query("SELECT pg_advisory_xact_lock(dbq_store.job_lock(), hashtext($1))", {job});
+  } catch (const Error& error) {
+    if (error.reason() != Reason::not_yet) throw;
+    throw Error(Reason::refused, "job " + job + " is already running",
+                "tpmon job status " + job + " shows its progress.");
+  }
+  // The statement above keeps its snapshot until the next one replaces it.
+  connection_.script("SELECT");
+}
+
+Job open_job(Connection& connection, const std::string& name, const JobFile& file, const Target& target,
+             const std::string& options, bool again) {
+  const Result row = commit_one(
+      connection, "SELECT id, submitted + duplicate, queue FROM dbq_store.open_job($1, $2, $3, $4, $5, $6, $7)",
+      {name, connection.storable(file.path), file.digest, file.records,
+       (target.is_group ? "-d " : "-q ") + target.name, options, again});
+  return {row.as<JobId>(0, 0), row.integer(0, 1), row.is_null(0, 2) ? std::nullopt : std::optional(row.text(0, 2))};
+}
+
+Json list_jobs(Connection& connection, const std::optional<std::string>& name) {
+  return report(connection, "SELECT * FROM dbq.jobs WHERE $1::text IS NULL OR name = $1 ORDER BY started_at",
+                {name});
+}
+
+std::optional<bool> job_is_busy(Connection& connection, const std::string& name) {
+  const Result busy = connection.query("SELECT dbq_store.job_is_busy($1)", {name});
+  return busy.is_null(0, 0) ? std::nullopt : std::optional(busy.boolean());
+}
+
+void forget_job(Connection& connection, const std::string& name, const Actor& actor) {
+  commit_one(connection, "SELECT dbq_store.forget_job($1, $2, $3)",
+             {name, actor.who, null_if_empty(connection.storable(actor.why))});
+}
+
+}  // namespace tpmon::dbq

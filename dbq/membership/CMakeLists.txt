@@ -1,0 +1,1 @@
+tpmon_layer(tpmon_membership USES tpmon_queue)

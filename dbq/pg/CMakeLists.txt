@@ -1,0 +1,1 @@
+tpmon_layer(tpmon_pg USES tpmon_base PostgreSQL::PostgreSQL)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "dbq/queue/reader.hpp"
+
+namespace tpmon::dbq {
+
+// Puts the messages on the queue of the same name in another database, and commits there. The reader's transaction
+// stays open for the caller to remove them; should it fail, forwarding them again puts nothing twice.
+// The reader's errors are StatementErrors, and the target's are plain Errors.
+// `beside_source` is a second connection to the reader's database.
+void forward(Reader& reader, std::span<const Message> messages, Connection& target, Connection& beside_source);
+
+// Lets forwarding go on after one end has been restored. With `set_aside`, the messages that may have arrived
+// already become dead letters. Returns how many did, or nothing if this database has no such doubt about the queue.
+std::optional<std::int64_t> resolve_forwarding(Connection& connection, const std::string& queue, bool set_aside,
+                                               const Actor& actor);
+
+}  // namespace tpmon::dbq

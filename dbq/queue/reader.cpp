@@ -1,0 +1,313 @@
+#include "dbq/queue/reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <boost/endian/conversion.hpp>
+#include <cmath>
+#include <utility>
+
+namespace tpmon::dbq {
+namespace {
+
+namespace column {
+enum : int {
+  announced,
+  current,
+  snapshot,
+  last_drawn,
+  seq,
+  length,
+  body,
+  id,
+  key,
+  dedup,
+  correlation_id,
+  reply_to,
+  sender,
+  put_at,
+  rollbacks,
+  job,
+  record,
+  expires_at,
+  expired,
+  retry_in_s,
+  deaths,
+  fault,
+  envelope,
+  header,
+  topic,
+  keeps_history
+};
+}  // namespace column
+
+// How many messages a read fetches for later transactions, and for how long they may be used. The time bounds
+// how long a late commit is passed over.
+constexpr int widest_window = 64;
+constexpr std::chrono::milliseconds window_lifetime{100};
+// dbq_store.read shares this equally among the messages that it is asked for.
+constexpr std::int64_t read_bytes = 2 * longest_body_bytes;
+
+constexpr Timestamp postgres_epoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
+
+// A message that needs nothing decided about it under the lock.
+bool plain(const Message& message) {
+  return !message.expires_at && message.rollbacks == 0 && message.deaths == 0 && message.retry_in.count() == 0;
+}
+
+const char* begin_statement(definitions::Isolation isolation) {
+  switch (isolation) {
+    case definitions::Isolation::repeatable_read: return "BEGIN ISOLATION LEVEL REPEATABLE READ";
+    case definitions::Isolation::serializable: return "BEGIN ISOLATION LEVEL SERIALIZABLE";
+    default: return "BEGIN ISOLATION LEVEL READ COMMITTED";
+  }
+}
+
+std::string multirange(const std::vector<Range>& ranges) {
+  std::string text = "{";
+  for (const Range& range : ranges)
+    fmt::format_to(std::back_inserter(text), "[{},{}),", range.first, range.last + 1);
+  text.back() = '}';
+  return text;
+}
+
+Message message_at(const Result& rows, int row) {
+  const double retry_in_ms = std::bit_cast<double>(rows.integer(row, column::retry_in_s)) * 1000;
+  return {
+      .id = rows.integer(row, column::id),
+      .seq = rows.integer(row, column::seq),
+      .body = rows.bytes(row, column::body),
+      .key = rows.c_string(row, column::key),
+      .dedup = rows.c_string(row, column::dedup),
+      .correlation_id = rows.c_string(row, column::correlation_id),
+      .reply_to = rows.c_string(row, column::reply_to),
+      .sender = rows.c_string(row, column::sender),
+      .put_at = postgres_epoch + std::chrono::microseconds(rows.integer(row, column::put_at)),
+      .rollbacks = rows.as<int>(row, column::rollbacks),
+      .job = rows.c_string(row, column::job),
+      .record = rows.integer(row, column::record),
+      .expires_at = rows.is_null(row, column::expires_at)
+                        ? std::nullopt
+                        : std::optional(Bytes{rows.bytes(row, column::expires_at)}),
+      .expired = rows.boolean(row, column::expired),
+      .retry_in = std::chrono::milliseconds(static_cast<std::int64_t>(std::ceil(std::max(0.0, retry_in_ms)))),
+      .deaths = rows.as<int>(row, column::deaths),
+      .fault = rows.c_string(row, column::fault),
+      .envelope = rows.bytes(row, column::envelope),
+      .header = rows.c_string(row, column::header),
+      .topic = rows.c_string(row, column::topic),
+  };
+}
+
+}  // namespace
+
+std::optional<Timestamp> Message::expiry_time() const {
+  if (!expires_at) return std::nullopt;
+  return postgres_epoch + std::chrono::microseconds(boost::endian::load_big_s64(
+                              reinterpret_cast<const unsigned char*>(expires_at->data.data())));
+}
+
+Array seqs_of(std::span<const Message> messages) {
+  Array seqs(Array::Of::bigint);
+  for (const Message& message : messages) seqs.add(message.seq);
+  return seqs;
+}
+
+void Reader::queue_read(std::vector<Range> ranges, int most) {
+  most = static_cast<int>(std::min<std::int64_t>(most, read_bytes / longest_));
+  request_.emplace(Request{std::move(ranges), most, {}});
+  pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4, $5)",
+                  {source_.id, source_.revision, multirange(request_->ranges), most, source_.browsing},
+                  {Phase::read}, &request_->rows, Format::binary);
+}
+
+ReadState Reader::read(int most) {
+  if (std::exchange(resumed_, false)) return offer(most);
+  messages_.clear();
+  offered_ = {};
+  taken_ = 0;
+  if (!floor_) {
+    pipeline_.queue("SELECT pg_catalog.lower(dbq_store.occupied($1))", {source_.id}, {Phase::read}, &rows_);
+    pipeline_.flush();
+    floor_.emplace(rows_.is_null(0, 0) ? 0 : rows_.integer() - 1);
+  }
+  if (!request_) {
+    pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
+    queue_read(floor_->ranges(), most);
+  }
+  while (true) {
+    const int asked = request_->most;
+    if (const ReadState state = collect(); state != ReadState::ready) return state;
+    scan_.snapshot = Snapshot::parse(rows_.bytes(0, column::snapshot));
+    if (!floor_->unpark(scan_.snapshot)) {
+      take_rows(asked);
+      // Otherwise the first body was withheld, and the next read leaves room for it.
+      if (!messages_.empty() || !scan_.cut_short) return offer(most);
+    }
+    queue_read(floor_->ranges(), most);
+  }
+}
+
+ReadState Reader::read_again(std::span<const Seq> seqs) {
+  std::vector<Range> ranges;
+  for (const Seq seq : seqs) ranges.push_back({seq, seq});
+  messages_.clear();
+  taken_ = 0;
+  pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
+  do {
+    queue_read(ranges, static_cast<int>(seqs.size()) + 1);
+    const int asked = request_->most;
+    if (const ReadState state = collect(); state != ReadState::ready) return state;
+    take_rows(asked);
+  } while (messages_.empty() && scan_.cut_short);
+  return offer(static_cast<int>(seqs.size()));
+}
+
+ReadState Reader::collect() {
+  pipeline_.flush();
+  rows_ = std::move(request_->rows);
+  scan_.probed = std::move(request_->ranges);
+  request_.reset();
+  if (rows_.rows() == 0) return ReadState::taken;
+  return rows_.boolean(0, column::current) ? ReadState::ready : ReadState::outdated;
+}
+
+ReadState Reader::offer(int most) {
+  offered_ = std::span(messages_).subspan(taken_, std::min<std::size_t>(most, messages_.size() - taken_));
+  if (taken_ > 0) offered_ = {offered_.begin(), std::ranges::find_if_not(offered_, plain)};
+  return ReadState::ready;
+}
+
+bool Reader::can_resume(std::size_t place, int most) const {
+  return place + most <= messages_.size() && plain(messages_[place]) &&
+         std::chrono::steady_clock::now() - read_at_ < window_lifetime;
+}
+
+void Reader::take_rows(int most) {
+  read_at_ = std::chrono::steady_clock::now();
+  scan_.last_drawn = rows_.integer(0, column::last_drawn);
+  scan_.found.clear();
+  for (int row = 1; row < rows_.rows() && !rows_.is_null(row, column::body); ++row) {
+    messages_.push_back(message_at(rows_, row));
+    scan_.found.push_back(messages_.back().seq);
+  }
+  longest_ = 1;
+  for (int row = 1; row < rows_.rows(); ++row) longest_ = std::max(longest_, rows_.integer(row, column::length));
+  const int returned = rows_.rows() - 1;
+  scan_.cut_short = std::ssize(messages_) < returned || returned == most;
+  if (!std::ranges::is_sorted(scan_.found)) {
+    throw StatementError(Error(Reason::failed, "the database returned messages out of order"), {Phase::read});
+  }
+}
+
+void Reader::queue_removal(std::size_t consumed) {
+  const bool chronicled =
+      !std::exchange(departed_, false) && consumed > 0 && rows_.boolean(0, column::keeps_history);
+  if (consumed == 1 && !chronicled) {
+    pipeline_.queue("SELECT dbq.remove_one_as_monitor($1, $2, $3)", {source_.id, offered_[0].seq, taken_ > 0},
+                    {Phase::removal});
+  } else if (consumed > 0) {
+    pipeline_.queue("SELECT dbq.remove_as_monitor($1, $2, $3, $4)",
+                    {source_.id, seqs_of(offered_.first(consumed)), taken_ > 0, chronicled}, {Phase::removal});
+  }
+}
+
+void Reader::commit(std::size_t consumed, std::optional<int> read_ahead, bool renew) {
+  const std::size_t through = taken_ + consumed;
+  const bool resume = renew && read_ahead && can_resume(through, *read_ahead);
+  const ScanFloor::Advance advance = floor_->plan(scan_, through);
+  queue_removal(consumed);
+  if (advance.needs_horizon())
+    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+  Result committed;
+  pipeline_.queue(read_ahead ? "COMMIT AND CHAIN" : "COMMIT", {}, {Phase::commit}, &committed);
+  Result resumed;
+  // To resume, this takes the queue again, and tells whether an operator has changed anything since the read.
+  if (renew) pipeline_.queue_renewal(resume ? std::optional(source_.id) : std::nullopt, &resumed);
+  if (read_ahead && !resume) {
+    if (renew) pipeline_.queue("COMMIT AND CHAIN", {}, {Phase::read});
+    // A whole number of batches, and only as wide as the reader has shown that it can use.
+    const int window = through == messages_.size() ? std::min(widest_window, 2 * static_cast<int>(through)) : 0;
+    queue_read(floor_->ranges(advance), std::max(1, window / *read_ahead) * *read_ahead);
+  }
+  try {
+    pipeline_.flush();
+    if (renew) pipeline_.note_renewed(!resume);
+  } catch (const StatementError& error) {
+    request_.reset();
+    // The commit stands when only what came after it failed. The next read will meet that error for itself.
+    if (committed.native() == nullptr || error.reason() == Reason::unreachable) throw;
+  }
+  if (resumed.rows() > 0 && !resumed.is_null(0, 0) && resumed.integer() == rows_.integer(0, column::announced)) {
+    taken_ = through;
+    resumed_ = true;
+    return;
+  }
+  floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+  if (read_ahead && !request_) roll_back();
+}
+
+void Reader::pass(std::size_t count) {
+  const ScanFloor::Advance advance = floor_->plan(scan_, count);
+  if (advance.needs_horizon())
+    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+  commit_plain();
+  floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+}
+
+void Reader::roll_back() {
+  std::optional<StatementError> failure;
+  try {
+    pipeline_.flush();
+  } catch (const StatementError& error) {
+    if (error.reason() == Reason::unreachable) throw;
+    failure = error;
+  }
+  request_.reset();
+  resumed_ = departed_ = false;
+  // Not prepared: a failed transaction takes nothing but its end.
+  if (pipeline_.in_transaction()) pipeline_.connection().script("ROLLBACK");
+  pipeline_.note_rollback();
+  if (failure) throw StatementError(*failure);
+}
+
+void Reader::hold() {
+  pipeline_.queue("SELECT dbq.hold_as_monitor($1)", {source_.id}, {Phase::commit});
+}
+
+void Reader::begin_plain() {
+  pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::commit});
+}
+
+void Reader::commit_plain() {
+  pipeline_.queue("COMMIT", {}, {Phase::commit});
+  pipeline_.flush();
+}
+
+void Reader::note_failure(const Message& message, const std::string& error, bool counted, bool attempted,
+                          std::optional<std::chrono::milliseconds> retry_after) {
+  pipeline_.queue(
+      "SELECT dbq_store.note_failure($1, $2, $3, $4, $5, $6)",
+      {source_.id, message.seq, pipeline_.connection().storable(error), counted, attempted, retry_after},
+      {Phase::removal});
+}
+
+void Reader::note_lost_session(const Message& message, const std::string& error) {
+  pipeline_.queue("SELECT dbq_store.note_lost_session($1, $2, $3)",
+                  {source_.id, message.seq, pipeline_.connection().storable(error)}, {Phase::removal});
+}
+
+void Reader::bury(const Message& message, const char* reason) {
+  departed_ = true;
+  pipeline_.queue("SELECT dbq_store.bury($1, $2, $3, NULL)", {source_.id, seqs_of({&message, 1}), reason},
+                  {Phase::removal});
+}
+
+void Reader::note_departure(std::span<const Message> messages, const char* how) {
+  departed_ = true;
+  pipeline_.queue("SELECT dbq_store.note_departure($1, $2, $3)", {source_.id, seqs_of(messages), how},
+                  {Phase::removal});
+}
+
+}  // namespace tpmon::dbq

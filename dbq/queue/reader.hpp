@@ -1,0 +1,140 @@
+#pragma once
+
+// Takes one queue's messages in order, a transaction at a time. A failed statement throws StatementError.
+//
+// A read costs more than a small service, so a busy reader fetches for several transactions at once. Each later one
+// only resumes: it takes the lock again, and its removal fails if another reader has touched its messages. Order
+// holds, because whatever commits meanwhile had not committed when these messages were put.
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dbq/pg/ids.hpp"
+#include "dbq/pg/pipeline.hpp"
+#include "dbq/queue/scan_floor.hpp"
+#include "definitions/model.hpp"
+
+namespace tpmon::dbq {
+
+using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
+
+// Its text and body point into the reader, and last until the reader's next read. An absent text is null.
+struct Message {
+  std::int64_t id = 0;
+  Seq seq = 0;
+  std::string_view body;  // Followed by a NUL.
+  const char* key = nullptr;
+  const char* dedup = nullptr;
+  const char* correlation_id = nullptr;
+  const char* reply_to = nullptr;
+  const char* sender = nullptr;
+  Timestamp put_at;
+  int rollbacks = 0;
+  const char* job = nullptr;
+  std::int64_t record = 0;
+  std::optional<Bytes> expires_at;  // A binary timestamptz, to hand on to a reply.
+  bool expired = false;
+  std::chrono::milliseconds retry_in{0};
+  int deaths = 0;
+  const char* fault = nullptr;
+  std::string_view envelope;     // What a channel's client sent beside the body.
+  const char* header = nullptr;  // JSON.
+  const char* topic = nullptr;
+
+  [[nodiscard]] std::optional<Timestamp> expiry_time() const;
+};
+
+Array seqs_of(std::span<const Message> messages);
+
+// The queue as the reader's catalog has it.
+struct Source {
+  QueueId id{};
+  std::string name;
+  std::int64_t revision = 0;
+  definitions::Isolation isolation = definitions::Isolation::read_committed;
+  bool browsing = false;  // Its reader takes no lock, and must only ever pass().
+};
+
+enum class ReadState {
+  ready,    // There may be no messages.
+  taken,    // Another transaction has the queue.
+  outdated  // The queue has been stopped or redefined since the source was read.
+};
+
+class Reader {
+ public:
+  // `floor` is the memory that outlives the reader. When empty, it starts from the newest census.
+  Reader(Pipeline& pipeline, const Source& source, std::optional<ScanFloor>& floor)
+      : pipeline_(pipeline), source_(source), floor_(floor) {}
+
+  // Begins a transaction, which the caller must end whatever the state, and reads up to `most` messages.
+  ReadState read(int most);
+  // The same for those of these ascending numbers that are still there. The floor stays, so end with roll_back().
+  ReadState read_again(std::span<const Seq> seqs);
+  [[nodiscard]] std::span<const Message> messages() const { return offered_; }
+  // Whether an empty read looked everywhere.
+  [[nodiscard]] bool reached_tail() const { return scan_.probed.back().last == no_end; }
+
+  // Whether the read may have left messages out.
+  [[nodiscard]] bool cut_short() const { return scan_.cut_short; }
+
+  // Commits, and moves the floor past the first messages without removing them. The caller must remember them.
+  void pass(std::size_t count);
+  // Removes the first `consumed` messages and commits. With `read_ahead`, the next read travels with the commit,
+  // and with `renew` so does the renewal of the session.
+  void commit(std::size_t consumed, std::optional<int> read_ahead = std::nullopt, bool renew = false);
+  // Also ends a transaction that only read ahead. Queued statements run first, and their first error is thrown.
+  void roll_back();
+
+  // For a chained commit or rollback: keeps the queue past the end of this transaction, until the session is
+  // renewed.
+  void hold();
+  // A transaction that reads nothing and removes nothing.
+  void begin_plain();
+  void commit_plain();
+
+  // These are queued, and take effect with the commit.
+  void note_failure(const Message& message, const std::string& error, bool counted, bool attempted,
+                    std::optional<std::chrono::milliseconds> retry_after);
+  void note_lost_session(const Message& message, const std::string& error);
+  void bury(const Message& message, const char* reason);
+  void note_departure(std::span<const Message> messages, const char* how);
+
+  [[nodiscard]] Pipeline& pipeline() const { return pipeline_; }
+  [[nodiscard]] const Source& source() const { return source_; }
+
+ private:
+  struct Request {
+    std::vector<Range> ranges;
+    int most = 0;
+    Result rows;
+  };
+
+  void queue_read(std::vector<Range> ranges, int most);
+  void queue_removal(std::size_t consumed);
+  ReadState collect();
+  void take_rows(int most);
+  [[nodiscard]] bool can_resume(std::size_t place, int most) const;
+  ReadState offer(int most);
+
+  Pipeline& pipeline_;
+  const Source& source_;
+  std::optional<ScanFloor>& floor_;
+  std::optional<Request> request_;
+  Result rows_;
+  Result own_xid_;
+  Scan scan_;
+  std::vector<Message> messages_;  // All that the last read fetched.
+  std::chrono::steady_clock::time_point read_at_;
+  std::int64_t longest_ = 1;  // The longest body that the last read met, which decides how many the next asks for.
+  std::size_t taken_ = 0;     // By earlier transactions.
+  std::span<const Message> offered_;
+  bool departed_ = false;  // What the open transaction removes was not processed.
+  bool resumed_ = false;   // The open transaction has the queue, and has yet to be offered its messages.
+};
+
+}  // namespace tpmon::dbq

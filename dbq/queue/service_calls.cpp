@@ -1,0 +1,47 @@
+#include "dbq/queue/service_calls.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tpmon::dbq {
+
+void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, std::string_view body,
+               const PutOptions& options) {
+  if (target.is_topic) {
+    return pipeline.queue("SELECT dbq.publish($1, $2::bytea, $3, $4, $5, $6, $7)",
+                          {target.name, Bytes{body}, options.key, options.dedup, options.expiry, options.reply_to,
+                           options.correlation_id},
+                          purpose);
+  }
+  pipeline.queue(target.is_group ? "SELECT dbq.put_group($1, $2::bytea, $3, $4, $5, $6, $7, $8)"
+                                 : "SELECT dbq.put($1, $2::bytea, $3, $4, $5, $6, $7, $8)",
+                 {target.name, Bytes{body}, options.key, options.dedup, options.delay, options.expiry,
+                  options.reply_to, options.correlation_id},
+                 purpose);
+}
+
+void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, std::string_view body) {
+  if (request.reply_to == nullptr) return;
+  pipeline.queue("SELECT dbq.reply_as_monitor($1, $2, $3, $4)",
+                 {request.reply_to, request.correlation_id, request.expires_at, Bytes{body}}, purpose);
+}
+
+void queue_get(Pipeline& pipeline, const Purpose& purpose, const std::string& queue, std::size_t room,
+               Result* result) {
+  pipeline.queue("SELECT * FROM dbq.get_fitting_as(current_user, $1, $2)",
+                 {queue, std::min(room, longest_body_bytes)}, purpose, result, Format::binary);
+}
+
+void queue_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
+                     const char* why) {
+  params.emplace_back(why);
+  // The line end closes any comment.
+  pipeline.queue(
+      fmt::format(
+          "WITH statement AS ({}\n) SELECT dbq.reject(${}) FROM statement HAVING pg_catalog.count(*) = 0::bigint",
+          sql.substr(0, sql.find_last_not_of("; \t\r\n") + 1), params.size()),
+      params, purpose);
+}
+
+}  // namespace tpmon::dbq

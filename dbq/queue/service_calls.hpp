@@ -1,0 +1,37 @@
+#pragma once
+
+// The statements that tpmon runs on a service's behalf, inside its transaction. All are queued.
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "dbq/queue/reader.hpp"
+
+namespace tpmon::dbq {
+
+struct PutOptions {
+  const char* key = nullptr;
+  const char* dedup = nullptr;
+  std::optional<std::chrono::milliseconds> delay;
+  std::optional<std::chrono::milliseconds> expiry;
+  const char* reply_to = nullptr;
+  const char* correlation_id = nullptr;
+};
+
+void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, std::string_view body,
+               const PutOptions& options);
+
+// The server rejects the message unless the statement returns a row, so the check costs no round trip.
+void queue_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
+                     const char* why);
+// Does nothing for a request with no reply-to queue.
+void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, std::string_view body);
+
+// The result has no row for an empty queue, and otherwise seq, length and body. The body is NULL if it is longer
+// than `room`, and all three are if the queue is stopped.
+void queue_get(Pipeline& pipeline, const Purpose& purpose, const std::string& queue, std::size_t room,
+               Result* result);
+
+}  // namespace tpmon::dbq

@@ -1,0 +1,119 @@
+#include "dbq/queue/upkeep.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "dbq/queue/catch_up.hpp"
+
+namespace tpmon::dbq {
+namespace {
+
+// Reading a sequence locks it until the transaction ends, and the lock table is small.
+constexpr std::size_t slice = 100;
+
+void add_drawn(std::map<QueueId, Seq>& numbers, const Result& rows) {
+  for (int row = 0; row < rows.rows(); ++row) numbers[rows.as<QueueId>(row, 0)] = rows.integer(row, 1);
+}
+
+void take_each_census(Connection& connection, const Result& ids) {
+  for (int row = 0; row < ids.rows(); ++row) take_census(connection, ids.as<QueueId>(row));
+}
+
+}  // namespace
+
+void take_census(Connection& connection, QueueId queue) {
+  while (commit_one(connection, "SELECT dbq_store.take_census($1)", {queue}).boolean()) {
+  }
+}
+
+void take_census(Connection& connection, const Target& target) {
+  catch_up_queues(connection);
+  take_each_census(connection,
+                   connection.query("SELECT id FROM dbq_store.queues_of($1, $2)", {target.name, target.is_group}));
+}
+
+void take_overdue_censuses(Connection& connection) {
+  catch_up_queues(connection);
+  take_each_census(connection, connection.query("SELECT dbq_store.behind_census()"));
+}
+
+std::map<QueueId, Seq> last_drawn(Connection& connection, std::span<const QueueId> queues) {
+  std::map<QueueId, Seq> numbers;
+  for (; !queues.empty(); queues = queues.subspan(std::min(slice, queues.size()))) {
+    add_drawn(
+        numbers,
+        connection.recurring(
+            "SELECT id, (SELECT pg_sequence_last_value(sequence) FROM dbq_store.queue q WHERE q.id = wanted.id)"
+            " FROM unnest($1::bigint[]) wanted(id)",
+            {bigint_array(queues.first(std::min(slice, queues.size())))}, Format::binary));
+  }
+  return numbers;
+}
+
+std::map<QueueId, Seq> Sweep::look(Connection& connection, const std::set<QueueId>& busy) {
+  const std::int64_t silent =
+      connection.recurring("SELECT pg_sequence_last_value('dbq_store.silent_puts')").integer();
+  // Twice, because a put leaves word before it draws its number.
+  if (std::exchange(silent_puts_, silent) != silent) whole_looks_due_ = 2;
+  if (whole_looks_due_ > 0) after_ = {};
+  std::map<QueueId, Seq> numbers;
+  do {
+    const Result rows = connection.recurring(
+        "SELECT id, pg_sequence_last_value(sequence)"
+        " FROM (SELECT id, sequence FROM dbq_store.queue WHERE id > $1 AND id < dbq_store.first_temporary_id()"
+        " ORDER BY id LIMIT $2) q",
+        {after_, slice}, Format::binary);
+    add_drawn(numbers, rows);
+    after_ = std::cmp_equal(rows.rows(), slice) ? numbers.rbegin()->first : QueueId{};
+  } while (whole_looks_due_ > 0 && after_ != QueueId{});
+  whole_looks_due_ = std::max(0, whole_looks_due_ - 1);
+
+  std::vector<QueueId> rest;
+  std::ranges::copy_if(busy, std::back_inserter(rest), [&](QueueId queue) { return !numbers.contains(queue); });
+  numbers.merge(last_drawn(connection, rest));
+  return numbers;
+}
+
+TimeKept keep_time(Connection& connection) {
+  TimeKept kept;
+  const Result timed = connection.recurring("SELECT * FROM dbq_store.timed() ORDER BY expiring DESC");
+  kept.more_to_come = timed.rows() > 0;
+  for (int row = 0; row < timed.rows(); ++row) {
+    if (!timed.boolean(row, 2)) continue;
+    const auto queue = timed.as<QueueId>(row, 0);
+    const char* sql = timed.boolean(row, 1) ? "SELECT dbq_store.expire($1)" : "SELECT dbq_store.promote($1)";
+    if (commit_one(connection, sql, {queue}).integer() > 0) kept.changed.push_back(queue);
+  }
+  return kept;
+}
+
+void forget_what_is_old(Connection& connection) {
+  while (connection.recurring("SELECT dbq_store.forget_dedup_ids() + dbq_store.forget_history()").integer() > 0) {
+  }
+}
+
+void Vacuum::run(Connection& connection) {
+  constexpr std::int64_t fewest_rows = 20'000;
+  const Result tables = connection.recurring(
+      "SELECT c.oid::regclass, pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid),"
+      "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
+      " FROM pg_class c WHERE relnamespace = 'dbq_store'::regnamespace AND relname = ANY ("
+      "'{message,removal,census,delayed,dedup,history,receipt,forwarding,shipment,sender,queue,object,subscription,"
+      "spare_sequence}')");
+  for (int row = 0; row < tables.rows(); ++row) {
+    const std::int64_t deleted = tables.integer(row, 1);
+    const std::int64_t dead = tables.integer(row, 3);
+    std::int64_t& before = deleted_at_last_run_[tables.text(row, 0)];
+    before = std::min(before, deleted);
+    // A vacuum reads whole indexes, so it waits until it can pay for that. Dead rows that a held snapshot keeps
+    // count as size, which spaces out vacuums that would achieve nothing.
+    const std::int64_t size = tables.integer(row, 2) + dead;
+    const bool worthwhile = std::min(deleted - before, dead) >= fewest_rows + size / 4;
+    if (!worthwhile) continue;
+    // Truncating would take an exclusive lock, and writers would wait for it.
+    connection.script("VACUUM (SKIP_LOCKED, TRUNCATE false) " + tables.text(row, 0));
+    before = deleted;
+  }
+}
+
+}  // namespace tpmon::dbq

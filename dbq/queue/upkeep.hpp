@@ -1,0 +1,55 @@
+#pragma once
+
+// The background work that keeps a database's queues cheap and on time. Each call runs its own transactions,
+// and is harmless beside the same call from another process.
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dbq/pg/connection.hpp"
+#include "dbq/pg/ids.hpp"
+
+namespace tpmon::dbq {
+
+void take_census(Connection& connection, QueueId queue);
+void take_census(Connection& connection, const Target& target);
+// For each queue that has had much traffic since its last one, as when no monitor has been running.
+void take_overdue_censuses(Connection& connection);
+
+std::map<QueueId, Seq> last_drawn(Connection& connection, std::span<const QueueId> queues);
+
+// Reads the last number that queues have drawn, at a cost that does not grow with the idle ones.
+class Sweep {
+ public:
+  // The busy queues and the next slice of the others; or all, at first and after a put that could not notify.
+  std::map<QueueId, Seq> look(Connection& connection, const std::set<QueueId>& busy);
+
+ private:
+  QueueId after_{};
+  std::int64_t silent_puts_ = 0;
+  int whole_looks_due_ = 1;
+};
+
+struct TimeKept {
+  std::vector<QueueId> changed;
+  bool more_to_come = false;  // Within the next two seconds.
+};
+// Moves due messages to their queues and removes expired ones.
+TimeKept keep_time(Connection& connection);
+
+// Dedup ids and history.
+void forget_what_is_old(Connection& connection);
+
+// Vacuums tpmon's tables by the number of rows that have left them, whatever autovacuum does.
+class Vacuum {
+ public:
+  void run(Connection& connection);
+
+ private:
+  std::map<std::string, std::int64_t> deleted_at_last_run_;
+};
+
+}  // namespace tpmon::dbq

@@ -1,0 +1,47 @@
+#include "definitions/ini/stanzas.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "base/values.hpp"
+
+namespace tpmon::definitions {
+
+std::vector<Stanza> parse_stanzas(std::string_view text, Diagnostics& diagnostics) {
+  constexpr int most_lines = 100'000;
+  int lines = 0;
+  std::vector<Stanza> stanzas;
+  for (int number = 1; !text.empty() && !diagnostics.full(); ++number) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    std::string_view line = trim(text.substr(0, end));
+    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+    if (line.starts_with(';') || line.starts_with('#')) continue;
+    line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+    if (line.empty()) continue;
+    if (++lines > most_lines) {
+      diagnostics.error(number, fmt::format("there are more than {} stanzas and keys", most_lines));
+      return {};
+    }
+    if (line.starts_with('[') && line.ends_with(']')) {
+      stanzas.push_back({number, std::string(trim(line.substr(1, line.size() - 2)))});
+      continue;
+    }
+    const std::size_t mark = line.find_first_of(":=");
+    const std::string name(trim(line.substr(0, mark)));
+    const std::string rest(mark == std::string_view::npos ? "" : trim(line.substr(mark + 1)));
+    if (mark == std::string_view::npos || !is_object_name(name, 100) ||
+        (line[mark] == ':' && rest.find_first_not_of("0123456789") != std::string::npos)) {
+      // The digits are the callouts of IBM's manual, which are often copied with its example.
+      diagnostics.error(
+          number, fmt::format("'{}' is neither a stanza's name and a colon, nor KEY=VALUE", line.substr(0, 60)));
+    } else if (line[mark] == ':') {
+      stanzas.push_back({number, name});
+    } else {
+      if (stanzas.empty()) stanzas.push_back({number, ""});
+      stanzas.back().entries.push_back({number, name, rest});
+    }
+  }
+  return stanzas;
+}
+
+}  // namespace tpmon::definitions

@@ -1,0 +1,1 @@
+tpmon_layer(tpmon_gateway USES tpmon_admin tpmon_net tpmon_supervisor)

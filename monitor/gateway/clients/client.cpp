@@ -1,0 +1,448 @@
+#include "monitor/gateway/clients/client.hpp"
+
+#include <fmt/chrono.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/amqp/addresses.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "monitor/gateway/clients/beacon.hpp"
+#include "monitor/gateway/clients/coordinator.hpp"
+#include "monitor/gateway/clients/inbound.hpp"
+#include "monitor/gateway/clients/outlet.hpp"
+#include "monitor/gateway/limits.hpp"
+#include "monitor/gateway/remote/protocol.hpp"
+#include "monitor/gateway/remote/receiver.hpp"
+
+namespace tpmon::gateway {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr const char* framing_error = "amqp:connection:framing-error";
+constexpr std::chrono::seconds time_to_close{5};
+
+}  // namespace
+
+Client::Client(Hub& its_hub, net::Stream stream, security::Address address, std::string channel)
+    : hub(its_hub), stream_(std::move(stream)), timer_(its_hub.loop) {
+  arrival_.channel_type = channel.empty() ? "SVRCONN" : "AMQP";
+  arrival_.applicant = {std::move(channel), std::move(address)};
+  // A second early, so that a client whose password is not looked at hears so.
+  arrival_.deadline = Clock::now() + limits::time_to_be_admitted - std::chrono::seconds(1);
+}
+
+Client::~Client() {
+  hub.bytes_held -= bytes_held_;
+}
+
+void Client::start() {
+  hub.crowd.add(shared_from_this());
+  timer_.set(Clock::now() + limits::time_to_be_admitted,
+             [this] { drop(fmt::format("it was not admitted within {}", limits::time_to_be_admitted)); });
+  stream_.peek([this](int first_byte) { greet(first_byte); });
+}
+
+void Client::greet(int first_byte) {
+  if (first_byte < 0) return end(false);
+  if (first_byte != net::tls_handshake_byte) return start_engine();
+  if (!hub.config->keys) return drop("AMQ9660: TLS cannot be offered: " + hub.config->keys_problem);
+  const auto handshake =
+      std::make_shared<security::Handshake>(hub.config->policy, hub.config->keys, arrival_.applicant.channel);
+  stream_.start_tls(handshake, [this, handshake](const std::string& failure) {
+    if (!failure.empty()) {
+      ++hub.board.connections_blocked;
+      const std::string cause = handshake->explanation();
+      return drop("AMQ9665: the TLS handshake failed: " + (cause.empty() ? failure : cause));
+    }
+    arrival_.tls = handshake->finish();
+    arrival_.applicant.subject = arrival_.tls->subject;
+    arrival_.applicant.issuer = arrival_.tls->issuer;
+    start_engine();
+  });
+}
+
+void Client::start_engine() {
+  engine_.emplace(arrival_.tls || address().is_loopback(), arrival_.applicant.subject.has_value());
+  pump();
+}
+
+void Client::wake() {
+  if (std::exchange(woken_, true)) return;
+  hub.loop.post([self = shared_from_this()] {
+    self->woken_ = false;
+    self->pump();
+  });
+}
+
+void Client::pump() {
+  constexpr std::size_t most_unanswered = 200'000;
+  if (stage_ == Stage::ended || !engine_) return;
+  const auto self = shared_from_this();
+  // What the client sent after its open frame waits in the engine until it is admitted.
+  for (bool more = true; more && stage_ != Stage::entering; more = stage_ != Stage::entering && engine_->digest()) {
+    while (stage_ != Stage::entering) {
+      pn_event_t* event = engine_->next_event();
+      if (event == nullptr) break;
+      ++events_unanswered_;
+      handle(event);
+      if (stage_ == Stage::ended) return;
+    }
+  }
+  keep_time();
+  write();
+  if (stage_ == Stage::ended) return;
+  if (events_unanswered_ > most_unanswered) return drop("it sends, and does not read");
+  read();
+}
+
+void Client::read() {
+  if (reading_ || input_ended_ || stage_ == Stage::entering || bytes_in_store_ > limits::bytes_awaiting_commit)
+    return;
+  reading_ = true;
+  stream_.read([this](std::string_view bytes) {
+    reading_ = false;
+    if (bytes.empty()) {
+      input_ended_ = true;
+      if (stage_ != Stage::closing) end(false);
+      return;
+    }
+    bytes_received_ += std::ssize(bytes);
+    try {
+      if (stage_ != Stage::closing) engine_->receive(bytes);
+    } catch (const Error& error) {
+      return expel({MqReason::connection_broken, error.what()}, framing_error);
+    }
+    pump();
+  });
+}
+
+void Client::write() {
+  if (writing_) return;
+  events_unanswered_ = 0;
+  std::string output = engine_->take_output();
+  if (output.empty()) {
+    if (engine_->has_ended()) end(true);
+    return;
+  }
+  writing_ = true;
+  bytes_sent_ += std::ssize(output);
+  stream_.write(std::move(output), [this](bool written) {
+    writing_ = false;
+    if (!written) return end(false);
+    tell_links_of_room();
+    pump();
+  });
+}
+
+// Twice, because room that one link gives up may be what an earlier one waits for.
+void Client::tell_links_of_room() {
+  for (int round = bytes_unsent >= limits::bytes_unsent_to_a_client ? 0 : 1; round < 2; ++round) {
+    for (const auto& [native, link] : links_) link->on_written();
+  }
+}
+
+void Client::keep_time() {
+  if (stage_ != Stage::serving) return;
+  const auto now = std::chrono::duration_cast<milliseconds>(Clock::now().time_since_epoch());
+  const std::int64_t next = pn_transport_tick(engine_->transport(), now.count());
+  // A client cannot ask for heartbeats so often that they are a load.
+  const Clock::time_point due(std::max(milliseconds(next), now + milliseconds(50)));
+  if (next != 0 && due < timer_.due()) timer_.set(due, [this] { pump(); });
+  if (pn_condition_is_set(pn_transport_condition(engine_->transport()))) wake();
+}
+
+void Client::handle(pn_event_t* event) {
+  const pn_event_type_t type = pn_event_type(event);
+  if (type == PN_TRANSPORT_ERROR && stage_ != Stage::closing) {
+    pn_condition_t* condition = pn_transport_condition(engine_->transport());
+    const std::string why = or_empty(pn_condition_get_description(condition));
+    return expel({MqReason::connection_broken, why == "local-idle-timeout expired" ? "it sent no heartbeat" : why},
+                 or_empty(pn_condition_get_name(condition)).c_str());
+  }
+  if (type == PN_CONNECTION_REMOTE_OPEN && stage_ == Stage::greeting) return on_open();
+  if (stage_ == Stage::greeting && (pn_event_session(event) != nullptr || type == PN_CONNECTION_REMOTE_CLOSE))
+    return expel({MqReason::connection_broken, "the first frame is not an open"}, framing_error);
+  if (stage_ != Stage::serving) return;
+
+  const auto known = links_.find(pn_event_link(event));
+  const std::shared_ptr<Link> link = known == links_.end() ? nullptr : known->second;
+  switch (type) {
+    case PN_SESSION_REMOTE_OPEN:
+      // Proton lets any number begin on one channel.
+      if (++sessions_ <= limits::sessions) return pn_session_open(pn_event_session(event));
+      return expel({MqReason::handle_not_available, fmt::format("it has more than {} sessions", limits::sessions)});
+    case PN_SESSION_REMOTE_CLOSE: return on_session_end(pn_event_session(event));
+    case PN_LINK_REMOTE_OPEN: return on_attach(pn_event_link(event));
+    case PN_LINK_REMOTE_CLOSE:
+    case PN_LINK_REMOTE_DETACH: return on_detach(pn_event_link(event), type == PN_LINK_REMOTE_CLOSE);
+    case PN_LINK_FLOW: return link ? link->on_flow() : void();
+    case PN_DELIVERY: return link ? link->on_delivery(pn_event_delivery(event)) : void();
+    case PN_CONNECTION_REMOTE_CLOSE:
+      return finish(std::nullopt, "its receiver closed the connection without settling it");
+    default: return;
+  }
+}
+
+void Client::on_open() {
+  stage_ = Stage::entering;
+  const auto claimed = [](const std::string& text) { return valid_utf8(text.substr(0, 100)); };
+  if (arrival_.channel_type != "AMQP") {
+    pn_data_t* properties = pn_connection_remote_properties(engine_->connection());
+    arrival_.applicant.channel = claimed(or_empty(pn_connection_remote_hostname(engine_->connection())));
+    arrival_.applicant.queue_manager = claimed(text_at(properties, protocol::queue_manager));
+    if (!arrival_.applicant.queue_manager.empty())
+      arrival_.channel_type = text_at(properties, protocol::channel_type) == "CLUSSDR" ? "CLUSRCVR" : "RCVR";
+  }
+  Arrival arrival = arrival_;
+  arrival.login = std::exchange(engine_->login, std::nullopt);
+  enter(hub, std::move(arrival), [weak = weak_from_this()](const std::variant<Seat, Refusal>& outcome) {
+    if (const auto self = weak.lock(); self && self->stage_ == Stage::entering) self->on_entered(outcome);
+  });
+}
+
+void Client::on_entered(const std::variant<Seat, Refusal>& outcome) {
+  if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
+    ++hub.board.connections_blocked;
+    return close(*refusal);
+  }
+  const Seat& seat = std::get<Seat>(outcome);
+  auto refusal = gateway::review(*hub.config->policy, seat);
+  if (hub.quiescing) refusal = {MqReason::q_mgr_quiescing, "the monitor is ending"};
+  if (!refusal) refusal = hub.crowd.seat(*this, seat.channel);
+  if (refusal) {
+    ++hub.board.connections_blocked;
+    hub.journal.log(event::refused,
+                    fmt::format("refused {} with {}", seat.applicant.describe(), refusal->describe()));
+    return close(*refusal);
+  }
+  seat_ = seat;
+  activity_.emplace(hub.tracer, application());
+  stage_ = Stage::serving;
+  timer_.set(Clock::time_point::max(), nullptr);
+  pn_connection_t* connection = engine_->connection();
+  // Proton asks for a frame in half of this time.
+  pn_transport_set_idle_timeout(engine_->transport(),
+                                static_cast<pn_millis_t>(2'000 * seat.channel.number("HBINT")));
+  pn_connection_set_container(connection, hub.config->policy->manager_name.c_str());
+  pn_data_fill(pn_connection_offered_capabilities(connection), "@T[s]", PN_SYMBOL, "ANONYMOUS-RELAY");
+  pn_data_fill(pn_connection_properties(connection), "{sSsS}", "product", "tpmon", "version", TPMON_VERSION);
+  pn_connection_open(connection);
+  wake();
+}
+
+trace::Application Client::application() const {
+  trace::Application application{{seat().channel.name, "", definitions::ApplicationClass::mca},
+                                 "MQAT_QMGR",
+                                 seat().user,
+                                 seat().channel.name,
+                                 address().text};
+  if (seat().channel.receives()) return application;
+  pn_data_t* properties = pn_connection_remote_properties(engine_->connection());
+  std::string name = text_at(properties, application_property);
+  if (name.empty()) name = or_empty(pn_connection_remote_container(engine_->connection()));
+  application.traceable = {name.substr(0, 256)};
+  application.type = "MQAT_AMQP";
+  const std::string asked = upper_case(text_at(properties, trace_property));
+  if (asked == "ENABLED" || asked == "DISABLED") application.traceable.asks = asked == "ENABLED";
+  return application;
+}
+
+void Client::on_attach(pn_link_t* native) {
+  const auto most = static_cast<std::size_t>(seat().manager.number("MAXHANDS"));
+  if (links_.contains(native))
+    return expel({MqReason::connection_broken, "a link was attached twice"}, framing_error);
+  // A refused link counts until the client has detached it.
+  if (links_.size() > 2 * most + 100)
+    return expel({MqReason::handle_not_available, "it goes on attaching links past MAXHANDS"});
+  if (seat().channel.receives() && links_.size() >= 2)
+    return expel({MqReason::handle_not_available, "a sender has only two links"});
+  std::shared_ptr<Link>& link = links_[native];
+  if (seat().channel.receives()) {
+    link = make_receiver_link(*this, native);
+    return link->attach();
+  }
+  if (pn_link_is_sender(native)) {
+    link = std::make_shared<Outlet>(*this, native);
+  } else if (pn_terminus_get_type(pn_link_remote_target(native)) == PN_COORDINATOR) {
+    link = std::make_shared<Coordinator>(*this, native);
+  } else if (Beacon::is_wanted(native)) {
+    link = std::make_shared<Beacon>(*this, native);
+  } else {
+    link = std::make_shared<Intake>(*this, native);
+  }
+  if (links_.size() > most)
+    return link->refuse(
+        {MqReason::handle_not_available, fmt::format("the connection has its MAXHANDS({}) links", most)});
+  link->attach();
+}
+
+// Each answer waits for the store, so a client that has it knows that what it sent and settled is committed.
+void Client::on_detach(pn_link_t* native, bool closed) {
+  if (!links_.contains(native)) return;
+  const std::shared_ptr<Link> link = links_.at(native);
+  const bool given_up = closed && link->is_open();
+  link->end("its receiver detached without settling it");
+  if (given_up) link->on_close();
+  hub.store.then([self = shared_from_this(), native, closed, weak = std::weak_ptr(link)] {
+    if (weak.expired()) return;
+    pn_link_open(native);
+    closed ? pn_link_close(native) : pn_link_detach(native);
+    self->links_.erase(native);
+    pn_link_free(native);
+    self->wake();
+  });
+}
+
+void Client::on_session_end(pn_session_t* session) {
+  const auto in_it = [session](const auto& each) { return pn_link_session(each.first) == session; };
+  for (const auto& each : links_) {
+    if (in_it(each)) each.second->end("its receiver ended the session without settling it");
+  }
+  call([](dbq::Connection&) {},
+       [this, session, in_it](const std::optional<Error>&) {
+         if (stage_ == Stage::ended) return;
+         std::erase_if(links_, in_it);
+         pn_session_close(session);
+         pn_session_free(session);
+         --sessions_;
+       });
+}
+
+void Client::end_links(const std::optional<std::string>& fault) {
+  stage_ = Stage::closing;
+  for (const auto& [native, link] : links_) link->end(fault);
+}
+
+void Client::finish(const std::optional<Refusal>& why, const std::optional<std::string>& fault) {
+  if (stage_ >= Stage::closing) return;
+  if (!engine_) return end(false);
+  end_links(fault);
+  const net::Task answer = [self = shared_from_this(), why] {
+    if (self->stage_ == Stage::ended) return;
+    pn_connection_t* connection = self->engine_->connection();
+    if (why) set_condition(pn_connection_condition(connection), *why);
+    pn_connection_open(connection);
+    pn_connection_close(connection);
+    self->timer_.set(Clock::now() + time_to_close, [client = self.get()] { client->end(false); });
+    self->wake();
+  };
+  seat_ ? hub.store.then(answer) : answer();
+}
+
+void Client::close(const Refusal& why) {
+  finish(why, std::nullopt);
+}
+
+void Client::expel(const Refusal& why, const char* condition) {
+  if (stage_ >= Stage::closing) return;
+  hub.journal.log(event::dropped, fmt::format("ended the connection from {}: {}", address().text, why.text));
+  abort(why, condition);
+}
+
+void Client::abort(const Refusal& why, const char* condition) {
+  if (stage_ == Stage::ended || !engine_) return end(false);
+  end_links("its receiver's connection was ended: " + why.text);
+  engine_->fail(why, condition);
+  timer_.set(Clock::now() + time_to_close, [this] { end(false); });
+  wake();
+}
+
+void Client::drop(const std::string& why) {
+  hub.journal.log(event::dropped, fmt::format("ended the connection from {}: {}", address().text, why));
+  end(false);
+}
+
+void Client::end(bool gracefully) {
+  if (stage_ == Stage::ended) return;
+  const auto self = shared_from_this();
+  end_links("its receiver's connection was lost");
+  stage_ = Stage::ended;
+  links_.clear();
+  timer_.set(Clock::time_point::max(), nullptr);
+  gracefully ? stream_.hang_up() : stream_.close();
+  hub.crowd.remove(*this);
+  // Its own handlers may still be running.
+  hub.loop.post([self] {});
+}
+
+void Client::review() {
+  if (stage_ != Stage::serving) return;
+  if (const auto refusal = gateway::review(*hub.config->policy, seat())) return close(*refusal);
+  for (const auto& [native, link] : links_) link->review();
+}
+
+void Client::commit(Work work) {
+  constexpr std::size_t overhead = 512;
+  std::size_t bytes = overhead;
+  for (const dbq::Sent& sent : work.puts) bytes += sent.body.size() + sent.envelope.size();
+  bytes_in_store_ += bytes;
+  work.user = seat().user;
+  work.done = [self = shared_from_this(), bytes,
+               done = std::move(work.done)](const std::optional<Refusal>& refusal) {
+    self->bytes_in_store_ -= bytes;
+    if (done) done(refusal);
+    self->wake();
+  };
+  hub.store.commit(std::move(work));
+}
+
+void Client::call(std::function<void(dbq::Connection&)> work,
+                  std::function<void(const std::optional<Error>&)> done) {
+  // A call takes the store far longer than a message does.
+  constexpr std::size_t weight = limits::bytes_awaiting_commit / 128;
+  bytes_in_store_ += weight;
+  hub.store.call(std::move(work),
+                 [self = shared_from_this(), done = std::move(done)](const std::optional<Error>& failure) {
+                   self->bytes_in_store_ -= weight;
+                   done(failure);
+                   self->wake();
+                 });
+}
+
+bool Client::hold(std::size_t bytes) {
+  bytes_held_ += bytes;
+  hub.bytes_held += bytes;
+  const bool own = bytes_held_ > limits::bytes_held_for_a_client;
+  // When memory is short, a small message still gets through.
+  if (!own && (hub.bytes_held <= limits::bytes_held_in_all || bytes_held_ <= frame_bytes)) return true;
+  expel({MqReason::storage_not_available,
+         fmt::format("{} unfinished messages and open transactions take more than {} MiB",
+                     own ? "its" : "all clients'",
+                     (own ? limits::bytes_held_for_a_client : limits::bytes_held_in_all) >> 20U)});
+  return false;
+}
+
+void Client::release(std::size_t bytes) {
+  bytes_held_ -= bytes;
+  hub.bytes_held -= bytes;
+}
+
+Json Client::report() const {
+  if (stage_ != Stage::serving) return nullptr;
+  const auto text = [](const std::string& value) { return printable(value.substr(0, 1024)); };
+  const security::Applicant& applicant = seat().applicant;
+  Json links = Json::array();
+  for (const auto& [native, link] : links_) link->report(links);
+  return {{"CHANNEL", applicant.channel},
+          {"CONNAME", address().text},
+          {"MCAUSER", seat().user},
+          {"CLNTUSER", applicant.client_user()},
+          {"RAPPLTAG", text(or_empty(pn_connection_remote_container(engine_->connection())))},
+          {"RQMNAME", applicant.queue_manager},
+          {"MSGS", messages},
+          {"BYTSRCVD", bytes_received_},
+          {"BYTSSENT", bytes_sent_},
+          {"CHSTADA", fmt::format("{:%F}", fmt::localtime(started_))},
+          {"CHSTATI", fmt::format("{:%H.%M.%S}", fmt::localtime(started_))},
+          {"HBINT", seat().channel.number("HBINT")},
+          {"SECPROT", arrival_.tls ? arrival_.tls->protocol : "NONE"},
+          {"SSLCIPH", arrival_.tls ? arrival_.tls->cipher_spec : ""},
+          {"SSLPEER", applicant.subject ? text(applicant.subject->text()) : ""},
+          {"SSLCERTI", applicant.issuer ? text(applicant.issuer->text()) : ""},
+          {"number", number_},
+          {"links", links}};
+}
+
+}  // namespace tpmon::gateway

@@ -1,0 +1,75 @@
+#pragma once
+
+// Shares one queue's messages among its receivers, in turn. It asks the store only for what they have room for, and
+// keeps none: what they cannot take when it arrives goes back.
+
+#include <deque>
+
+#include "monitor/gateway/clients/store.hpp"
+
+namespace tpmon::gateway {
+
+class Dispatcher;
+
+class Consumer {
+ public:
+  // How many messages it has asked for, and whether it can be sent one now.
+  [[nodiscard]] virtual int credit() const = 0;
+  [[nodiscard]] virtual bool has_room() const = 0;
+  // Whether it wants to hear that there is nothing more.
+  [[nodiscard]] virtual bool drains(const Dispatcher& dispatcher) const = 0;
+
+  // It must settle the parcel in the end.
+  virtual void deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& parcel) = 0;
+  virtual void dry(const Dispatcher& dispatcher) = 0;
+  virtual void cut_off(const Refusal& refusal) = 0;
+
+ protected:
+  ~Consumer() = default;
+};
+
+// It lasts as long as a consumer or an open transaction has it.
+class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
+ public:
+  Dispatcher(Store& store, dbq::OpenQueue queue, bool browsing)
+      : store_(store), queue_(std::move(queue)), browsing_(browsing) {}
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+  ~Dispatcher();
+
+  void add(Consumer& consumer);
+  void remove(Consumer& consumer);
+  // After any change to a consumer's credit or room. With `afresh`, no earlier read may prove the queue empty.
+  void pump(bool afresh = false);
+
+  [[nodiscard]] Settlement settlement(dbq::Seq seq, Settlement::Kind kind, std::string error = {}) const {
+    return {feed_, queue_.id, seq, kind, std::move(error)};
+  }
+  [[nodiscard]] const dbq::OpenQueue& queue() const { return queue_; }
+  [[nodiscard]] bool has_consumers() const { return !consumers_.empty(); }
+
+ private:
+  void take(const Answer& answer);
+  bool hand_out(const Parcel& parcel);
+
+  Store& store_;
+  const dbq::OpenQueue queue_;
+  const bool browsing_;
+  FeedId feed_{};
+  std::deque<Consumer*> consumers_;  // The next in turn is first.
+
+  std::uint64_t ticket_ = 0;
+  std::uint64_t overtaken_ = 0;  // Answers up to this ticket may have passed messages that have since gone back.
+  bool asked_ = false;
+};
+
+// The dispatchers that take, one to a queue. A browser has one of its own.
+class Dispatchers {
+ public:
+  std::shared_ptr<Dispatcher> find(Store& store, const dbq::OpenQueue& queue, bool browsing);
+
+ private:
+  std::map<dbq::QueueId, std::weak_ptr<Dispatcher>> by_queue_;
+};
+
+}  // namespace tpmon::gateway

@@ -1,0 +1,113 @@
+#include "monitor/gateway/clients/feed.hpp"
+
+#include "monitor/gateway/limits.hpp"
+#include "monitor/gateway/message.hpp"
+
+namespace tpmon::gateway {
+
+using std::chrono::milliseconds;
+
+void Feed::ask(const Request& request) {
+  request_ = request;
+  due_ = Clock::now();
+}
+
+void Feed::settled(const Settlement& settlement) {
+  if (!browsing()) --out_;
+  if (settlement.kind == Settlement::Kind::accepted) return;
+  returned_.insert(settlement.seq);
+  wake();
+}
+
+Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
+  // Nobody else may take from a temporary queue.
+  const bool claims = !claimed_ && !browsing() && !dbq::is_temporary(queue());
+  if (claims) {
+    dbq::Result claim;
+    dbq::queue_claim(pipeline, queue(), &claim);
+    pipeline.flush();
+    claimed_ = claim.boolean();
+    if (!claimed_) return Step::busy;
+  }
+  // About what one link has room for, going by the last messages' size.
+  const auto most = std::clamp<std::ptrdiff_t>(limits::bytes_unsent_on_a_link / usual_bytes_, 1, request_->most);
+  const std::vector<dbq::Seq> again(returned_.begin(),
+                                    std::next(returned_.begin(), std::min(most, std::ssize(returned_))));
+  dbq::Reader reader(pipeline, source_, floor_);
+  const dbq::ReadState state = again.empty() ? reader.read(static_cast<int>(most)) : reader.read_again(again);
+  if (state != dbq::ReadState::ready) {
+    reader.roll_back();
+    state_.reset();
+    return state == dbq::ReadState::outdated ? Step::again : Step::busy;
+  }
+  const std::span<const dbq::Message> messages = reader.messages();
+  std::size_t taken = 0;
+  std::size_t bytes = 0;
+  for (; taken < messages.size() && bytes < limits::bytes_unsent_on_a_link; ++taken) {
+    const dbq::Message& message = messages[taken];
+    if (message.expired) continue;
+    bytes += parcels
+                 .emplace_back(Parcel{message.seq, message.body.size(), encode_message(message), message.id,
+                                      message.rollbacks})
+                 .encoded.size();
+  }
+  if (!parcels.empty()) usual_bytes_ = bytes / parcels.size();
+  if (again.empty()) {
+    reader.pass(taken);
+  } else {
+    reader.roll_back();
+    const bool saw_all = taken == messages.size() && !reader.cut_short();
+    returned_.erase(returned_.begin(), returned_.upper_bound(saw_all ? again.back() : messages[taken - 1].seq));
+  }
+  if (!parcels.empty()) return Step::found;
+  return again.empty() && reader.messages().empty() && reader.reached_tail() ? Step::empty : Step::again;
+}
+
+// A message that cannot be read ends its queue's links, and no others.
+Feed::Step Feed::step_or_refuse(dbq::Pipeline& pipeline, Answer& answer) {
+  try {
+    return step(pipeline, answer.parcels);
+  } catch (const dbq::StatementError& error) {
+    if (error.reason() == Reason::unreachable) throw;
+    if (pipeline.in_transaction()) pipeline.connection().script("ROLLBACK");
+    answer.parcels.clear();
+    if (error.reason() != Reason::not_yet && error.reason() != Reason::contention)
+      answer.refusal = {MqReason::resource_problem, "queue " + source_.name + " cannot be read: " + error.what()};
+    return Step::busy;
+  }
+}
+
+std::optional<Answer> Feed::read(dbq::Pipeline& pipeline, bool may_claim) {
+  Answer answer{request_->ticket};
+  if (!state_ || state_->stopped) state_ = dbq::source_state(pipeline.connection(), queue());
+  source_.revision = state_->revision;
+  if (state_->deleted) {
+    answer.refusal = {MqReason::q_deleted, "queue " + source_.name + " has been deleted"};
+  } else if (state_->served && !browsing()) {
+    answer.refusal = {MqReason::object_in_use, "queue " + source_.name + " is now read by a service"};
+  } else if (state_->stopped && !browsing()) {
+    due_ = Clock::now() + milliseconds(1000);
+  } else {
+    const Step outcome = claimed_ || may_claim ? step_or_refuse(pipeline, answer) : Step::busy;
+    // The others get their turn before this one looks again.
+    due_ = Clock::now();
+    if (outcome == Step::again) return std::nullopt;
+    if (outcome == Step::busy) due_ += milliseconds(20);
+    // A browser has no place among the wake-ups, which keep one position for each queue.
+    if (outcome == Step::empty) due_ = browsing() ? due_ + milliseconds(200) : Clock::time_point::max();
+  }
+  if (answer.parcels.empty() && !answer.refusal && !request_->at_once) return std::nullopt;
+  worked_ = worked_ || !answer.parcels.empty();
+  if (!browsing()) out_ += answer.parcels.size();
+  if (answer.refusal) state_.reset();
+  request_.reset();
+  return answer;
+}
+
+void Feed::unclaim(dbq::Pipeline& pipeline, bool anyway) {
+  if (!claimed_ || (out_ > 0 && !anyway)) return;
+  dbq::queue_unclaim(pipeline, queue());
+  claimed_ = false;
+}
+
+}  // namespace tpmon::gateway

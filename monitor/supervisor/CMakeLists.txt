@@ -1,0 +1,1 @@
+tpmon_layer(tpmon_supervisor USES tpmon_worker)

@@ -1,0 +1,38 @@
+#include "monitor/supervisor/module_check.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/descriptor.hpp"
+#include "monitor/supervisor/child.hpp"
+#include "monitor/supervisor/death.hpp"
+#include "monitor/worker/board.hpp"
+#include "monitor/worker/programs.hpp"
+
+namespace tpmon::supervisor {
+
+void check_modules(const definitions::Definitions& definitions) {
+  if (std::ranges::all_of(worker::own_services(definitions),
+                          [](const auto* service) { return service->entry.empty(); }))
+    return;
+  const std::shared_ptr<worker::Board> board = worker::make_shared_board();
+  const pid_t child = fork_child("check of the modules");
+  if (child == 0) {
+    try {
+      worker::Programs(definitions).load_modules();
+      board->stage = worker::Board::Stage::loaded;
+    } catch (const Error& error) {
+      board->report(error);
+    }
+    _exit(0);
+  }
+  int status = 0;
+  if (waitpid(child, &status, 0) < 0) fail_system("cannot check the modules");
+  if (board->has_error) throw board->error();
+  if (board->stage != worker::Board::Stage::loaded)
+    throw Error(Reason::definitions, "the process that loaded the modules " + describe_exit(status));
+}
+
+}  // namespace tpmon::supervisor

@@ -1,0 +1,73 @@
+#include "monitor/worker/duty.hpp"
+
+#include <libpq-fe.h>
+
+#include <thread>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "dbq/membership/liveness.hpp"
+#include "dbq/queue/catch_up.hpp"
+#include "monitor/worker/helpers.hpp"
+
+namespace tpmon::worker {
+
+dbq::Connection connect(const Site& site, const std::string& application) {
+  dbq::Connection connection(site.address, application);
+  withhold_from_helpers(connection);
+  connection.set_patience(dbq::lease);
+  connection.use(dbq::Settings::whole_session);
+  PQsetNoticeProcessor(
+      connection.native(), [](void* /*unused*/, const char* text) { log(event::notice, "{}", trim(text)); },
+      nullptr);
+  // Without the check, the backend of a dead worker would keep its locks until its statement ended; without the
+  // keepalives, that of a dead host would keep them for hours. dbq.renew_as_monitor() repeats these.
+  connection.script(
+      "SET client_connection_check_interval = '500ms'; SET idle_session_timeout = 0;"
+      " SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 4;"
+      " SET default_transaction_isolation = 'read committed'");
+  if (connection.query("SELECT pg_is_in_recovery()").boolean()) {
+    throw Error(Reason::unreachable, "the database is a standby",
+                "Name every host in the connection string, and leave target_session_attrs unset.");
+  }
+  dbq::catch_up_counters(connection);
+  return connection;
+}
+
+trace::Tracer::Setup tracing(const Site& site, const std::string& application,
+                             const std::filesystem::path& rules_file) {
+  return {rules_file, [site, application] { return connect(site, application); },
+          [](const std::string& text) { write_log(event::trace_trouble, text); }};
+}
+
+std::chrono::milliseconds Outage::note(const Error& error) {
+  if (cause_ != error.what()) log(event::database_lost, "{}: {}; trying again", what_, error.what());
+  cause_ = error.what();
+  return std::min(std::chrono::milliseconds(25 << std::min(failures_++, 6)), std::chrono::milliseconds(1000));
+}
+
+void Outage::over() {
+  if (failures_ > 0) log(event::database_back, "{}: connected", what_);
+  failures_ = 0;
+  cause_.clear();
+}
+
+void start_duty(const std::string& application, std::function<dbq::Connection(const std::string&)> open,
+                std::function<void(dbq::Connection&)> work) {
+  std::thread([application, open = std::move(open), work = std::move(work)] {
+    Outage outage(application);
+    while (true) {
+      try {
+        dbq::Connection connection = open(application);
+        outage.over();
+        work(connection);
+      } catch (const Error& error) {
+        const auto pause = outage.note(error);
+        // Any other error would come straight back.
+        std::this_thread::sleep_for(error.reason() == Reason::unreachable ? pause : std::chrono::seconds(1));
+      }
+    }
+  }).detach();
+}
+
+}  // namespace tpmon::worker

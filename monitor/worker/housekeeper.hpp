@@ -1,0 +1,55 @@
+#pragma once
+
+// Keeps one database in order: delays, expiry, the census, old dedup ids, the sweep that backs up wake-ups,
+// and word of the queues that get no thread.
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "dbq/pg/connection.hpp"
+#include "dbq/queue/upkeep.hpp"
+#include "monitor/worker/scheduler.hpp"
+
+namespace tpmon::worker {
+
+class Housekeeper {
+ public:
+  Housekeeper(std::size_t store, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler)
+      : store_(store), instance_(instance), scheduler_(scheduler) {}
+
+  // The housekeeper's thread. It returns only by throwing.
+  [[noreturn]] void run(dbq::Connection& connection);
+
+  // From a service thread. A queue with little capacity needs its census sooner.
+  void note_removed(const dbq::QueueEntry& queue, std::size_t messages);
+
+ private:
+  struct Traffic {
+    dbq::Seq drawn = 0;
+    dbq::Seq drawn_at_census = 0;
+    Clock::time_point census_at;
+  };
+
+  dbq::TimeKept keep_time(dbq::Connection& connection);
+  void look_around(dbq::Connection& connection, dbq::Sweep& sweep);
+  void take_census(dbq::Connection& connection, dbq::QueueId queue);
+
+  const std::size_t store_;
+  const std::atomic<dbq::MonitorId>& instance_;
+  Scheduler& scheduler_;
+
+  std::mutex mutex_;
+  std::condition_variable wanted_;
+  std::map<dbq::QueueId, std::size_t> removed_;
+  std::set<dbq::QueueId> census_due_;
+
+  std::map<dbq::QueueId, Traffic> traffic_;
+  std::set<dbq::QueueId> busy_;  // With traffic that no census has seen.
+};
+
+// The vacuum's thread, apart because one run may take long. It returns only by throwing.
+[[noreturn]] void run_vacuum(dbq::Connection& connection);
+
+}  // namespace tpmon::worker

@@ -1,0 +1,105 @@
+#pragma once
+
+// A queue as the worker serves it.
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "dbq/catalog/queue_entries.hpp"
+#include "dbq/queue/reader.hpp"
+#include "monitor/worker/board.hpp"
+#include "monitor/worker/service_trace.hpp"
+#include "monitor/worker/tallies.hpp"
+#include "services/runtime/batch.hpp"
+
+namespace tpmon::worker {
+
+// The queue's entry in the catalog and the code that serves it. A change makes a new one.
+struct Plan {
+  dbq::QueueEntry queue;
+  dbq::Source source;
+  std::shared_ptr<const services::Service> service;
+};
+
+// The server that a scan floor was built on. After a crash or a failover numbers may be drawn again, so a floor
+// is dropped whenever any connection has had to be made anew.
+struct ServerMark {
+  std::uint64_t connections_made = 0;
+  std::string started_at;
+  std::string counting_since;  // Crash recovery resets the server's statistics.
+  bool operator==(const ServerMark&) const = default;
+};
+
+// What the thread that has the lane remembers of it. All of it can be lost without harm.
+struct LaneMemory {
+  struct Pending {
+    Pending(const dbq::Message& message, services::Failure what, ServerMark where)
+        : seq(message.seq),
+          id(message.id),
+          put_at(message.put_at),
+          rollbacks(message.rollbacks),
+          failure(std::move(what)),
+          server(std::move(where)) {}
+
+    // Meanwhile another monitor may have run the message, or a failover have given its number to another.
+    [[nodiscard]] bool is_about(const dbq::Message& message) const {
+      return message.seq == seq && message.id == id && message.put_at == put_at && message.rollbacks == rollbacks;
+    }
+
+    dbq::Seq seq;
+    std::int64_t id;
+    dbq::Timestamp put_at;
+    int rollbacks;
+    services::Failure failure;
+    ServerMark server;
+  };
+
+  std::optional<dbq::ScanFloor> floor;
+  ServerMark server;
+  services::Pace pace;
+  std::optional<Pending> pending;  // Judged when its message comes to the head.
+  int batch_limit = INT32_MAX;
+  dbq::Seq singly_through = 0;
+  dbq::Seq comes_first = 0;  // It failed in the middle of a batch, so it must begin one.
+  int uncharged = 0;
+  bool blocked = false;
+  std::string last_wait;  // Logged once, however long it lasts.
+
+  // These two are for the service that is named.
+  std::optional<std::string> service;
+  Tally* tally = nullptr;
+  std::unique_ptr<ServiceTrace> trace;
+};
+
+// With whom a lane's next message may run.
+enum class Company { anyone, no_other_suspect, nobody };
+
+struct Lane {
+  Lane(std::size_t store_place, dbq::QueueId queue) : store(store_place), id(queue) {}
+
+  const std::size_t store;
+  const dbq::QueueId id;
+  // Set when the plan changes or the monitor is leaving: the batch in progress should end.
+  std::atomic<bool> interrupted = false;
+  LaneMemory memory;
+};
+
+// How a thread's turn on a lane ended.
+struct TurnEnd {
+  enum class Next {
+    ready,   // There is more.
+    idle,    // Empty: wait for a put.
+    rest,    // Until the delay has passed.
+    replan,  // Wait for the catalog.
+  };
+  Next next = Next::ready;
+  std::chrono::milliseconds delay{0};
+  Company company = Company::anyone;
+  bool worked = false;
+  // When idle: the queue stays empty until it draws a number above this.
+  std::optional<dbq::Seq> empty_through;
+};
+
+}  // namespace tpmon::worker

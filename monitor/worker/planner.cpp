@@ -1,0 +1,126 @@
+#include "monitor/worker/planner.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "services/runtime/built_in.hpp"
+
+namespace tpmon::worker {
+namespace {
+
+constexpr int forwarding_batch = 500;
+
+}  // namespace
+
+void Planner::start_over() {
+  for (const auto& [id, queue] : queues_) outdated_.insert(id);
+  queues_.clear();
+  revision_ = 0;
+}
+
+void Planner::update(dbq::Connection& connection, dbq::MonitorId instance) {
+  for (const auto& [pool, code] : code_) {
+    if (!code.missing.empty()) find_code(dbq::QueueEntry(code.sample), connection);
+  }
+  read_changes(connection);
+  // First, because sharing out commits, and a commit can wait long for a standby.
+  hand_over_plans();
+  if (share_due()) share(connection, instance);
+  hand_over_plans();
+}
+
+void Planner::read_changes(dbq::Connection& connection) {
+  std::set<std::string> looked_up;
+  for (const dbq::QueueEntry& queue : dbq::queues_since(connection, reader_, revision_)) {
+    const auto known = queues_.find(queue.id);
+    if ((known == queues_.end() ? "" : known->second.pool) != queue.pool) share_due_ = true;
+    outdated_.insert(queue.id);
+    revision_ = queue.revision;
+    if (queue.pool.empty()) {
+      queues_.erase(queue.id);
+      continue;
+    }
+    queues_[queue.id] = queue;
+    if (queue.forward_to.empty() && looked_up.insert(queue.pool).second) find_code(queue, connection);
+  }
+}
+
+void Planner::find_code(const dbq::QueueEntry& queue, dbq::Connection& connection) {
+  Code found{nullptr, "", queue};
+  try {
+    found.service = programs_.find(queue, connection);
+  } catch (const Error& error) {
+    if (error.reason() != Reason::definitions) throw;
+    found = {services::unavailable_service(error.what()), error.what(), queue};
+  }
+  Code& code = code_[queue.pool];
+  if (found.missing != code.missing) {
+    if (!found.missing.empty())
+      log(event::no_code, "group {} cannot be served here: {}", queue.group, found.missing);
+    share_due_ = true;
+    replan(queue.pool);
+  }
+  code = std::move(found);
+}
+
+void Planner::find_code_again(const std::string& pool, dbq::Connection& connection) {
+  if (!code_.contains(pool)) return;
+  find_code(dbq::QueueEntry(code_.at(pool).sample), connection);
+  replan(pool);
+}
+
+void Planner::replan(const std::string& pool) {
+  for (const auto& [id, queue] : queues_) {
+    if (queue.pool == pool) outdated_.insert(id);
+  }
+}
+
+void Planner::share(dbq::Connection& connection, dbq::MonitorId instance) {
+  std::set<std::string> pools;
+  for (const auto& [id, queue] : queues_) pools.insert(queue.pool);
+  std::erase_if(code_, [&](const auto& entry) { return !pools.contains(entry.first); });
+  std::erase_if(pools,
+                [&](const std::string& pool) { return !code_.contains(pool) || code_[pool].missing.empty(); });
+  const auto owners = dbq::share_out(connection, reader_, instance, pools);
+  if (!owners) return;
+
+  std::set<dbq::QueueId> mine;
+  for (const auto& [queue, owner] : *owners) {
+    if (owner == instance) mine.insert(queue);
+  }
+  // A monitor that has every queue and always had has nothing to report.
+  if (mine != mine_ && (mine.size() < owners->size() || !alone_)) {
+    log(event::share, "this monitor now serves {} of {} queues", mine.size(), owners->size());
+  }
+  alone_ = mine.size() == owners->size();
+  std::ranges::set_symmetric_difference(mine, mine_, std::inserter(outdated_, outdated_.end()));
+  mine_ = std::move(mine);
+  share_due_ = false;
+  has_shared_ = true;
+}
+
+void Planner::hand_over_plans() {
+  std::vector<const dbq::QueueEntry*> served;
+  for (const dbq::QueueId id : std::exchange(outdated_, {})) {
+    const auto known = queues_.find(id);
+    if (known != queues_.end() && known->second.served && mine_.contains(id)) {
+      served.push_back(&known->second);
+    } else {
+      scheduler_.set_plan({store_, id}, nullptr);
+    }
+  }
+  // A lane can run as soon as it is planned.
+  std::ranges::stable_sort(served, {}, &dbq::QueueEntry::priority);
+  for (const dbq::QueueEntry* queue : served) {
+    Plan plan{*queue, {queue->id, queue->name, queue->revision, queue->service.isolation}, nullptr};
+    if (queue->forward_to.empty()) {
+      plan.service = code_.at(queue->pool).service;
+    } else {
+      plan.service = services::forwarding_service(queue->forward_to);
+      plan.queue.service.batch = forwarding_batch;
+    }
+    scheduler_.set_plan({store_, queue->id}, std::make_shared<const Plan>(std::move(plan)));
+  }
+}
+
+}  // namespace tpmon::worker

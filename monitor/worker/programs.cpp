@@ -1,0 +1,94 @@
+#include "monitor/worker/programs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "dbq/catalog/service_function.hpp"
+#include "definitions/load.hpp"
+#include "services/runtime/built_in.hpp"
+#include "services/runtime/module.hpp"
+
+namespace tpmon::worker {
+
+std::vector<const definitions::Service*> own_services(const definitions::Definitions& definitions) {
+  std::set<std::string> read_here;
+  for (const auto& group : definitions.groups) {
+    if (group.read_here(definitions.name)) read_here.insert(group.service_group);
+  }
+  std::vector<const definitions::Service*> services;
+  for (const auto& service : definitions.services) {
+    if (read_here.contains(service.service_group)) services.push_back(&service);
+  }
+  return services;
+}
+
+std::vector<std::filesystem::path> modules_of(const definitions::Definitions& definitions,
+                                              const definitions::Service& service) {
+  if (service.entry.empty()) return {};
+  if (!service.module.empty()) return {definitions.resolve(service.module)};
+  std::vector<std::filesystem::path> paths;
+  for (const std::string& module : definitions.modules) paths.push_back(definitions.resolve(module));
+  return paths;
+}
+
+Error at_definition(const definitions::Definitions& definitions, const definitions::Service& service,
+                    const Error& error) {
+  return {error.reason(),
+          fmt::format("{}:{}: service {}: {}", definitions.file.string(), service.line, service.name, error.what()),
+          error.hint()};
+}
+
+void check_functions(const definitions::Definitions& definitions, dbq::Connection& connection) {
+  std::set<std::string> wanted;
+  std::set<std::string> roles;
+  for (const dbq::QueueEntry& queue : dbq::queues_since(connection, definitions.name, 0)) {
+    wanted.insert(queue.service.sql);
+    roles.insert(queue.service.role);
+  }
+  for (const definitions::Service* service : own_services(definitions)) {
+    try {
+      if (!service->sql.empty() && wanted.erase(service->sql) > 0) dbq::find_function(connection, service->sql);
+      if (!service->role.empty() && roles.erase(service->role) > 0) dbq::check_role(connection, service->role);
+    } catch (const Error& error) {
+      throw at_definition(definitions, *service, error);
+    }
+  }
+}
+
+void Programs::load_modules() {
+  const std::lock_guard lock(mutex_);
+  for (const auto* service : own_services(definitions_)) {
+    try {
+      if (!service->entry.empty()) services::module_service(modules_of(definitions_, *service), service->entry);
+    } catch (const Error& error) {
+      throw at_definition(definitions_, *service, error);
+    }
+  }
+}
+
+const definitions::Service* Programs::named(const std::string& name) const {
+  const auto found = std::ranges::find(definitions_.services, name, &definitions::Service::name);
+  return found == definitions_.services.end() || found->entry.empty() ? nullptr : &*found;
+}
+
+std::shared_ptr<const services::Service> Programs::find(const dbq::QueueEntry& queue, dbq::Connection& connection) {
+  if (!queue.service.sql.empty()) return services::sql_service(connection, queue.service.sql);
+
+  const std::lock_guard lock(mutex_);
+  if (named(queue.service.name) == nullptr) {
+    // A service that tpmon apply has just added is most likely in the same file.
+    definitions::Diagnostics diagnostics(definitions_.file);
+    auto newer = definitions::load(definitions_.file, diagnostics);
+    if (diagnostics.errors() == 0 && newer.name == definitions_.name) definitions_ = std::move(newer);
+  }
+  const definitions::Service* service = named(queue.service.name);
+  if (service == nullptr) {
+    throw Error(Reason::definitions,
+                fmt::format("{} gives no module for service {}", definitions_.file.string(), queue.service.name));
+  }
+  return services::module_service(modules_of(definitions_, *service), service->entry);
+}
+
+}  // namespace tpmon::worker

@@ -1,0 +1,125 @@
+#pragma once
+
+// Hands lanes to service threads: a lane to one thread at a time, within each service's limits.
+// Any thread may call it.
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "monitor/worker/lane.hpp"
+
+namespace tpmon::worker {
+
+using LaneKey = std::pair<std::size_t, dbq::QueueId>;
+
+class Scheduler {
+  struct Entry;
+  struct Pool;
+
+ public:
+  class Turn {
+   public:
+    Lane& lane;
+    const std::shared_ptr<const Plan> plan;
+    const Company company;
+    const Clock::time_point started = Clock::now();
+
+   private:
+    friend class Scheduler;
+    Turn(Entry& entry, std::uint64_t progress);
+    Entry& entry_;
+    Pool& pool_;
+    std::uint64_t progress_;
+  };
+
+  // The run queue holds `room` lanes. A wake-up waits `patience` for an entry.
+  Scheduler(std::size_t room, std::chrono::milliseconds patience) : room_(room), patience_(patience) {}
+
+  // A null plan takes the lane out of service.
+  void set_plan(const LaneKey& key, std::shared_ptr<const Plan> plan);
+  // Has each lane read once more. Returns how many found no entry in the run queue and are left for the sweep.
+  std::size_t wake(std::size_t store, const std::vector<dbq::QueueId>& queues);
+  // Those of a store's lanes that no notification may come for: they have gaps, or were left for the sweep.
+  std::vector<dbq::QueueId> unsure_lanes(std::size_t store);
+
+  // Those that have been ready for this long, with what each waits for.
+  dbq::Starved starved_lanes(std::size_t store, Clock::duration patience);
+
+  // Blocks. Nothing once the scheduler is closed.
+  std::optional<Turn> begin_turn();
+  // Whether the thread should end its turn at the next commit.
+  bool should_yield(const Turn& turn);
+  void end_turn(const Turn& turn, const TurnEnd& end);
+  // Leaves the lanes to the other threads for a while.
+  void sit_out(std::chrono::milliseconds pause);
+
+  void close();
+
+  // Rises with each transaction that took a message.
+  void note_progress() { ++progress_; }
+  [[nodiscard]] std::uint64_t progress() const { return progress_; }
+  // Rises with progress, and whenever something may have been put.
+  void stir() { ++stirs_; }
+  [[nodiscard]] std::uint64_t activity() const { return stirs_ + progress_; }
+  // No lane is running or waiting for a thread.
+  bool quiet();
+  // The lane has failed for a lasting cause since anything last made progress.
+  bool stuck(const LaneKey& key);
+
+ private:
+  enum class State { idle, ready, running, resting };
+  using Place = std::pair<int, std::uint64_t>;  // Priority, then order of arrival.
+
+  // The lanes of one service.
+  struct Pool {
+    int most_running = INT32_MAX;
+    int running = 0;
+    std::map<std::pair<Company, Place>, Entry*> ready;
+  };
+
+  struct Entry {
+    explicit Entry(const LaneKey& key) : lane(key.first, key.second) {}
+    Lane lane;
+    std::shared_ptr<const Plan> plan;
+    Pool* pool = nullptr;
+    State state = State::idle;
+    Company company = Company::anyone;
+    Place place;
+    Clock::time_point due;
+    Clock::time_point ready_since;
+    bool woken = false;  // While it was running.
+    bool unsure = false;
+    std::optional<std::uint64_t> stuck_at;
+  };
+
+  void make_ready(Entry& entry);
+  void withdraw(Entry& entry);
+  [[nodiscard]] std::optional<dbq::WaitsFor> obstacle(const Entry& entry) const;
+  Entry* choose();
+
+  const std::size_t room_;
+  const std::chrono::milliseconds patience_;
+  std::atomic<std::uint64_t> progress_ = 0;
+  std::atomic<std::uint64_t> stirs_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable work_;
+  std::condition_variable space_;
+  std::condition_variable closing_;
+  std::map<LaneKey, Entry> entries_;
+  std::map<std::pair<std::string, std::string>, Pool> pools_;
+  std::set<Pool*> active_;  // Those with lanes ready.
+  std::set<std::pair<Clock::time_point, Entry*>> resting_;
+  std::uint64_t arrivals_ = 0;
+  std::size_t ready_ = 0;
+  int running_ = 0;
+  int wanting_solitude_ = 0;
+  Company strictest_running_ = Company::anyone;
+  bool exclusive_running_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace tpmon::worker

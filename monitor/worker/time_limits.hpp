@@ -1,0 +1,32 @@
+#pragma once
+
+// The time limits of the module services that work in one database. The pulse keeps them, so that time in which the
+// worker was frozen or the database was silent counts against no message.
+
+#include "monitor/worker/board.hpp"
+
+namespace tpmon::worker {
+
+class TimeLimits {
+ public:
+  TimeLimits(Board& board, std::size_t store) : board_(board), store_(store) {}
+
+  // After each beat. A longer gap than this since the last one is added to every deadline.
+  void note_beat(Clock::duration longest_gap);
+  // As of that beat.
+  [[nodiscard]] bool any_overrun() const;
+  // Ends the worker, unless every such service has returned meanwhile.
+  void enforce();
+
+  // These two are for the slot's own thread.
+  static void start(Slot& slot, std::chrono::milliseconds limit);
+  // Does not return if the service has just been found past its limit.
+  static void stop(Slot& slot);
+
+ private:
+  Board& board_;
+  const std::size_t store_;
+  Clock::time_point beat_at_ = Clock::now();
+};
+
+}  // namespace tpmon::worker

@@ -1,0 +1,85 @@
+#include "services/runtime/batch.hpp"
+
+#include <fmt/core.h>
+
+#include "base/clock.hpp"
+#include "base/values.hpp"
+
+namespace tpmon::services {
+namespace {
+
+// Whether the statement that calls a SQL service may have failed before the function ran. The errors of one that
+// was inlined look the same.
+bool may_be_failed_call(const dbq::StatementError& error) {
+  const std::string_view kind = std::string_view(error.sqlstate()).substr(0, 2);
+  return !error.diagnosis().has_context && (kind == "42" || kind == "3F" || kind == "XX");
+}
+
+// Some errors look like a service's own, and say nothing about its message.
+void excuse(Failure& failure, const Service& service, const std::string& role, dbq::Pipeline& pipeline) {
+  if (failure.cause != Cause::rollback || !failure.statement) return;
+  if (may_be_failed_call(*failure.statement) && !service.is_callable(pipeline.connection(), role)) {
+    failure.cause = Cause::unavailable;
+    failure.never_called = true;
+  } else if (pipeline.came_of_old_plan(*failure.statement)) {
+    failure.cause = Cause::stale_plan;
+  }
+}
+
+}  // namespace
+
+Outcome run_batch(const Service& service, const definitions::Service& settings, dbq::Reader& reader,
+                  std::span<const dbq::Message> messages, Host& host, Pace& pace) {
+  Transaction transaction(reader, messages, settings, host);
+  const bool server_keeps_time = settings.timeout.count() > 0 && !service.in_process();
+  if (server_keeps_time) {
+    transaction.attempt([&] {
+      reader.pipeline().queue("SELECT pg_catalog.set_config('statement_timeout', $1, true)",
+                              {std::min<std::int64_t>(settings.timeout.count(), INT32_MAX)}, {dbq::Phase::read});
+    });
+  }
+
+  if (settings.prefer_indexes) {
+    // A table with no index is still scanned, at a cost so high that it would set off the JIT compiler.
+    transaction.attempt([&] {
+      reader.pipeline().queue(
+          "SELECT pg_catalog.set_config('enable_seqscan', 'off', true), pg_catalog.set_config('jit', 'off', true)",
+          {}, {dbq::Phase::read});
+    });
+  }
+
+  const auto started = Clock::now();
+  std::size_t served = 0;
+  std::size_t answered = 0;
+  while (transaction.goes_on()) {
+    transaction.move_to(served);
+    if (!transaction.goes_on()) break;
+    const std::size_t given = service.takes_batch() ? messages.size() - served : 1;
+    transaction.hand_over(given);
+    service.run(transaction);
+    served += given;
+    if (served == messages.size() || host.interrupted()) break;
+    // Queued statements take their time only when they are sent. Sending them when they should add up to a
+    // fraction of the bound lets a slow batch see the clock, and costs a fast one nothing.
+    if (!pace || *pace * (served - answered) >= longest_batch / 10) {
+      transaction.attempt([&] { reader.pipeline().flush(); });
+      answered = served;
+      pace = (Clock::now() - started) / served;
+    }
+    if (Clock::now() - started >= longest_batch || host.interrupted()) break;
+  }
+
+  Outcome outcome = transaction.sync_point(served);
+  const auto elapsed = Clock::now() - started;
+  if (outcome.committed > 1) pace = elapsed / outcome.committed;
+  auto& failure = outcome.failure;
+  if (failure && failure->cause == Cause::rollback && failure->statement &&
+      failure->statement->sqlstate() == "57014" && server_keeps_time && elapsed >= settings.timeout) {
+    failure->cause = Cause::fault;
+    failure->text = fmt::format("it ran past its time limit of {}", format_duration(settings.timeout));
+  }
+  if (failure && outcome.committed == 0) excuse(*failure, service, settings.role, reader.pipeline());
+  return outcome;
+}
+
+}  // namespace tpmon::services

@@ -1,0 +1,308 @@
+// The calls of <tpmon/ee.h>, on the thread's current transaction.
+
+#include <tpmon/ee.h>
+
+#include <algorithm>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "dbq/catalog/control.hpp"
+#include "dbq/catalog/status.hpp"
+#include "dbq/queue/service_calls.hpp"
+#include "services/runtime/process_state.hpp"
+#include "services/runtime/statement_guard.hpp"
+#include "services/runtime/transaction.hpp"
+
+namespace {
+
+using tpmon::Error;
+using tpmon::Json;
+using tpmon::Reason;
+using tpmon::services::Cause;
+using tpmon::services::Transaction;
+namespace dbq = tpmon::dbq;
+
+int code_of(const Error& error) {
+  switch (error.reason()) {
+    case Reason::usage: return EE_ERR_ARGUMENT;
+    case Reason::contention: return EE_ERR_CONTENTION;
+    case Reason::unreachable: return EE_ERR_CONNECTION;
+    case Reason::unknown_queue: return EE_ERR_NO_QUEUE;
+    case Reason::queue_full: return EE_ERR_FULL;
+    case Reason::write_inhibited: return EE_ERR_INHIBITED;
+    case Reason::too_long: return EE_ERR_TOO_LONG;
+    case Reason::read_stopped: return EE_ERR_STOPPED;
+    default: return EE_ERR_SQL;
+  }
+}
+
+// A forked child has a copy of its parent's transaction, and no part in it.
+Transaction* usable_transaction() {
+  return tpmon::services::in_forked_child() ? nullptr : Transaction::current();
+}
+
+void require(bool holds, const char* otherwise) {
+  if (!holds) throw Error(Reason::usage, otherwise);
+}
+
+// For a call that leaves its trouble in the transaction.
+template <class Call>
+int on_sound_transaction(Call call) {
+  Transaction* transaction = usable_transaction();
+  if (transaction == nullptr) return EE_ERR_CONTEXT;
+  if (transaction->failure()) return EE_ERR_ROLLBACK_ONLY;
+  call(*transaction);
+  if (!transaction->failure()) return EE_OK;
+  return transaction->failure()->statement ? code_of(*transaction->failure()->statement) : EE_ERR_ROLLBACK_ONLY;
+}
+
+template <class Statements>
+int in_transaction(EELONG flags, Statements statements) {
+  return on_sound_transaction([&](Transaction& transaction) {
+    transaction.attempt([&] {
+      statements(transaction);
+      if ((flags & EE_QUEUED) == 0) transaction.pipeline().flush();
+    });
+  });
+}
+
+// On the queue's own database, by a connection that the transaction's fate does not touch.
+template <class Call>
+int beside_transaction(const char* queue, Call call) {
+  Transaction* transaction = usable_transaction();
+  if (transaction == nullptr) return EE_ERR_CONTEXT;
+  try {
+    require(queue != nullptr, "the queue's name is NULL");
+    dbq::Databases& databases = transaction->host().databases();
+    call(*transaction, databases.at(databases.home_of({queue})));
+    return EE_OK;
+  } catch (const Error& error) {
+    if (error.reason() == Reason::unreachable) {
+      transaction->host().drop_databases();
+      transaction->fail(Cause::contention, error.what());
+    }
+    transaction->last_error = error;
+    return code_of(error);
+  }
+}
+
+int mark(Cause cause, const char* why, EEULONG after_ms = 0) {
+  Transaction* transaction = usable_transaction();
+  if (transaction == nullptr) return EE_ERR_CONTEXT;
+  constexpr EEULONG one_year_ms = 365UL * 86'400'000;
+  // An error on a lent connection came first, and may be one that is not counted.
+  transaction->attempt([] {});
+  transaction->fail(cause, why, std::chrono::milliseconds(std::min(after_ms, one_year_ms)));
+  return EE_OK;
+}
+
+std::optional<std::chrono::milliseconds> unless_zero(EEULONG milliseconds) {
+  return milliseconds == 0 ? std::nullopt : std::optional(std::chrono::milliseconds(milliseconds));
+}
+
+std::string_view body_of(const void* data, EEULONG length) {
+  require(data != nullptr || length == 0, "the message's data is NULL");
+  if (length > dbq::longest_body_bytes) {
+    throw Error(Reason::too_long,
+                "a message of " + std::to_string(length) + " bytes is too long: the limit is 8 MiB");
+  }
+  return {static_cast<const char*>(data), length};
+}
+
+const dbq::Result& last_rows() {
+  static const dbq::Result none;
+  return Transaction::current() == nullptr ? none : Transaction::current()->rows;
+}
+
+const Error* last_error() {
+  const Transaction* transaction = Transaction::current();
+  return transaction != nullptr && transaction->last_error ? &*transaction->last_error : nullptr;
+}
+
+int call_sql(const char* sql, int count, const char* const* values, const long* lengths, EELONG flags,
+             const char* reject_if_no_rows) {
+  return in_transaction(flags, [&](Transaction& transaction) {
+    constexpr int most_values = 65'535;
+    if (sql == nullptr || count < 0 || count > most_values || (count > 0 && values == nullptr))
+      throw Error(Reason::usage, "the statement or its values are missing, or there are more than 65535 values");
+    require(tpmon::services::allowed_in_service(sql),
+            "a service may not begin or end its transaction in SQL, and COPY needs ee_trn_connection");
+    dbq::Params params;
+    params.reserve(count);
+    for (int i = 0; i < count; ++i) {
+      const bool binary = lengths != nullptr && lengths[i] >= 0 && values[i] != nullptr;
+      params.push_back(binary ? dbq::Param(dbq::Bytes{{values[i], static_cast<std::size_t>(lengths[i])}})
+                              : dbq::Param(values[i]));
+    }
+    if (reject_if_no_rows != nullptr) {
+      dbq::queue_or_reject(transaction.pipeline(), transaction.purpose(), sql, std::move(params),
+                           reject_if_no_rows);
+    } else {
+      transaction.pipeline().queue(sql, params, transaction.purpose(),
+                                   (flags & EE_QUEUED) == 0 ? &transaction.rows : nullptr);
+    }
+    // Cleared only now, because the values may point into it.
+    transaction.rows = {};
+  });
+}
+
+}  // namespace
+
+const char* ee_error_message() {
+  return last_error() == nullptr ? "" : last_error()->what();
+}
+
+const char* ee_error_sqlstate() {
+  return last_error() == nullptr ? "" : last_error()->sqlstate().c_str();
+}
+
+int ee_dbq_msgput(const char* name, const void* data, EEULONG length, EELONG flags) {
+  return ee_dbq_msgput_with(name, data, length, flags, nullptr);
+}
+
+int ee_dbq_msgput_with(const char* name, const void* data, EEULONG length, EELONG flags,
+                       const EEDBQ_PUT_OPTIONS* options) {
+  return in_transaction(flags, [&](Transaction& transaction) {
+    require(name != nullptr, "the name to put to is NULL");
+    const EELONG kind = flags & ~EELONG{EE_QUEUED};
+    require(kind >= EEDBQ_QUEUE && kind <= EEDBQ_TOPIC, "ee_dbq_msgput was given an unknown flag");
+    const EEDBQ_PUT_OPTIONS given = options == nullptr ? EEDBQ_PUT_OPTIONS{} : *options;
+    require(kind != EEDBQ_TOPIC || given.delay_ms == 0, "a publication cannot be delayed");
+    transaction.put({name, kind == EEDBQ_GROUP, kind == EEDBQ_TOPIC}, body_of(data, length),
+                    {given.key, given.dedup, unless_zero(given.delay_ms), unless_zero(given.expiry_ms),
+                     given.reply_to, given.correlation_id});
+  });
+}
+
+int ee_dbq_reply(const void* data, EEULONG length) {
+  return in_transaction(EE_QUEUED, [&](Transaction& transaction) {
+    require(data != nullptr || length == 0, "the reply's data is NULL");
+    transaction.reply({static_cast<const char*>(data), length});
+  });
+}
+
+int ee_dbq_msgget(const char* queue, EEULONG buf_len, void* buf, EEULONG* out_len, EEULONG* seq, EELONG flags) {
+  if (queue == nullptr || (buf == nullptr && buf_len > 0) || out_len == nullptr || flags != 0)
+    return EE_ERR_ARGUMENT;
+  dbq::Result got;
+  const int code =
+      in_transaction(EE_QUEUED, [&](Transaction& transaction) { transaction.get(queue, buf_len, got); });
+  if (code != EE_OK) return code;
+  if (got.rows() == 0) return EE_ERR_NO_MESSAGE;
+  if (got.is_null(0, 0)) return EE_ERR_STOPPED;
+  if (seq != nullptr) *seq = got.integer(0, 0);
+  *out_len = got.integer(0, 1);
+  if (got.is_null(0, 2)) return EE_ERR_BUFFER;
+  std::ranges::copy(got.bytes(0, 2), static_cast<char*>(buf));
+  return EE_OK;
+}
+
+int ee_dbq_acsctl(EEULONG action, const char* queue, EELONG flags) {
+  return beside_transaction(queue, [&](Transaction& transaction, dbq::Connection& connection) {
+    require((action == EEDBQ_ACSCTL_STOP || action == EEDBQ_ACSCTL_RESTART) && flags == 0,
+            "ee_dbq_acsctl was given an unknown action or flag");
+    const dbq::Actor actor{"service " + transaction.settings().name, ""};
+    dbq::Transaction change(connection);
+    if (action == EEDBQ_ACSCTL_STOP) {
+      dbq::stop_queue(connection, queue, "by " + actor.who, false, actor);
+    } else {
+      dbq::start_queue(connection, queue, actor);
+    }
+    change.commit();
+    dbq::announce(connection);
+    if (queue == transaction.reader().source().name) transaction.end_batch();
+  });
+}
+
+int ee_dbq_inquire(const char* queue, EEDBQINF* info, EELONG flags) {
+  return beside_transaction(queue, [&](Transaction& /*transaction*/, dbq::Connection& connection) {
+    require(info != nullptr && flags == 0, "ee_dbq_inquire was given no place for its answer, or an unknown flag");
+    const Json rows = dbq::list_queues(connection, {.target = dbq::Target{queue}});
+    if (rows.empty()) throw Error(Reason::unknown_queue, std::string("queue ") + queue + " is no longer defined");
+    const Json& row = rows[0];
+    const auto number = [&](const char* field) { return row[field].is_null() ? 0 : row[field].get<EEULONG>(); };
+    const auto copy = [&](const char* field, auto& place) {
+      if (!row[field].is_null()) row[field].get<std::string>().copy(place, sizeof place - 1);
+    };
+    *info = {};
+    copy("service", info->service);
+    copy("group", info->group);
+    copy("reader", info->reader);
+    if (row["reading"] == "stopped") info->state |= EEDBQ_STATE_READ_STOPPED;
+    if (row["writing"] == "inhibited") info->state |= EEDBQ_STATE_WRITE_INHIBITED;
+    info->write_seq = number("last_seq");
+    info->read_seq = row["head_seq"].is_null() ? info->write_seq : number("head_seq") - 1;
+    info->capacity = number("capacity");
+    info->unread = number("depth");
+  });
+}
+
+int ee_trn_chained_commit() {
+  return on_sound_transaction([](Transaction& transaction) { transaction.chained_commit(); });
+}
+
+int ee_trn_chained_rollback(EELONG thkind, EELONG ecode) {
+  Transaction* transaction = usable_transaction();
+  if (transaction == nullptr) return EE_ERR_CONTEXT;
+  switch (thkind) {
+    case EETRN_KEEP: return transaction->roll_back_and_keep(ecode) ? EE_OK : EE_ERR_CONNECTION;
+    case EETRN_KILL:
+    case EETRN_ABRT: transaction->end_thread(ecode);
+    case EETRN_PRCS: transaction->host().end_process(ecode);
+    default: break;
+  }
+  // The service meant to roll back, so it must not commit by a slip.
+  return in_transaction(EENOFLAGS, [](Transaction& /*transaction*/) {
+    require(false, "ee_trn_chained_rollback was given an unknown thkind");
+  });
+}
+
+int ee_trn_rollback_mark() {
+  return mark(Cause::rollback, "the service called ee_trn_rollback_mark");
+}
+
+int ee_trn_rollback_because(const char* why) {
+  return mark(Cause::rollback, why == nullptr ? "the service asked for a rollback" : why);
+}
+
+int ee_trn_reject(const char* why) {
+  return mark(Cause::reject, why == nullptr ? "rejected" : why);
+}
+
+int ee_trn_retry(EEULONG after_ms) {
+  return mark(Cause::retry, "the service asked to retry later", after_ms);
+}
+
+pg_conn* ee_trn_connection() {
+  Transaction* transaction = usable_transaction();
+  return transaction == nullptr ? nullptr : transaction->lend_connection();
+}
+
+int ee_sql_exec(const char* sql, int count, const char* const* text_values) {
+  return ee_sql_call(sql, count, text_values, nullptr, EENOFLAGS);
+}
+
+int ee_sql_call(const char* sql, int count, const char* const* values, const long* lengths, EELONG flags) {
+  return call_sql(sql, count, values, lengths, flags, nullptr);
+}
+
+int ee_sql_or_reject(const char* why, const char* sql, int count, const char* const* values, const long* lengths) {
+  return call_sql(sql, count, values, lengths, EE_QUEUED, why == nullptr ? "rejected" : why);
+}
+
+long ee_sql_rows() {
+  return last_rows().rows();
+}
+
+long ee_sql_columns() {
+  return last_rows().columns();
+}
+
+long ee_sql_affected() {
+  return last_rows().affected_rows();
+}
+
+const char* ee_sql_value(long row, long column) {
+  const bool inside = row >= 0 && row < ee_sql_rows() && column >= 0 && column < ee_sql_columns();
+  return inside ? last_rows().c_string(static_cast<int>(row), static_cast<int>(column)) : nullptr;
+}

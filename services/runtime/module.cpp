@@ -1,0 +1,149 @@
+#include "services/runtime/module.hpp"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <link.h>
+#include <tpmon/ee.h>
+
+#include <cstdlib>
+
+#include "services/runtime/cobol/runtime.hpp"
+#include "services/runtime/process_state.hpp"
+#include "services/runtime/transaction.hpp"
+
+namespace tpmon::services {
+namespace {
+
+using Entry = void (*)(char*, EEULONG*, char*, EEULONG*, EERPC_INTERFACE_TBL*);
+
+// One byte more than a message may have, so that a length left as it arrived is told from any reply.
+constexpr EEULONG reply_buffer_bytes = dbq::longest_body_bytes + 1;
+
+char* reply_buffer() {
+  // Not cleared, so only the pages that a service writes take memory.
+  thread_local const auto buffer = std::make_unique_for_overwrite<char[]>(reply_buffer_bytes);
+  return buffer.get();  // NOLINT(clang-analyzer-cplusplus.NewDelete): it takes thread_local for automatic.
+}
+
+EERPC_INTERFACE_TBL details_of(const Transaction& transaction) {
+  const dbq::Message& message = transaction.message();
+  return {.service = transaction.settings().name.c_str(),
+          .service_group = transaction.host().monitor_name().c_str(),
+          .queue = transaction.reader().source().name.c_str(),
+          .id = message.id,
+          .seq = static_cast<EEULONG>(message.seq),
+          .key = message.key,
+          .dedup = message.dedup,
+          .correlation_id = message.correlation_id,
+          .reply_to = message.reply_to,
+          .sender = message.sender,
+          .put_at = message.put_at.time_since_epoch().count(),
+          .attempt = message.rollbacks + 1,
+          .job = message.job,
+          .record = message.record,
+          .topic = message.topic};
+}
+
+std::string type_of_current_exception() {
+  const std::type_info* type = abi::__cxa_current_exception_type();
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      type == nullptr ? nullptr : abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr), std::free);
+  return name ? name.get() : "an exception";
+}
+
+class ModuleService : public Service {
+ public:
+  ModuleService(Entry entry, bool cobol, std::filesystem::path directory)
+      : entry_(entry), cobol_(cobol), directory_(std::move(directory)) {}
+
+  void run(Transaction& transaction) const override {
+    transaction.host().entering(transaction.message());
+    call(transaction);
+    transaction.service_returned();
+    // The time limit covers the service's queued statements too.
+    if (transaction.settings().timeout.count() > 0) transaction.attempt([&] { transaction.pipeline().flush(); });
+    transaction.host().leaving();
+  }
+
+  [[nodiscard]] bool in_process() const override { return true; }
+  // libcob is not thread-safe. A mutex around the call would deadlock with row locks, unseen by PostgreSQL.
+  [[nodiscard]] bool exclusive() const override { return cobol_; }
+
+ private:
+  void call(Transaction& transaction) const {
+    const dbq::Message& message = transaction.message();
+    EERPC_INTERFACE_TBL details = details_of(transaction);
+    EEULONG in_length = message.body.size();
+    EEULONG out_length = reply_buffer_bytes;
+    forget_cobol_error();
+    if (cobol_) enter_cobol(directory_);
+    try {
+      const ModuleScope scope;
+      // The service may write to its input: a message that runs again is read again.
+      entry_(const_cast<char*>(message.body.data()), &in_length, reply_buffer(), &out_length, &details);
+    } catch (const Unwind&) {
+      return abandon();
+    } catch (const abi::__forced_unwind&) {
+      throw;
+    } catch (const std::exception& error) {
+      transaction.fail(Cause::fault, fmt::format("{} escaped: {}", type_of_current_exception(), error.what()));
+      return abandon();
+    } catch (...) {
+      transaction.fail(Cause::fault, type_of_current_exception() + " escaped");
+      return abandon();
+    }
+    if (message.reply_to == nullptr || out_length == 0 || out_length == reply_buffer_bytes) return;
+    if (out_length > reply_buffer_bytes) {
+      return transaction.fail(Cause::fault,
+                              fmt::format("it set *out_len to {}, past the end of its buffer", out_length));
+    }
+    transaction.reply({reply_buffer(), out_length});
+  }
+
+  void abandon() const {
+    if (cobol_) abandon_cobol_programs();
+  }
+
+  Entry entry_;
+  bool cobol_;
+  std::filesystem::path directory_;
+};
+
+// dlsym also searches the libraries that a module uses, and would find the C library's `send` or `index`.
+void* own_symbol(void* module, const std::string& name) {
+  void* symbol = dlsym(module, name.c_str());
+  void* own = nullptr;
+  void* found_in = nullptr;
+  Dl_info info{};
+  dlinfo(module, RTLD_DI_LINKMAP, &own);
+  return symbol != nullptr && dladdr1(symbol, &info, &found_in, RTLD_DL_LINKMAP) != 0 && found_in == own ? symbol
+                                                                                                         : nullptr;
+}
+
+}  // namespace
+
+std::shared_ptr<Service> module_service(const std::vector<std::filesystem::path>& modules,
+                                        const std::string& entry) {
+  // A module runs code as it is loaded.
+  const ModuleScope scope;
+  std::vector<std::string> searched;
+  for (const auto& path : modules) {
+    void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (module == nullptr) {
+      throw Error(Reason::definitions, std::string("cannot load module ") + dlerror(),
+                  "Build it as a shared library. Its path is relative to the definitions file.");
+    }
+    for (const std::string& name : {"tpmon_service_" + entry, entry, cobol_symbol(entry)}) {
+      if (void* symbol = own_symbol(module, name)) {
+        return std::make_shared<ModuleService>(reinterpret_cast<Entry>(symbol), adopt_if_cobol(module, path),
+                                               path.parent_path());
+      }
+    }
+    searched.push_back(path.string());
+  }
+  throw Error(Reason::definitions, fmt::format("there is no entry {} in {}", entry, fmt::join(searched, " or ")),
+              "An entry is a TPMON_SERVICE, an extern \"C\" function that is not static, or a COBOL PROGRAM-ID.");
+}
+
+}  // namespace tpmon::services

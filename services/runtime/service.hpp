@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "dbq/queue/databases.hpp"
+#include "dbq/queue/reader.hpp"
+#include "definitions/model.hpp"
+
+namespace tpmon::services {
+
+class Transaction;
+struct Failure;
+
+// Code that serves messages. Any number of threads may run one at once, unless it is exclusive.
+class Service {
+ public:
+  virtual ~Service() = default;
+
+  // Serves the transaction's current message, or all that remain if it takes a batch.
+  virtual void run(Transaction& transaction) const = 0;
+  [[nodiscard]] virtual bool takes_batch() const { return false; }
+
+  // Whether its code is still as it was found, and the role may call it. An empty role is the monitor's.
+  [[nodiscard]] virtual bool is_callable(dbq::Connection& /*connection*/, const std::string& /*role*/) const {
+    return true;
+  }
+
+  // Whether it runs in this process, where only ending the process can enforce a time limit.
+  [[nodiscard]] virtual bool in_process() const { return false; }
+  // Whether no two transactions of any exclusive service may overlap.
+  [[nodiscard]] virtual bool exclusive() const { return false; }
+};
+
+// Hears what a transaction does, as it does it.
+class Witness {
+ public:
+  virtual void got(std::string_view queue, const dbq::Message& message) = 0;
+  virtual void put(std::string_view target, const dbq::Message& message) = 0;
+  virtual void committed() = 0;
+  virtual void rolled_back(const Failure& failure) = 0;
+
+ protected:
+  ~Witness() = default;
+};
+
+// What the monitor lends to a service transaction.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  [[nodiscard]] virtual const std::string& monitor_name() const = 0;
+  // The name of the transaction's database.
+  [[nodiscard]] virtual const std::string& home() const = 0;
+  // Connections outside the transaction.
+  virtual dbq::Databases& databases() = 0;
+  virtual void drop_databases() = 0;
+
+  // These bracket the user's code, so that a crash or an overrun can be traced to its message.
+  virtual void entering(const dbq::Message& message) = 0;
+  virtual void leaving() = 0;
+  [[noreturn]] virtual void end_process(long code) = 0;
+
+  // Whether the batch should end with the message that has just been served.
+  [[nodiscard]] virtual bool interrupted() const = 0;
+  // Asked just before the commit: how many messages to read with it, if the thread stays with the queue.
+  virtual std::optional<int> read_ahead() = 0;
+  // Null when nobody is listening.
+  virtual Witness* witness() = 0;
+};
+
+}  // namespace tpmon::services

@@ -1,0 +1,209 @@
+#include "services/runtime/transaction.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "dbq/queue/service_calls.hpp"
+
+namespace tpmon::services {
+namespace {
+
+thread_local Transaction* running = nullptr;
+
+std::string current_xid(dbq::Pipeline& pipeline) {
+  return pipeline.connection().query("SELECT pg_catalog.pg_current_xact_id()").text();
+}
+
+}  // namespace
+
+Transaction::Transaction(dbq::Reader& reader, std::span<const dbq::Message> messages,
+                         const definitions::Service& settings, Host& host)
+    : reader_(reader), messages_(messages), settings_(settings), host_(host) {
+  running = this;
+  pipeline().lend();
+}
+
+// Each message gets the role afresh, whatever the one before it has done.
+void Transaction::move_to(std::size_t place) {
+  place_ = place;
+  attempt([&] { take_role(); });
+}
+
+Transaction::~Transaction() {
+  running = nullptr;
+}
+
+Transaction* Transaction::current() {
+  return running;
+}
+
+void Transaction::note_error(const Error& error) {
+  last_error = error;
+  const auto* statement = dynamic_cast<const dbq::StatementError*>(&error);
+  if (!failure_) failure_ = failure_of(statement != nullptr ? *statement : pipeline().diagnose(error, purpose()));
+}
+
+void Transaction::fail(Cause cause, std::string text, std::chrono::milliseconds retry_after) {
+  if (failure_) {
+    const bool own = failure_->message == place_ &&
+                     (failure_->cause == Cause::rollback || failure_->cause == Cause::unavailable);
+    if (!own || (cause != Cause::reject && cause != Cause::retry)) return;
+  }
+  failure_ = Failure{.cause = cause, .text = std::move(text), .message = place_, .retry_after = retry_after};
+}
+
+void Transaction::reply(std::string_view body) {
+  // A message that will be delivered again gets its reply then.
+  if (kept_ || !attempt([&] { dbq::queue_reply(pipeline(), purpose(), message(), body); })) return;
+  if (witness_ != nullptr && message().reply_to != nullptr)
+    witness_->put(message().reply_to, {.body = body, .correlation_id = message().correlation_id});
+}
+
+void Transaction::expect_replies(std::span<const dbq::Message> requests) {
+  if (witness_ == nullptr) return;
+  for (const dbq::Message& each : requests) {
+    if (each.reply_to != nullptr) witness_->put(each.reply_to, {.correlation_id = each.correlation_id});
+  }
+}
+
+void Transaction::put(const dbq::Target& target, std::string_view body, const dbq::PutOptions& options) {
+  if (witness_ != nullptr) {
+    witness_->put(target.name, {.body = body,
+                                .key = options.key,
+                                .dedup = options.dedup,
+                                .correlation_id = options.correlation_id,
+                                .reply_to = options.reply_to});
+  }
+  dbq::queue_put(pipeline(), purpose(), target, body, options);
+}
+
+void Transaction::get(const std::string& queue, std::size_t room, dbq::Result& got) {
+  dbq::queue_get(pipeline(), purpose(), queue, room, &got);
+  pipeline().flush();
+  if (witness_ != nullptr && got.rows() > 0 && !got.is_null(0, 2))
+    witness_->got(queue, {.seq = got.integer(0, 0), .body = got.bytes(0, 2)});
+}
+
+void Transaction::hand_over(std::size_t count) {
+  if (witness_ == nullptr) return;
+  for (const dbq::Message& each : remaining().first(count)) witness_->got(reader_.source().name, each);
+}
+
+pg_conn* Transaction::lend_connection() {
+  const bool sound = attempt([&] {
+    pipeline().watch_foreign_statements();
+    if (!lent_xid_) lent_xid_ = current_xid(pipeline());
+  });
+  return sound ? pipeline().connection().native() : nullptr;
+}
+
+void Transaction::check_lent_connection() {
+  if (!lent_xid_) return;
+  if (const auto error = pipeline().last_foreign_error(purpose())) throw dbq::StatementError(*error);
+}
+
+void Transaction::service_returned() {
+  if (!lent_xid_) return;
+  attempt([&] {
+    if (current_xid(pipeline()) == lent_xid_) return;
+    fail(Cause::fault,
+         "the service committed or rolled back on the connection that it was lent; "
+         "check its effects before the message runs again");
+  });
+  lent_xid_.reset();
+}
+
+void Transaction::take_role() {
+  if (settings_.role.empty()) return;
+  pipeline().queue("SELECT pg_catalog.set_config('role', $1, true)", {settings_.role}, {dbq::Phase::setup});
+}
+
+void Transaction::begin_again() {
+  ends_batch_ = true;
+  reader_.begin_plain();
+  take_role();
+}
+
+bool Transaction::chained_commit() {
+  const bool lent = lent_xid_.has_value();
+  service_returned();
+  attempt([&] {
+    if (!std::exchange(holding_, true)) reader_.hold();
+    if (owns_messages()) {
+      reader_.commit(place_ + 1);
+      outcome_.committed = place_ + 1;
+    } else {
+      reader_.commit_plain();
+    }
+    if (witness_ != nullptr) witness_->committed();
+    begin_again();
+  });
+  return lent ? lend_connection() != nullptr : !failure_;
+}
+
+// A statement still queued may fail here. If it was an earlier message's, that message failed first.
+void Transaction::roll_back() {
+  try {
+    reader_.roll_back();
+  } catch (const Error& error) {
+    auto asked = std::exchange(failure_, std::nullopt);
+    note_error(error);
+    const bool stands = failure_->cause == Cause::disconnected || failure_->cause == Cause::reject;
+    if (asked && asked->message == failure_->message && !stands) failure_ = asked;
+  }
+}
+
+bool Transaction::roll_back_and_keep(long code) {
+  // The messages before this one are rolled back too, and must commit before anything that it goes on to do.
+  if (place_ > 0 && owns_messages()) {
+    fail(Cause::needs_own_transaction, "EETRN_KEEP in the middle of a batch");
+    throw Unwind{};
+  }
+  attempt([] {});
+  fail(Cause::rollback, fmt::format("chained rollback with EETRN_KEEP, code {}", code));
+  roll_back();
+  if (failure_->cause == Cause::disconnected) return false;
+  if (witness_ != nullptr) witness_->rolled_back(*failure_);
+  if (!kept_) kept_ = failure_;
+  failure_.reset();
+  const bool lent = std::exchange(lent_xid_, std::nullopt).has_value();
+  attempt([&] {
+    begin_again();
+    if (!std::exchange(holding_, true)) reader_.hold();
+  });
+  return lent ? lend_connection() != nullptr : !failure_;
+}
+
+void Transaction::end_thread(long code) {
+  attempt([] {});
+  fail(Cause::rollback, fmt::format("chained rollback that ended the thread, code {}", code));
+  outcome_.thread_ended = code;
+  throw Unwind{};
+}
+
+Outcome Transaction::sync_point(std::size_t served) {
+  attempt([&] {
+    if (!owns_messages()) return reader_.commit_plain();
+    reader_.commit(served, host_.read_ahead(), true);
+    outcome_.committed = served;
+  });
+  const auto connected = [&] { return !failure_ || failure_->cause != Cause::disconnected; };
+  if (failure_ && connected()) roll_back();
+  if (witness_ != nullptr) failure_ ? witness_->rolled_back(*failure_) : witness_->committed();
+  try {
+    if (pipeline().is_lent() && connected()) pipeline().renew();
+  } catch (const Error& error) {
+    failure_ = Failure{.cause = Cause::disconnected, .text = error.what()};
+  }
+
+  // Whatever followed a kept rollback, short of this, the message is charged for that rollback.
+  const bool graver = failure_ && (failure_->cause == Cause::fault || failure_->cause == Cause::disconnected ||
+                                   failure_->cause == Cause::commit_error || failure_->cause == Cause::reject);
+  outcome_.failure = kept_ && !graver ? kept_ : failure_;
+  // An error of the whole transaction belongs to its message when there is only one.
+  if (outcome_.failure && !outcome_.failure->message && served <= 1) outcome_.failure->message = 0;
+  return outcome_;
+}
+
+}  // namespace tpmon::services

@@ -1,0 +1,110 @@
+#pragma once
+
+// One service transaction: what its services have asked for so far, and its sync point.
+
+#include <optional>
+#include <span>
+
+#include "dbq/queue/service_calls.hpp"
+#include "services/runtime/failure.hpp"
+#include "services/runtime/service.hpp"
+
+namespace tpmon::services {
+
+struct Outcome {
+  std::size_t committed = 0;  // Messages removed. After a chained commit, there may be a failure as well.
+  std::optional<Failure> failure;
+  std::optional<long> thread_ended;  // The service's code, when it asked for its thread to be replaced.
+};
+
+// Thrown through the service's frames by a call that must not return. It is no std::exception, so that a
+// service's own handlers let it by.
+struct Unwind {};
+
+class Transaction {
+ public:
+  // The reader has begun the transaction. `messages` are the first of those it read.
+  Transaction(dbq::Reader& reader, std::span<const dbq::Message> messages, const definitions::Service& settings,
+              Host& host);
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction();
+
+  // The one that this thread is running, or null.
+  static Transaction* current();
+
+  void move_to(std::size_t place);
+  [[nodiscard]] const dbq::Message& message() const { return messages_[place_]; }
+  [[nodiscard]] std::span<const dbq::Message> remaining() const { return messages_.subspan(place_); }
+  [[nodiscard]] dbq::Purpose purpose() const { return {dbq::Phase::service, place_}; }
+  [[nodiscard]] dbq::Reader& reader() const { return reader_; }
+  [[nodiscard]] dbq::Pipeline& pipeline() const { return reader_.pipeline(); }
+  [[nodiscard]] const definitions::Service& settings() const { return settings_; }
+  [[nodiscard]] Host& host() const { return host_; }
+
+  // Runs statements, unless the transaction has failed. An error fails it. Returns whether it is still sound.
+  template <class Statements>
+  bool attempt(Statements statements) {
+    if (failure_) return false;
+    try {
+      check_lent_connection();
+      statements();
+      if (lent_xid_) pipeline().connection();
+    } catch (const Error& error) {
+      note_error(error);
+    }
+    return !failure_;
+  }
+
+  // The first failure stands, except that a service may answer its own with a reject or a retry.
+  void fail(Cause cause, std::string text, std::chrono::milliseconds retry_after = {});
+  [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
+
+  void reply(std::string_view body);
+  // Tells the witness of replies that are made in the database, whose bodies never come here.
+  void expect_replies(std::span<const dbq::Message> requests);
+  // These two throw, so they belong inside attempt(). A put is queued, and a get is answered at once.
+  void put(const dbq::Target& target, std::string_view body, const dbq::PutOptions& options);
+  void get(const std::string& queue, std::size_t room, dbq::Result& got);
+  // Tells the witness that the service is being given this many messages, from the current one.
+  void hand_over(std::size_t count);
+  pg_conn* lend_connection();
+  // Checks that the service left a lent connection as it found it.
+  void service_returned();
+
+  bool chained_commit();
+  bool roll_back_and_keep(long code);
+  [[noreturn]] void end_thread(long code);
+
+  void end_batch() { ends_batch_ = true; }
+  [[nodiscard]] bool goes_on() const { return !failure_ && !ends_batch_; }
+
+  Outcome sync_point(std::size_t served);
+
+  // For the C interface, which keeps these between calls.
+  dbq::Result rows;
+  std::optional<Error> last_error;
+
+ private:
+  void note_error(const Error& error);
+  void check_lent_connection();
+  void roll_back();
+  void take_role();
+  void begin_again();
+  [[nodiscard]] bool owns_messages() const { return outcome_.committed == 0 && !kept_; }
+
+  dbq::Reader& reader_;
+  std::span<const dbq::Message> messages_;
+  const definitions::Service& settings_;
+  Host& host_;
+  Witness* const witness_ = host_.witness();
+  std::size_t place_ = 0;
+  std::optional<Failure> failure_;
+  std::optional<Failure> kept_;  // The rollback that the service went on from.
+  std::optional<std::string> lent_xid_;
+  bool holding_ = false;
+  bool ends_batch_ = false;
+  Outcome outcome_;
+};
+
+}  // namespace tpmon::services
