@@ -12,9 +12,9 @@ LoadWatch::~LoadWatch() {
   thread_.join();
 }
 
-void LoadWatch::note(const Standing& standing) {
+void LoadWatch::note(const LoadProgress& progress) {
   const std::lock_guard lock(mutex_);
-  standing_ = standing;
+  progress_ = progress;
 }
 
 void LoadWatch::note_multicast() {
@@ -36,11 +36,11 @@ void LoadWatch::watch(const std::function<void(const Error&)>& give_up) {
     if (finished_.wait(-1, Clock::now() + std::chrono::milliseconds(100))) return;
     const std::lock_guard lock(mutex_);
     // A cancel waits for the server, which may be what has fallen silent.
-    if (cancel_ && standing_.in_doubt == 0) std::thread(cancel_).detach();
+    if (cancel_ && progress_.in_doubt == 0) std::thread(cancel_).detach();
   }
   const std::lock_guard lock(mutex_);
   const std::string caveat = multicast_ ? "; some subscribers may lack the last records that were multicast" : "";
-  give_up(explain({Reason::not_yet, StopSignals::error().what() + caveat}, Ending::interruption, standing_));
+  give_up(explain({Reason::not_yet, StopSignals::error().what() + caveat}, Ending::interruption, progress_));
 }
 
 }  // namespace tpmon::dbq

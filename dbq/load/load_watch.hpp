@@ -13,7 +13,7 @@
 
 #include "base/bell.hpp"
 #include "base/stop_signals.hpp"
-#include "dbq/load/standing.hpp"
+#include "dbq/load/progress.hpp"
 
 namespace tpmon::dbq {
 
@@ -27,7 +27,7 @@ class LoadWatch {
 
   const StopSignals signals;
 
-  void note(const Standing& standing);
+  void note(const LoadProgress& progress);
   // Records that were multicast are not known to have left until the publisher has been flushed.
   void note_multicast();
   // It is called on threads that may outlive the load, and never during a commit.
@@ -37,7 +37,7 @@ class LoadWatch {
   void watch(const std::function<void(const Error&)>& give_up);
 
   std::mutex mutex_;
-  Standing standing_;
+  LoadProgress progress_;
   bool multicast_ = false;
   std::function<void()> cancel_;
   Bell finished_;

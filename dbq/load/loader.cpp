@@ -23,7 +23,7 @@ class Loader {
         watch_(watch),
         reader_(request.path, request.format, &watch.signals),
         sink_(sink),
-        standing_{.has_dedup = request.format.has_dedup(), .could_be_job = request.could_be_job} {
+        progress_{.has_dedup = request.format.has_dedup(), .could_be_job = request.could_be_job} {
     watch_.cancel_with(sink.canceller());
   }
 
@@ -61,17 +61,17 @@ class Loader {
   }
 
   void resume_job() {
-    standing_.skipped = loaded_.skipped = sink_.resume_job(file_);
-    standing_.job_records = file_.records;
-    standing_.chosen_queue = sink_.chosen_queue();
-    watch_.note(standing_);
+    progress_.skipped = loaded_.skipped = sink_.resume_job(file_);
+    progress_.job_records = file_.records;
+    progress_.chosen_queue = sink_.chosen_queue();
+    watch_.note(progress_);
   }
 
   void skip_records() {
     const std::int64_t wanted = request_.job ? loaded_.skipped : request_.skip;
     std::int64_t passed = 0;
     while (passed < wanted && reader_.skip()) ++passed;
-    standing_.skipped = loaded_.skipped = passed;
+    progress_.skipped = loaded_.skipped = passed;
   }
 
   [[nodiscard]] std::int64_t records_in() const { return loaded_.skipped + loaded_.submitted + loaded_.duplicate; }
@@ -125,7 +125,7 @@ class Loader {
     try {
       sink_.commit([&] {
         // Only the answer to a resend can settle the doubt, so a signal does not prevent one.
-        if (standing_.in_doubt > 0) return;
+        if (progress_.in_doubt > 0) return;
         note_doubt(records);
         watch_.signals.check();
       });
@@ -133,14 +133,14 @@ class Loader {
       if (error.reason() != Reason::unreachable) note_doubt(0);
       throw;
     }
-    standing_.committed += records;
-    standing_.chosen_queue = sink_.chosen_queue();
+    progress_.committed += records;
+    progress_.chosen_queue = sink_.chosen_queue();
     note_doubt(0);
   }
 
   void note_doubt(std::int64_t records) {
-    standing_.in_doubt = records;
-    watch_.note(standing_);
+    progress_.in_doubt = records;
+    watch_.note(progress_);
   }
 
   // Throws the error unless it is worth another try.
@@ -211,18 +211,18 @@ class Loader {
 
   Error explained(const Error& error) {
     if (watch_.signals.has_come() && (error.reason() == Reason::not_yet || was_cancelled(error)))
-      return explain(StopSignals::error(), Ending::interruption, standing_);
+      return explain(StopSignals::error(), Ending::interruption, progress_);
     const std::string inhibited =
         sink_.inhibit_after(error) ? "; " + request_.target.name + " is now write-inhibited" : "";
     return explain({error.reason(), error.what() + inhibited, error.hint(), error.sqlstate()},
-                   reader_.has_changed() ? Ending::changed_input : Ending::failure, standing_);
+                   reader_.has_changed() ? Ending::changed_input : Ending::failure, progress_);
   }
 
   const Load& request_;
   LoadWatch& watch_;
   RecordReader reader_;
   Sink& sink_;
-  Standing standing_;
+  LoadProgress progress_;
   JobFile file_;
   std::deque<Record> held_;
   std::size_t held_bytes_ = 0;

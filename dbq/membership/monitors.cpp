@@ -25,7 +25,7 @@ MonitorId add_monitor(Connection& connection, const MonitorDetails& details) {
 
 }  // namespace
 
-Registration register_monitor(Connection& connection, const MonitorDetails& details) {
+Registered register_monitor(Connection& connection, const MonitorDetails& details) {
   lock_for_apply(connection);
   // Of several that ran together, the last to end decides. One that was killed has no time of ending.
   const Result last = connection.query(

@@ -27,13 +27,13 @@ enum class StartKind {
   joining,  // Another monitor of the same name is running.
 };
 
-struct Registration {
+struct Registered {
   MonitorId id{};
   StartKind kind = StartKind::normal;
 };
 
 // In the caller's transaction, which shuts out other starts until it ends.
-Registration register_monitor(Connection& connection, const MonitorDetails& details);
+Registered register_monitor(Connection& connection, const MonitorDetails& details);
 // On a new connection, after the one that registered was lost. The id changes only if the database has no record
 // of the monitor, as after a restore.
 MonitorId resume_registration(Connection& connection, MonitorId id, const MonitorDetails& details);

@@ -39,11 +39,11 @@ SourceState source_state(Connection& connection, QueueId queue) {
   return {row.integer(0, 0), row.boolean(0, 1), row.boolean(0, 2), row.boolean(0, 3)};
 }
 
-void queue_claim(Pipeline& pipeline, QueueId queue, Result* claimed) {
-  pipeline.queue("SELECT pg_try_advisory_lock(dbq_store.dispatch_lock(), $1)", {queue}, {Phase::read}, claimed);
+void queue_reservation(Pipeline& pipeline, QueueId queue, Result* reserved) {
+  pipeline.queue("SELECT pg_try_advisory_lock(dbq_store.dispatch_lock(), $1)", {queue}, {Phase::read}, reserved);
 }
 
-void queue_unclaim(Pipeline& pipeline, QueueId queue) {
+void queue_release(Pipeline& pipeline, QueueId queue) {
   pipeline.queue("SELECT pg_advisory_unlock(dbq_store.dispatch_lock(), $1)", {queue}, {Phase::read});
 }
 

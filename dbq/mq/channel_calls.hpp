@@ -32,8 +32,8 @@ struct SourceState {
 SourceState source_state(Connection& connection, QueueId queue);
 
 // While a session has a queue for its receivers, no getter and no other gateway takes from it.
-void queue_claim(Pipeline& pipeline, QueueId queue, Result* claimed);
-void queue_unclaim(Pipeline& pipeline, QueueId queue);
+void queue_reservation(Pipeline& pipeline, QueueId queue, Result* reserved);
+void queue_release(Pipeline& pipeline, QueueId queue);
 
 // A message from a client. An empty text is none.
 struct Sent {

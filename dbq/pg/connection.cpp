@@ -177,7 +177,7 @@ Connection::Connection(const std::string& database, const std::string& applicati
   if (PQserverVersion(native()) < oldest_version) {
     throw Error(Reason::refused, "tpmon needs PostgreSQL 14 or later, and this server is older");
   }
-  link_ = std::make_shared<Link>(socket());
+  watch_ = std::make_shared<SocketWatch>(socket());
   receive_notices();
   use(own);
 }
@@ -210,7 +210,7 @@ void Connection::await_reply() {
   while (patience_ && PQisBusy(native()) != 0) {
     pollfd readable{socket(), POLLIN, 0};
     if (poll(&readable, 1, static_cast<int>(patience_->count())) == 0) {
-      link_->cut();
+      watch_->cut();
       throw Error(Reason::unreachable, "the database has not answered for " + format_duration(*patience_));
     }
     if (PQconsumeInput(native()) == 0) return;
@@ -256,7 +256,7 @@ Result Connection::query_while(const std::string& sql, const Params& params, con
     return result;
   }
   const WireParams wire(params);
-  const Link::Wait wait(*link_);
+  const SocketWatch::Wait wait(*watch_);
   const int sent = PQsendQueryParams(native(), sql.c_str(), wire.count, nullptr, wire.values.data(),
                                      wire.lengths.data(), wire.formats.data(), static_cast<int>(format));
   meanwhile();
@@ -266,7 +266,7 @@ Result Connection::query_while(const std::string& sql, const Params& params, con
 Result Connection::recurring(const std::string& sql, const Params& params, Format format) {
   if (settings_ != Settings::whole_session) return query(sql, params, format);
   const WireParams wire(params);
-  const Link::Wait wait(*link_);
+  const SocketWatch::Wait wait(*watch_);
   auto known = prepared_.find(sql);
   if (known == prepared_.end()) {
     const std::string name = "recurring_" + std::to_string(prepared_.size());
@@ -302,7 +302,7 @@ void Connection::stream(const std::string& sql, const Params& params,
 }
 
 void Connection::script(const std::string& sql) {
-  const Link::Wait wait(*link_);
+  const SocketWatch::Wait wait(*watch_);
   collect(PQsendQuery(native(), sql.c_str()));
 }
 

@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "dbq/pg/link.hpp"
 #include "dbq/pg/params.hpp"
+#include "dbq/pg/socket_watch.hpp"
 
 struct pg_conn;
 struct pg_result;
@@ -92,7 +92,7 @@ class Connection {
   void use(Settings settings);
   // What gives the open transaction those settings. It is empty if nothing need.
   [[nodiscard]] std::string local_settings() const;
-  [[nodiscard]] const std::shared_ptr<Link>& link() const { return link_; }
+  [[nodiscard]] const std::shared_ptr<SocketWatch>& watch() const { return watch_; }
   // The handler sees each notice first, and returns whether it has dealt with it.
   void on_notice(std::function<bool(const pg_result*)> handler) { notices_->handler = std::move(handler); }
 
@@ -127,7 +127,7 @@ class Connection {
 
   std::unique_ptr<Notices> notices_ = std::make_unique<Notices>();
   std::unique_ptr<pg_conn, Finish> connection_;
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<SocketWatch> watch_;
   std::optional<std::chrono::milliseconds> patience_;
   Settings settings_ = Settings::as_configured;
   std::map<std::string, std::string> prepared_;

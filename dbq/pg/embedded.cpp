@@ -114,10 +114,10 @@ fs::path EmbeddedServer::socket_directory() const {
   if (lstat(links.c_str(), &status) != 0 || status.st_uid != geteuid() || (status.st_mode & 0077) != 0) {
     throw Error(Reason::refused, links.string() + " is not a private directory of this user", "Remove it.");
   }
-  fs::path link = links / Digest().add(directory_.string()).hex().substr(0, 32);
-  if (symlink(directory_.c_str(), link.c_str()) != 0 && errno != EEXIST)
-    fail_system("cannot make " + link.string());
-  return link;
+  fs::path watch = links / Digest().add(directory_.string()).hex().substr(0, 32);
+  if (symlink(directory_.c_str(), watch.c_str()) != 0 && errno != EEXIST)
+    fail_system("cannot make " + watch.string());
+  return watch;
 }
 
 std::string EmbeddedServer::url() const {

@@ -84,7 +84,7 @@ void Pipeline::queue(std::string_view sql, const Params& params, const Purpose& 
   if (purpose.phase == Phase::service && pending_.size() >= most_pending) flush();
   if (PQenterPipelineMode(connection_.native()) == 0) throw lost(purpose);
   const WireParams wire(params);
-  const Link::Wait wait(*connection_.link());
+  const SocketWatch::Wait wait(*connection_.watch());
   const std::string& name = prepare(sql, purpose);
   if (PQsendQueryPrepared(connection_.native(), name.c_str(), wire.count, wire.values.data(), wire.lengths.data(),
                           wire.formats.data(), static_cast<int>(format)) == 0) {
@@ -98,7 +98,7 @@ void Pipeline::flush() {
   const std::vector<Pending> sent = std::exchange(pending_, {});
   pending_.reserve(sent.size());
   PGconn* native = connection_.native();
-  const Link::Wait wait(*connection_.link());
+  const SocketWatch::Wait wait(*connection_.watch());
   if (PQpipelineSync(native) == 0) throw lost(sent.front().purpose);
 
   std::optional<StatementError> failure;
@@ -174,7 +174,7 @@ bool Pipeline::came_of_old_plan(const StatementError& error) {
       names_, diagnosis.statement, [](const auto& each) -> const auto& { return each.second; });
   if (prepared == names_.end()) return false;
   PGconn* native = connection().native();
-  const Link::Wait wait(*connection_.link());
+  const SocketWatch::Wait wait(*connection_.watch());
   const Result afresh(PQprepare(native, "", prepared->first.c_str(), 0, nullptr));
   return PQresultStatus(afresh.native()) == PGRES_COMMAND_OK &&
          parameter_types(native, "") != parameter_types(native, prepared->second);

@@ -2,7 +2,8 @@
 
 namespace tpmon::dbq {
 
-void forward(Reader& reader, std::span<const Message> messages, Connection& target, Connection& beside_source) {
+void forward(QueueReader& reader, std::span<const Message> messages, Connection& target,
+             Connection& beside_source) {
   const Source& source = reader.source();
   const auto ask_source = [&](const char* sql, const Params& params) {
     Result result;

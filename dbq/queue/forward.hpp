@@ -10,7 +10,7 @@ namespace tpmon::dbq {
 // stays open for the caller to remove them; should it fail, forwarding them again puts nothing twice.
 // The reader's errors are StatementErrors, and the target's are plain Errors.
 // `beside_source` is a second connection to the reader's database.
-void forward(Reader& reader, std::span<const Message> messages, Connection& target, Connection& beside_source);
+void forward(QueueReader& reader, std::span<const Message> messages, Connection& target, Connection& beside_source);
 
 // Lets forwarding go on after one end has been restored. With `set_aside`, the messages that may have arrived
 // already become dead letters. Returns how many did, or nothing if this database has no such doubt about the queue.

@@ -114,7 +114,7 @@ Array seqs_of(std::span<const Message> messages) {
   return seqs;
 }
 
-void Reader::queue_read(std::vector<Range> ranges, int most) {
+void QueueReader::queue_read(std::vector<Range> ranges, int most) {
   most = static_cast<int>(std::min<std::int64_t>(most, read_bytes / longest_));
   request_.emplace(Request{std::move(ranges), most, {}});
   pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4, $5)",
@@ -122,7 +122,7 @@ void Reader::queue_read(std::vector<Range> ranges, int most) {
                   {Phase::read}, &request_->rows, Format::binary);
 }
 
-ReadState Reader::read(int most) {
+ReadState QueueReader::read(int most) {
   if (std::exchange(resumed_, false)) return offer(most);
   messages_.clear();
   offered_ = {};
@@ -149,7 +149,7 @@ ReadState Reader::read(int most) {
   }
 }
 
-ReadState Reader::read_again(std::span<const Seq> seqs) {
+ReadState QueueReader::read_again(std::span<const Seq> seqs) {
   std::vector<Range> ranges;
   for (const Seq seq : seqs) ranges.push_back({seq, seq});
   messages_.clear();
@@ -164,7 +164,7 @@ ReadState Reader::read_again(std::span<const Seq> seqs) {
   return offer(static_cast<int>(seqs.size()));
 }
 
-ReadState Reader::collect() {
+ReadState QueueReader::collect() {
   pipeline_.flush();
   rows_ = std::move(request_->rows);
   scan_.probed = std::move(request_->ranges);
@@ -173,18 +173,18 @@ ReadState Reader::collect() {
   return rows_.boolean(0, column::current) ? ReadState::ready : ReadState::outdated;
 }
 
-ReadState Reader::offer(int most) {
+ReadState QueueReader::offer(int most) {
   offered_ = std::span(messages_).subspan(taken_, std::min<std::size_t>(most, messages_.size() - taken_));
   if (taken_ > 0) offered_ = {offered_.begin(), std::ranges::find_if_not(offered_, plain)};
   return ReadState::ready;
 }
 
-bool Reader::can_resume(std::size_t place, int most) const {
+bool QueueReader::can_resume(std::size_t place, int most) const {
   return place + most <= messages_.size() && plain(messages_[place]) &&
          std::chrono::steady_clock::now() - read_at_ < window_lifetime;
 }
 
-void Reader::take_rows(int most) {
+void QueueReader::take_rows(int most) {
   read_at_ = std::chrono::steady_clock::now();
   scan_.last_drawn = rows_.integer(0, column::last_drawn);
   scan_.found.clear();
@@ -201,7 +201,7 @@ void Reader::take_rows(int most) {
   }
 }
 
-void Reader::queue_removal(std::size_t consumed) {
+void QueueReader::queue_removal(std::size_t consumed) {
   const bool chronicled =
       !std::exchange(departed_, false) && consumed > 0 && rows_.boolean(0, column::keeps_history);
   if (consumed == 1 && !chronicled) {
@@ -213,7 +213,7 @@ void Reader::queue_removal(std::size_t consumed) {
   }
 }
 
-void Reader::commit(std::size_t consumed, std::optional<int> read_ahead, bool renew) {
+void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bool renew) {
   const std::size_t through = taken_ + consumed;
   const bool resume = renew && read_ahead && can_resume(through, *read_ahead);
   const ScanFloor::Advance advance = floor_->plan(scan_, through);
@@ -248,7 +248,7 @@ void Reader::commit(std::size_t consumed, std::optional<int> read_ahead, bool re
   if (read_ahead && !request_) roll_back();
 }
 
-void Reader::pass(std::size_t count) {
+void QueueReader::pass(std::size_t count) {
   const ScanFloor::Advance advance = floor_->plan(scan_, count);
   if (advance.needs_horizon())
     pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
@@ -256,7 +256,7 @@ void Reader::pass(std::size_t count) {
   floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
 }
 
-void Reader::roll_back() {
+void QueueReader::roll_back() {
   std::optional<StatementError> failure;
   try {
     pipeline_.flush();
@@ -272,39 +272,39 @@ void Reader::roll_back() {
   if (failure) throw StatementError(*failure);
 }
 
-void Reader::hold() {
+void QueueReader::hold() {
   pipeline_.queue("SELECT dbq.hold_as_monitor($1)", {source_.id}, {Phase::commit});
 }
 
-void Reader::begin_plain() {
+void QueueReader::begin_plain() {
   pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::commit});
 }
 
-void Reader::commit_plain() {
+void QueueReader::commit_plain() {
   pipeline_.queue("COMMIT", {}, {Phase::commit});
   pipeline_.flush();
 }
 
-void Reader::note_failure(const Message& message, const std::string& error, bool counted, bool attempted,
-                          std::optional<std::chrono::milliseconds> retry_after) {
+void QueueReader::note_failure(const Message& message, const std::string& error, bool counted, bool attempted,
+                               std::optional<std::chrono::milliseconds> retry_after) {
   pipeline_.queue(
       "SELECT dbq_store.note_failure($1, $2, $3, $4, $5, $6)",
       {source_.id, message.seq, pipeline_.connection().storable(error), counted, attempted, retry_after},
       {Phase::removal});
 }
 
-void Reader::note_lost_session(const Message& message, const std::string& error) {
+void QueueReader::note_lost_session(const Message& message, const std::string& error) {
   pipeline_.queue("SELECT dbq_store.note_lost_session($1, $2, $3)",
                   {source_.id, message.seq, pipeline_.connection().storable(error)}, {Phase::removal});
 }
 
-void Reader::bury(const Message& message, const char* reason) {
+void QueueReader::bury(const Message& message, const char* reason) {
   departed_ = true;
   pipeline_.queue("SELECT dbq_store.bury($1, $2, $3, NULL)", {source_.id, seqs_of({&message, 1}), reason},
                   {Phase::removal});
 }
 
-void Reader::note_departure(std::span<const Message> messages, const char* how) {
+void QueueReader::note_departure(std::span<const Message> messages, const char* how) {
   departed_ = true;
   pipeline_.queue("SELECT dbq_store.note_departure($1, $2, $3)", {source_.id, seqs_of(messages), how},
                   {Phase::removal});

@@ -65,10 +65,10 @@ enum class ReadState {
   outdated  // The queue has been stopped or redefined since the source was read.
 };
 
-class Reader {
+class QueueReader {
  public:
   // `floor` is the memory that outlives the reader. When empty, it starts from the newest census.
-  Reader(Pipeline& pipeline, const Source& source, std::optional<ScanFloor>& floor)
+  QueueReader(Pipeline& pipeline, const Source& source, std::optional<ScanFloor>& floor)
       : pipeline_(pipeline), source_(source), floor_(floor) {}
 
   // Begins a transaction, which the caller must end whatever the state, and reads up to `most` messages.

@@ -38,20 +38,20 @@ class Wakeups {
   // Under steady traffic a poll finds the next message, and writers are spared the NOTIFY.
   static constexpr int polls_before_sleep = 2;
 
-  struct Drowse {
+  struct PollState {
     bool asleep = false;
     int empty_polls = polls_before_sleep;
     std::optional<Clock::time_point> poll_at;
     std::optional<Seq> empty_through;
   };
 
-  Drowse& drowse_of(QueueId queue) { return by_slot_[sleep_slot(queue)][queue]; }
+  PollState& state_of(QueueId queue) { return by_slot_[sleep_slot(queue)][queue]; }
   void give_up(const std::set<int>& slots, const std::set<QueueId>& put_to);
   void schedule_poll(QueueId queue);
 
   Connection& connection_;
   SleepFlags flags_;
-  std::map<int, std::map<QueueId, Drowse>> by_slot_;
+  std::map<int, std::map<QueueId, PollState>> by_slot_;
   std::set<std::pair<Clock::time_point, QueueId>> polls_;
 };
 

@@ -27,9 +27,9 @@ bool claims_to_be_ours(const std::string& name) {
   return name.starts_with("dbq") || name.starts_with("tpmon_");
 }
 
-class TextReader {
+class TextParser {
  public:
-  explicit TextReader(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
+  explicit TextParser(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
 
   Definitions read(std::string_view text) {
     for (const Statement& statement : split_statements(text, diagnostics_)) {
@@ -252,7 +252,7 @@ class TextReader {
 }  // namespace
 
 Definitions read_text(std::string_view text, Diagnostics& diagnostics) {
-  return TextReader(diagnostics).read(text);
+  return TextParser(diagnostics).read(text);
 }
 
 }  // namespace tpmon::definitions

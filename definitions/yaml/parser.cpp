@@ -26,9 +26,9 @@ struct Entry {
   YAML::Node value;
 };
 
-class YamlReader {
+class YamlParser {
  public:
-  explicit YamlReader(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
+  explicit YamlParser(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
 
   Definitions read(const YAML::Node& root) {
     result_.rules = defaults<Rules>(Form::yaml);
@@ -243,7 +243,7 @@ void name_lookalikes(std::string_view text, Diagnostics& diagnostics) {
 Definitions read_yaml(const std::string& text, Diagnostics& diagnostics) {
   Definitions definitions;
   try {
-    definitions = YamlReader(diagnostics).read(load_yaml_document(text));
+    definitions = YamlParser(diagnostics).read(load_yaml_document(text));
   } catch (const YAML::Exception& error) {
     diagnostics.error(error.mark.line + 1, error.msg);
   }

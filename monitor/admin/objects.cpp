@@ -9,7 +9,7 @@
 
 #include "base/endpoint.hpp"
 #include "base/values.hpp"
-#include "dbq/mq/senders.hpp"
+#include "dbq/mq/sender_channels.hpp"
 #include "dbq/mq/topics.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/admin/queue_control.hpp"

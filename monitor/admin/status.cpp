@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/mq/objects.hpp"
-#include "dbq/mq/receivers.hpp"
+#include "dbq/mq/receiver_channels.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {

@@ -14,7 +14,7 @@
 #include "definitions/ini/qm_ini.hpp"
 #include "definitions/load.hpp"
 #include "monitor/cli/output.hpp"
-#include "monitor/supervisor/presence.hpp"
+#include "monitor/supervisor/registration.hpp"
 
 namespace tpmon::cli {
 

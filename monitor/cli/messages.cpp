@@ -15,7 +15,7 @@
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
-#include "monitor/cli/remote.hpp"
+#include "monitor/cli/over_channel.hpp"
 #include "monitor/cli/tracing.hpp"
 
 namespace tpmon::cli {

@@ -21,7 +21,7 @@
 #include "monitor/console/server.hpp"
 #include "monitor/gateway/gateway.hpp"
 #include "monitor/supervisor/background.hpp"
-#include "monitor/supervisor/presence.hpp"
+#include "monitor/supervisor/registration.hpp"
 #include "monitor/supervisor/supervisor.hpp"
 
 namespace tpmon::cli {

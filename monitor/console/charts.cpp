@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "monitor/console/pool.hpp"
+#include "monitor/console/database_threads.hpp"
 
 namespace tpmon::console {
 

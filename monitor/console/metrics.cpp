@@ -9,7 +9,7 @@
 
 #include "dbq/queue/dead_letters.hpp"
 #include "monitor/admin/queue_watch.hpp"
-#include "monitor/console/pool.hpp"
+#include "monitor/console/database_threads.hpp"
 
 namespace tpmon::console {
 namespace {
@@ -112,9 +112,9 @@ void add_stored(Families& out, dbq::Databases& databases) {
 }
 
 // Empty if it is serving.
-std::string obstacle(const worker::Board& board) {
-  if (board.end_request >= dbq::EndRequest::normal) return "the monitor is ending";
-  return board.stage == worker::Board::Stage::serving ? "" : "the monitor is starting";
+std::string obstacle(const worker::SharedState& shared) {
+  if (shared.end_request >= dbq::EndRequest::normal) return "the monitor is ending";
+  return shared.stage == worker::SharedState::Stage::serving ? "" : "the monitor is starting";
 }
 
 }  // namespace
@@ -128,20 +128,20 @@ Response metrics(const supervisor::SideSetup& setup) {
   } catch (const Error&) {
     up = false;
   }
-  worker::Board& board = setup.board;
+  worker::SharedState& shared = setup.shared;
   out.gauge("info", "The monitor's name and version.", 1,
             {{"monitor", setup.definitions.name}, {"version", TPMON_VERSION}});
   out.gauge("database_up", "1 if every database answered this scrape.", up);
-  out.gauge("ready", "1 if the monitor is serving.", up && obstacle(board).empty());
-  out.counter("worker_deaths", "Times that the worker process died.", board.worker_deaths);
-  out.gauge("connections", "Open channel connections.", board.connections);
-  out.counter("connections_blocked", "Channel connections that were refused.", board.connections_blocked);
-  for (const worker::Tally& tally : board.tallies.all()) add_tally(out, tally);
+  out.gauge("ready", "1 if the monitor is serving.", up && obstacle(shared).empty());
+  out.counter("worker_deaths", "Times that the worker process died.", shared.worker_deaths);
+  out.gauge("connections", "Open channel connections.", shared.connections);
+  out.counter("connections_blocked", "Channel connections that were refused.", shared.connections_blocked);
+  for (const worker::Tally& tally : shared.tallies.all()) add_tally(out, tally);
   return {200, out.text(), "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 Response readiness(const supervisor::SideSetup& setup) {
-  if (const std::string why = obstacle(setup.board); !why.empty()) return {503, why + "\n"};
+  if (const std::string why = obstacle(setup.shared); !why.empty()) return {503, why + "\n"};
   try {
     dbq::Databases databases = open_databases(setup, patience);
     for (const std::string& home : databases.homes()) databases.at(home);

@@ -3,7 +3,7 @@
 #include <openssl/ssl.h>
 
 #include "base/log.hpp"
-#include "monitor/console/desk.hpp"
+#include "monitor/console/api.hpp"
 #include "monitor/console/metrics.hpp"
 #include "monitor/console/pages.hpp"
 #include "monitor/security/keys.hpp"
@@ -37,7 +37,7 @@ class Server {
     try {
       if (!all.console) return;
       tls_ = load_certificate(all);
-      desk_.emplace(loop_, setup);
+      api_.emplace(loop_, setup);
       console_.emplace(loop_, "the console", *all.console, tls_.get(),
                        [this](const Request& request, const Reply& reply) { serve_console(request, reply); });
     } catch (const Error& error) {
@@ -47,7 +47,7 @@ class Server {
 
   void run() {
     loop_.on_signal(supervisor::leave_signal, [this] { loop_.stop(); });
-    setup_.board.console_ready = true;
+    setup_.shared.console_ready = true;
     loop_.run();
   }
 
@@ -73,17 +73,17 @@ class Server {
   }
 
   void serve_console(const Request& request, const Reply& reply) {
-    if (desk_ && request.path.starts_with("/api/")) return desk_->handle(request, reply);
+    if (api_ && request.path.starts_with("/api/")) return api_->handle(request, reply);
     if (!serve_health(request, reply)) reply(page(request.path));
   }
 
   const supervisor::SideSetup& setup_;
   net::Loop loop_;
   // Apart, since anyone who can reach the console may probe.
-  Pool probes_{loop_, 1};
-  Pool scrapes_{loop_, 2};
+  DatabaseThreads probes_{loop_, 1};
+  DatabaseThreads scrapes_{loop_, 2};
   TlsContext tls_{nullptr, SSL_CTX_free};
-  std::optional<Desk> desk_;
+  std::optional<Api> api_;
   std::optional<HttpPort> metrics_;
   std::optional<HttpPort> console_;
 };

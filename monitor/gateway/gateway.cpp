@@ -7,7 +7,7 @@
 #include "monitor/admin/command_server.hpp"
 #include "monitor/gateway/clients/client.hpp"
 #include "monitor/gateway/listeners.hpp"
-#include "monitor/gateway/remote/senders.hpp"
+#include "monitor/gateway/remote/sender_channels.hpp"
 
 namespace tpmon::gateway {
 namespace {
@@ -19,19 +19,19 @@ class Gateway {
   explicit Gateway(const supervisor::SideSetup& setup)
       : setup_(setup),
         application_("tpmon " + setup.definitions.name + " gateway"),
-        hub_(setup.site(), application_, setup.definitions.file.parent_path(), setup.board) {}
+        gateway_(setup.home(), application_, setup.definitions.file.parent_path(), setup.shared) {}
 
   void run() {
-    hub_.commands_wait = [this] { command_bell_.ring(); };
-    start([this] { control(); });
-    start([this] { hub_.store.run(); });
-    start([this] { hub_.passwords.run(); });
+    gateway_.commands_wait = [this] { command_bell_.ring(); };
+    start([this] { follower(); });
+    start([this] { gateway_.database.run(); });
+    start([this] { gateway_.passwords.run(); });
     start([this] { serve_commands(); });
-    hub_.loop.on_signal(supervisor::end_request_signal, [this] { follow_end_request(); });
-    hub_.loop.on_signal(supervisor::leave_signal, [this] { leave(); });
-    hub_.loop.run();
-    setup_.board.connections = 0;
-    hub_.tracer.finish();
+    gateway_.loop.on_signal(supervisor::end_request_signal, [this] { follow_end_request(); });
+    gateway_.loop.on_signal(supervisor::leave_signal, [this] { leave(); });
+    gateway_.loop.run();
+    setup_.shared.connections = 0;
+    gateway_.tracer.finish();
   }
 
  private:
@@ -40,7 +40,7 @@ class Gateway {
       try {
         work();
       } catch (const Error& error) {
-        hub_.loop.post([this, cause = std::string(error.what())] { abandon(cause); });
+        gateway_.loop.post([this, cause = std::string(error.what())] { abandon(cause); });
       }
     }).detach();
   }
@@ -48,8 +48,8 @@ class Gateway {
   dbq::Connection await_database() {
     for (worker::Outage outage(application_);;) {
       try {
-        dbq::Connection connection = worker::connect(setup_.site(), application_);
-        dbq::enrol_gateway(connection, hub_.monitor);
+        dbq::Connection connection = worker::connect(setup_.home(), application_);
+        dbq::enrol_gateway(connection, gateway_.monitor);
         outage.over();
         return connection;
       } catch (const Error& error) {
@@ -58,9 +58,9 @@ class Gateway {
     }
   }
 
-  void control() {
+  void follower() {
     dbq::Connection connection = await_database();
-    hub_.control.run(connection, hooks_);
+    gateway_.follower.run(connection, hooks_);
   }
 
   // A failure here is no reason to disturb the clients. The command stays on its queue, and rings again.
@@ -76,7 +76,7 @@ class Gateway {
 
   // Its connections last only while commands keep coming.
   void serve_commands_for_a_while(worker::Outage& outage) {
-    dbq::Connection connection = worker::connect(setup_.site(), application_ + " commands");
+    dbq::Connection connection = worker::connect(setup_.home(), application_ + " commands");
     dbq::Databases side(setup_.addresses, [this](const std::string& home, const std::string& address) {
       return worker::connect({home, address}, application_ + " commands");
     });
@@ -89,27 +89,27 @@ class Gateway {
   }
 
   void configure(std::shared_ptr<const Config> config) {
-    const bool first = !hub_.config;
-    hub_.config = std::move(config);
-    hub_.tracer.follow(hub_.config->trace);
+    const bool first = !gateway_.config;
+    gateway_.config = std::move(config);
+    gateway_.tracer.follow(gateway_.config->trace);
     listeners_.update();
-    senders_.update(hub_.config);
-    for (const auto& client : hub_.crowd.all()) client->review();
-    setup_.board.gateway_ready = true;
+    senders_.update(gateway_.config);
+    for (const auto& client : gateway_.connections.all()) client->review();
+    setup_.shared.gateway_ready = true;
     if (first) tick();
   }
 
-  // After the store, which has the links that a change is about to close.
+  // After the database thread, which has the links that a change is about to close.
   void answer(std::int64_t call) {
-    hub_.store.then([this, call] {
+    gateway_.database.then([this, call] {
       Json report{{"listeners", listeners_.report()},
-                  {"keys_problem", hub_.config->keys_problem},
+                  {"keys_problem", gateway_.config->keys_problem},
                   {"connections", Json::array()}};
-      for (const auto& client : hub_.crowd.all()) {
+      for (const auto& client : gateway_.connections.all()) {
         if (Json its = client->report(); !its.is_null()) report["connections"].push_back(std::move(its));
       }
       tell([this, call, report = std::move(report)](dbq::Connection& connection) {
-        dbq::answer_roll_call(connection, hub_.monitor, call, report);
+        dbq::answer_roll_call(connection, gateway_.monitor, call, report);
       });
     });
   }
@@ -122,7 +122,7 @@ class Gateway {
 
   // Writes what a command is waiting for.
   void tell(std::function<void(dbq::Connection&)> write) {
-    hub_.control.submit([write = std::move(write)](dbq::Connection& connection) {
+    gateway_.follower.submit([write = std::move(write)](dbq::Connection& connection) {
       try {
         write(connection);
       } catch (const Error& error) {
@@ -133,18 +133,18 @@ class Gateway {
   }
 
   void tick() {
-    if (hub_.store.silence() > Store::patience)
-      return abandon(fmt::format("the database has not answered for {}s", Store::patience.count()));
+    if (gateway_.database.silence() > DatabaseThread::patience)
+      return abandon(fmt::format("the database has not answered for {}s", DatabaseThread::patience.count()));
     follow_end_request();
-    setup_.board.connections = hub_.crowd.size();
-    hub_.journal.replenish();
+    setup_.shared.connections = gateway_.connections.size();
+    gateway_.refusals.replenish();
     ticker_.set(Clock::now() + seconds(1), [this] { tick(); });
   }
 
   // The signal brings the first request at once, and the tick any change after that.
   void follow_end_request() {
-    hub_.quiescing = leaving_ || setup_.board.end_request >= dbq::EndRequest::normal;
-    if (hub_.config) listeners_.update();
+    gateway_.quiescing = leaving_ || setup_.shared.end_request >= dbq::EndRequest::normal;
+    if (gateway_.config) listeners_.update();
   }
 
   void quiesce() {
@@ -155,8 +155,9 @@ class Gateway {
   void leave() {
     quiesce();
     senders_.end_all();
-    for (const auto& client : hub_.crowd.all()) client->close({MqReason::q_mgr_quiescing, "the monitor is ending"});
-    hub_.store.then([this] { stop_when_told(); });
+    for (const auto& client : gateway_.connections.all())
+      client->close({MqReason::q_mgr_quiescing, "the monitor is ending"});
+    gateway_.database.then([this] { stop_when_told(); });
   }
 
   // Nothing can be committed now, and the outcome of what was being committed is unknown.
@@ -164,32 +165,32 @@ class Gateway {
     if (std::exchange(abandoned_, true)) return;
     log(event::database_lost, "{}: {}; it closes its connections and starts again", application_, cause);
     quiesce();
-    for (const auto& client : hub_.crowd.all())
+    for (const auto& client : gateway_.connections.all())
       client->abort({MqReason::connection_broken, "the monitor has lost its database"});
     stop_when_told();
   }
 
   // The clients get a moment to be told.
   void stop_when_told(int looks_left = 50) {
-    if (looks_left == 0 || (hub_.crowd.size() == 0 && (abandoned_ || !senders_.any_left())))
-      return hub_.loop.stop();
+    if (looks_left == 0 || (gateway_.connections.size() == 0 && (abandoned_ || !senders_.any_left())))
+      return gateway_.loop.stop();
     ticker_.set(Clock::now() + std::chrono::milliseconds(10),
                 [this, looks_left] { stop_when_told(looks_left - 1); });
   }
 
   const supervisor::SideSetup& setup_;
   const std::string application_;
-  Hub hub_;
-  Listeners listeners_{hub_};
-  Senders senders_{setup_.site(), "tpmon " + setup_.definitions.name, hub_.monitor, hub_.tracer};
-  net::Timer ticker_{hub_.loop};
+  GatewayState gateway_;
+  Listeners listeners_{gateway_};
+  SenderChannels senders_{setup_.home(), "tpmon " + setup_.definitions.name, gateway_.monitor, gateway_.tracer};
+  net::Timer ticker_{gateway_.loop};
   Bell command_bell_;
   bool leaving_ = false;
   bool abandoned_ = false;
-  const Control::Hooks hooks_{[this](std::shared_ptr<const Config> config) { configure(std::move(config)); },
-                              [this](std::int64_t call) { answer(call); },
-                              [this](std::int64_t id, const std::string& channel) { ping(id, channel); },
-                              [this] { command_bell_.ring(); }};
+  const CatalogFollower::Hooks hooks_{
+      [this](std::shared_ptr<const Config> config) { configure(std::move(config)); },
+      [this](std::int64_t call) { answer(call); },
+      [this](std::int64_t id, const std::string& channel) { ping(id, channel); }, [this] { command_bell_.ring(); }};
 };
 
 }  // namespace

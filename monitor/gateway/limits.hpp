@@ -20,7 +20,7 @@ constexpr int sessions = 256;
 constexpr std::size_t open_transactions = 64;
 constexpr std::size_t temporary_queues = 10'000;
 // Each takes an entry of PostgreSQL's lock table.
-constexpr std::size_t queues_claimed = 2'000;
+constexpr std::size_t queues_reserved = 2'000;
 
 constexpr int sender_credit = 1'000;
 constexpr std::size_t unsettled_on_a_link = 10'000;

@@ -11,7 +11,7 @@ namespace tpmon::gateway {
 void Listeners::update() {
   constexpr int usual_port = 1414;
   std::set<Place> wanted;
-  for (const mqsc::Object& object : hub_.quiescing ? std::vector<mqsc::Object>{} : hub_.config->listeners) {
+  for (const mqsc::Object& object : gateway_.quiescing ? std::vector<mqsc::Object>{} : gateway_.config->listeners) {
     const bool is_channel = object.noun == "CHANNEL";
     const auto port = static_cast<int>(object.number("PORT"));
     wanted.insert({object.noun, object.name, object[is_channel ? "LOCLADDR" : "IPADDR"],
@@ -22,11 +22,11 @@ void Listeners::update() {
 }
 
 void Listeners::open(const Place& place, Port& port) {
-  if (!port.acceptors.empty() && hub_.config->may_listen) return;
+  if (!port.acceptors.empty() && gateway_.config->may_listen) return;
   const std::string what = lower_case(place.noun) + " " + place.name;
   try {
-    if (!hub_.config->may_listen) throw Error(Reason::refused, hub_.config->keys_problem);
-    port.acceptors = net::listen_on(hub_.loop, place.address, place.port, place.backlog,
+    if (!gateway_.config->may_listen) throw Error(Reason::refused, gateway_.config->keys_problem);
+    port.acceptors = net::listen_on(gateway_.loop, place.address, place.port, place.backlog,
                                     [this, channel = place.noun == "CHANNEL" ? place.name : ""](
                                         net::Stream stream) { accept(std::move(stream), channel); });
     port.problem.clear();
@@ -42,11 +42,11 @@ void Listeners::open(const Place& place, Port& port) {
 // A blocked address is hung up on before a byte of it is read.
 void Listeners::accept(net::Stream stream, const std::string& channel) {
   const security::Applicant applicant{"", security::Address::parse(stream.peer())};
-  const security::Verdict verdict = security::screen(*hub_.config->policy, applicant.address);
-  hub_.journal.record(*hub_.config->policy, applicant, verdict);
+  const security::Verdict verdict = security::screen(*gateway_.config->policy, applicant.address);
+  gateway_.refusals.record(*gateway_.config->policy, applicant, verdict);
   if (verdict.admitted())
-    return std::make_shared<Client>(hub_, std::move(stream), applicant.address, channel)->start();
-  ++hub_.board.connections_blocked;
+    return std::make_shared<Client>(gateway_, std::move(stream), applicant.address, channel)->start();
+  ++gateway_.shared.connections_blocked;
 }
 
 Json Listeners::report() const {

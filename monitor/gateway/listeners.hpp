@@ -3,13 +3,13 @@
 // Keeps the open ports in line with the started listeners and AMQP channels.
 
 #include "dbq/pg/report.hpp"
-#include "monitor/gateway/hub.hpp"
+#include "monitor/gateway/state.hpp"
 
 namespace tpmon::gateway {
 
 class Listeners {
  public:
-  explicit Listeners(Hub& hub) : hub_(hub) {}
+  explicit Listeners(GatewayState& gateway) : gateway_(gateway) {}
 
   // After a change, and each second for those whose port was not free.
   void update();
@@ -32,7 +32,7 @@ class Listeners {
   void open(const Place& place, Port& port);
   void accept(net::Stream stream, const std::string& channel);
 
-  Hub& hub_;
+  GatewayState& gateway_;
   std::map<Place, Port> ports_;
 };
 

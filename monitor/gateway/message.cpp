@@ -9,8 +9,8 @@
 #include "base/amqp/sections.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "monitor/gateway/conditions.hpp"
 #include "monitor/gateway/limits.hpp"
-#include "monitor/gateway/proton.hpp"
 
 namespace tpmon::gateway {
 namespace {

@@ -43,13 +43,13 @@ std::string describe_exit(int status) {
                              : fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 
-std::vector<Casualty> casualties_of(const worker::Board& board, int status) {
+std::vector<Casualty> casualties_of(const worker::SharedState& shared, int status) {
   const auto marked = [](const worker::Slot& slot) { return slot.mark != worker::Slot::Mark::none; };
-  const bool explained = std::ranges::any_of(board.slots, marked);
+  const bool explained = std::ranges::any_of(shared.slots, marked);
   std::vector<Casualty> casualties;
-  for (const worker::Slot& slot : board.slots) {
+  for (const worker::Slot& slot : shared.slots) {
     if (explained ? marked(slot) : slot.in_service.load()) {
-      casualties.push_back({slot.store, slot.queue, slot.queue_name.get(), slot.seq, slot.id, slot.deaths + 1,
+      casualties.push_back({slot.home, slot.queue, slot.queue_name.get(), slot.seq, slot.id, slot.deaths + 1,
                             explained, cause_of(slot, status)});
     }
   }

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "dbq/pg/connection.hpp"
-#include "monitor/worker/board.hpp"
+#include "monitor/worker/shared_state.hpp"
 
 namespace tpmon::supervisor {
 
 struct Casualty {
-  std::size_t store = 0;
+  std::size_t home = 0;
   dbq::QueueId queue{};
   std::string queue_name;
   dbq::Seq seq = 0;
@@ -25,7 +25,7 @@ struct Casualty {
 std::string describe_exit(int status);
 
 // The marked threads' messages or, when none is marked, every message that was in its service.
-std::vector<Casualty> casualties_of(const worker::Board& board, int status);
+std::vector<Casualty> casualties_of(const worker::SharedState& shared, int status);
 
 void record_casualty(dbq::Connection& connection, const Casualty& casualty, const std::string& monitor);
 

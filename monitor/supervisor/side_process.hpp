@@ -7,17 +7,17 @@
 
 #include "dbq/queue/databases.hpp"
 #include "definitions/model.hpp"
-#include "monitor/worker/board.hpp"
 #include "monitor/worker/duty.hpp"
+#include "monitor/worker/shared_state.hpp"
 
 namespace tpmon::supervisor {
 
 struct SideSetup {
   const definitions::Definitions& definitions;
   const dbq::Addresses& addresses;
-  worker::Board& board;
+  worker::SharedState& shared;
 
-  [[nodiscard]] worker::Site site() const { return {dbq::manager_home, addresses.at(dbq::manager_home)}; }
+  [[nodiscard]] worker::Home home() const { return {dbq::manager_home, addresses.at(dbq::manager_home)}; }
 };
 
 // Its whole life. It starts with these two signals blocked, and returns when told to leave. A gateway also returns

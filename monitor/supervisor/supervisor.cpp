@@ -15,15 +15,15 @@
 #include "monitor/supervisor/child.hpp"
 #include "monitor/supervisor/death.hpp"
 #include "monitor/supervisor/module_check.hpp"
-#include "monitor/supervisor/presence.hpp"
 #include "monitor/supervisor/progress.hpp"
+#include "monitor/supervisor/registration.hpp"
 #include "monitor/worker/worker.hpp"
 
 namespace tpmon::supervisor {
 namespace {
 
 using std::chrono::milliseconds;
-using Stage = worker::Board::Stage;
+using Stage = worker::SharedState::Stage;
 
 constexpr milliseconds database_poll_interval{200};
 
@@ -119,22 +119,22 @@ class Supervisor {
       if (changes.size() > most_logged) log(event::applied, "and {} more changes", changes.size() - most_logged);
     }
     dbq::require_schema(databases.manager());
-    setup_.sites.clear();
-    presences_.clear();
+    setup_.homes.clear();
+    registrations_.clear();
     for (const std::string& home : databases.homes()) {
       if (home != dbq::manager_home) refuse_pooler(databases.address(home));
-      if (presences_.size() == board_->instances.size())
+      if (registrations_.size() == shared_->instances.size())
         throw Error(Reason::definitions, "a monitor can serve at most 256 databases");
-      auto& id = board_->instances.at(presences_.size());
-      presences_.emplace_back(setup_.sites.emplace_back(worker::Site{home, databases.address(home)}),
-                              setup_.definitions, id);
-      presences_.back().check_functions();
+      auto& id = shared_->instances.at(registrations_.size());
+      registrations_.emplace_back(setup_.homes.emplace_back(worker::Home{home, databases.address(home)}),
+                                  setup_.definitions, id);
+      registrations_.back().check_functions();
     }
   }
 
   void spawn(bool first) {
     worker_ = fork_child("worker");
-    if (worker_ == 0) worker::run_worker(setup_, *board_, first);
+    if (worker_ == 0) worker::run_worker(setup_, *shared_, first);
   }
 
   std::optional<int> reap() const {
@@ -143,38 +143,38 @@ class Supervisor {
   }
 
   void start() {
-    while (board_->stage != Stage::loaded) {
+    while (shared_->stage != Stage::loaded) {
       if (const auto status = reap()) {
-        if (board_->stage == Stage::failed) throw board_->error();
+        if (shared_->stage == Stage::failed) throw shared_->error();
         throw Error(Reason::definitions, "the worker " + describe_exit(*status) + " while it loaded the modules");
       }
       await_signal(milliseconds(1));
     }
-    std::vector<dbq::Registration> registrations;
-    for (Presence& presence : presences_) {
-      once_possible([&] { registrations.push_back(presence.start()); });
-      presence.record_modules();
+    std::vector<dbq::Registered> registered;
+    for (Registration& registration : registrations_) {
+      once_possible([&] { registered.push_back(registration.start()); });
+      registration.record_modules();
     }
-    start_gateway(registrations[0].kind);
-    if (console_) await_ready(*console_, board_->console_ready);
+    start_gateway(registered[0].kind);
+    if (console_) await_ready(*console_, shared_->console_ready);
     log(event::started, "monitor {} is running as instance {} with {} threads: {}", setup_.definitions.name,
-        static_cast<int>(registrations[0].id), setup_.definitions.threads, describe(registrations[0].kind));
+        static_cast<int>(registered[0].id), setup_.definitions.threads, describe(registered[0].kind));
     started_at_ = Clock::now();
-    board_->stage = Stage::serving;
-    if (options_.on_ready) options_.on_ready(registrations[0].id);
+    shared_->stage = Stage::serving;
+    if (options_.on_ready) options_.on_ready(registered[0].id);
   }
 
   void start_gateway(dbq::StartKind kind) {
     if (!options_.gateway) return;
     if (kind == dbq::StartKind::normal || kind == dbq::StartKind::restart)
-      presences_[0].attempt(dbq::start_controlled_listeners);
-    if (board_->end_request != dbq::EndRequest::none) return;
+      registrations_[0].attempt(dbq::start_controlled_listeners);
+    if (shared_->end_request != dbq::EndRequest::none) return;
     gateway_.emplace("gateway", options_.gateway, side_setup());
     // So that a client may connect as soon as the monitor says that it runs.
-    await_ready(*gateway_, board_->gateway_ready);
+    await_ready(*gateway_, shared_->gateway_ready);
   }
 
-  [[nodiscard]] SideSetup side_setup() const { return {setup_.definitions, setup_.addresses, *board_}; }
+  [[nodiscard]] SideSetup side_setup() const { return {setup_.definitions, setup_.addresses, *shared_}; }
 
   void await_ready(SideProcess& process, const std::atomic<bool>& ready) {
     const auto deadline = Clock::now() + std::chrono::seconds(5);
@@ -195,9 +195,9 @@ class Supervisor {
 
   void request_end(dbq::EndRequest request) {
     // The worker sets no_drain too, once it has decided to end.
-    dbq::EndRequest before = board_->end_request;
+    dbq::EndRequest before = shared_->end_request;
     if (request == before || before == dbq::EndRequest::no_drain) return;
-    if (!board_->end_request.compare_exchange_strong(before, request)) return;
+    if (!shared_->end_request.compare_exchange_strong(before, request)) return;
     if (gateway_) gateway_->tell_of_end_request();
     log(event::ending, "{}", describe(request));
   }
@@ -208,7 +208,7 @@ class Supervisor {
       const dbq::EndRequest stored = dbq::end_requested(connection, id);
       if (is_manager) request_end(stored);
       // This hands its queues to the other monitors.
-      if (board_->end_request == dbq::EndRequest::no_drain && stored != dbq::EndRequest::no_drain)
+      if (shared_->end_request == dbq::EndRequest::no_drain && stored != dbq::EndRequest::no_drain)
         dbq::request_end(connection, id, dbq::EndRequest::no_drain);
     } catch (const Error& error) {
       if (error.reason() != Reason::refused || !error.sqlstate().empty()) throw;
@@ -219,21 +219,21 @@ class Supervisor {
 
   // Returns the worker's exit status if it died, and nothing if it ended as it should.
   std::optional<int> watch() {
-    ProgressLine progress(*board_);
+    ProgressLine progress(*shared_);
     for (;; await_signal(database_poll_interval)) {
       if (const auto status = reap()) {
         worker_ = 0;
-        return board_->stage == Stage::serving && !killed_ ? status : std::nullopt;
+        return shared_->stage == Stage::serving && !killed_ ? status : std::nullopt;
       }
 
       // A monitor that is ending takes no new clients, but still answers for its health.
-      if (gateway_) board_->end_request < dbq::EndRequest::normal ? gateway_->keep() : gateway_->runs();
+      if (gateway_) shared_->end_request < dbq::EndRequest::normal ? gateway_->keep() : gateway_->runs();
       if (console_) console_->keep();
       record_casualties();
       std::int64_t waiting = 0;
-      for (Presence& presence : presences_) {
-        presence.attempt([&](dbq::Connection& connection) {
-          exchange_end_requests(connection, presence.id(), &presence == &presences_.front());
+      for (Registration& registration : registrations_) {
+        registration.attempt([&](dbq::Connection& connection) {
+          exchange_end_requests(connection, registration.id(), &registration == &registrations_.front());
           if (!options_.progress_line) return;
           for (const auto& backlog : dbq::backlog_of(connection, setup_.definitions.name)) waiting += backlog.depth;
         });
@@ -245,8 +245,8 @@ class Supervisor {
   // One in a database that is away is kept for later, so that the other databases are served meanwhile.
   void record_casualties() {
     std::erase_if(unrecorded_, [&](const Casualty& casualty) {
-      return casualty.store >= presences_.size() ||
-             presences_[casualty.store].attempt([&](dbq::Connection& connection) {
+      return casualty.home >= registrations_.size() ||
+             registrations_[casualty.home].attempt([&](dbq::Connection& connection) {
                record_casualty(connection, casualty, setup_.definitions.name);
              });
     });
@@ -254,8 +254,8 @@ class Supervisor {
 
   // Returns false if the monitor is leaving instead.
   bool replace_worker(int status) {
-    ++board_->worker_deaths;
-    const auto casualties = casualties_of(*board_, status);
+    ++shared_->worker_deaths;
+    const auto casualties = casualties_of(*shared_, status);
     const bool explained = !casualties.empty() && casualties.front().guilty;
     log(event::worker_died, "the worker died: {}",
         explained
@@ -266,36 +266,37 @@ class Supervisor {
     record_casualties();
     // With nothing to blame, the next worker may die the same way at once.
     if (casualties.empty()) await_signal(milliseconds(250));
-    if (board_->end_request == dbq::EndRequest::no_drain) return false;
-    board_->clear_slots();
+    if (shared_->end_request == dbq::EndRequest::no_drain) return false;
+    shared_->clear_slots();
     spawn(false);
-    for (Presence& presence : presences_) presence.record_modules();
+    for (Registration& registration : registrations_) registration.record_modules();
     return true;
   }
 
   void finish() {
     gateway_.reset();
     console_.reset();
-    const bool normal = board_->stage == Stage::ended;
+    const bool normal = shared_->stage == Stage::ended;
     const double elapsed_s = std::chrono::duration<double>(Clock::now() - started_at_).count();
     if (options_.progress_line) ProgressLine::wipe();
-    const std::uint64_t processed = board_->tallies.total(&worker::Tally::processed);
+    const std::uint64_t processed = shared_->tallies.total(&worker::Tally::processed);
     log(event::ended, "monitor {} {}: {} processed in {:.2f} s ({:.0f}/s), {} rollbacks, {} dead letters",
         setup_.definitions.name, normal ? "ended normally" : "left, so its next start is a restart", processed,
-        elapsed_s, static_cast<double>(processed) / elapsed_s, board_->tallies.total(&worker::Tally::rollbacks),
-        board_->tallies.total(&worker::Tally::dead));
+        elapsed_s, static_cast<double>(processed) / elapsed_s, shared_->tallies.total(&worker::Tally::rollbacks),
+        shared_->tallies.total(&worker::Tally::dead));
     // The queue manager's database comes last, because tpmon stop returns on seeing the end there.
-    for (auto presence = presences_.rbegin(); presence != presences_.rend(); ++presence) {
-      presence->attempt([&](dbq::Connection& connection) { dbq::record_end(connection, presence->id(), normal); });
+    for (auto registration = registrations_.rbegin(); registration != registrations_.rend(); ++registration) {
+      registration->attempt(
+          [&](dbq::Connection& connection) { dbq::record_end(connection, registration->id(), normal); });
     }
     if (outdated_) throw Error(*outdated_);
-    if (board_->has_error) throw board_->error();
+    if (shared_->has_error) throw shared_->error();
   }
 
   worker::Setup setup_;
   const RunOptions& options_;
-  const std::shared_ptr<worker::Board> board_ = worker::make_shared_board();
-  std::deque<Presence> presences_;
+  const std::shared_ptr<worker::SharedState> shared_ = worker::make_shared_state();
+  std::deque<Registration> registrations_;
   std::vector<Casualty> unrecorded_;
   sigset_t signals_{};
   pid_t worker_ = 0;

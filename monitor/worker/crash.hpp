@@ -2,7 +2,7 @@
 
 // A service thread that takes the worker down marks its slot first, so that only its queue is blamed.
 
-#include "monitor/worker/board.hpp"
+#include "monitor/worker/shared_state.hpp"
 
 namespace tpmon::worker {
 

@@ -8,12 +8,12 @@
 #include "base/text.hpp"
 #include "dbq/membership/liveness.hpp"
 #include "dbq/queue/catch_up.hpp"
-#include "monitor/worker/helpers.hpp"
+#include "monitor/worker/helper_processes.hpp"
 
 namespace tpmon::worker {
 
-dbq::Connection connect(const Site& site, const std::string& application) {
-  dbq::Connection connection(site.address, application);
+dbq::Connection connect(const Home& home, const std::string& application) {
+  dbq::Connection connection(home.address, application);
   withhold_from_helpers(connection);
   connection.set_patience(dbq::lease);
   connection.use(dbq::Settings::whole_session);
@@ -34,9 +34,9 @@ dbq::Connection connect(const Site& site, const std::string& application) {
   return connection;
 }
 
-trace::Tracer::Setup tracing(const Site& site, const std::string& application,
+trace::Tracer::Setup tracing(const Home& home, const std::string& application,
                              const std::filesystem::path& rules_file) {
-  return {rules_file, [site, application] { return connect(site, application); },
+  return {rules_file, [home, application] { return connect(home, application); },
           [](const std::string& text) { write_log(event::trace_trouble, text); }};
 }
 

@@ -10,16 +10,16 @@
 namespace tpmon::worker {
 
 // One of the databases that the monitor serves.
-struct Site {
-  std::string home;
+struct Home {
+  std::string name;
   std::string address;
 };
 
 // A session of the monitor's, which logs the server's notices. Its patience is the lease.
-dbq::Connection connect(const Site& site, const std::string& application);
+dbq::Connection connect(const Home& home, const std::string& application);
 
 // For a tracer that writes to the queue manager's database, and warns in the log.
-trace::Tracer::Setup tracing(const Site& site, const std::string& application,
+trace::Tracer::Setup tracing(const Home& home, const std::string& application,
                              const std::filesystem::path& rules_file);
 
 // Logs a run of failures once for each cause, and its end.

@@ -43,7 +43,7 @@ void Housekeeper::run(dbq::Connection& connection) {
     if (Clock::now() >= sweep_due) {
       kept = keep_time(connection);
       look_around(connection, sweep);
-      if (dbq::Starved starved = scheduler_.starved_lanes(store_, longest_wait_for_thread); starved != recorded) {
+      if (dbq::Starved starved = scheduler_.starved_lanes(home_, longest_wait_for_thread); starved != recorded) {
         dbq::record_starved(connection, instance_, starved);
         recorded = std::move(starved);
       }
@@ -60,7 +60,7 @@ void Housekeeper::run(dbq::Connection& connection) {
 
 dbq::TimeKept Housekeeper::keep_time(dbq::Connection& connection) {
   dbq::TimeKept kept = dbq::keep_time(connection);
-  wake_lanes(scheduler_, store_, kept.changed);
+  wake_lanes(scheduler_, home_, kept.changed);
   const std::lock_guard lock(mutex_);
   for (const dbq::QueueId queue : kept.changed) {
     // Their gateway takes their censuses, and they come and go too fast to be remembered here.
@@ -77,7 +77,7 @@ void Housekeeper::take_census(dbq::Connection& connection, dbq::QueueId queue) {
 }
 
 void Housekeeper::look_around(dbq::Connection& connection, dbq::Sweep& sweep) {
-  std::vector<dbq::QueueId> to_wake = scheduler_.unsure_lanes(store_);
+  std::vector<dbq::QueueId> to_wake = scheduler_.unsure_lanes(home_);
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [queue, count] : removed_) busy_.insert(queue);
@@ -97,7 +97,7 @@ void Housekeeper::look_around(dbq::Connection& connection, dbq::Sweep& sweep) {
       }
     }
   }
-  wake_lanes(scheduler_, store_, to_wake);
+  wake_lanes(scheduler_, home_, to_wake);
 }
 
 void run_vacuum(dbq::Connection& connection) {

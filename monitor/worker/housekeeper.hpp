@@ -16,8 +16,8 @@ namespace tpmon::worker {
 
 class Housekeeper {
  public:
-  Housekeeper(std::size_t store, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler)
-      : store_(store), instance_(instance), scheduler_(scheduler) {}
+  Housekeeper(std::size_t home, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler)
+      : home_(home), instance_(instance), scheduler_(scheduler) {}
 
   // The housekeeper's thread. It returns only by throwing.
   [[noreturn]] void run(dbq::Connection& connection);
@@ -36,7 +36,7 @@ class Housekeeper {
   void look_around(dbq::Connection& connection, dbq::Sweep& sweep);
   void take_census(dbq::Connection& connection, dbq::QueueId queue);
 
-  const std::size_t store_;
+  const std::size_t home_;
   const std::atomic<dbq::MonitorId>& instance_;
   Scheduler& scheduler_;
 

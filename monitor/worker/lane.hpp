@@ -9,8 +9,8 @@
 
 #include "dbq/catalog/queue_entries.hpp"
 #include "dbq/queue/reader.hpp"
-#include "monitor/worker/board.hpp"
 #include "monitor/worker/service_trace.hpp"
+#include "monitor/worker/shared_state.hpp"
 #include "monitor/worker/tallies.hpp"
 #include "services/runtime/batch.hpp"
 
@@ -73,13 +73,13 @@ struct LaneMemory {
   std::unique_ptr<ServiceTrace> trace;
 };
 
-// With whom a lane's next message may run.
-enum class Company { anyone, no_other_suspect, nobody };
+// From which other messages a lane's next one must run apart.
+enum class CrashIsolation { none, from_suspects, from_all };
 
 struct Lane {
-  Lane(std::size_t store_place, dbq::QueueId queue) : store(store_place), id(queue) {}
+  Lane(std::size_t home_place, dbq::QueueId queue) : home(home_place), id(queue) {}
 
-  const std::size_t store;
+  const std::size_t home;
   const dbq::QueueId id;
   // Set when the plan changes or the monitor is leaving: the batch in progress should end.
   std::atomic<bool> interrupted = false;
@@ -96,7 +96,7 @@ struct TurnEnd {
   };
   Next next = Next::ready;
   std::chrono::milliseconds delay{0};
-  Company company = Company::anyone;
+  CrashIsolation isolation = CrashIsolation::none;
   bool worked = false;
   // When idle: the queue stays empty until it draws a number above this.
   std::optional<dbq::Seq> empty_through;

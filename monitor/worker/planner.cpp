@@ -106,7 +106,7 @@ void Planner::hand_over_plans() {
     if (known != queues_.end() && known->second.served && mine_.contains(id)) {
       served.push_back(&known->second);
     } else {
-      scheduler_.set_plan({store_, id}, nullptr);
+      scheduler_.set_plan({home_, id}, nullptr);
     }
   }
   // A lane can run as soon as it is planned.
@@ -119,7 +119,7 @@ void Planner::hand_over_plans() {
       plan.service = services::forwarding_service(queue->forward_to);
       plan.queue.service.batch = forwarding_batch;
     }
-    scheduler_.set_plan({store_, queue->id}, std::make_shared<const Plan>(std::move(plan)));
+    scheduler_.set_plan({home_, queue->id}, std::make_shared<const Plan>(std::move(plan)));
   }
 }
 

@@ -14,8 +14,8 @@ namespace tpmon::worker {
 
 class Planner {
  public:
-  Planner(std::size_t store, std::string reader, Scheduler& scheduler, Programs& programs)
-      : store_(store), reader_(std::move(reader)), scheduler_(scheduler), programs_(programs) {}
+  Planner(std::size_t home, std::string reader, Scheduler& scheduler, Programs& programs)
+      : home_(home), reader_(std::move(reader)), scheduler_(scheduler), programs_(programs) {}
 
   // For a new connection: the next update plans every lane afresh, which also wakes it.
   void start_over();
@@ -44,7 +44,7 @@ class Planner {
     dbq::QueueEntry sample;
   };
 
-  const std::size_t store_;
+  const std::size_t home_;
   const std::string reader_;
   Scheduler& scheduler_;
   Programs& programs_;

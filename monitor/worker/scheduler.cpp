@@ -7,7 +7,7 @@ namespace tpmon::worker {
 Scheduler::Turn::Turn(Entry& entry, std::uint64_t progress)
     : lane(entry.lane),
       plan(entry.plan),
-      company(entry.company),
+      isolation(entry.isolation),
       entry_(entry),
       pool_(*entry.pool),
       progress_(progress) {}
@@ -17,19 +17,19 @@ void Scheduler::make_ready(Entry& entry) {
   entry.state = State::ready;
   entry.ready_since = Clock::now();
   entry.place = {ranked ? entry.plan->queue.priority : 0, ++arrivals_};
-  entry.pool->ready.emplace(std::pair(entry.company, entry.place), &entry);
+  entry.pool->ready.emplace(std::pair(entry.isolation, entry.place), &entry);
   active_.insert(entry.pool);
   ++ready_;
-  if (entry.company == Company::nobody) ++wanting_solitude_;
+  if (entry.isolation == CrashIsolation::from_all) ++wanting_solitude_;
 }
 
 // From the run queue or from its rest.
 void Scheduler::withdraw(Entry& entry) {
   if (entry.state == State::resting) resting_.erase({entry.due, &entry});
   if (entry.state == State::ready) {
-    entry.pool->ready.erase({entry.company, entry.place});
+    entry.pool->ready.erase({entry.isolation, entry.place});
     if (entry.pool->ready.empty()) active_.erase(entry.pool);
-    if (entry.company == Company::nobody) --wanting_solitude_;
+    if (entry.isolation == CrashIsolation::from_all) --wanting_solitude_;
     --ready_;
     space_.notify_all();
   }
@@ -54,11 +54,11 @@ void Scheduler::set_plan(const LaneKey& key, std::shared_ptr<const Plan> plan) {
   work_.notify_one();
 }
 
-std::size_t Scheduler::wake(std::size_t store, const std::vector<dbq::QueueId>& queues) {
+std::size_t Scheduler::wake(std::size_t home, const std::vector<dbq::QueueId>& queues) {
   std::unique_lock lock(mutex_);
   std::size_t left = 0;
   for (const dbq::QueueId queue : queues) {
-    const auto found = entries_.find({store, queue});
+    const auto found = entries_.find({home, queue});
     if (found == entries_.end()) continue;
     Entry& entry = found->second;
     const auto needs_entry = [&] { return entry.plan && entry.state == State::idle; };
@@ -78,23 +78,22 @@ std::size_t Scheduler::wake(std::size_t store, const std::vector<dbq::QueueId>& 
   return left;
 }
 
-std::vector<dbq::QueueId> Scheduler::unsure_lanes(std::size_t store) {
+std::vector<dbq::QueueId> Scheduler::unsure_lanes(std::size_t home) {
   const std::lock_guard lock(mutex_);
   std::vector<dbq::QueueId> queues;
   for (const auto& [key, entry] : entries_) {
-    if (key.first == store && entry.plan && entry.state == State::idle && entry.unsure)
-      queues.push_back(key.second);
+    if (key.first == home && entry.plan && entry.state == State::idle && entry.unsure) queues.push_back(key.second);
   }
   return queues;
 }
 
-dbq::Starved Scheduler::starved_lanes(std::size_t store, Clock::duration patience) {
+dbq::Starved Scheduler::starved_lanes(std::size_t home, Clock::duration patience) {
   const std::lock_guard lock(mutex_);
   const Clock::time_point long_ago = Clock::now() - patience;
   dbq::Starved starved;
   for (const Pool* pool : active_) {
     for (const auto& [place, entry] : pool->ready) {
-      if (entry->lane.store == store && entry->ready_since <= long_ago)
+      if (entry->lane.home == home && entry->ready_since <= long_ago)
         starved[entry->lane.id] = obstacle(*entry).value_or(dbq::WaitsFor::thread);
     }
   }
@@ -105,19 +104,21 @@ dbq::Starved Scheduler::starved_lanes(std::size_t store, Clock::duration patienc
 std::optional<dbq::WaitsFor> Scheduler::obstacle(const Entry& entry) const {
   if (entry.pool->running >= entry.pool->most_running) return dbq::WaitsFor::max_transactions;
   if (exclusive_running_ && entry.plan->service->exclusive()) return dbq::WaitsFor::cobol;
-  const bool company_fits = entry.company == Company::nobody
-                                ? running_ == 0
-                                : wanting_solitude_ == 0 && strictest_running_ != Company::nobody &&
-                                      (entry.company == Company::anyone || strictest_running_ == Company::anyone);
-  return company_fits ? std::nullopt : std::optional(dbq::WaitsFor::suspect);
+  const bool isolation_fits =
+      entry.isolation == CrashIsolation::from_all
+          ? running_ == 0
+          : wanting_solitude_ == 0 && strictest_running_ != CrashIsolation::from_all &&
+                (entry.isolation == CrashIsolation::none || strictest_running_ == CrashIsolation::none);
+  return isolation_fits ? std::nullopt : std::optional(dbq::WaitsFor::suspect);
 }
 
 // Within a service, the best placed. Between services, the one that has waited longest.
 Scheduler::Entry* Scheduler::choose() {
   Entry* chosen = nullptr;
   for (Pool* pool : active_) {
-    for (const Company company : {Company::anyone, Company::no_other_suspect, Company::nobody}) {
-      const auto first = pool->ready.lower_bound({company, {}});
+    for (const CrashIsolation isolation :
+         {CrashIsolation::none, CrashIsolation::from_suspects, CrashIsolation::from_all}) {
+      const auto first = pool->ready.lower_bound({isolation, {}});
       if (first == pool->ready.end() || obstacle(*first->second)) continue;
       if (chosen == nullptr || first->second->place.second < chosen->place.second) chosen = first->second;
     }
@@ -140,7 +141,7 @@ std::optional<Scheduler::Turn> Scheduler::begin_turn() {
       entry->lane.interrupted = false;
       ++entry->pool->running;
       ++running_;
-      strictest_running_ = std::max(strictest_running_, entry->company);
+      strictest_running_ = std::max(strictest_running_, entry->isolation);
       exclusive_running_ = exclusive_running_ || entry->plan->service->exclusive();
       // Another thread must take over the rest of the work, and the watch on the clock.
       if (ready_ > 0 || !resting_.empty()) work_.notify_one();
@@ -158,7 +159,7 @@ std::optional<Scheduler::Turn> Scheduler::begin_turn() {
 bool Scheduler::should_yield(const Turn& turn) {
   // Between different services a thread changes lanes only this often, since a change costs a round trip.
   constexpr std::chrono::milliseconds slice{10};
-  if (turn.lane.interrupted || turn.company != Company::anyone) return true;
+  if (turn.lane.interrupted || turn.isolation != CrashIsolation::none) return true;
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
   if (!resting_.empty() && resting_.begin()->first + slice <= now) return true;
@@ -172,12 +173,12 @@ void Scheduler::end_turn(const Turn& turn, const TurnEnd& end) {
   Entry& entry = turn.entry_;
   --turn.pool_.running;
   --running_;
-  if (turn.company != Company::anyone) strictest_running_ = Company::anyone;
+  if (turn.isolation != CrashIsolation::none) strictest_running_ = CrashIsolation::none;
   if (turn.plan->service->exclusive()) exclusive_running_ = false;
 
   const LaneMemory& memory = entry.lane.memory;
   entry.state = State::idle;
-  entry.company = end.company;
+  entry.isolation = end.isolation;
   entry.unsure = end.next == TurnEnd::Next::idle && memory.floor && memory.floor->has_gaps();
   if (!memory.blocked) entry.stuck_at.reset();
   if (memory.blocked && end.worked) entry.stuck_at = turn.progress_;

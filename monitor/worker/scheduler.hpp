@@ -24,7 +24,7 @@ class Scheduler {
    public:
     Lane& lane;
     const std::shared_ptr<const Plan> plan;
-    const Company company;
+    const CrashIsolation isolation;
     const Clock::time_point started = Clock::now();
 
    private:
@@ -41,12 +41,12 @@ class Scheduler {
   // A null plan takes the lane out of service.
   void set_plan(const LaneKey& key, std::shared_ptr<const Plan> plan);
   // Has each lane read once more. Returns how many found no entry in the run queue and are left for the sweep.
-  std::size_t wake(std::size_t store, const std::vector<dbq::QueueId>& queues);
-  // Those of a store's lanes that no notification may come for: they have gaps, or were left for the sweep.
-  std::vector<dbq::QueueId> unsure_lanes(std::size_t store);
+  std::size_t wake(std::size_t home, const std::vector<dbq::QueueId>& queues);
+  // Those of a home's lanes that no notification may come for: they have gaps, or were left for the sweep.
+  std::vector<dbq::QueueId> unsure_lanes(std::size_t home);
 
   // Those that have been ready for this long, with what each waits for.
-  dbq::Starved starved_lanes(std::size_t store, Clock::duration patience);
+  dbq::Starved starved_lanes(std::size_t home, Clock::duration patience);
 
   // Blocks. Nothing once the scheduler is closed.
   std::optional<Turn> begin_turn();
@@ -77,7 +77,7 @@ class Scheduler {
   struct Pool {
     int most_running = INT32_MAX;
     int running = 0;
-    std::map<std::pair<Company, Place>, Entry*> ready;
+    std::map<std::pair<CrashIsolation, Place>, Entry*> ready;
   };
 
   struct Entry {
@@ -86,7 +86,7 @@ class Scheduler {
     std::shared_ptr<const Plan> plan;
     Pool* pool = nullptr;
     State state = State::idle;
-    Company company = Company::anyone;
+    CrashIsolation isolation = CrashIsolation::none;
     Place place;
     Clock::time_point due;
     Clock::time_point ready_since;
@@ -117,7 +117,7 @@ class Scheduler {
   std::size_t ready_ = 0;
   int running_ = 0;
   int wanting_solitude_ = 0;
-  Company strictest_running_ = Company::anyone;
+  CrashIsolation strictest_running_ = CrashIsolation::none;
   bool exclusive_running_ = false;
   bool closed_ = false;
 };

@@ -8,7 +8,7 @@
 namespace tpmon::worker {
 namespace {
 
-// A thread's connection to one store, made on first use.
+// A thread's connection to one home, made on first use.
 struct Session {
   std::optional<dbq::Pipeline> pipeline;
   ServerMark server;
@@ -20,7 +20,7 @@ struct Session {
 class ServiceThread {
  public:
   ServiceThread(Worker& worker, Slot& slot)
-      : worker_(worker), seat_{.slot = slot}, sessions_(worker.stores.size()) {}
+      : worker_(worker), seat_{.slot = slot}, sessions_(worker.homes.size()) {}
 
   // Returns whether the thread is to be replaced.
   bool run() {
@@ -28,8 +28,7 @@ class ServiceThread {
     while (const auto turn = worker_.scheduler.begin_turn()) {
       const TurnEnd end = serve(*turn);
       worker_.scheduler.end_turn(*turn, end);
-      if (end.next == TurnEnd::Next::idle)
-        worker_.stores[turn->lane.store].watcher.lane_is_idle(turn->lane.id, end);
+      if (end.next == TurnEnd::Next::idle) worker_.homes[turn->lane.home].watcher.lane_is_idle(turn->lane.id, end);
       if (std::exchange(seat_.thread_ended, false)) return true;
       if (sit_out_.count() > 0) worker_.scheduler.sit_out(std::exchange(sit_out_, {}));
     }
@@ -38,12 +37,12 @@ class ServiceThread {
 
  private:
   TurnEnd serve(const Scheduler::Turn& turn) {
-    Store& store = worker_.stores[turn.lane.store];
-    Session& session = sessions_[turn.lane.store];
+    HomeDuties& duties = worker_.homes[turn.lane.home];
+    Session& session = sessions_[turn.lane.home];
     if (!session.outage) session.outage.emplace(worker_.application("service"));
     try {
-      if (!session.pipeline) open(session, store);
-      session.server.connections_made = store.connections_made;
+      if (!session.pipeline) open(session, duties);
+      session.server.connections_made = duties.connections_made;
       if (std::exchange(turn.lane.memory.server, session.server) != session.server) turn.lane.memory.floor.reset();
       hand_over(session, turn.plan->queue);
       const TurnEnd end = take_turn(worker_, turn, *session.pipeline, seat_);
@@ -53,12 +52,12 @@ class ServiceThread {
       // Whether a commit with no reply took place is settled by the next read: its message is there, or is not.
       const bool was_connected = session.pipeline.has_value();
       session.pipeline.reset();
-      if (was_connected) --store.threads_connected;
+      if (was_connected) --duties.threads_connected;
       const auto pause = session.outage->note(error);
-      if (was_connected || store.threads_connected == 0) return {TurnEnd::Next::rest, pause, turn.company};
+      if (was_connected || duties.threads_connected == 0) return {TurnEnd::Next::rest, pause, turn.isolation};
       // The server may be out of connections. The threads that have one can do the work.
       sit_out_ = pause;
-      return {.next = TurnEnd::Next::ready, .company = turn.company};
+      return {.next = TurnEnd::Next::ready, .isolation = turn.isolation};
     }
   }
 
@@ -72,8 +71,8 @@ class ServiceThread {
     session.pipeline->flush();
   }
 
-  void open(Session& session, Store& store) {
-    dbq::Connection connection = store.links.open(worker_.application("service"));
+  void open(Session& session, HomeDuties& duties) {
+    dbq::Connection connection = duties.sessions.open(worker_.application("service"));
     const dbq::Result server = connection.query(
         "SELECT extract(epoch FROM pg_postmaster_start_time()),"
         " extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())");
@@ -81,9 +80,9 @@ class ServiceThread {
     session.pool.clear();
     session.revision = 0;
     session.pipeline.emplace(std::move(connection));
-    ++store.connections_made;
-    ++store.threads_connected;
-    session.pipeline->serve_for(store.links.instance());
+    ++duties.connections_made;
+    ++duties.threads_connected;
+    session.pipeline->serve_for(duties.sessions.instance());
   }
 
   Worker& worker_;

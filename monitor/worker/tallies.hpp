@@ -1,6 +1,7 @@
 #pragma once
 
-// What each service has done on each queue since the monitor started. It is on the board, so it outlasts a worker.
+// What each service has done on each queue since the monitor started. It is in the shared state, so it outlasts a
+// worker.
 
 #include <array>
 #include <atomic>

@@ -17,22 +17,22 @@ constexpr Clock::time_point overrun = Clock::time_point::min();
 void TimeLimits::note_beat(Clock::duration longest_gap) {
   const Clock::time_point before = std::exchange(beat_at_, Clock::now());
   if (beat_at_ - before <= longest_gap) return;
-  for (Slot& slot : board_.slots) {
+  for (Slot& slot : shared_.slots) {
     Clock::time_point deadline = slot.deadline;
-    if (deadline != Slot::no_deadline && deadline != overrun && slot.store == store_)
+    if (deadline != Slot::no_deadline && deadline != overrun && slot.home == home_)
       slot.deadline.compare_exchange_strong(deadline, deadline + (beat_at_ - before));
   }
 }
 
 bool TimeLimits::any_overrun() const {
   return std::ranges::any_of(
-      board_.slots, [&](const Slot& slot) { return slot.deadline.load() <= beat_at_ && slot.store == store_; });
+      shared_.slots, [&](const Slot& slot) { return slot.deadline.load() <= beat_at_ && slot.home == home_; });
 }
 
 void TimeLimits::enforce() {
-  for (Slot& slot : board_.slots) {
+  for (Slot& slot : shared_.slots) {
     Clock::time_point deadline = slot.deadline;
-    if (deadline <= beat_at_ && slot.store == store_ && slot.deadline.compare_exchange_strong(deadline, overrun))
+    if (deadline <= beat_at_ && slot.home == home_ && slot.deadline.compare_exchange_strong(deadline, overrun))
       end_worker(slot, Slot::Mark::overrun, 0);
   }
 }

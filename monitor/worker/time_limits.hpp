@@ -3,13 +3,13 @@
 // The time limits of the module services that work in one database. The pulse keeps them, so that time in which the
 // worker was frozen or the database was silent counts against no message.
 
-#include "monitor/worker/board.hpp"
+#include "monitor/worker/shared_state.hpp"
 
 namespace tpmon::worker {
 
 class TimeLimits {
  public:
-  TimeLimits(Board& board, std::size_t store) : board_(board), store_(store) {}
+  TimeLimits(SharedState& shared, std::size_t home) : shared_(shared), home_(home) {}
 
   // After each beat. A longer gap than this since the last one is added to every deadline.
   void note_beat(Clock::duration longest_gap);
@@ -24,8 +24,8 @@ class TimeLimits {
   static void stop(Slot& slot);
 
  private:
-  Board& board_;
-  const std::size_t store_;
+  SharedState& shared_;
+  const std::size_t home_;
   Clock::time_point beat_at_ = Clock::now();
 };
 

@@ -29,9 +29,9 @@ constexpr std::chrono::milliseconds longest_rest = std::chrono::seconds(1);
 // A queue whose head will not run again for longer than this counts as blocked.
 constexpr std::chrono::minutes longest_worth_waiting{1};
 
-Company company_for(const dbq::Message& message) {
-  if (message.deaths == 0) return Company::anyone;
-  return message.deaths + 1 < most_deaths ? Company::no_other_suspect : Company::nobody;
+CrashIsolation isolation_for(const dbq::Message& message) {
+  if (message.deaths == 0) return CrashIsolation::none;
+  return message.deaths + 1 < most_deaths ? CrashIsolation::from_suspects : CrashIsolation::from_all;
 }
 
 std::string redacted(const Failure& failure, const dbq::Message& message) {
@@ -62,7 +62,7 @@ class TurnTaker final : public services::Host {
         memory_(turn.lane.memory),
         seat_(seat),
         reader_(pipeline, turn.plan->source, memory_.floor) {
-    seat_.slot.store = turn.lane.store;
+    seat_.slot.home = turn.lane.home;
     seat_.slot.queue = queue_.id;
     seat_.slot.queue_name.set(queue_.name);
     seat_.slot.service_name.set(queue_.service.name);
@@ -87,7 +87,7 @@ class TurnTaker final : public services::Host {
 
   [[nodiscard]] const std::string& monitor_name() const override { return worker_.setup.definitions.name; }
 
-  [[nodiscard]] const std::string& home() const override { return worker_.stores[turn_.lane.store].site.home; }
+  [[nodiscard]] const std::string& home() const override { return worker_.homes[turn_.lane.home].home.name; }
 
   dbq::Databases& databases() override {
     if (!seat_.databases) seat_.databases = worker_.databases("forwarder");
@@ -109,7 +109,7 @@ class TurnTaker final : public services::Host {
   [[noreturn]] void end_process(long code) override { end_worker(seat_.slot, Slot::Mark::asked, code); }
 
   [[nodiscard]] bool interrupted() const override {
-    return turn_.lane.interrupted || worker_.board.end_request == dbq::EndRequest::no_drain;
+    return turn_.lane.interrupted || worker_.shared.end_request == dbq::EndRequest::no_drain;
   }
 
   std::optional<int> read_ahead() override {
@@ -146,7 +146,8 @@ class TurnTaker final : public services::Host {
     if (head.fault != nullptr) return judge_head(head, {.cause = Cause::fault, .text = head.fault});
     if (head.expired) return drop_expired(messages);
     if (head.retry_in.count() > 0) return wait_for(head);
-    if (company_for(head) > turn_.company) return give_up({.next = Next::ready, .company = company_for(head)});
+    if (isolation_for(head) > turn_.isolation)
+      return give_up({.next = Next::ready, .isolation = isolation_for(head)});
     if (interrupted()) return give_up({Next::ready});
     return serve(runnable(messages));
   }
@@ -189,7 +190,7 @@ class TurnTaker final : public services::Host {
     worked_ = true;
     forget_trouble();
     worker_.scheduler.note_progress();
-    worker_.stores[turn_.lane.store].housekeeper.note_removed(queue_, count);
+    worker_.homes[turn_.lane.home].housekeeper.note_removed(queue_, count);
   }
 
   std::optional<TurnEnd> serve(Messages messages) {
@@ -219,7 +220,7 @@ class TurnTaker final : public services::Host {
     if (outcome.committed == 0) plan_recovery(failure, messages);
     if (failure.cause == Cause::disconnected) throw Error(Reason::unreachable, failure.text);
     if (failure.cause == Cause::stale_plan) reader_.pipeline().forget_statements();
-    if (failure.never_called) worker_.stores[turn_.lane.store].watcher.find_code_again(queue_.pool);
+    if (failure.never_called) worker_.homes[turn_.lane.home].watcher.find_code_again(queue_.pool);
     inhibit_after(failure);
     if (outcome.committed > 0) return after_chained_commit(failure, messages[outcome.committed - 1]);
     // The failure is judged before the turn ends, even when the monitor is leaving, so that its count is kept.
@@ -367,7 +368,7 @@ class TurnTaker final : public services::Host {
   const dbq::QueueEntry& queue_;
   LaneMemory& memory_;
   Seat& seat_;
-  dbq::Reader reader_;
+  dbq::QueueReader reader_;
   bool staying_ = false;
   bool worked_ = false;
 };

@@ -7,20 +7,20 @@
 
 namespace tpmon::worker {
 
-void wake_lanes(Scheduler& scheduler, std::size_t store, const std::vector<dbq::QueueId>& queues) {
-  if (const std::size_t left = scheduler.wake(store, queues)) {
+void wake_lanes(Scheduler& scheduler, std::size_t home, const std::vector<dbq::QueueId>& queues) {
+  if (const std::size_t left = scheduler.wake(home, queues)) {
     log(event::run_queue_full, "the run queue had no free entry in time; {} queues are left for the next sweep",
         left);
   }
 }
 
-Watcher::Watcher(std::size_t store, std::string reader, const std::atomic<dbq::MonitorId>& instance,
+Watcher::Watcher(std::size_t home, std::string reader, const std::atomic<dbq::MonitorId>& instance,
                  Scheduler& scheduler, Programs& programs, trace::Tracer* tracer)
-    : store_(store),
+    : home_(home),
       instance_(instance),
       scheduler_(scheduler),
       tracer_(tracer),
-      planner_(store, std::move(reader), scheduler, programs) {}
+      planner_(home, std::move(reader), scheduler, programs) {}
 
 void Watcher::run(dbq::Connection& connection) {
   // A frozen listener's flags would have every writer notify for nothing.
@@ -41,7 +41,7 @@ void Watcher::run(dbq::Connection& connection) {
     take_idle_reports(wakeups);
     if (wakeups.next_poll() <= Clock::now()) {
       scheduler_.stir();
-      wake_lanes(scheduler_, store_, wakeups.poll([&](dbq::QueueId queue) { return planner_.serves(queue); }));
+      wake_lanes(scheduler_, home_, wakeups.poll([&](dbq::QueueId queue) { return planner_.serves(queue); }));
     }
     // Last, because any statement may bring notifications that the socket would then not show.
     take_news(wakeups, connection);
@@ -74,7 +74,7 @@ void Watcher::share_again() {
 void Watcher::take_news(dbq::Wakeups& wakeups, dbq::Connection& connection) {
   for (auto news = wakeups.news(); news.catalog_changed || !news.put_to.empty(); news = wakeups.news()) {
     scheduler_.stir();
-    wake_lanes(scheduler_, store_, news.put_to);
+    wake_lanes(scheduler_, home_, news.put_to);
     wakeups.rouse(news.put_to);
     if (news.catalog_changed) update_plans(connection);
   }

@@ -14,7 +14,7 @@ namespace tpmon::worker {
 
 class Watcher {
  public:
-  Watcher(std::size_t store, std::string reader, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler,
+  Watcher(std::size_t home, std::string reader, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler,
           Programs& programs, trace::Tracer* tracer);
 
   // The watcher's thread. It returns only by throwing.
@@ -34,7 +34,7 @@ class Watcher {
   void take_news(dbq::Wakeups& wakeups, dbq::Connection& connection);
   void take_idle_reports(dbq::Wakeups& wakeups);
 
-  const std::size_t store_;
+  const std::size_t home_;
   const std::atomic<dbq::MonitorId>& instance_;
   Scheduler& scheduler_;
   trace::Tracer* const tracer_;  // Only for the queue manager's database.
@@ -49,6 +49,6 @@ class Watcher {
 };
 
 // Wakes lanes, and logs it if the run queue had no entry for some.
-void wake_lanes(Scheduler& scheduler, std::size_t store, const std::vector<dbq::QueueId>& queues);
+void wake_lanes(Scheduler& scheduler, std::size_t home, const std::vector<dbq::QueueId>& queues);
 
 }  // namespace tpmon::worker

@@ -8,33 +8,33 @@
 
 #include "dbq/queue/databases.hpp"
 #include "monitor/trace/tracer.hpp"
-#include "monitor/worker/board.hpp"
 #include "monitor/worker/duty.hpp"
 #include "monitor/worker/housekeeper.hpp"
 #include "monitor/worker/pulse.hpp"
+#include "monitor/worker/shared_state.hpp"
 
 namespace tpmon::worker {
 
 struct Setup {
   definitions::Definitions definitions;
   dbq::Addresses addresses;
-  std::vector<Site> sites;
+  std::vector<Home> homes;
   bool until_empty = false;
 };
 
 // A database, with the duties that serve it.
-struct Store {
-  Store(std::size_t place, const Setup& setup, Board& board, Scheduler& scheduler, Programs& programs,
-        trace::Tracer& tracer)
-      : site(setup.sites[place]),
-        links(site, board.instances.at(place)),
-        watcher(place, setup.definitions.name, board.instances.at(place), scheduler, programs,
+struct HomeDuties {
+  HomeDuties(std::size_t place, const Setup& setup, SharedState& shared, Scheduler& scheduler, Programs& programs,
+             trace::Tracer& tracer)
+      : home(setup.homes[place]),
+        sessions(home, shared.instances.at(place)),
+        watcher(place, setup.definitions.name, shared.instances.at(place), scheduler, programs,
                 place == 0 ? &tracer : nullptr),
-        pulse(links, watcher, {board, place}),
-        housekeeper(place, board.instances.at(place), scheduler) {}
+        pulse(sessions, watcher, {shared, place}),
+        housekeeper(place, shared.instances.at(place), scheduler) {}
 
-  const Site site;
-  Links links;
+  const Home home;
+  WatchedSessions sessions;
   Watcher watcher;
   Pulse pulse;
   Housekeeper housekeeper;
@@ -44,7 +44,7 @@ struct Store {
 
 // What the worker's threads share.
 struct Worker {
-  Worker(const Setup& given, Board& shared);
+  Worker(const Setup& given, SharedState& state);
 
   // For pg_stat_activity.
   [[nodiscard]] std::string application(const std::string& part) const;
@@ -52,15 +52,15 @@ struct Worker {
   dbq::Databases databases(const std::string& part);
 
   const Setup& setup;
-  Board& board;
-  TallyBook tallies{board.tallies};
+  SharedState& shared;
+  TallyBook tallies{shared.tallies};
   trace::Tracer tracer;
   Scheduler scheduler;
   Programs programs;
-  std::deque<Store> stores;
+  std::deque<HomeDuties> homes;
 };
 
 // A worker that replaces one that died serves what it can; the first refuses to start without every module.
-[[noreturn]] void run_worker(const Setup& setup, Board& board, bool first);
+[[noreturn]] void run_worker(const Setup& setup, SharedState& shared, bool first);
 
 }  // namespace tpmon::worker

@@ -20,26 +20,26 @@ auto outwardly(Call call) {
 }  // namespace
 
 std::string client::Receiver::name() const {
-  return outwardly([&] { return tap_->name(); });
+  return outwardly([&] { return receiver_->name(); });
 }
 
 std::optional<client::Message> client::Receiver::get(std::chrono::milliseconds wait) {
-  return outwardly([&] { return tap_->get(wait); });
+  return outwardly([&] { return receiver_->get(wait); });
 }
 
 void client::Receiver::accept() {
-  outwardly([&] { tap_->accept(); });
+  outwardly([&] { receiver_->accept(); });
 }
 
 void client::Receiver::unsubscribe() {
-  outwardly([&] { tap_->unsubscribe(); });
+  outwardly([&] { receiver_->unsubscribe(); });
 }
 
 class Client::State : public client::Core {
  public:
   using Core::Core;
 
-  std::map<std::string, std::shared_ptr<client::Tap>> taps;  // For get().
+  std::map<std::string, std::shared_ptr<client::ReceiverLink>> receivers;  // For get().
   bool backed_out = false;
 };
 
@@ -71,12 +71,12 @@ client::Receiver Client::subscribe(const std::string& filter, const std::string&
 
 std::optional<client::Message> Client::get(const std::string& queue, std::chrono::milliseconds wait) {
   return outwardly([&] {
-    if (!state_->taps.contains(queue)) state_->taps.emplace(queue, state_->receive(queue));
+    if (!state_->receivers.contains(queue)) state_->receivers.emplace(queue, state_->receive(queue));
     try {
-      return state_->taps.at(queue)->get(wait);
+      return state_->receivers.at(queue)->get(wait);
     } catch (const Refused&) {
       // The next call attaches anew.
-      state_->backed_out |= state_->taps.extract(queue).mapped()->owes_accept();
+      state_->backed_out |= state_->receivers.extract(queue).mapped()->owes_accept();
       throw;
     }
   });
@@ -84,9 +84,9 @@ std::optional<client::Message> Client::get(const std::string& queue, std::chrono
 
 void Client::accept() {
   outwardly([&] {
-    for (auto& [queue, tap] : state_->taps) {
+    for (auto& [queue, receiver] : state_->receivers) {
       try {
-        tap->accept();
+        receiver->accept();
       } catch (const Refused& refused) {
         if (refused.code != MqReason::backed_out) throw;
         state_->backed_out = true;

@@ -13,7 +13,7 @@ const std::string& checked(const std::string& name) {
 }  // namespace
 
 Core::Core(const std::string& url, const Options& options)
-    : options_(options), line_(std::make_shared<Line>(settings_for(url, options))) {}
+    : options_(options), connection_(std::make_shared<ReconnectingConnection>(settings_for(url, options))) {}
 
 Core::~Core() {
   try {
@@ -32,13 +32,14 @@ bool Core::publish(const std::string& topic, std::span<const Message> messages, 
   return publisher_.publish(checked(topic), messages, all_or_none, committing);
 }
 
-std::shared_ptr<Tap> Core::receive(const std::string& queue) const {
-  return std::make_shared<Tap>(line_, Source{.name = checked(queue), .prefetch = std::max(1, options_.prefetch)});
+std::shared_ptr<ReceiverLink> Core::receive(const std::string& queue) const {
+  return std::make_shared<ReceiverLink>(connection_,
+                                        Source{.name = checked(queue), .prefetch = std::max(1, options_.prefetch)});
 }
 
-std::shared_ptr<Tap> Core::subscribe(const std::string& filter, const std::string& durable_name) const {
-  return std::make_shared<Tap>(line_, Source{checked(filter), true, checked(durable_name), options_.multicast,
-                                             std::max(256, options_.prefetch)});
+std::shared_ptr<ReceiverLink> Core::subscribe(const std::string& filter, const std::string& durable_name) const {
+  return std::make_shared<ReceiverLink>(connection_, Source{checked(filter), true, checked(durable_name),
+                                                            options_.multicast, std::max(256, options_.prefetch)});
 }
 
 }  // namespace tpmon::client

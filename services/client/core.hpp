@@ -4,7 +4,7 @@
 // It throws Refused and Error.
 
 #include "services/client/publisher.hpp"
-#include "services/client/tap.hpp"
+#include "services/client/receiver_link.hpp"
 
 namespace tpmon::client {
 
@@ -22,13 +22,14 @@ class Core {
                const Committing& committing = {});
   void flush() { publisher_.flush(); }
 
-  [[nodiscard]] std::shared_ptr<Tap> receive(const std::string& queue) const;
-  [[nodiscard]] std::shared_ptr<Tap> subscribe(const std::string& filter, const std::string& durable_name) const;
+  [[nodiscard]] std::shared_ptr<ReceiverLink> receive(const std::string& queue) const;
+  [[nodiscard]] std::shared_ptr<ReceiverLink> subscribe(const std::string& filter,
+                                                        const std::string& durable_name) const;
 
  private:
   const Options options_;
-  const std::shared_ptr<Line> line_;
-  Publisher publisher_{*line_, options_.multicast};
+  const std::shared_ptr<ReconnectingConnection> connection_;
+  Publisher publisher_{*connection_, options_.multicast};
 };
 
 }  // namespace tpmon::client

@@ -24,7 +24,7 @@ void Inbox::push(Item item) {
   if (items_.empty()) bell.ring();
   if (const auto* message = std::get_if<Message>(&item.content)) {
     bytes_ += weight(*message);
-    counts_.from_line += message->by_multicast ? 0 : 1;
+    counts_.from_connection += message->by_multicast ? 0 : 1;
   }
   items_.push_back(std::move(item));
 }
@@ -63,7 +63,7 @@ std::optional<Inbox::Item> Inbox::take() {
   items_.pop_front();
   if (const auto* message = std::get_if<Message>(&item->content)) {
     bytes_ -= weight(*message);
-    counts_.from_line -= message->by_multicast ? 0 : 1;
+    counts_.from_connection -= message->by_multicast ? 0 : 1;
   }
   return item;
 }
@@ -71,7 +71,7 @@ std::optional<Inbox::Item> Inbox::take() {
 std::vector<pn_delivery_t*> Inbox::take_deliveries() {
   const std::lock_guard lock(mutex_);
   std::vector<pn_delivery_t*> deliveries;
-  bytes_ = counts_.from_line = 0;
+  bytes_ = counts_.from_connection = 0;
   for (Item& item : std::exchange(items_, {}))
     item.delivery == nullptr ? push(std::move(item)) : deliveries.push_back(item.delivery);
   return deliveries;

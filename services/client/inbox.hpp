@@ -1,6 +1,7 @@
 #pragma once
 
-// What has reached a receiver and waits for its program, from the line and from the group. Any thread may use it.
+// What has reached a receiver and waits for its program, from the connection and from the group. Any thread may use
+// it.
 
 #include <deque>
 #include <mutex>
@@ -32,9 +33,9 @@ class Inbox {
   // Takes out those that must be settled.
   std::vector<pn_delivery_t*> take_deliveries();
 
-  // How many it has from the line; and how many it has heard from the group, and lost.
+  // How many it has from the connection; and how many it has heard from the group, and lost.
   struct Counts {
-    std::size_t from_line = 0;
+    std::size_t from_connection = 0;
     std::uint64_t heard = 0;
     std::uint64_t lost = 0;
   };

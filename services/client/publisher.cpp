@@ -9,7 +9,7 @@ namespace tpmon::client {
 namespace {
 
 // Well within the usual MAXHANDS.
-constexpr std::size_t most_beacons = 128;
+constexpr std::size_t most_control_links = 128;
 
 // What MCPROP lets through. The rest has MQ's defaults for multicast.
 Message trimmed(const Message& whole, const multicast::Terms& terms, const std::string& user) {
@@ -35,22 +35,24 @@ Message trimmed(const Message& whole, const multicast::Terms& terms, const std::
 
 }  // namespace
 
-Publisher::Publisher(Line& line, bool may_multicast) : line_(line), may_multicast_(may_multicast) {
-  const Line::Lock lock = line_.lock();
-  line_.attachments.insert(&poster_);
+Publisher::Publisher(ReconnectingConnection& connection, bool may_multicast)
+    : connection_(connection), may_multicast_(may_multicast) {
+  const ReconnectingConnection::Lock lock = connection_.lock();
+  connection_.attachments.insert(&sender_);
 }
 
 Publisher::~Publisher() {
-  const Line::Lock lock = line_.lock();
+  const ReconnectingConnection::Lock lock = connection_.lock();
   while (!topics_.empty()) close(topics_.front());
-  line_.attachments.erase(&poster_);
+  connection_.attachments.erase(&sender_);
 }
 
 // An id makes it safe to send again when the connection is lost before the answer.
-Poster::Batch Publisher::batch_for(const std::string& address, std::span<const Message> messages) {
-  Poster::Batch batch;
+Sender::Batch Publisher::batch_for(const std::string& address, std::span<const Message> messages) {
+  Sender::Batch batch;
   for (Message message : messages) {
-    if (message.dedup.empty() && line_.settings.reconnect.count() > 0) message.dedup = line_.unique_name();
+    if (message.dedup.empty() && connection_.settings.reconnect.count() > 0)
+      message.dedup = connection_.unique_name();
     message.put_at = std::chrono::system_clock::now();
     batch.push_back(encode(address, message));
   }
@@ -58,40 +60,41 @@ Poster::Batch Publisher::batch_for(const std::string& address, std::span<const M
 }
 
 void Publisher::put(const std::string& queue, std::span<const Message> messages, const Committing& committing) {
-  Line::Lock lock = line_.lock();
-  poster_.send(lock, batch_for(queue, messages), committing);
+  ReconnectingConnection::Lock lock = connection_.lock();
+  sender_.send(lock, batch_for(queue, messages), committing);
 }
 
 void Publisher::close(
     std::string topic) {  // NOLINT(performance-unnecessary-value-param): it may be the one erased.
-  Beacon& beacon = beacons_.at(topic);
+  MulticastControlLink& control_link = control_links_.at(topic);
   try {
-    line_.attempt([&](Wire& wire) { beacon.close(wire); });
+    connection_.attempt([&](AmqpConnection& amqp) { control_link.close(amqp); });
   } catch (const Refused&) {
     // Its link has gone already.
   }
-  line_.attachments.erase(&beacon);
-  beacons_.erase(topic);
+  connection_.attachments.erase(&control_link);
+  control_links_.erase(topic);
   std::erase(topics_, topic);
 }
 
-Beacon& Publisher::beacon_of(Line::Lock& lock, const std::string& topic) {
-  if (beacons_.contains(topic) && beacons_.at(topic).refusal) close(topic);
-  const bool is_new = !beacons_.contains(topic);
+MulticastControlLink& Publisher::control_link_of(ReconnectingConnection::Lock& lock, const std::string& topic) {
+  if (control_links_.contains(topic) && control_links_.at(topic).refusal) close(topic);
+  const bool is_new = !control_links_.contains(topic);
   if (is_new) {
-    if (topics_.size() == most_beacons) close(topics_.front());
-    line_.attachments.insert(&beacons_.try_emplace(topic, line_, line_.unique_name(), topic, true).first->second);
+    if (topics_.size() == most_control_links) close(topics_.front());
+    connection_.attachments.insert(
+        &control_links_.try_emplace(topic, connection_, connection_.unique_name(), topic, true).first->second);
     topics_.push_back(topic);
   }
-  Beacon& beacon = beacons_.at(topic);
-  const auto refresh = [&](Wire& wire) {
-    wire.idle(-1, {});
-    beacon.serve(wire);
+  MulticastControlLink& control_link = control_links_.at(topic);
+  const auto refresh = [&](AmqpConnection& amqp) {
+    amqp.idle(-1, {});
+    control_link.serve(amqp);
   };
-  // Only multicast that was allowed before goes on while the line is down.
-  beacon.terms ? void(line_.attempt(refresh)) : line_.insist(lock, refresh);
-  if (beacon.refusal) throw Refused(*beacon.refusal);
-  return beacon;
+  // Only multicast that was allowed before goes on while the connection is down.
+  control_link.terms ? void(connection_.attempt(refresh)) : connection_.insist(lock, refresh);
+  if (control_link.refusal) throw Refused(*control_link.refusal);
+  return control_link;
 }
 
 multicast::Transmitter& Publisher::transmitter_for(const multicast::Group& group) {
@@ -99,8 +102,8 @@ multicast::Transmitter& Publisher::transmitter_for(const multicast::Group& group
   if (found != transmitters_.end()) return *found;
   // One that no topic uses any more would offer its history again if its group came back.
   transmitters_.remove_if([this](multicast::Transmitter& each) {
-    const bool used = std::ranges::any_of(beacons_, [&](const auto& beacon) {
-      return beacon.second.terms && beacon.second.terms->group == each.group();
+    const bool used = std::ranges::any_of(control_links_, [&](const auto& control_link) {
+      return control_link.second.terms && control_link.second.terms->group == each.group();
     });
     if (!used) each.flush();
     return !used;
@@ -120,28 +123,28 @@ void Publisher::use(multicast::Transmitter& transmitter, const std::function<voi
 
 bool Publisher::publish(const std::string& topic, std::span<const Message> messages, bool all_or_none,
                         const Committing& committing) {
-  Line::Lock lock = line_.lock();
-  Beacon* beacon = may_multicast_ ? &beacon_of(lock, topic) : nullptr;
-  if (beacon == nullptr || !beacon->terms) {
-    poster_.send(lock, batch_for(topic_scheme + topic, messages), committing);
+  ReconnectingConnection::Lock lock = connection_.lock();
+  MulticastControlLink* control_link = may_multicast_ ? &control_link_of(lock, topic) : nullptr;
+  if (control_link == nullptr || !control_link->terms) {
+    sender_.send(lock, batch_for(topic_scheme + topic, messages), committing);
     return false;
   }
   if (all_or_none)
     throw Refused(MqReason::syncpoint_not_available,
                   "multicast has no transactions; turn it off for this publisher");
 
-  const multicast::Terms terms = *beacon->terms;
+  const multicast::Terms terms = *control_link->terms;
   std::vector<std::string> encoded;
   for (const Message& message : messages) {
-    if (encoded.emplace_back(encode(topic_scheme + topic, trimmed(message, terms, line_.settings.user))).size() >
-        multicast::longest_message)
+    if (encoded.emplace_back(encode(topic_scheme + topic, trimmed(message, terms, connection_.settings.user)))
+            .size() > multicast::longest_message)
       throw Refused(MqReason::msg_too_big_for_channel, "a multicast message is longer than 8 MiB");
   }
   multicast::Transmitter& transmitter = transmitter_for(terms.group);
   if (committing) committing();
   // First, so that what a durable subscription refuses reaches nobody.
-  if (terms.queued) poster_.copy(lock, batch_for(multicast_scheme + topic, messages));
-  beacon->messages += messages.size();
+  if (terms.queued) sender_.copy(lock, batch_for(multicast_scheme + topic, messages));
+  control_link->messages += messages.size();
   lock.unlock();
   use(transmitter, [&] { transmitter.send(encoded); });
   return true;
@@ -149,8 +152,8 @@ bool Publisher::publish(const std::string& topic, std::span<const Message> messa
 
 void Publisher::flush() {
   for (multicast::Transmitter& each : transmitters_) use(each, [&] { each.flush(); });
-  Line::Lock lock = line_.lock();
-  poster_.flush(lock);
+  ReconnectingConnection::Lock lock = connection_.lock();
+  sender_.flush(lock);
 }
 
 }  // namespace tpmon::client

@@ -4,16 +4,16 @@
 
 #include <list>
 
-#include "services/client/beacon.hpp"
 #include "services/client/multicast/transmitter.hpp"
-#include "services/client/poster.hpp"
+#include "services/client/multicast_control_link.hpp"
+#include "services/client/sender.hpp"
 
 namespace tpmon::client {
 
-// It takes the line's lock itself.
+// It takes the connection's lock itself.
 class Publisher {
  public:
-  Publisher(Line& line, bool may_multicast);
+  Publisher(ReconnectingConnection& connection, bool may_multicast);
   ~Publisher();
   Publisher(const Publisher&) = delete;
   Publisher& operator=(const Publisher&) = delete;
@@ -25,17 +25,17 @@ class Publisher {
   void flush();
 
  private:
-  Poster::Batch batch_for(const std::string& address, std::span<const Message> messages);
-  Beacon& beacon_of(Line::Lock& lock, const std::string& topic);
+  Sender::Batch batch_for(const std::string& address, std::span<const Message> messages);
+  MulticastControlLink& control_link_of(ReconnectingConnection::Lock& lock, const std::string& topic);
   void close(std::string topic);
   multicast::Transmitter& transmitter_for(const multicast::Group& group);
   void use(multicast::Transmitter& transmitter, const std::function<void()>& call);
 
-  Line& line_;
+  ReconnectingConnection& connection_;
   const bool may_multicast_;
-  Poster poster_{line_};
-  std::map<std::string, Beacon> beacons_;
-  std::deque<std::string> topics_;  // The oldest beacon's is first.
+  Sender sender_{connection_};
+  std::map<std::string, MulticastControlLink> control_links_;
+  std::deque<std::string> topics_;  // The oldest control link's is first.
   std::list<multicast::Transmitter> transmitters_;
 };
 

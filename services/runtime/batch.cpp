@@ -28,7 +28,7 @@ void excuse(Failure& failure, const Service& service, const std::string& role, d
 
 }  // namespace
 
-Outcome run_batch(const Service& service, const definitions::Service& settings, dbq::Reader& reader,
+Outcome run_batch(const Service& service, const definitions::Service& settings, dbq::QueueReader& reader,
                   std::span<const dbq::Message> messages, Host& host, Pace& pace) {
   Transaction transaction(reader, messages, settings, host);
   const bool server_keeps_time = settings.timeout.count() > 0 && !service.in_process();

@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds longest_batch{250};
 using Pace = std::optional<std::chrono::nanoseconds>;
 
 // Serves messages, in order, in the transaction that the reader has begun, and ends that transaction.
-Outcome run_batch(const Service& service, const definitions::Service& settings, dbq::Reader& reader,
+Outcome run_batch(const Service& service, const definitions::Service& settings, dbq::QueueReader& reader,
                   std::span<const dbq::Message> messages, Host& host, Pace& pace);
 
 }  // namespace tpmon::services

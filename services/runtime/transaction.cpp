@@ -17,7 +17,7 @@ std::string current_xid(dbq::Pipeline& pipeline) {
 
 }  // namespace
 
-Transaction::Transaction(dbq::Reader& reader, std::span<const dbq::Message> messages,
+Transaction::Transaction(dbq::QueueReader& reader, std::span<const dbq::Message> messages,
                          const definitions::Service& settings, Host& host)
     : reader_(reader), messages_(messages), settings_(settings), host_(host) {
   running = this;

@@ -24,8 +24,8 @@ struct Unwind {};
 class Transaction {
  public:
   // The reader has begun the transaction. `messages` are the first of those it read.
-  Transaction(dbq::Reader& reader, std::span<const dbq::Message> messages, const definitions::Service& settings,
-              Host& host);
+  Transaction(dbq::QueueReader& reader, std::span<const dbq::Message> messages,
+              const definitions::Service& settings, Host& host);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction();
@@ -37,7 +37,7 @@ class Transaction {
   [[nodiscard]] const dbq::Message& message() const { return messages_[place_]; }
   [[nodiscard]] std::span<const dbq::Message> remaining() const { return messages_.subspan(place_); }
   [[nodiscard]] dbq::Purpose purpose() const { return {dbq::Phase::service, place_}; }
-  [[nodiscard]] dbq::Reader& reader() const { return reader_; }
+  [[nodiscard]] dbq::QueueReader& reader() const { return reader_; }
   [[nodiscard]] dbq::Pipeline& pipeline() const { return reader_.pipeline(); }
   [[nodiscard]] const definitions::Service& settings() const { return settings_; }
   [[nodiscard]] Host& host() const { return host_; }
@@ -93,7 +93,7 @@ class Transaction {
   void begin_again();
   [[nodiscard]] bool owns_messages() const { return outcome_.committed == 0 && !kept_; }
 
-  dbq::Reader& reader_;
+  dbq::QueueReader& reader_;
   std::span<const dbq::Message> messages_;
   const definitions::Service& settings_;
   Host& host_;

@@ -48,7 +48,7 @@ class Reading : public System {
   dbq::Pipeline pipeline{dbq::Connection(database)};
   dbq::Source source;
   std::optional<dbq::ScanFloor> floor;
-  dbq::Reader reader{pipeline, source, floor};
+  dbq::QueueReader reader{pipeline, source, floor};
 };
 
 TEST_F(Reading, Step1_APutHasItsXidBeforeItDrawsANumber) {
@@ -133,7 +133,7 @@ TEST_F(Reading, WhileOneReaderHasTheQueue_AnotherGetsNothing) {
   reader.read(1);
   dbq::Pipeline second{dbq::Connection(database)};
   std::optional<dbq::ScanFloor> second_floor;
-  EXPECT_EQ(dbq::Reader(second, source, second_floor).read(1), dbq::ReadState::taken);
+  EXPECT_EQ(dbq::QueueReader(second, source, second_floor).read(1), dbq::ReadState::taken);
 }
 
 TEST_F(Reading, AStopWhileMessagesAreFetchedAhead_HoldsFromTheNextTransaction) {

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "dbq/load/standing.hpp"
+#include "dbq/load/progress.hpp"
 #include "tests/support/channel_system.hpp"
 
 namespace tpmon::test {
@@ -150,8 +150,8 @@ TEST_F(InterruptedPut, ASignalThatIsIgnored_StaysIgnored) {
   EXPECT_THAT(put->wait(), Exits(0, "Put 2 messages"));
 }
 
-TEST(Standing, DecidesTheCountTheAdviceAndWhetherARerunIsSafe) {
-  const std::vector<std::tuple<dbq::Standing, Reason, std::string>> table{
+TEST(LoadProgress, DecidesTheCountTheAdviceAndWhetherARerunIsSafe) {
+  const std::vector<std::tuple<dbq::LoadProgress, Reason, std::string>> table{
       {{}, Reason::not_yet, "|No record was put. Run the same command again."},
       {{.skipped = 4}, Reason::not_yet, "|No record was put. Run the same command again."},
       {{.skipped = 4, .committed = 2},
@@ -170,8 +170,8 @@ TEST(Standing, DecidesTheCountTheAdviceAndWhetherARerunIsSafe) {
       {{.skipped = 4, .job_records = 9},
        Reason::not_yet,
        "\n4 of 9 records are in|Run the same command again to continue; no record will be repeated."}};
-  for (const auto& [standing, reason, text] : table) {
-    const Error error = dbq::explain({Reason::not_yet, ""}, dbq::Ending::interruption, standing);
+  for (const auto& [progress, reason, text] : table) {
+    const Error error = dbq::explain({Reason::not_yet, ""}, dbq::Ending::interruption, progress);
     EXPECT_EQ(error.what() + ("|" + error.hint()), text);
     EXPECT_EQ(error.reason(), reason) << text;
   }

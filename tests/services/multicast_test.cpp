@@ -5,8 +5,8 @@
 #include <fstream>
 #include <random>
 
-#include "services/client/multicast/filter.hpp"
 #include "services/client/multicast/sequencer.hpp"
+#include "services/client/multicast/topic_filter.hpp"
 
 namespace tpmon::multicast {
 namespace {

@@ -7,13 +7,13 @@
 #include "base/amqp/addresses.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "monitor/gateway/clients/beacon.hpp"
 #include "monitor/gateway/clients/coordinator.hpp"
-#include "monitor/gateway/clients/inbound.hpp"
-#include "monitor/gateway/clients/outlet.hpp"
+#include "monitor/gateway/clients/get_link.hpp"
+#include "monitor/gateway/clients/multicast_control_link.hpp"
+#include "monitor/gateway/clients/put_link.hpp"
 #include "monitor/gateway/limits.hpp"
 #include "monitor/gateway/remote/protocol.hpp"
-#include "monitor/gateway/remote/receiver.hpp"
+#include "monitor/gateway/remote/receiver_channel.hpp"
 
 namespace tpmon::gateway {
 namespace {
@@ -25,8 +25,8 @@ constexpr std::chrono::seconds time_to_close{5};
 
 }  // namespace
 
-Client::Client(Hub& its_hub, net::Stream stream, security::Address address, std::string channel)
-    : hub(its_hub), stream_(std::move(stream)), timer_(its_hub.loop) {
+Client::Client(GatewayState& its_hub, net::Stream stream, security::Address address, std::string channel)
+    : gateway(its_hub), stream_(std::move(stream)), timer_(its_hub.loop) {
   arrival_.channel_type = channel.empty() ? "SVRCONN" : "AMQP";
   arrival_.applicant = {std::move(channel), std::move(address)};
   // A second early, so that a client whose password is not looked at hears so.
@@ -34,11 +34,11 @@ Client::Client(Hub& its_hub, net::Stream stream, security::Address address, std:
 }
 
 Client::~Client() {
-  hub.bytes_held -= bytes_held_;
+  gateway.bytes_held -= bytes_held_;
 }
 
 void Client::start() {
-  hub.crowd.add(shared_from_this());
+  gateway.connections.add(shared_from_this());
   timer_.set(Clock::now() + limits::time_to_be_admitted,
              [this] { drop(fmt::format("it was not admitted within {}", limits::time_to_be_admitted)); });
   stream_.peek([this](int first_byte) { greet(first_byte); });
@@ -47,12 +47,12 @@ void Client::start() {
 void Client::greet(int first_byte) {
   if (first_byte < 0) return end(false);
   if (first_byte != net::tls_handshake_byte) return start_engine();
-  if (!hub.config->keys) return drop("AMQ9660: TLS cannot be offered: " + hub.config->keys_problem);
-  const auto handshake =
-      std::make_shared<security::Handshake>(hub.config->policy, hub.config->keys, arrival_.applicant.channel);
+  if (!gateway.config->keys) return drop("AMQ9660: TLS cannot be offered: " + gateway.config->keys_problem);
+  const auto handshake = std::make_shared<security::Handshake>(gateway.config->policy, gateway.config->keys,
+                                                               arrival_.applicant.channel);
   stream_.start_tls(handshake, [this, handshake](const std::string& failure) {
     if (!failure.empty()) {
-      ++hub.board.connections_blocked;
+      ++gateway.shared.connections_blocked;
       const std::string cause = handshake->explanation();
       return drop("AMQ9665: the TLS handshake failed: " + (cause.empty() ? failure : cause));
     }
@@ -70,7 +70,7 @@ void Client::start_engine() {
 
 void Client::wake() {
   if (std::exchange(woken_, true)) return;
-  hub.loop.post([self = shared_from_this()] {
+  gateway.loop.post([self = shared_from_this()] {
     self->woken_ = false;
     self->pump();
   });
@@ -197,35 +197,35 @@ void Client::on_open() {
   }
   Arrival arrival = arrival_;
   arrival.login = std::exchange(engine_->login, std::nullopt);
-  enter(hub, std::move(arrival), [weak = weak_from_this()](const std::variant<Seat, Refusal>& outcome) {
+  enter(gateway, std::move(arrival), [weak = weak_from_this()](const std::variant<Seat, Refusal>& outcome) {
     if (const auto self = weak.lock(); self && self->stage_ == Stage::entering) self->on_entered(outcome);
   });
 }
 
 void Client::on_entered(const std::variant<Seat, Refusal>& outcome) {
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
-    ++hub.board.connections_blocked;
+    ++gateway.shared.connections_blocked;
     return close(*refusal);
   }
   const Seat& seat = std::get<Seat>(outcome);
-  auto refusal = gateway::review(*hub.config->policy, seat);
-  if (hub.quiescing) refusal = {MqReason::q_mgr_quiescing, "the monitor is ending"};
-  if (!refusal) refusal = hub.crowd.seat(*this, seat.channel);
+  auto refusal = gateway::review(*gateway.config->policy, seat);
+  if (gateway.quiescing) refusal = {MqReason::q_mgr_quiescing, "the monitor is ending"};
+  if (!refusal) refusal = gateway.connections.seat(*this, seat.channel);
   if (refusal) {
-    ++hub.board.connections_blocked;
-    hub.journal.log(event::refused,
-                    fmt::format("refused {} with {}", seat.applicant.describe(), refusal->describe()));
+    ++gateway.shared.connections_blocked;
+    gateway.refusals.log(event::refused,
+                         fmt::format("refused {} with {}", seat.applicant.describe(), refusal->describe()));
     return close(*refusal);
   }
   seat_ = seat;
-  activity_.emplace(hub.tracer, application());
+  activity_.emplace(gateway.tracer, application());
   stage_ = Stage::serving;
   timer_.set(Clock::time_point::max(), nullptr);
   pn_connection_t* connection = engine_->connection();
   // Proton asks for a frame in half of this time.
   pn_transport_set_idle_timeout(engine_->transport(),
                                 static_cast<pn_millis_t>(2'000 * seat.channel.number("HBINT")));
-  pn_connection_set_container(connection, hub.config->policy->manager_name.c_str());
+  pn_connection_set_container(connection, gateway.config->policy->manager_name.c_str());
   pn_data_fill(pn_connection_offered_capabilities(connection), "@T[s]", PN_SYMBOL, "ANONYMOUS-RELAY");
   pn_data_fill(pn_connection_properties(connection), "{sSsS}", "product", "tpmon", "version", TPMON_VERSION);
   pn_connection_open(connection);
@@ -264,13 +264,13 @@ void Client::on_attach(pn_link_t* native) {
     return link->attach();
   }
   if (pn_link_is_sender(native)) {
-    link = std::make_shared<Outlet>(*this, native);
+    link = std::make_shared<GetLink>(*this, native);
   } else if (pn_terminus_get_type(pn_link_remote_target(native)) == PN_COORDINATOR) {
     link = std::make_shared<Coordinator>(*this, native);
-  } else if (Beacon::is_wanted(native)) {
-    link = std::make_shared<Beacon>(*this, native);
+  } else if (MulticastControlLink::is_wanted(native)) {
+    link = std::make_shared<MulticastControlLink>(*this, native);
   } else {
-    link = std::make_shared<Intake>(*this, native);
+    link = std::make_shared<PutLink>(*this, native);
   }
   if (links_.size() > most)
     return link->refuse(
@@ -278,14 +278,15 @@ void Client::on_attach(pn_link_t* native) {
   link->attach();
 }
 
-// Each answer waits for the store, so a client that has it knows that what it sent and settled is committed.
+// Each answer waits for the database thread, so a client that has it knows that what it sent and settled is
+// committed.
 void Client::on_detach(pn_link_t* native, bool closed) {
   if (!links_.contains(native)) return;
   const std::shared_ptr<Link> link = links_.at(native);
   const bool given_up = closed && link->is_open();
   link->end("its receiver detached without settling it");
   if (given_up) link->on_close();
-  hub.store.then([self = shared_from_this(), native, closed, weak = std::weak_ptr(link)] {
+  gateway.database.then([self = shared_from_this(), native, closed, weak = std::weak_ptr(link)] {
     if (weak.expired()) return;
     pn_link_open(native);
     closed ? pn_link_close(native) : pn_link_detach(native);
@@ -328,7 +329,7 @@ void Client::finish(const std::optional<Refusal>& why, const std::optional<std::
     self->timer_.set(Clock::now() + time_to_close, [client = self.get()] { client->end(false); });
     self->wake();
   };
-  seat_ ? hub.store.then(answer) : answer();
+  seat_ ? gateway.database.then(answer) : answer();
 }
 
 void Client::close(const Refusal& why) {
@@ -337,7 +338,7 @@ void Client::close(const Refusal& why) {
 
 void Client::expel(const Refusal& why, const char* condition) {
   if (stage_ >= Stage::closing) return;
-  hub.journal.log(event::dropped, fmt::format("ended the connection from {}: {}", address().text, why.text));
+  gateway.refusals.log(event::dropped, fmt::format("ended the connection from {}: {}", address().text, why.text));
   abort(why, condition);
 }
 
@@ -350,7 +351,7 @@ void Client::abort(const Refusal& why, const char* condition) {
 }
 
 void Client::drop(const std::string& why) {
-  hub.journal.log(event::dropped, fmt::format("ended the connection from {}: {}", address().text, why));
+  gateway.refusals.log(event::dropped, fmt::format("ended the connection from {}: {}", address().text, why));
   end(false);
 }
 
@@ -362,14 +363,14 @@ void Client::end(bool gracefully) {
   links_.clear();
   timer_.set(Clock::time_point::max(), nullptr);
   gracefully ? stream_.hang_up() : stream_.close();
-  hub.crowd.remove(*this);
+  gateway.connections.remove(*this);
   // Its own handlers may still be running.
-  hub.loop.post([self] {});
+  gateway.loop.post([self] {});
 }
 
 void Client::review() {
   if (stage_ != Stage::serving) return;
-  if (const auto refusal = gateway::review(*hub.config->policy, seat())) return close(*refusal);
+  if (const auto refusal = gateway::review(*gateway.config->policy, seat())) return close(*refusal);
   for (const auto& [native, link] : links_) link->review();
 }
 
@@ -385,28 +386,28 @@ void Client::commit(Work work) {
     if (done) done(refusal);
     self->wake();
   };
-  hub.store.commit(std::move(work));
+  gateway.database.commit(std::move(work));
 }
 
 void Client::call(std::function<void(dbq::Connection&)> work,
                   std::function<void(const std::optional<Error>&)> done) {
-  // A call takes the store far longer than a message does.
+  // A call takes the database thread far longer than a message does.
   constexpr std::size_t weight = limits::bytes_awaiting_commit / 128;
   bytes_in_store_ += weight;
-  hub.store.call(std::move(work),
-                 [self = shared_from_this(), done = std::move(done)](const std::optional<Error>& failure) {
-                   self->bytes_in_store_ -= weight;
-                   done(failure);
-                   self->wake();
-                 });
+  gateway.database.call(std::move(work),
+                        [self = shared_from_this(), done = std::move(done)](const std::optional<Error>& failure) {
+                          self->bytes_in_store_ -= weight;
+                          done(failure);
+                          self->wake();
+                        });
 }
 
 bool Client::hold(std::size_t bytes) {
   bytes_held_ += bytes;
-  hub.bytes_held += bytes;
+  gateway.bytes_held += bytes;
   const bool own = bytes_held_ > limits::bytes_held_for_a_client;
   // When memory is short, a small message still gets through.
-  if (!own && (hub.bytes_held <= limits::bytes_held_in_all || bytes_held_ <= frame_bytes)) return true;
+  if (!own && (gateway.bytes_held <= limits::bytes_held_in_all || bytes_held_ <= frame_bytes)) return true;
   expel({MqReason::storage_not_available,
          fmt::format("{} unfinished messages and open transactions take more than {} MiB",
                      own ? "its" : "all clients'",
@@ -416,7 +417,7 @@ bool Client::hold(std::size_t bytes) {
 
 void Client::release(std::size_t bytes) {
   bytes_held_ -= bytes;
-  hub.bytes_held -= bytes;
+  gateway.bytes_held -= bytes;
 }
 
 Json Client::report() const {

@@ -3,7 +3,7 @@
 // One connection: it moves bytes between the socket and the engine, and hands the engine's events to the links.
 
 #include "dbq/pg/report.hpp"
-#include "monitor/gateway/clients/entry.hpp"
+#include "monitor/gateway/clients/handshake.hpp"
 #include "monitor/gateway/clients/link.hpp"
 #include "monitor/gateway/clients/transactions.hpp"
 
@@ -12,7 +12,7 @@ namespace tpmon::gateway {
 class Client : public std::enable_shared_from_this<Client> {
  public:
   // `channel` is set if the port is an AMQP channel's own.
-  Client(Hub& its_hub, net::Stream stream, security::Address address, std::string channel);
+  Client(GatewayState& its_hub, net::Stream stream, security::Address address, std::string channel);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
@@ -22,7 +22,7 @@ class Client : public std::enable_shared_from_this<Client> {
   void review();
   // Tells the client why, once what it has sent so far is committed. What it has not settled goes back uncounted.
   void close(const Refusal& why);
-  // The same at once, with no wait for the store.
+  // The same at once, with no wait for the database thread.
   void abort(const Refusal& why, const char* condition = nullptr);
   // For a breach of the protocol or a limit, which is logged.
   void expel(const Refusal& why, const char* condition = nullptr);
@@ -34,7 +34,7 @@ class Client : public std::enable_shared_from_this<Client> {
   [[nodiscard]] Json report() const;
 
   // The rest is for its links.
-  Hub& hub;
+  GatewayState& gateway;
   Transactions transactions{*this};
   std::set<dbq::QueueId> temporary_queues;
   std::map<std::string, std::int64_t> publications;  // By address, for the topics that it has beacons on.
@@ -48,7 +48,7 @@ class Client : public std::enable_shared_from_this<Client> {
   [[nodiscard]] bool is_serving() const { return stage_ == Stage::serving; }
   // Has the engine's output written, after the present handler.
   void wake();
-  // The store's, with the socket left unread while too much waits there.
+  // The database thread's, with the socket left unread while too much waits there.
   void commit(Work work);
   void call(std::function<void(dbq::Connection&)> work, std::function<void(const std::optional<Error>&)> done);
   // Counts memory kept for it. Returns false, having expelled it, if that passes a limit.
@@ -95,7 +95,7 @@ class Client : public std::enable_shared_from_this<Client> {
   std::size_t bytes_held_ = 0;
   std::int64_t bytes_received_ = 0;
   std::int64_t bytes_sent_ = 0;
-  const unsigned number_ = ++hub.connections_made;
+  const unsigned number_ = ++gateway.connections_made;
   const std::time_t started_ = std::time(nullptr);
 };
 

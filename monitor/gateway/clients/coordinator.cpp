@@ -67,7 +67,7 @@ void Coordinator::discharge(pn_delivery_t* delivery, const std::string& id, bool
 }
 
 void Coordinator::on_end(const std::optional<std::string>& fault) {
-  Inbound::on_end(fault);
+  IncomingLink::on_end(fault);
   for (const std::string& id : std::exchange(open_, {}))
     client_.transactions.roll_back(
         id, fault ? std::optional<std::string>("its receiver left with its transaction open") : std::nullopt);

@@ -4,13 +4,13 @@
 
 #include <set>
 
-#include "monitor/gateway/clients/inbound.hpp"
+#include "monitor/gateway/clients/put_link.hpp"
 
 namespace tpmon::gateway {
 
-class Coordinator final : public Inbound {
+class Coordinator final : public IncomingLink {
  public:
-  using Inbound::Inbound;
+  using IncomingLink::IncomingLink;
   void attach() override;
 
  private:

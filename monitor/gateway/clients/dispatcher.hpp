@@ -1,11 +1,11 @@
 #pragma once
 
-// Shares one queue's messages among its receivers, in turn. It asks the store only for what they have room for, and
-// keeps none: what they cannot take when it arrives goes back.
+// Shares one queue's messages among its receivers, in turn. It asks the database thread only for what they have
+// room for, and keeps none: what they cannot take when it arrives goes back.
 
 #include <deque>
 
-#include "monitor/gateway/clients/store.hpp"
+#include "monitor/gateway/clients/database_thread.hpp"
 
 namespace tpmon::gateway {
 
@@ -31,8 +31,8 @@ class Consumer {
 // It lasts as long as a consumer or an open transaction has it.
 class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
  public:
-  Dispatcher(Store& store, dbq::OpenQueue queue, bool browsing)
-      : store_(store), queue_(std::move(queue)), browsing_(browsing) {}
+  Dispatcher(DatabaseThread& database, dbq::OpenQueue queue, bool browsing)
+      : database_(database), queue_(std::move(queue)), browsing_(browsing) {}
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher();
@@ -52,7 +52,7 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   void take(const Answer& answer);
   bool hand_out(const Parcel& parcel);
 
-  Store& store_;
+  DatabaseThread& database_;
   const dbq::OpenQueue queue_;
   const bool browsing_;
   FeedId feed_{};
@@ -66,7 +66,7 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
 // The dispatchers that take, one to a queue. A browser has one of its own.
 class Dispatchers {
  public:
-  std::shared_ptr<Dispatcher> find(Store& store, const dbq::OpenQueue& queue, bool browsing);
+  std::shared_ptr<Dispatcher> find(DatabaseThread& database, const dbq::OpenQueue& queue, bool browsing);
 
  private:
   std::map<dbq::QueueId, std::weak_ptr<Dispatcher>> by_queue_;

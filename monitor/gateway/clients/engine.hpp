@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-#include "monitor/gateway/proton.hpp"
+#include "monitor/gateway/conditions.hpp"
 
 namespace tpmon::gateway {
 

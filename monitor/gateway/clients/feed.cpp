@@ -21,19 +21,19 @@ void Feed::settled(const Settlement& settlement) {
 
 Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
   // Nobody else may take from a temporary queue.
-  const bool claims = !claimed_ && !browsing() && !dbq::is_temporary(queue());
-  if (claims) {
-    dbq::Result claim;
-    dbq::queue_claim(pipeline, queue(), &claim);
+  const bool reserves = !reserved_ && !browsing() && !dbq::is_temporary(queue());
+  if (reserves) {
+    dbq::Result reservation;
+    dbq::queue_reservation(pipeline, queue(), &reservation);
     pipeline.flush();
-    claimed_ = claim.boolean();
-    if (!claimed_) return Step::busy;
+    reserved_ = reservation.boolean();
+    if (!reserved_) return Step::busy;
   }
   // About what one link has room for, going by the last messages' size.
   const auto most = std::clamp<std::ptrdiff_t>(limits::bytes_unsent_on_a_link / usual_bytes_, 1, request_->most);
   const std::vector<dbq::Seq> again(returned_.begin(),
                                     std::next(returned_.begin(), std::min(most, std::ssize(returned_))));
-  dbq::Reader reader(pipeline, source_, floor_);
+  dbq::QueueReader reader(pipeline, source_, floor_);
   const dbq::ReadState state = again.empty() ? reader.read(static_cast<int>(most)) : reader.read_again(again);
   if (state != dbq::ReadState::ready) {
     reader.roll_back();
@@ -77,7 +77,7 @@ Feed::Step Feed::step_or_refuse(dbq::Pipeline& pipeline, Answer& answer) {
   }
 }
 
-std::optional<Answer> Feed::read(dbq::Pipeline& pipeline, bool may_claim) {
+std::optional<Answer> Feed::read(dbq::Pipeline& pipeline, bool may_reserve) {
   Answer answer{request_->ticket};
   if (!state_ || state_->stopped) state_ = dbq::source_state(pipeline.connection(), queue());
   source_.revision = state_->revision;
@@ -88,7 +88,7 @@ std::optional<Answer> Feed::read(dbq::Pipeline& pipeline, bool may_claim) {
   } else if (state_->stopped && !browsing()) {
     due_ = Clock::now() + milliseconds(1000);
   } else {
-    const Step outcome = claimed_ || may_claim ? step_or_refuse(pipeline, answer) : Step::busy;
+    const Step outcome = reserved_ || may_reserve ? step_or_refuse(pipeline, answer) : Step::busy;
     // The others get their turn before this one looks again.
     due_ = Clock::now();
     if (outcome == Step::again) return std::nullopt;
@@ -104,10 +104,10 @@ std::optional<Answer> Feed::read(dbq::Pipeline& pipeline, bool may_claim) {
   return answer;
 }
 
-void Feed::unclaim(dbq::Pipeline& pipeline, bool anyway) {
-  if (!claimed_ || (out_ > 0 && !anyway)) return;
-  dbq::queue_unclaim(pipeline, queue());
-  claimed_ = false;
+void Feed::release(dbq::Pipeline& pipeline, bool anyway) {
+  if (!reserved_ || (out_ > 0 && !anyway)) return;
+  dbq::queue_release(pipeline, queue());
+  reserved_ = false;
 }
 
 }  // namespace tpmon::gateway

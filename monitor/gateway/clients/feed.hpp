@@ -3,7 +3,7 @@
 // The database's side of a dispatcher: it reads one queue, and remembers what is out with receivers.
 //
 // A message that is out stays on its queue, and the scan floor has passed it. One that comes back is read again by
-// its number, so the database still decides whether it exists. The claim keeps other takers off meanwhile.
+// its number, so the database still decides whether it exists. The reservation keeps other takers off meanwhile.
 
 #include <set>
 
@@ -44,13 +44,13 @@ class Feed {
 
   [[nodiscard]] Clock::time_point due() const { return request_ ? due_ : Clock::time_point::max(); }
   // Nothing if the request goes on waiting.
-  std::optional<Answer> read(dbq::Pipeline& pipeline, bool may_claim);
-  // Gives up the claim if nothing is out, or `anyway`.
-  void unclaim(dbq::Pipeline& pipeline, bool anyway);
+  std::optional<Answer> read(dbq::Pipeline& pipeline, bool may_reserve);
+  // Gives up the reservation if nothing is out, or `anyway`.
+  void release(dbq::Pipeline& pipeline, bool anyway);
 
   [[nodiscard]] dbq::QueueId queue() const { return source_.id; }
   [[nodiscard]] bool browsing() const { return source_.browsing; }
-  [[nodiscard]] bool claimed() const { return claimed_; }
+  [[nodiscard]] bool reserved() const { return reserved_; }
   // Whether only a put can give it more.
   [[nodiscard]] bool waits_for_a_put() const { return request_ && due_ == Clock::time_point::max(); }
   [[nodiscard]] std::optional<dbq::Seq> clear_through() const {
@@ -70,7 +70,7 @@ class Feed {
   std::set<dbq::Seq> returned_;
   std::size_t out_ = 0;
   std::size_t usual_bytes_ = 1;
-  bool claimed_ = false;
+  bool reserved_ = false;
   bool worked_ = false;
   std::optional<Request> request_;
   Clock::time_point due_;

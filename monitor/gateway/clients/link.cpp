@@ -40,9 +40,10 @@ struct Link::Opening {
 
   void log_refusal(Client& client, const std::optional<Error>& failure) const {
     if (!failure || failure->sqlstate() != "42501") return;
-    client.hub.journal.log(event::refused, fmt::format("refused {} with 2035: step authority refuses: AMQ8077: {}",
-                                                       client.seat().applicant.describe(),
-                                                       explanation.empty() ? failure->what() : explanation));
+    client.gateway.refusals.log(
+        event::refused,
+        fmt::format("refused {} with 2035: step authority refuses: AMQ8077: {}", client.seat().applicant.describe(),
+                    explanation.empty() ? failure->what() : explanation));
   }
 };
 
@@ -55,8 +56,8 @@ std::optional<std::string> topic_of(pn_terminus_t* terminus) {
 void Link::open(pn_terminus_t* remote, const char* access, std::function<void(const Queues&)> opened) {
   const mqsc::Object& channel = client_.seat().channel;
   const bool dynamic = pn_terminus_is_dynamic(remote);
-  const auto work = [dynamic, room = client_.hub.temporary_queues < limits::temporary_queues,
-                     gateway = client_.hub.monitor,
+  const auto work = [dynamic, room = client_.gateway.temporary_queues < limits::temporary_queues,
+                     gateway = client_.gateway.monitor,
                      prefix = channel["TMPQPRFX"].substr(0, channel["TMPQPRFX"].find('*'))](
                         Opening& opening, dbq::Connection& connection) {
     opening.open(connection);
@@ -76,8 +77,8 @@ void Link::open(pn_terminus_t* remote, const char* access, std::function<void(co
 void Link::open_topic(std::function<Queues(dbq::Connection&)> find, bool makes_queue,
                       std::function<void(const Queues&)> opened) {
   const auto work = [find = std::move(find), makes_queue,
-                     room = client_.hub.temporary_queues < limits::temporary_queues](Opening& opening,
-                                                                                     dbq::Connection& connection) {
+                     room = client_.gateway.temporary_queues < limits::temporary_queues](
+                        Opening& opening, dbq::Connection& connection) {
     check_room(room || !makes_queue);
     opening.queues = find(connection);
     opening.made = makes_queue;
@@ -98,7 +99,7 @@ void Link::begin(const std::shared_ptr<Opening>& opening, std::function<void(con
                            [](const auto&) {});
       self->made_ = id;
       client.temporary_queues.insert(id);
-      ++client.hub.temporary_queues;
+      ++client.gateway.temporary_queues;
     }
     if (!wanted) return;
     opening->log_refusal(client, failure);
@@ -164,7 +165,7 @@ void Link::refuse(const Refusal& refusal) {
   end(std::nullopt, refusal);
   set_condition(pn_link_condition(native_), refusal);
   // After the outcomes of what it had sent.
-  client_.hub.store.then([weak = weak_from_this()] {
+  client_.gateway.database.then([weak = weak_from_this()] {
     if (const auto self = weak.lock()) {
       pn_link_close(self->native_);
       self->client_.wake();
@@ -191,14 +192,14 @@ void Link::end(const std::optional<std::string>& fault, const std::optional<Refu
   if (made_) drop_temporary_queue();
   if (before == Stage::attaching || object_.empty() || !client_.activity().on()) return;
   // After the outcomes of what it had sent.
-  client_.hub.store.then([client = client_.shared_from_this(), object = object_, refusal] {
+  client_.gateway.database.then([client = client_.shared_from_this(), object = object_, refusal] {
     client->activity().note(trace::Verb::close, object, refusal);
   });
 }
 
 void Link::drop_temporary_queue() {
   client_.temporary_queues.erase(*made_);
-  --client_.hub.temporary_queues;
+  --client_.gateway.temporary_queues;
   client_.call([id = *made_](dbq::Connection& connection) { dbq::drop_temporary_queue(connection, id); },
                [](const auto&) {});
 }

@@ -4,7 +4,7 @@
 
 #include "dbq/pg/report.hpp"
 #include "monitor/gateway/clients/committer.hpp"
-#include "monitor/gateway/proton.hpp"
+#include "monitor/gateway/conditions.hpp"
 
 namespace tpmon::gateway {
 
@@ -41,7 +41,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
   // Finds the terminus's queues, making one if it is dynamic or names a model. It calls `opened`, or refuses.
   void open(pn_terminus_t* remote, const char* access, std::function<void(const Queues&)> opened);
-  // The same for a topic, whose queues `find` gives on the store's thread.
+  // The same for a topic, whose queues `find` gives on the database thread.
   void open_topic(std::function<Queues(dbq::Connection&)> find, bool makes_queue,
                   std::function<void(const Queues&)> opened);
   // Refuses the link if its user could no longer open it, or pass the check that is given.

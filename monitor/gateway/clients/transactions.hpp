@@ -3,7 +3,7 @@
 // A connection's local transactions. Each is kept in memory until its commit, so the database never waits for one.
 
 #include "monitor/gateway/clients/dispatcher.hpp"
-#include "monitor/gateway/proton.hpp"
+#include "monitor/gateway/conditions.hpp"
 
 namespace tpmon::gateway {
 

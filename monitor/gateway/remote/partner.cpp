@@ -35,9 +35,9 @@ void Partner::dial(const Config& config, const mqsc::Object& channel, Dialling d
       }
     };
   }
-  wire_.emplace(std::move(dialling));
-  if (wire_->tls() != nullptr) {
-    const security::TlsFacts tls = security::facts_of(wire_->tls());
+  amqp_.emplace(std::move(dialling));
+  if (amqp_->tls() != nullptr) {
+    const security::TlsFacts tls = security::facts_of(amqp_->tls());
     const std::string subject = printable(tls.subject ? tls.subject->text() : "");
     if (!tls.subject ||
         (!channel["SSLPEER"].empty() && !security::PeerPattern(channel["SSLPEER"]).matches(*tls.subject)))
@@ -49,32 +49,32 @@ void Partner::dial(const Config& config, const mqsc::Object& channel, Dialling d
                      {"SSLCERTI", printable(tls.issuer->text())}});
   }
   const std::string& own_name = config.policy->manager_name;
-  wire_->open({channel.name,
+  amqp_->open({channel.name,
                own_name,
                {{protocol::queue_manager, own_name}, {protocol::channel_type, channel["CHLTYPE"]}},
                std::chrono::seconds(channel.number("HBINT"))});
-  name_ = or_empty(pn_connection_remote_container(wire_->connection()));
-  if (text_at(pn_connection_remote_properties(wire_->connection()), "product") != "tpmon" ||
+  name_ = or_empty(pn_connection_remote_container(amqp_->connection()));
+  if (text_at(pn_connection_remote_properties(amqp_->connection()), "product") != "tpmon" ||
       !is_manager_name(name_))
     throw Refused(MqReason::channel_config_error, "it is not a tpmon queue manager");
-  answers_ = pn_receiver(wire_->session(), "answers");
-  requests_ = pn_sender(wire_->session(), "requests");
+  answers_ = pn_receiver(amqp_->session(), "answers");
+  requests_ = pn_sender(amqp_->session(), "requests");
   pn_terminus_set_address(pn_link_source(answers_), "answers");
   pn_terminus_set_address(pn_link_target(requests_), "requests");
   pn_link_set_snd_settle_mode(requests_, PN_SND_SETTLED);
-  for (pn_link_t* link : {answers_, requests_}) wire_->attach(link);
+  for (pn_link_t* link : {answers_, requests_}) amqp_->attach(link);
 }
 
 protocol::Decoded Partner::ask(const std::string& request) {
   // The credit must arrive before the request.
   if (pn_link_credit(answers_) < 2) {
     pn_link_flow(answers_, 1000);
-    wire_->idle(-1, Clock::now());
+    amqp_->idle(-1, Clock::now());
   }
-  pn_delivery_settle(wire_->send(requests_, request));
-  wire_->await([&] {
-    auto answer = Wire::take(answers_);
-    if (!answer) Wire::check(requests_);
+  pn_delivery_settle(amqp_->send(requests_, request));
+  amqp_->await([&] {
+    auto answer = AmqpConnection::take(answers_);
+    if (!answer) AmqpConnection::check(requests_);
     if (!answer) return false;
     answer_ = std::move(answer->first);
     pn_delivery_settle(answer->second);
@@ -84,8 +84,8 @@ protocol::Decoded Partner::ask(const std::string& request) {
 }
 
 void Partner::idle(int other, Clock::time_point until) {
-  wire_->idle(other, until);
-  Wire::check(requests_);
+  amqp_->idle(other, until);
+  AmqpConnection::check(requests_);
 }
 
 }  // namespace tpmon::gateway

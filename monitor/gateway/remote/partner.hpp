@@ -2,8 +2,8 @@
 
 // A sending channel's connection to its receiver. It belongs to one thread, and fails by throwing Refused.
 
-#include "base/amqp/wire.hpp"
-#include "monitor/gateway/control.hpp"
+#include "base/amqp/connection.hpp"
+#include "monitor/gateway/catalog_follower.hpp"
 #include "monitor/gateway/remote/protocol.hpp"
 
 namespace tpmon::gateway {
@@ -24,7 +24,7 @@ class Partner {
  private:
   void dial(const Config& config, const mqsc::Object& channel, Dialling dialling);
 
-  std::optional<Wire> wire_;
+  std::optional<AmqpConnection> amqp_;
   pn_link_t* requests_ = nullptr;
   pn_link_t* answers_ = nullptr;
   std::string name_;

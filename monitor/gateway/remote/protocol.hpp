@@ -18,7 +18,7 @@
 
 #include "base/json.hpp"
 #include "base/values.hpp"
-#include "monitor/gateway/proton.hpp"
+#include "monitor/gateway/conditions.hpp"
 
 namespace tpmon::gateway {
 

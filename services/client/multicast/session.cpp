@@ -10,7 +10,7 @@
 #include <random>
 
 #include "base/amqp/mq_reason.hpp"
-#include "services/client/multicast/sieve.hpp"
+#include "services/client/multicast/packet_filter.hpp"
 
 namespace tpmon::multicast {
 namespace {
@@ -63,7 +63,7 @@ Session::Session(const Group& group, const std::function<bool(NormInstanceHandle
   NormSetDebugLevel(0);
   instance_.reset(NormCreateInstance());
   require(instance_ != nullptr);
-  // So that it reads nothing before the sieve is on.
+  // So that it reads nothing before the packet filter is on.
   const auto suspended = suspend();
   const auto earlier = sockets_on(group_);
   session_ = NormCreateSession(instance_.get(), group.address.c_str(), group.port, static_cast<NormNodeId>(id));

@@ -67,12 +67,12 @@ struct Loss : Failure {
   std::uint64_t count;
 };
 
-class Tap;
+class ReceiverLink;
 
 // A queue's messages, or a subscription's.
 class Receiver {
  public:
-  explicit Receiver(std::shared_ptr<Tap> tap) : tap_(std::move(tap)) {}
+  explicit Receiver(std::shared_ptr<ReceiverLink> receiver) : receiver_(std::move(receiver)) {}
 
   // The address that it receives from. For a model queue, that is the queue made from it, to give as `reply_to`;
   // a reconnect makes another.
@@ -87,7 +87,7 @@ class Receiver {
   void unsubscribe();
 
  private:
-  std::shared_ptr<Tap> tap_;
+  std::shared_ptr<ReceiverLink> receiver_;
 };
 
 }  // namespace client
