@@ -10,6 +10,15 @@
 
 namespace tpmon {
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
+void refuse_nul(const std::string& place) {
+  throw Error(Reason::definitions, place + " holds NUL bytes, as UTF-16 does", "Save it as UTF-8.");
+}
+
 bool is_present(const std::filesystem::path& file) {
   std::error_code unseen;
   return std::filesystem::exists(std::filesystem::symlink_status(file, unseen));
@@ -26,10 +35,8 @@ std::string read_text_file(const std::filesystem::path& file) {
   if (!stream.eof()) {
     throw Error(Reason::definitions, fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
   }
-  if (text.find('\0') != std::string::npos) {
-    throw Error(Reason::definitions, file.string() + " holds NUL bytes, as UTF-16 does", "Save it as UTF-8.");
-  }
-  return text.starts_with(byte_order_mark) ? text.substr(byte_order_mark.size()) : text;
+  if (text.find('\0') != std::string::npos) refuse_nul(file.string());
+  return std::string(without_byte_order_mark(text));
 }
 
 }  // namespace tpmon

@@ -10,7 +10,10 @@ namespace tpmon {
 
 // Also the most that aliases or variables may expand to.
 constexpr std::size_t longest_file_bytes = 16 << 20;
-constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
+std::string_view without_byte_order_mark(std::string_view text);
+// For a file or a line that should be text.
+[[noreturn]] void refuse_nul(const std::string& place);
 
 // For a file that may be left out. A link that leads nowhere counts, so that reading it fails and no default is
 // used.

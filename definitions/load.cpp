@@ -1,17 +1,28 @@
 #include "definitions/load.hpp"
 
+#include <sstream>
+
 #include "base/files.hpp"
+#include "base/lines.hpp"
 #include "base/text.hpp"
 #include "definitions/forms.hpp"
 
 namespace tpmon::definitions {
+namespace {
 
-Definitions parse(std::string text, Form form, Diagnostics& diagnostics) {
-  // Both readers take LF or CRLF as the end of a line.
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
-  }
-  Definitions definitions = form == Form::yaml ? read_yaml(text, diagnostics) : read_text(text, diagnostics);
+std::string with_plain_lines(const std::string& text) {
+  std::istringstream input(text);
+  LineReader reader(input);
+  std::string plain;
+  while (const auto line = reader.next()) plain += *line + (input.eof() ? "" : "\n");
+  return plain;
+}
+
+}  // namespace
+
+Definitions parse(const std::string& text, Form form, Diagnostics& diagnostics) {
+  Definitions definitions =
+      form == Form::yaml ? read_yaml(with_plain_lines(text), diagnostics) : read_text(text, diagnostics);
   validate(definitions, form, diagnostics);
   return definitions;
 }

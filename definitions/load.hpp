@@ -10,7 +10,7 @@
 namespace tpmon::definitions {
 
 // The result is usable only if no error was reported.
-Definitions parse(std::string text, Form form, Diagnostics& diagnostics);
+Definitions parse(const std::string& text, Form form, Diagnostics& diagnostics);
 Definitions load(const std::filesystem::path& file, Diagnostics& diagnostics);
 
 }  // namespace tpmon::definitions

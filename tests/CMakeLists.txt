@@ -1,4 +1,6 @@
 find_package(GTest REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(pqxx REQUIRED IMPORTED_TARGET libpqxx libpq)
 find_program(COBC cobc REQUIRED)
 
 # Tests compile twice as fast this way, and spend their time in other processes.
@@ -43,6 +45,7 @@ add_subdirectory(torture)
 add_subdirectory(bench)
 add_subdirectory(interop)
 add_subdirectory(fuzz)
+add_subdirectory(pqxx)
 
 # One program to a folder. Each shard of one has a PostgreSQL of its own.
 set(folders faults monitor services dbq definitions)
@@ -50,7 +53,7 @@ set(shard_counts 3 2 1 1 1)
 foreach(folder shards IN ZIP_LISTS folders shard_counts)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
-  target_link_libraries(${folder}_tests PRIVATE test_support tpmon_client)
+  target_link_libraries(${folder}_tests PRIVATE test_support tpmon_client tpmon_cli)
   foreach(shard RANGE 1 ${shards})
     math(EXPR index "${shard} - 1")
     add_test(NAME ${folder}.${shard} COMMAND ${folder}_tests --gtest_brief=1)

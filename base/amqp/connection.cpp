@@ -12,7 +12,14 @@ namespace tpmon::amqp {
 Refused refusal_in(pn_condition_t* condition, const char* otherwise) {
   const std::string text = or_empty(pn_condition_get_description(condition)).substr(0, 2000);
   pn_data_t* info = pn_condition_info(condition);
-  if (find_key(info, "reason-code")) return Refused::described(static_cast<MqReason>(pn_data_get_int(info)), text);
+  if (find_key(info, "reason-code")) {
+    Refused refused = Refused::described(static_cast<MqReason>(pn_data_get_int(info)), text);
+    if (find_key(info, "cause-code")) {
+      const auto code = static_cast<MqReason>(pn_data_get_int(info));
+      refused.cause = std::make_shared<const Refusal>(Refusal{code, text_at(info, "cause").substr(0, 2000)});
+    }
+    return refused;
+  }
   return Refused(MqReason::connection_broken, text == "local-idle-timeout expired"
                                                   ? "the other end sent no heartbeat"
                                               : text.empty() ? otherwise

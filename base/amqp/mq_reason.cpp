@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <map>
+#include "base/sqlstates.hpp"
 
 namespace tpmon {
 
@@ -48,6 +48,8 @@ const char* name_of(MqReason reason) {
     case MqReason::selection_not_available: return "MQRC_SELECTION_NOT_AVAILABLE";
     case MqReason::multicast_only: return "MQRC_MULTICAST_ONLY";
     case MqReason::group_address_error: return "MQRC_GROUP_ADDRESS_ERROR";
+    case MqReason::channel_blocked: return "MQRC_CHANNEL_BLOCKED";
+    case MqReason::channel_blocked_warning: return "MQRC_CHANNEL_BLOCKED_WARNING";
     case MqReason::cipher_spec_not_suite_b: return "MQRC_CIPHER_SPEC_NOT_SUITE_B";
   }
   return "";
@@ -57,30 +59,37 @@ std::string Refusal::describe() const {
   return fmt::format("{} {}: {}", static_cast<int>(reason), name_of(reason), text);
 }
 
+const std::map<std::string, MqReason>& mq_reasons_by_sqlstate() {
+  static const std::map<std::string, MqReason> reasons{
+      {sqlstate_of("unknown_name"), MqReason::unknown_object_name},
+      {sqlstate_of("queue_full"), MqReason::q_full},
+      {sqlstate_of("write_inhibited"), MqReason::put_inhibited},
+      {sqlstate_of("too_long"), MqReason::msg_too_big_for_q},
+      {sqlstate_of("read_stopped"), MqReason::get_inhibited},
+      {sqlstate_of("in_use"), MqReason::object_in_use},
+      {sqlstate_of("bad_argument"), MqReason::md_error},
+      {sqlstate_of("unknown_target"), MqReason::unknown_alias_base_q},
+      {sqlstate_of("wrong_kind"), MqReason::object_type_error},
+      {sqlstate_of("no_route"), MqReason::unknown_remote_q_mgr},
+      {sqlstate_of("no_transmission_queue"), MqReason::unknown_xmit_q},
+      {sqlstate_of("subscribing_inhibited"), MqReason::sub_inhibited},
+      {sqlstate_of("durability_refused"), MqReason::durability_not_allowed},
+      {sqlstate_of("multicast_only"), MqReason::multicast_only},
+      {sqlstate_of("bad_topic"), MqReason::topic_string_error},
+      {sqlstate_of("subscription_exists"), MqReason::sub_already_exists},
+      {sqlstate_of("message_gone"), MqReason::backed_out},
+      {sqlstate_of("not_in_repertoire"), MqReason::md_error},
+      {sqlstate_of("untranslatable"), MqReason::md_error},
+      {sqlstate_of("not_authorized"), MqReason::not_authorized},
+      {sqlstate_of("disk_full"), MqReason::q_space_not_available},
+      {sqlstate_of("too_long_for_channel"), MqReason::msg_too_big_for_channel},
+  };
+  return reasons;
+}
+
 Refusal refusal_for(const Error& error) {
-  static const std::map<std::string, MqReason> by_sqlstate{{"TP001", MqReason::unknown_object_name},
-                                                           {"TP002", MqReason::q_full},
-                                                           {"TP003", MqReason::put_inhibited},
-                                                           {"TP004", MqReason::msg_too_big_for_q},
-                                                           {"TP005", MqReason::get_inhibited},
-                                                           {"TP006", MqReason::object_in_use},
-                                                           {"TP007", MqReason::md_error},
-                                                           {"TP010", MqReason::unknown_alias_base_q},
-                                                           {"TP011", MqReason::object_type_error},
-                                                           {"TP013", MqReason::unknown_remote_q_mgr},
-                                                           {"TP014", MqReason::unknown_xmit_q},
-                                                           {"TP017", MqReason::sub_inhibited},
-                                                           {"TP018", MqReason::durability_not_allowed},
-                                                           {"TP019", MqReason::multicast_only},
-                                                           {"TP020", MqReason::topic_string_error},
-                                                           {"TP021", MqReason::sub_already_exists},
-                                                           {"TP102", MqReason::backed_out},
-                                                           {"22021", MqReason::md_error},
-                                                           {"22P05", MqReason::md_error},
-                                                           {"42501", MqReason::not_authorized},
-                                                           {"53100", MqReason::q_space_not_available}};
-  const auto known = by_sqlstate.find(error.sqlstate());
-  return {known == by_sqlstate.end() ? MqReason::resource_problem : known->second, error.what()};
+  const auto known = mq_reasons_by_sqlstate().find(error.sqlstate());
+  return {known == mq_reasons_by_sqlstate().end() ? MqReason::resource_problem : known->second, error.what()};
 }
 
 }  // namespace tpmon

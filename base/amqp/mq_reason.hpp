@@ -2,6 +2,8 @@
 
 // MQ's reason codes, which a channel gives with each refusal.
 
+#include <map>
+#include <memory>
 #include <string>
 
 #include "base/error.hpp"
@@ -49,6 +51,8 @@ enum class MqReason {
   selection_not_available = 2551,
   multicast_only = 2560,
   group_address_error = 2563,
+  channel_blocked = 2577,
+  channel_blocked_warning = 2578,
   cipher_spec_not_suite_b = 2591,
 };
 
@@ -58,6 +62,7 @@ const char* name_of(MqReason reason);
 struct Refusal {
   MqReason reason;
   std::string text;
+  std::shared_ptr<const Refusal> cause;  // Of a transaction that was backed out.
 
   // "2035 MQRC_NOT_AUTHORIZED: text"
   [[nodiscard]] std::string describe() const;
@@ -72,11 +77,13 @@ class Refused : public Error {
   static Refused described(MqReason code, const std::string& text) { return {code, Error(Reason::refused, text)}; }
 
   MqReason code;
+  std::shared_ptr<const Refusal> cause;
 
  private:
   Refused(MqReason its_code, const Error& error) : Error(error), code(its_code) {}
 };
 
+const std::map<std::string, MqReason>& mq_reasons_by_sqlstate();
 // For an error that the database raised.
 Refusal refusal_for(const Error& error);
 

@@ -7,6 +7,6 @@ list(SORT routines COMPARE FILE_BASENAME)
 tpmon_embed(${CMAKE_CURRENT_BINARY_DIR}/migrations.inc ${migrations})
 tpmon_embed(${CMAKE_CURRENT_BINARY_DIR}/routines.inc ${routines})
 
-tpmon_layer(tpmon_catalog USES tpmon_membership)
+tpmon_layer(tpmon_catalog USES tpmon_membership tpmon_amqp)
 # The embedded SQL is longer than the standard obliges a compiler to accept in one literal.
 target_compile_options(tpmon_catalog PRIVATE -Wno-overlength-strings)

@@ -152,7 +152,7 @@ class Applier {
     const bool by_name = all_.cluster_access == definitions::ClusterAccess::rqmname;
     return {{"name", all_.name},
             {"cluster_access", all_.cluster_access ? Json(by_name ? "RQMName" : "XmitQ") : Json()},
-            {"satellite", home != manager_home},
+            {"of_resource_manager", home != manager_home},
             {"queues", queues},
             {"services", describe_services()},
             {"assignments", assignments},

@@ -93,9 +93,9 @@ std::vector<User> list_users(Connection& connection, const std::optional<std::st
 void store_user(Connection& connection, const User& user) {
   connection.query(
       "INSERT INTO dbq_store.account VALUES ($1, $2, ARRAY(SELECT DISTINCT unnest($3::text[]) ORDER BY 1),"
-      " dbq_store.is_role($1)) ON CONFLICT (name) DO UPDATE SET password = excluded.password,"
-      " groups = excluded.groups, for_role = CASE WHEN account.password IS DISTINCT FROM excluded.password"
-      " THEN account.for_role ELSE excluded.for_role END",
+      " dbq_store.mark_of_role($1)) ON CONFLICT (name) DO UPDATE SET password = excluded.password,"
+      " groups = excluded.groups, role_mark = CASE WHEN account.password IS DISTINCT FROM excluded.password"
+      " THEN account.role_mark ELSE excluded.role_mark END",
       {user.name, null_if_empty(user.password), text_array(user.groups)});
 }
 

@@ -31,8 +31,7 @@ std::vector<QueueEntry> queues_since(Connection& connection, const std::string& 
       "  coalesce((SELECT priority FROM dbq_store.assignment a"
       "            WHERE (a.reader, a.queue_id, a.service) = ($1, q.id, q.service)), 32000 + q.id),"
       "  q.rollback_retry_count, q.on_rollback_limit = 'stop', q.fault_level, coalesce(s.settings, '{}'),"
-      "  CASE WHEN q.reader = $1 AND (q.service IS NOT NULL OR q.forward_to IS NOT NULL)"
-      "       THEN concat(q.group_name, '/', q.service) END"
+      "  CASE WHEN q.reader = $1 THEN dbq_store.pool_of(q) END, dbq_store.backout_threshold(q.name)"
       " FROM dbq_store.queue q"
       " LEFT JOIN dbq_store.service s ON (s.reader, s.group_name, s.name) = ($1, q.group_name, q.service)"
       " WHERE q.revision > $2 ORDER BY q.revision, q.id",
@@ -52,6 +51,7 @@ std::vector<QueueEntry> queues_since(Connection& connection, const std::string& 
                        .rollback_retry_count = number(8),
                        .on_rollback_limit = rows.boolean(row, 9) ? definitions::LimitAction::stop
                                                                  : definitions::LimitAction::dead_letter,
+                       .backout_threshold = rows.is_null(row, 13) ? std::nullopt : std::optional(number(13)),
                        .fault_level = number(10),
                        .service = service_from(Json::parse(rows.bytes(row, 11)))});
   }

@@ -25,6 +25,7 @@ struct QueueEntry {
   int priority = 0;
   int rollback_retry_count = 0;
   definitions::LimitAction on_rollback_limit = definitions::LimitAction::stop;
+  std::optional<int> backout_threshold;  // BOTHRESH.
   int fault_level = 1;
   definitions::Service service;
 };

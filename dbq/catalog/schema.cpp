@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <iterator>
 #include <string_view>
 
 #include "base/digest.hpp"
+#include "dbq/catalog/sql_constants.hpp"
+#include "dbq/queue/stored_format.hpp"
 
 namespace tpmon::dbq {
 namespace {
@@ -15,18 +18,17 @@ struct Script {
   std::string_view sql;
 };
 
-// Migration n takes the stored format from version n - 1 to n. A released one is never edited.
+// The first makes the oldest format, and each later one the next. A released one is never edited.
 constexpr Script migrations[] = {
 #include "migrations.inc"
 };
 
 // The functions and views as they are today. They hold no data, and are replaced whenever their text differs.
 constexpr Script routines[] = {
-#include "dbq/queue/stored_format.hpp"
 #include "routines.inc"
 };
 
-static_assert(std::size(migrations) == format_version);
+static_assert(std::size(migrations) == format_version - oldest_format + 1);
 
 // An administrator may have made them, for a role that may not. A schema's owner can replace what is in it.
 void make_schemas(Connection& connection) {
@@ -56,15 +58,14 @@ std::vector<std::string> run_migrations(Connection& connection) {
   std::vector<std::string> done;
   const std::int64_t version = stored_version(connection);
   if (version == 0) make_schemas(connection);
-  for (std::int64_t next = version; next < format_version; ++next) {
-    // The third deletes from a table with no key, which a publication of all tables would refuse.
-    if (next == 2) connection.script("ALTER TABLE dbq_store.removal REPLICA IDENTITY FULL");
-    connection.script(std::string(migrations[next].sql));
-    done.push_back(fmt::format("schema: {} format {}", version == 0 ? "created in" : "migrated to", next + 1));
-  }
+  for (std::int64_t next = std::max(version + 1, oldest_format); next <= format_version; ++next)
+    connection.script(std::string(migrations[next - oldest_format].sql));
+  if (version != format_version)
+    done.push_back(
+        fmt::format("schema: {} format {}", version == 0 ? "created in" : "migrated to", format_version));
 
   std::string text;
-  for (const Script& script : routines) text += script.sql;
+  for (const Script& script : routines) text += with_constants(script.sql);
   const Result outdated = connection.query(
       "UPDATE dbq_store.manager SET format_version = $1, routines_digest = $2"
       " WHERE (format_version, routines_digest) IS DISTINCT FROM ($1, $2)",

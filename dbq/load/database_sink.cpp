@@ -1,6 +1,4 @@
-#include <fmt/core.h>
 
-#include "base/values.hpp"
 #include "dbq/catalog/control.hpp"
 #include "dbq/load/loader.hpp"
 #include "dbq/pg/canceller.hpp"
@@ -8,25 +6,6 @@
 
 namespace tpmon::dbq {
 namespace {
-
-// The flags that decide what a record becomes. A job's later runs must repeat them.
-std::string options_of(const Load& request) {
-  std::string text;
-  const auto add = [&](const char* flag, const std::optional<std::string>& value) {
-    if (value) text += fmt::format("{}{} {}", text.empty() ? "" : " ", flag, *value);
-  };
-  const RecordFormat& format = request.format;
-  add("--key", format.key);
-  add("--key-field", format.key_field);
-  if (format.key_bytes) add("--key-bytes", fmt::format("{}-{}", format.key_bytes->from, format.key_bytes->to));
-  add("--dedup", format.dedup);
-  add("--dedup-field", format.dedup_field);
-  if (request.delay) add("--delay", format_duration(*request.delay));
-  if (request.expiry) add("--expiry", format_duration(*request.expiry));
-  add("--reply-to", request.reply_to);
-  add("--correlation-id", request.correlation_id);
-  return text;
-}
 
 class DatabaseSink : public Sink {
  public:
@@ -41,32 +20,27 @@ class DatabaseSink : public Sink {
 
   std::int64_t send(std::span<const Record* const> records, std::int64_t first_number,
                     const std::function<void()>& meanwhile) override {
-    Array bodies(Array::Of::bytea);
-    Array keys(Array::Of::text);
-    Array dedups(Array::Of::text);
+    const auto given = [](const std::optional<std::string>& text) { return text ? text->c_str() : nullptr; };
+    PutBatch batch(request_.timing, job_);
     for (const Record* record : records) {
-      bodies.add(record->body);
-      keys.add(record->key);
-      dedups.add(record->dedup);
+      batch.add({.body = record->body,
+                 .key = text_or_null(record->key),
+                 .dedup = text_or_null(record->dedup),
+                 .correlation_id = given(request_.correlation_id),
+                 .reply_to = given(request_.reply_to),
+                 .job = given(request_.job),
+                 .record = first_number++});
     }
-    const Param key_array = request_.format.has_key() ? Param(keys) : Param(std::nullopt);
-    const Param dedup_array = request_.format.has_dedup() ? Param(dedups) : Param(std::nullopt);
     if (!transaction_) transaction_.emplace(connection_);
     if (target_.is_topic) {
-      return connection_
-          .query_while(
-              "SELECT accepted FROM dbq_store.publish_batch(NULL, $1, $2, $3, $4, array_fill($5::text, "
-              "ARRAY[cardinality($2::bytea[])]), $6, $7)",
-              {target_.name, bodies, key_array, dedup_array, request_.correlation_id, request_.expiry,
-               request_.reply_to},
-              meanwhile)
-          .integer();
+      Params params{target_.name};
+      const std::string sql =
+          "SELECT accepted FROM dbq_store.publish_batch($1, false, " + batch.arguments(params) + ")";
+      return connection_.query_while(sql, params, meanwhile).integer();
     }
-    const Result row = connection_.query_while(
-        "SELECT * FROM dbq_store.put_chunk($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-        {queue_, null_if_empty(target_.is_group ? target_.name : ""), bodies, key_array, dedup_array,
-         request_.delay, request_.expiry, request_.reply_to, request_.correlation_id, job_, first_number},
-        meanwhile);
+    Params params{queue_, null_if_empty(target_.is_group ? target_.name : ""), request_.timing.delay};
+    const std::string sql = "SELECT * FROM dbq_store.put_chunk($1, $2, $3, " + batch.arguments(params) + ")";
+    const Result row = connection_.query_while(sql, params, meanwhile);
     if (!row.is_null(0, 0)) queue_ = row.text(0, 0);
     return row.integer(0, 1);
   }
@@ -84,7 +58,7 @@ class DatabaseSink : public Sink {
   }
 
   std::int64_t resume_job(const JobFile& file) override {
-    const Job job = open_job(connection_, *request_.job, file, target_, options_of(request_), request_.again);
+    const Job job = open_job(connection_, *request_.job, file, request_.job_terms, request_.again);
     job_ = job.id;
     if (job.queue) queue_ = committed_queue_ = job.queue;
     return job.records_in;

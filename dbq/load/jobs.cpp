@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "dbq/pg/situation.hpp"
+
 namespace tpmon::dbq {
 
 JobLock::JobLock(const std::string& database, const std::string& job)
@@ -12,19 +14,17 @@ JobLock::JobLock(const std::string& database, const std::string& job)
     connection_.query("SELECT pg_advisory_xact_lock(dbq_store.job_lock(), hashtext($1))", {job});
   } catch (const Error& error) {
     if (error.reason() != Reason::not_yet) throw;
-    throw Error(Reason::refused, "job " + job + " is already running",
-                "tpmon job status " + job + " shows its progress.");
+    throw Advised(Error(Reason::refused, "job " + job + " is already running"), Situation::job_running, job);
   }
   // The statement above keeps its snapshot until the next one replaces it.
   connection_.script("SELECT");
 }
 
-Job open_job(Connection& connection, const std::string& name, const JobFile& file, const Target& target,
-             const std::string& options, bool again) {
+Job open_job(Connection& connection, const std::string& name, const JobFile& file, const JobTerms& terms,
+             bool again) {
   const Result row = commit_one(
       connection, "SELECT id, submitted + duplicate, queue FROM dbq_store.open_job($1, $2, $3, $4, $5, $6, $7)",
-      {name, connection.storable(file.path), file.digest, file.records,
-       (target.is_group ? "-d " : "-q ") + target.name, options, again});
+      {name, connection.storable(file.path), file.digest, file.records, terms.target, terms.options, again});
   return {row.as<JobId>(0, 0), row.integer(0, 1), row.is_null(0, 2) ? std::nullopt : std::optional(row.text(0, 2))};
 }
 

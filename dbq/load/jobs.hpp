@@ -25,15 +25,21 @@ struct JobFile {
   std::int64_t records = 0;
 };
 
+// What a rerun must repeat, in the words in which it is to be told so.
+struct JobTerms {
+  std::string target;
+  std::string options;
+};
+
 struct Job {
   JobId id{};
   std::int64_t records_in = 0;
   std::optional<std::string> queue;
 };
 
-// Makes the job, or returns it as an earlier run left it. `options` are those that a rerun must repeat.
-Job open_job(Connection& connection, const std::string& name, const JobFile& file, const Target& target,
-             const std::string& options, bool again);
+// Makes the job, or returns it as an earlier run left it.
+Job open_job(Connection& connection, const std::string& name, const JobFile& file, const JobTerms& terms,
+             bool again);
 
 // Rows of dbq.jobs.
 Json list_jobs(Connection& connection, const std::optional<std::string>& name);

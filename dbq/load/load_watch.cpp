@@ -4,7 +4,7 @@
 
 namespace tpmon::dbq {
 
-LoadWatch::LoadWatch(std::function<void(const Error&)> give_up)
+LoadWatch::LoadWatch(std::function<void(const LoadFailure&)> give_up)
     : thread_([this, give_up = std::move(give_up)] { watch(give_up); }) {}
 
 LoadWatch::~LoadWatch() {
@@ -27,7 +27,7 @@ void LoadWatch::cancel_with(std::function<void()> cancel) {
   cancel_ = std::move(cancel);
 }
 
-void LoadWatch::watch(const std::function<void(const Error&)>& give_up) {
+void LoadWatch::watch(const std::function<void(const LoadFailure&)>& give_up) {
   while (!signals.has_come()) {
     if (finished_.wait(signals.descriptor(), Clock::time_point::max())) return;
   }
@@ -40,7 +40,7 @@ void LoadWatch::watch(const std::function<void(const Error&)>& give_up) {
   }
   const std::lock_guard lock(mutex_);
   const std::string caveat = multicast_ ? "; some subscribers may lack the last records that were multicast" : "";
-  give_up(explain({Reason::not_yet, StopSignals::error().what() + caveat}, Ending::interruption, progress_));
+  give_up({Error(Reason::not_yet, StopSignals::error().what() + caveat), Ending::interruption, progress_});
 }
 
 }  // namespace tpmon::dbq

@@ -20,7 +20,7 @@ namespace tpmon::dbq {
 class LoadWatch {
  public:
   // `give_up` is called on the watch's thread, and must end the process.
-  explicit LoadWatch(std::function<void(const Error&)> give_up);
+  explicit LoadWatch(std::function<void(const LoadFailure&)> give_up);
   LoadWatch(const LoadWatch&) = delete;
   LoadWatch& operator=(const LoadWatch&) = delete;
   ~LoadWatch();
@@ -34,7 +34,7 @@ class LoadWatch {
   void cancel_with(std::function<void()> cancel);
 
  private:
-  void watch(const std::function<void(const Error&)>& give_up);
+  void watch(const std::function<void(const LoadFailure&)>& give_up);
 
   std::mutex mutex_;
   LoadProgress progress_;

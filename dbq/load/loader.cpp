@@ -19,11 +19,7 @@ constexpr std::size_t chunk_bytes = std::size_t{2} << 20;
 class Loader {
  public:
   Loader(Sink& sink, const Load& request, LoadWatch& watch)
-      : request_(request),
-        watch_(watch),
-        reader_(request.path, request.format, &watch.signals),
-        sink_(sink),
-        progress_{.has_dedup = request.format.has_dedup(), .could_be_job = request.could_be_job} {
+      : request_(request), watch_(watch), reader_(request.path, request.format, &watch.signals), sink_(sink) {
     watch_.cancel_with(sink.canceller());
   }
 
@@ -51,8 +47,8 @@ class Loader {
     while (const auto record = reader_.next()) {
       digest.add(std::to_string(record->body.size()) + ":").add(record->body);
       if (++file_.records > 1 && request_.format.dedup) {
-        throw Error(Reason::usage, "--dedup gives one id, and the input has more than one message",
-                    "Use --dedup-field, or --whole if the input is one message.");
+        throw Advised(Error(Reason::usage, "one dedup id was given, and the input has more than one message"),
+                      Situation::one_id_for_many);
       }
     }
     file_.digest = digest.hex();
@@ -86,8 +82,8 @@ class Loader {
         held_bytes_ += record->body.size();
         held_.push_back(std::move(*record));
       }
-    } catch (const Error& error) {
-      bad_record_ = error;
+    } catch (const Error&) {
+      bad_record_ = std::current_exception();
     }
   }
 
@@ -95,7 +91,7 @@ class Loader {
   bool read_ahead() {
     // A busy writer gets a moment, so that its records do not each take a commit.
     hold(1, std::chrono::milliseconds(5));
-    if (held_.empty() && bad_record_) throw Error(*bad_record_);
+    if (held_.empty() && bad_record_) std::rethrow_exception(bad_record_);
     return !held_.empty();
   }
 
@@ -143,12 +139,12 @@ class Loader {
     watch_.note(progress_);
   }
 
-  // Throws the error unless it is worth another try.
+  // In the error's handler: throws it on, unless it is worth another try.
   void wait_after(const Error& error) {
-    if (error.reason() != Reason::queue_full && error.reason() != Reason::contention) throw error;
+    if (error.reason() != Reason::queue_full && error.reason() != Reason::contention) throw;
     if (!waiting_since_) waiting_since_ = Clock::now();
     const auto waited = Clock::now() - *waiting_since_;
-    if (waited >= request_.wait) throw error;
+    if (waited >= request_.wait) throw;
     sink_.tidy();
     using std::chrono::milliseconds;
     watch_.signals.pause(std::clamp(std::chrono::ceil<milliseconds>(waited / 2), milliseconds(5),
@@ -202,20 +198,22 @@ class Loader {
   void check_it_could_fit() {
     const auto room = sink_.capacity();
     if (room && !request_.format.has_dedup() && file_.records - loaded_.skipped > *room) {
-      throw Error(Reason::refused,
-                  fmt::format("{} records can never fit in one transaction: {} is full at {} messages",
-                              file_.records, request_.target.name, *room),
-                  "Raise its capacity, or use --job in place of --atomic.");
+      throw Advised(Error(Reason::refused,
+                          fmt::format("{} records can never fit in one transaction: {} is full at {} messages",
+                                      file_.records, request_.target.name, *room)),
+                    Situation::never_fits_at_once);
     }
   }
 
-  Error explained(const Error& error) {
+  LoadFailure explained(const Error& error) {
     if (watch_.signals.has_come() && (error.reason() == Reason::not_yet || was_cancelled(error)))
-      return explain(StopSignals::error(), Ending::interruption, progress_);
+      return {StopSignals::error(), Ending::interruption, progress_};
     const std::string inhibited =
         sink_.inhibit_after(error) ? "; " + request_.target.name + " is now write-inhibited" : "";
-    return explain({error.reason(), error.what() + inhibited, error.hint(), error.sqlstate()},
-                   reader_.has_changed() ? Ending::changed_input : Ending::failure, progress_);
+    LoadFailure failure({error.reason(), error.what() + inhibited, error.hint(), error.sqlstate()},
+                        reader_.has_changed() ? Ending::changed_input : Ending::failure, progress_);
+    if (const auto* advised = dynamic_cast<const Advised*>(&error)) failure.situation = advised->situation;
+    return failure;
   }
 
   const Load& request_;
@@ -226,7 +224,7 @@ class Loader {
   JobFile file_;
   std::deque<Record> held_;
   std::size_t held_bytes_ = 0;
-  std::optional<Error> bad_record_;
+  std::exception_ptr bad_record_;
   std::optional<Clock::time_point> waiting_since_;
   Loaded loaded_;
 };

@@ -11,6 +11,7 @@
 #include "dbq/load/load_watch.hpp"
 #include "dbq/load/records.hpp"
 #include "dbq/queue/databases.hpp"
+#include "dbq/queue/message.hpp"
 
 namespace tpmon::dbq {
 
@@ -19,16 +20,15 @@ struct Load {
   RecordFormat format;
   Target target;
   std::optional<std::string> job;
+  JobTerms job_terms;
   bool again = false;
   bool atomic = false;
   std::int64_t skip = 0;
   std::chrono::milliseconds wait = std::chrono::seconds(30);  // For room, each time there is none.
-  std::optional<std::chrono::milliseconds> delay;
-  std::optional<std::chrono::milliseconds> expiry;
+  Timing timing;
   std::optional<std::string> reply_to;
   std::optional<std::string> correlation_id;
   std::string who;
-  bool could_be_job = true;
 };
 
 struct Loaded {
@@ -65,7 +65,7 @@ class Sink {
 
 std::unique_ptr<Sink> database_sink(Databases& databases, const Load& request);
 
-// The error of a load that fails or is interrupted says how many records are in and how to go on.
+// Throws LoadFailure if it fails or is interrupted.
 Loaded load(Sink& sink, const Load& request, LoadWatch& watch);
 
 }  // namespace tpmon::dbq

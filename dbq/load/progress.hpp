@@ -1,12 +1,13 @@
 #pragma once
 
-// How far a load has come, and what its user must be told if it ends there.
+// How far a load has come.
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
 #include "base/error.hpp"
+#include "dbq/pg/situation.hpp"
 
 namespace tpmon::dbq {
 
@@ -16,13 +17,19 @@ struct LoadProgress {
   std::int64_t in_doubt = 0;   // Those of a commit that has had no answer.
   std::optional<std::int64_t> job_records;
   std::optional<std::string> chosen_queue;
-  bool has_dedup = false;
-  bool could_be_job = false;
 };
 
 enum class Ending { failure, changed_input, interruption };
 
-// The cause with the counts and the way to go on. Its reason is partly_done if a plain rerun would repeat records.
-Error explain(const Error& cause, Ending ending, const LoadProgress& progress);
+// Why a load ended early, and how far it had come.
+class LoadFailure : public Error {
+ public:
+  LoadFailure(const Error& cause, Ending its_ending, LoadProgress its_progress)
+      : Error(cause), ending(its_ending), progress(std::move(its_progress)) {}
+
+  Ending ending;
+  LoadProgress progress;
+  std::optional<Situation> situation;
+};
 
 }  // namespace tpmon::dbq

@@ -10,11 +10,10 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "dbq/pg/ids.hpp"
+#include "dbq/pg/situation.hpp"
 
 namespace tpmon::dbq {
 namespace {
-
-constexpr std::size_t longest_identifier_bytes = 1024;
 
 // Finds a top-level field of a JSON object. A number keeps its digits: rounding could make two ids one.
 class FieldFinder : public nlohmann::json_sax<Json> {
@@ -65,9 +64,9 @@ class FieldFinder : public nlohmann::json_sax<Json> {
 RecordReader::RecordReader(const std::string& path, RecordFormat format, const StopSignals* signals)
     : input_(path, signals), format_(std::move(format)) {}
 
-void RecordReader::refuse(Reason reason, const std::string& problem, const std::string& hint) const {
+Error RecordReader::at_place(Reason reason, const std::string& problem) const {
   const char* unit = format_.framing == RecordFormat::Framing::lines ? "line" : "record";
-  throw Error(reason, fmt::format("{}, {} {}: {}", name(), unit, place_, problem), hint);
+  return {reason, fmt::format("{}, {} {}: {}", name(), unit, place_, problem)};
 }
 
 bool RecordReader::fill() {
@@ -78,9 +77,11 @@ bool RecordReader::fill() {
 }
 
 bool RecordReader::ready(std::chrono::milliseconds patience) {
+  std::size_t searched = 0;
   const auto buffered = [&] {
     if (format_.framing == RecordFormat::Framing::fixed) return unread().size() >= format_.length;
-    return unread().find(line_end_, unread().find_first_not_of("\r\n")) != std::string_view::npos;
+    const std::size_t from = std::exchange(searched, unread().size());
+    return unread().find(line_end_, std::max(from, unread().find_first_not_of("\r\n"))) != std::string_view::npos;
   };
   while (!ended_ && !buffered() && unread().size() <= longest_body_bytes) {
     if (!input_.ready(patience)) return false;
@@ -96,7 +97,7 @@ void RecordReader::read_start_of_text() {
     if (searched > longest_body_bytes + 4 || !fill()) break;
   }
   if (unread().starts_with("\xff\xfe") || unread().starts_with("\xfe\xff")) {
-    throw Error(Reason::refused, name() + " is UTF-16", "Save it as UTF-8, or use --whole or --record-length.");
+    throw Advised(Error(Reason::refused, name() + " is UTF-16"), Situation::utf16_input);
   }
   if (unread().find('\n') == std::string_view::npos && unread().find('\r') != std::string_view::npos)
     line_end_ = '\r';
@@ -119,7 +120,7 @@ std::optional<std::string_view> RecordReader::next_line() {
     line = unread().substr(0, end);
     start_ = std::min(buffer_.size(), start_ + line.size() + 1);
     // Files that were joined have a mark at each seam.
-    if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+    line = without_byte_order_mark(line);
     while (line.ends_with('\r')) line.remove_suffix(1);
     // Blanks can be a record of fixed columns, but never one of JSON.
     if ((format_.key_field || format_.dedup_field) && trim(line).empty()) line = {};
@@ -135,8 +136,8 @@ std::optional<std::string_view> RecordReader::next_block(std::size_t length) {
   ++place_;
   const std::string_view block = unread().substr(0, length);
   if (!whole && block.size() < length) {
-    refuse(Reason::refused, fmt::format("it has {} bytes, not {}", block.size(), length),
-           "If each record ends in a line break, count that in --record-length.");
+    throw Advised(at_place(Reason::refused, fmt::format("it has {} bytes, not {}", block.size(), length)),
+                  Situation::short_record);
   }
   start_ += block.size();
   return block;
@@ -168,8 +169,8 @@ std::string RecordReader::identifier(std::string value, const char* what) const 
   if (value.find('\0') != std::string::npos || !is_utf8(value)) {
     value = fmt::format("\\x{:02x}", fmt::join(std::vector<unsigned char>(value.begin(), value.end()), ""));
   }
-  if (value.size() > longest_identifier_bytes) {
-    refuse(Reason::too_long, fmt::format("its {} is longer than {} bytes", what, longest_identifier_bytes));
+  if (value.size() > longest_id_bytes) {
+    throw at_place(Reason::too_long, fmt::format("its {} is longer than {} bytes", what, longest_id_bytes));
   }
   return value;
 }
@@ -178,17 +179,17 @@ std::optional<Record> RecordReader::next() {
   const auto body = next_body();
   if (!body) return std::nullopt;
   if (body->size() > longest_body_bytes) {
-    refuse(Reason::too_long,
-           fmt::format("it is too long: a message may have {} bytes (8 MiB)", longest_body_bytes));
+    throw at_place(Reason::too_long,
+                   fmt::format("it is too long: a message may have {} bytes (8 MiB)", longest_body_bytes));
   }
   const auto field = [&](const std::string& name) {
     FieldFinder finder(name);
     if (!Json::sax_parse(*body, &finder)) {
-      refuse(Reason::refused,
-             fmt::format("it is not valid JSON at byte {}, so it has no field {}", finder.error_at, name));
+      throw at_place(Reason::refused,
+                     fmt::format("it is not valid JSON at byte {}, so it has no field {}", finder.error_at, name));
     }
     if (!finder.found || finder.found->empty())
-      refuse(Reason::refused, "it has no string or number in field " + name);
+      throw at_place(Reason::refused, "it has no string or number in field " + name);
     return *finder.found;
   };
 
@@ -197,8 +198,8 @@ std::optional<Record> RecordReader::next() {
   if (format_.dedup_field) record.dedup = field(*format_.dedup_field);
   if (const auto& columns = format_.key_bytes) {
     if (body->size() < columns->to) {
-      refuse(Reason::refused,
-             fmt::format("it has {} bytes, and the key ends at byte {}", body->size(), columns->to));
+      throw at_place(Reason::refused,
+                     fmt::format("it has {} bytes, and the key ends at byte {}", body->size(), columns->to));
     }
     record.key = body->substr(columns->from - 1, columns->to - columns->from + 1);
   }

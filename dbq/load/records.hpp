@@ -64,7 +64,7 @@ class RecordReader {
   bool fill();
   [[nodiscard]] std::string_view unread() const { return std::string_view(buffer_).substr(start_); }
   [[nodiscard]] std::string identifier(std::string value, const char* what) const;
-  [[noreturn]] void refuse(Reason reason, const std::string& problem, const std::string& hint = {}) const;
+  [[nodiscard]] Error at_place(Reason reason, const std::string& problem) const;
 
   Input input_;
   RecordFormat format_;

@@ -2,6 +2,31 @@
 
 namespace tpmon::dbq {
 
+void prepare_for_monitor(Connection& connection) {
+  // Without the check, the backend of a dead worker would keep its locks until its statement ended; without the
+  // keepalives, that of a dead host would keep them for hours. dbq.renew_as_monitor() repeats these.
+  connection.script(
+      "SET client_connection_check_interval = '500ms'; SET idle_session_timeout = 0;"
+      " SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 4;"
+      " SET default_transaction_isolation = 'read committed'");
+  if (connection.query("SELECT pg_is_in_recovery()").boolean()) {
+    throw Error(Reason::unreachable, "the database is a standby",
+                "Name every host in the connection string, and leave target_session_attrs unset.");
+  }
+}
+
+void limit_open_transaction(Connection& connection, std::chrono::seconds length) {
+  connection.query("SELECT set_config('idle_in_transaction_session_timeout', $1, false)",
+                   {std::chrono::milliseconds(length).count()});
+}
+
+ServerRun server_run(Connection& connection) {
+  const Result row = connection.query(
+      "SELECT extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM "
+      "pg_stat_get_bgwriter_stat_reset_time())");
+  return {row.text(0, 0), row.text(0, 1)};
+}
+
 void put_on_lease(Connection& connection, std::chrono::seconds length) {
   connection.query(
       "SELECT set_config('idle_session_timeout', $1, false), set_config('idle_in_transaction_session_timeout', $1, "
@@ -20,7 +45,7 @@ void start_pulse(Connection& connection, MonitorId monitor) {
 }
 
 Beat beat(Connection& connection, MonitorId monitor) {
-  const Result row = connection.recurring("SELECT * FROM dbq_store.beat($1)", {monitor});
+  const Result row = connection.recurring("SELECT * FROM dbq_store.pulse_beat($1)", {monitor});
   if (!row.boolean(0, 0)) throw Error(Reason::unreachable, "the database has become read-only");
   return {row.integer(0, 1), row.text(0, 2)};
 }

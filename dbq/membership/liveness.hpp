@@ -15,6 +15,17 @@ namespace tpmon::dbq {
 // A worker that is silent for this long has lost its queues.
 constexpr std::chrono::seconds lease{8};
 
+// Gives a session the settings that a monitor's needs. Throws Error(Reason::unreachable) on a standby.
+void prepare_for_monitor(Connection& connection);
+// Has the server end this session if it is silent for that long inside a transaction.
+void limit_open_transaction(Connection& connection, std::chrono::seconds length);
+
+struct ServerRun {
+  std::string started_at;
+  std::string counting_since;  // Crash recovery resets the server's statistics.
+};
+ServerRun server_run(Connection& connection);
+
 // Has the server end this session, and free its locks, once it has been silent for the lease.
 void put_on_lease(Connection& connection, std::chrono::seconds length = lease);
 // Marks the session as a worker's, so that it is ended if that worker loses its pulse.

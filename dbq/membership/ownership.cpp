@@ -23,7 +23,7 @@ std::vector<Sharer> sharers(Connection& connection, const std::string& reader) {
 // A stopped queue keeps its place, so that stopping one moves no other.
 std::vector<Holding> holdings(Connection& connection, const std::string& reader) {
   const Result rows = connection.query(
-      "SELECT id, concat(group_name, '/', service), (SELECT monitor_id FROM dbq_store.ownership WHERE queue_id = "
+      "SELECT id, dbq_store.pool_of(q), (SELECT monitor_id FROM dbq_store.ownership WHERE queue_id = "
       "q.id)"
       " FROM dbq_store.queue q WHERE reader = $1 AND (service IS NOT NULL OR forward_to IS NOT NULL) ORDER BY id",
       {reader});

@@ -1,1 +1,1 @@
-tpmon_layer(tpmon_mq USES tpmon_catalog tpmon_amqp)
+tpmon_layer(tpmon_mq USES tpmon_catalog)

@@ -1,13 +1,14 @@
 #include "dbq/mq/channel_calls.hpp"
 
 #include "base/amqp/addresses.hpp"
+#include "base/sqlstates.hpp"
 #include "dbq/mq/objects.hpp"
 
 namespace tpmon::dbq {
 
 std::vector<OpenQueue> open_address(Connection& connection, const std::string& user, const std::string& address,
                                     const std::string& access) {
-  const Result rows = connection.recurring("SELECT * FROM dbq_store.open($1, $2, $3) WHERE id IS NOT NULL",
+  const Result rows = connection.recurring("SELECT * FROM dbq_store.open_address($1, $2, $3) WHERE id IS NOT NULL",
                                            {user, address, access});
   std::vector<OpenQueue> queues(rows.rows());
   for (int row = 0; row < rows.rows(); ++row)
@@ -18,7 +19,8 @@ std::vector<OpenQueue> open_address(Connection& connection, const std::string& u
 std::string make_dynamic_queue(Connection& connection, const std::string& prefix, const std::string& model,
                                const std::string& user, MonitorId gateway) {
   const auto found = find_object(connection, "QUEUE", model);
-  if (!found || found->noun != "QMODEL") throw Error(Reason::refused, model + " is not a model queue", {}, "TP011");
+  if (!found || found->noun != "QMODEL")
+    throw Error(Reason::refused, model + " is not a model queue", {}, sqlstate_of("wrong_kind"));
   return connection
       .query("SELECT dbq_store.make_dynamic_queue($1, $2, $3, $4, $5, $6)",
              {prefix, model, (*found)["MAXDEPTH"], (*found)["MAXMSGL"], user,
@@ -40,33 +42,23 @@ SourceState source_state(Connection& connection, QueueId queue) {
 }
 
 void queue_reservation(Pipeline& pipeline, QueueId queue, Result* reserved) {
-  pipeline.queue("SELECT pg_try_advisory_lock(dbq_store.dispatch_lock(), $1)", {queue}, {Phase::read}, reserved);
+  pipeline.queue("SELECT pg_try_advisory_lock(dbq_store.reservation_lock(), $1)", {queue}, {Phase::read}, reserved);
 }
 
 void queue_release(Pipeline& pipeline, QueueId queue) {
-  pipeline.queue("SELECT pg_advisory_unlock(dbq_store.dispatch_lock(), $1)", {queue}, {Phase::read});
+  pipeline.queue("SELECT pg_advisory_unlock(dbq_store.reservation_lock(), $1)", {queue}, {Phase::read});
 }
 
 void queue_put_sent(Pipeline& pipeline, const std::string& user, std::span<const Sent* const> run) {
-  Array bodies(Array::Of::bytea);
-  Array envelopes(Array::Of::bytea);
-  Array keys(Array::Of::text);
-  Array dedups(Array::Of::text);
-  Array correlation_ids(Array::Of::text);
-  for (const Sent* sent : run) {
-    bodies.add(sent->body);
-    envelopes.add(sent->envelope);
-    keys.add(sent->key);
-    dedups.add(sent->dedup);
-    correlation_ids.add(sent->correlation_id);
-  }
   const Sent& first = *run.front();
+  PutBatch batch({.expiry = first.expiry});
+  for (const Sent* sent : run) batch.add(sent->message(user));
   const bool published = first.address.starts_with(topic_scheme) || first.address.starts_with(multicast_scheme);
-  pipeline.queue(published ? "SELECT dbq_store.publish_sent($1, $2, $3, $4, $5, $6, $7, $8, $9)"
-                           : "SELECT dbq_store.put_sent($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-                 {user, first.address, bodies, envelopes, first.key.empty() ? Param(std::nullopt) : Param(keys),
-                  dedups, correlation_ids, first.expiry, null_if_empty(first.reply_to)},
-                 {Phase::commit});
+  Params params{first.address};
+  const std::string arguments = batch.arguments(params);
+  pipeline.queue(
+      (published ? "SELECT dbq_store.publish_sent($1, " : "SELECT dbq_store.put_sent($1, ") + arguments + ")",
+      params, {Phase::commit});
 }
 
 void queue_acknowledge(Pipeline& pipeline, QueueId queue, std::span<const Seq> seqs, bool every_one) {

@@ -46,6 +46,15 @@ struct Sent {
   std::string reply_to;
   std::optional<std::chrono::milliseconds> expiry;
 
+  [[nodiscard]] Message message(const std::string& user) const {
+    return {.body = body,
+            .key = text_or_null(key),
+            .dedup = text_or_null(dedup),
+            .correlation_id = text_or_null(correlation_id),
+            .reply_to = text_or_null(reply_to),
+            .sender = user.c_str(),
+            .envelope = envelope};
+  }
   // Whether one statement can put both.
   [[nodiscard]] bool goes_with(const Sent& other) const {
     return address == other.address && reply_to == other.reply_to && expiry == other.expiry &&

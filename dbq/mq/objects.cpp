@@ -87,6 +87,10 @@ void store_object(Connection& connection, const mqsc::Object& object) {
   if (object.noun == "QMGR") connection.query("SELECT dbq_store.notify('dbq_catalog', '')");
 }
 
+void store_backout(Connection& connection, const mqsc::Object& queue) {
+  connection.query("SELECT dbq_store.set_backout($1, $2, $3)", {queue.name, queue["BOTHRESH"], queue["BOQNAME"]});
+}
+
 void store_state(Connection& connection, const mqsc::Object& object) {
   connection.query(
       "UPDATE dbq_store.object SET started = $3, generation = $4 WHERE family = $1 AND name = $2",

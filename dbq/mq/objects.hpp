@@ -24,6 +24,8 @@ std::vector<mqsc::Object> list_objects(Connection& connection, const std::string
 std::optional<mqsc::Object> find_object(Connection& connection, const std::string& family, const std::string& name);
 // A local queue's PUT and GET are not stored here: they are its write-inhibit and read-stop.
 void store_object(Connection& connection, const mqsc::Object& object);
+// A local queue's BOTHRESH and BOQNAME, for the monitors that serve it in this database.
+void store_backout(Connection& connection, const mqsc::Object& queue);
 // Its started, stopped and generation.
 void store_state(Connection& connection, const mqsc::Object& object);
 // With the authority records of its own name, if asked.

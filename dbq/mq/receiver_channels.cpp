@@ -5,7 +5,7 @@
 namespace tpmon::dbq {
 
 Welcome greet(Connection& connection, Inflow& inflow, const Greeting& greeting) {
-  const Result row = connection.query("SELECT * FROM dbq_store.greet($1, $2, $3, $4, $5, $6)",
+  const Result row = connection.query("SELECT * FROM dbq_store.agree_with_sender($1, $2, $3, $4, $5, $6)",
                                       {inflow.channel, inflow.partner, null_if_empty(greeting.batch),
                                        null_if_empty(greeting.pending), greeting.messages, greeting.reset});
   if (!row.is_null(0, 0)) inflow.fence = row.integer(0, 0);

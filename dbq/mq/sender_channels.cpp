@@ -5,7 +5,7 @@
 namespace tpmon::dbq {
 
 std::optional<SenderChannelId> acquire_sender(Connection& connection, const std::string& channel, int generation) {
-  const Result id = connection.recurring("SELECT dbq_store.claim_sender($1, $2)", {channel, generation});
+  const Result id = connection.recurring("SELECT dbq_store.acquire_sender($1, $2)", {channel, generation});
   return id.is_null(0, 0) ? std::nullopt : std::optional(id.as<SenderChannelId>());
 }
 
@@ -17,14 +17,15 @@ Source open_transmission(Connection& connection, SenderChannelId sender) {
 void close_transmission(Connection& connection) {
   connection.script(
       "UNLISTEN *; SELECT pg_advisory_unlock(kind, id)"
-      " FROM unnest(ARRAY[dbq_store.dispatch_lock(), dbq_store.sleep_lock()]) kind, dbq_store.lock_holders(kind)"
+      " FROM unnest(ARRAY[dbq_store.reservation_lock(), dbq_store.sleep_lock()]) kind, dbq_store.lock_holders(kind)"
       " WHERE pid = pg_backend_pid()");
 }
 
 void set_sender_status(Connection& connection, SenderChannelId sender, const char* status,
                        const std::string& reason, const Json& details) {
-  connection.query("UPDATE dbq_store.sender SET status = $2, reason = $3, details = details || $4 WHERE id = $1",
-                   {sender, status, null_if_empty(connection.storable(reason)), to_text(details)});
+  connection.query(
+      "UPDATE dbq_store.sender_channel SET status = $2, reason = $3, details = details || $4 WHERE id = $1",
+      {sender, status, null_if_empty(connection.storable(reason)), to_text(details)});
 }
 
 void halt_sender(Connection& connection, const std::string& channel, int generation, const std::string& reason) {
@@ -34,7 +35,7 @@ void halt_sender(Connection& connection, const std::string& channel, int generat
 Ledger read_ledger(Connection& connection, SenderChannelId sender) {
   const Result row = connection.query(
       "SELECT partner, partner_identity, reset, batch, pending, messages, batches"
-      " FROM dbq_store.sender, dbq_store.newest_shipment(id) WHERE id = $1",
+      " FROM dbq_store.sender_channel, dbq_store.newest_shipment(id) WHERE id = $1",
       {sender});
   return {row.text(0, 0), row.text(0, 1),    row.boolean(0, 2), row.text(0, 3),
           row.text(0, 4), row.integer(0, 5), row.integer(0, 6)};
@@ -43,7 +44,7 @@ Ledger read_ledger(Connection& connection, SenderChannelId sender) {
 void record_agreement(Connection& connection, SenderChannelId sender, const std::string& partner,
                       const std::string& identity, int taken) {
   connection.query(
-      "UPDATE dbq_store.sender SET partner = $2, partner_identity = $3, reset = false WHERE id = $1"
+      "UPDATE dbq_store.sender_channel SET partner = $2, partner_identity = $3, reset = false WHERE id = $1"
       " RETURNING dbq_store.settle(id, $4)",
       {sender, partner, identity, taken});
 }
@@ -72,7 +73,7 @@ Json clusters_of(Connection& connection, const std::string& channel) {
 }
 
 void learn_cluster_queues(Connection& connection, SenderChannelId sender, std::string_view queues) {
-  connection.query("SELECT dbq_store.learn($1, $2)", {sender, Bytes{queues}});
+  connection.query("SELECT dbq_store.learn_cluster_queues($1, $2)", {sender, Bytes{queues}});
 }
 
 int await_idle_sender(Connection& connection, const std::string& channel) {
@@ -96,7 +97,8 @@ int resolve_sender(Connection& connection, const std::string& channel, std::int6
 
 void forget_sender_status(Connection& connection, const std::string& channel) {
   connection.query(
-      "UPDATE dbq_store.sender SET status = 'INACTIVE', reason = NULL WHERE channel = $1 AND status = 'STOPPED'",
+      "UPDATE dbq_store.sender_channel SET status = 'INACTIVE', reason = NULL WHERE channel = $1 AND status = "
+      "'STOPPED'",
       {channel});
 }
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/sqlstates.hpp"
 #include "dbq/mq/objects.hpp"
 
 namespace tpmon::dbq {
@@ -47,7 +48,9 @@ mqsc::Attributes multicast_terms(Connection& connection, const std::string& user
       connection.recurring("SELECT * FROM dbq_store.multicast_terms($1, $2, $3)", {user, topic, publishes});
   if (row.is_null(0, 0)) return {};
   const auto object = find_object(connection, "COMMINFO", row.text());
-  if (!object) throw Error(Reason::refused, "the topic's COMMINFO(" + row.text() + ") does not exist", {}, "TP001");
+  if (!object)
+    throw Error(Reason::refused, "the topic's COMMINFO(" + row.text() + ") does not exist", {},
+                sqlstate_of("unknown_name"));
   mqsc::Attributes terms{{"COMMINFO", object->name}, {"QUEUED", row.boolean(0, 1) ? "YES" : "NO"}};
   for (const char* keyword :
        {"GRPADDR", "PORT", "MCHBINT", "MSGHIST", "NSUBHIST", "MCPROP", "MONINT", "COMMEV", "CCSID", "ENCODING"})

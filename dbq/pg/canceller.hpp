@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/sqlstates.hpp"
 #include "dbq/pg/connection.hpp"
 
 namespace tpmon::dbq {
@@ -10,7 +11,7 @@ namespace tpmon::dbq {
 std::function<void()> canceller_of(const Connection& connection);
 
 inline bool was_cancelled(const Error& error) {
-  return error.sqlstate() == "57014";
+  return error.sqlstate() == sqlstate_of("cancelled");
 }
 
 }  // namespace tpmon::dbq

@@ -9,26 +9,12 @@
 #include <iomanip>
 #include <sstream>
 
+#include "base/sqlstates.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
 
 namespace tpmon::dbq {
 namespace {
-
-// A prefix of a SQLSTATE, and what it means to tpmon. The first match counts.
-constexpr std::array<std::pair<std::string_view, Reason>, 20> reasons{{
-    {"TP001", Reason::unknown_queue},   {"TP002", Reason::queue_full},
-    {"TP003", Reason::write_inhibited}, {"TP004", Reason::too_long},
-    {"TP005", Reason::read_stopped},    {"TP007", Reason::usage},
-    {"TP020", Reason::usage},           {"TP", Reason::refused},
-    {"40001", Reason::contention},      {"40P01", Reason::contention},
-    {"55P03", Reason::not_yet},         {"57P01", Reason::unreachable},
-    {"57P02", Reason::unreachable},     {"57P03", Reason::unreachable},
-    {"25006", Reason::unreachable},  // Read-only: no longer the primary.
-    {"53100", Reason::storage},         {"58030", Reason::storage},
-    {"XX001", Reason::storage},         {"XX002", Reason::storage},
-    {"42501", Reason::refused},
-}};
 
 // At a higher level of messages, the server would not say that a commit was cancelled.
 std::string set_own_settings(const std::string& scope) {
@@ -315,19 +301,29 @@ std::vector<Notification> Connection::notifications() {
   return arrived;
 }
 
+// libpq's own idea of it is a pooler's invention, if there is one.
+int Connection::backend() {
+  return query("SELECT pg_catalog.pg_backend_pid()").as<int>();
+}
+
 int Connection::socket() const {
   return PQsocket(native());
 }
 
-std::string Connection::storable(std::string_view text) const {
+std::string Connection::storable(std::string_view text) {
   constexpr std::size_t longest_bytes = 2000;
-  std::string result = valid_utf8(printable(text.substr(0, longest_bytes)));
+  std::string result =
+      valid_utf8(printable(text.substr(0, longest_bytes))) + (text.size() > longest_bytes ? "..." : "");
   const char* encoding = PQparameterStatus(native(), "server_encoding");
-  if (encoding != nullptr && std::string_view(encoding) != "UTF8") {
-    std::ranges::replace_if(
-        result, [](unsigned char byte) { return byte >= 0x80; }, '?');
+  const bool is_ascii = std::ranges::all_of(result, [](unsigned char byte) { return byte < 0x80; });
+  if (is_ascii || encoding == nullptr || std::string_view(encoding) == "UTF8") return result;
+  Array characters(Array::Of::bytea);
+  for (std::string_view rest = result; !rest.empty();) {
+    const auto length = static_cast<std::size_t>(PQmblen(&rest.front(), pg_char_to_encoding("UTF8")));
+    characters.add(rest.substr(0, length));
+    rest.remove_prefix(length);
   }
-  return text.size() > longest_bytes ? result + "..." : result;
+  return query("SELECT dbq_store.storable($1)", {characters}).text();
 }
 
 std::optional<Error> Connection::error_of(const pg_result* result) const {
@@ -342,10 +338,7 @@ std::optional<Error> Connection::error_of(const pg_result* result) const {
     const std::string cause = state.empty() ? first_line(PQerrorMessage(native())) : field(PG_DIAG_MESSAGE_PRIMARY);
     return Error(Reason::unreachable, "lost the database connection: " + cause, {}, state);
   }
-  const auto* known =
-      std::ranges::find_if(reasons, [&](const auto& each) { return state.starts_with(each.first); });
-  Error error(known == reasons.end() ? Reason::failed : known->second, field(PG_DIAG_MESSAGE_PRIMARY),
-              field(PG_DIAG_MESSAGE_HINT), state);
+  Error error(reason_for_sqlstate(state), field(PG_DIAG_MESSAGE_PRIMARY), field(PG_DIAG_MESSAGE_HINT), state);
   if (const std::string position = field(PG_DIAG_INTERNAL_POSITION); !position.empty())
     error.sql_line = line_at(field(PG_DIAG_INTERNAL_QUERY), std::stol(position));
   return error;
@@ -392,9 +385,9 @@ bool sessions_are_pooled(const std::string& database) {
   Connection other(database);
   const auto session = [](Connection& connection) {
     connection.set_patience(std::chrono::seconds(10));
-    return connection.query("SELECT pg_catalog.pg_backend_pid()").text();
+    return connection.backend();
   };
-  const std::string first = session(one);
+  const int first = session(one);
   for (int round = 0; round < 8; ++round) {
     if (session(one) != first || session(other) == first) return true;
   }

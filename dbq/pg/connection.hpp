@@ -99,9 +99,11 @@ class Connection {
   // Those that have arrived; it does not wait.
   std::vector<Notification> notifications();
   [[nodiscard]] int socket() const;
+  // The server's process.
+  [[nodiscard]] int backend();
 
   // Arbitrary bytes as text that this database will store: bounded, on one line, in a valid encoding.
-  [[nodiscard]] std::string storable(std::string_view text) const;
+  [[nodiscard]] std::string storable(std::string_view text);
 
   // The error that a result reports, if any.
   [[nodiscard]] std::optional<Error> error_of(const pg_result* result) const;

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
+
+#include "dbq/pg/limits.hpp"
 
 namespace tpmon::dbq {
 
@@ -10,16 +11,12 @@ enum class QueueId : std::int32_t {};
 enum class MonitorId : std::int32_t {};
 enum class JobId : std::int32_t {};
 
-// The same as dbq_store.first_temporary_id().
 constexpr bool is_temporary(QueueId queue) {
-  return queue >= QueueId{1'000'000'000};
+  return queue >= QueueId{first_temporary_id};
 }
 
 using Seq = std::int64_t;
 using Xid = std::uint64_t;
-
-// The same limit as dbq_store.longest_body(), for refusing input before it is sent.
-constexpr std::size_t longest_body_bytes = std::size_t{8} << 20;
 
 // A queue, or a group of them. For a put it may be a topic.
 struct Target {

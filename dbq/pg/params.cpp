@@ -23,6 +23,16 @@ Array::Array(Of element) {
 void Array::add(std::string_view value) {
   append_word(encoded_, static_cast<std::uint32_t>(value.size()));
   encoded_ += value;
+  count_element();
+}
+
+// The server does not look at the has-nulls flag.
+void Array::add_null() {
+  append_word(encoded_, UINT32_MAX);
+  count_element();
+}
+
+void Array::count_element() {
   constexpr std::size_t size_offset = 12;
   const std::uint32_t size = htobe32(++size_);
   std::memcpy(&encoded_[size_offset], &size, sizeof size);

@@ -26,10 +26,13 @@ class Array {
   explicit Array(Of element);
   void add(std::string_view value);
   void add(std::int64_t value);
+  void add_null();
 
   [[nodiscard]] std::string_view encoded() const { return encoded_; }
 
  private:
+  void count_element();
+
   std::string encoded_;
   std::uint32_t size_ = 0;
 };

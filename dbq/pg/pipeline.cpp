@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/sqlstates.hpp"
+
 namespace tpmon::dbq {
 namespace {
 
@@ -37,12 +39,12 @@ bool Pipeline::take_notice(const pg_result* notice) {
   const std::string state = field_of(notice, PG_DIAG_SQLSTATE);
   const std::string text = field_of(notice, PG_DIAG_MESSAGE_PRIMARY);
   const std::string severity = field_of(notice, PG_DIAG_SEVERITY_NONLOCALIZED);
-  if (state == "TP200") {
+  if (state == sqlstate_of("write_report")) {
     last_put_to_ = text;
     return true;
   }
   // libpq makes a notice of an error that comes between statements. Another backend's crash is only a warning.
-  if (severity == "FATAL" || state == "57P02") last_words_ = state;
+  if (severity == "FATAL" || state == sqlstate_of("crash_shutdown")) last_words_ = state;
   if (notice_handler_) notice_handler_(severity + ": " + text, reading_for_);
   return notice_handler_ != nullptr;
 }
@@ -194,6 +196,11 @@ void Pipeline::lend() {
 void Pipeline::queue_renewal(std::optional<QueueId> resumed, Result* announced) {
   queue("SELECT dbq.renew_as_monitor($1, $2, $3)", {monitor_, PQuser(connection_.native()), resumed}, {Phase::read},
         announced);
+}
+
+void Pipeline::hand_over() {
+  queue("SELECT dbq_store.hand_over_session()", {}, {Phase::read});
+  flush();
 }
 
 void Pipeline::note_rollback() {

@@ -92,7 +92,9 @@ class Pipeline {
   [[nodiscard]] bool is_lent() const { return state_ == State::lent; }
   // Outside a transaction.
   void renew();
-  // The same in two halves, so that it can travel with a commit. With `resumed`, it also takes that queue for a
+  // Also undoes what only another service could trip over.
+  void hand_over();
+  // renew() in two halves, so that it can travel with a commit. With `resumed`, it also takes that queue for a
   // reader that resumes, and the transaction goes on. Otherwise the caller must commit it.
   void queue_renewal(std::optional<QueueId> resumed = {}, Result* announced = nullptr);
   void note_renewed(bool committed) { state_ = committed ? State::renewed : State::renewed_until_rollback; }

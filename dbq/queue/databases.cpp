@@ -42,7 +42,7 @@ std::string Databases::home_of(const Target& target) {
   const Result rows =
       manager().query(target.is_group ? "SELECT DISTINCT forward_to FROM dbq_store.queue WHERE id = ANY ((SELECT "
                                         "members FROM dbq_store.find_group($1))::integer[])"
-                                      : "SELECT forward_to FROM dbq_store.reach($1)",
+                                      : "SELECT forward_to FROM dbq_store.resolve_or_fail($1)",
                       {target.name});
   if (rows.rows() != 1 || rows.is_null(0, 0) || rows.text() == manager_home) return manager_home;
   learn_addresses();

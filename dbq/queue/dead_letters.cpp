@@ -2,17 +2,28 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <thread>
 
 #include "base/clock.hpp"
+#include "base/sqlstates.hpp"
 #include "base/text.hpp"
+#include "dbq/pg/situation.hpp"
 
 namespace tpmon::dbq {
 namespace {
 
+// From the first five values, which with_filter() gives.
+const std::string chosen_letters =
+    "dbq_store.dead_letters_like(CASE WHEN $1::text IS NOT NULL THEN ARRAY[$1] WHEN $5::text IS NOT NULL"
+    " THEN dbq_store.queue_names_of_group($5) END, $2, $3, $4)";
+const std::string from_chosen =
+    " FROM dbq_store.any_dead_letter d WHERE dbq_store.is_chosen(d, " + chosen_letters + ")";
+
 Params with_filter(const DeadFilter& filter, const Params& more = {}) {
-  Params params{filter.queue, filter.job, filter.reason, filter.id};
+  Params params{filter.queue, filter.job, filter.reason, filter.id, filter.group};
   params.insert(params.end(), more.begin(), more.end());
   return params;
 }
@@ -20,7 +31,8 @@ Params with_filter(const DeadFilter& filter, const Params& more = {}) {
 FoundDead find_to_change(Databases& databases, const DeadFilter& filter) {
   FoundDead found = find_dead(databases, filter);
   if (filter.id && found.count > 1)
-    throw Error(Reason::usage, "dead letters in several databases have that id", "Add -q ORIGIN.");
+    throw Advised(Error(Reason::usage, "dead letters in several databases have that id"),
+                  Situation::id_in_several_homes);
   return found;
 }
 
@@ -32,6 +44,7 @@ class Replayer {
 
   void run(Connection& connection) {
     newest_ = most_ = std::nullopt;
+    earlier_obstacles_ = std::ssize(obstacles);
     for (auto deadline = Clock::now() + replay_.wait;;) {
       const std::int64_t before = replayed;
       if (!round(connection)) return;
@@ -42,7 +55,7 @@ class Replayer {
   }
 
   std::int64_t replayed = 0;
-  std::optional<Error> obstacle;  // One that waiting will not clear, if there is such.
+  std::vector<Error> obstacles;  // Those of each database's last round.
 
  private:
   // Returns whether another could replay more.
@@ -50,10 +63,11 @@ class Replayer {
     constexpr std::int64_t letters_a_round = 10'000;
     Transaction transaction(connection);
     const Result rows = connection.query(
-        "SELECT * FROM dbq_store.replay($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+        "SELECT * FROM dbq_store.replay(" + chosen_letters + ", $6, $7, $8, $9, $10, $11)",
         with_filter(filter_,
                     {replay_.new_body ? Param(Bytes{*replay_.new_body}) : Param(std::nullopt), replay_.new_key,
                      newest_, most_, actor_.who, null_if_empty(connection.storable(actor_.why))}));
+    obstacles.erase(obstacles.begin() + earlier_obstacles_, obstacles.end());
     std::int64_t moved = 0;
     std::int64_t held = 0;
     std::int64_t waiting = 0;
@@ -61,7 +75,10 @@ class Replayer {
       moved += rows.integer(row, 1);
       held += rows.integer(row, 2);
       waiting += rows.integer(row, 3);
-      if (rows.integer(row, 2) > 0 && (!obstacle || may_pass(*obstacle))) note_obstacle(rows, row);
+      if (rows.integer(row, 2) > 0) {
+        obstacles.emplace_back(reason_for_sqlstate(rows.text(row, 4)), rows.text(row, 5), rows.text(row, 6),
+                               rows.text(row, 4));
+      }
     }
     const bool saw_only_some = most_ == moved + held;
     // A round that moves nothing must leave the letters on their DEADQs.
@@ -75,24 +92,32 @@ class Replayer {
     return waiting > 0 || saw_only_some;
   }
 
-  static bool may_pass(const Error& error) {
-    return error.reason() == Reason::queue_full || error.reason() == Reason::write_inhibited;
-  }
-
-  void note_obstacle(const Result& rows, int row) {
-    const std::string code = rows.text(row, 4);
-    const Reason reason = code == "TP002"   ? Reason::queue_full
-                          : code == "TP003" ? Reason::write_inhibited
-                                            : Reason::refused;
-    obstacle.emplace(reason, rows.text(row, 5), rows.text(row, 6), code);
-  }
-
   const DeadFilter& filter_;
   const Replay& replay_;
   const Actor& actor_;
   std::optional<std::int64_t> newest_;
   std::optional<std::int64_t> most_;
+  std::ptrdiff_t earlier_obstacles_ = 0;
 };
+
+// As one error, which is worth another try only if each of them is.
+Error all_obstacles(std::vector<Error> obstacles) {
+  constexpr std::size_t most_named = 5;
+  const auto lasts = [](const Error& each) {
+    return each.reason() != Reason::queue_full && each.reason() != Reason::write_inhibited;
+  };
+  std::ranges::stable_partition(obstacles, lasts);
+  std::string causes;
+  std::string remedies;
+  for (const Error& each : std::span(obstacles).first(std::min(obstacles.size(), most_named))) {
+    causes += (causes.empty() ? "" : "; ") + std::string(each.what());
+    if (remedies.find(each.hint()) == std::string::npos) remedies += (remedies.empty() ? "" : " ") + each.hint();
+  }
+  if (obstacles.size() > most_named)
+    causes += "; and " + counted(std::ssize(obstacles) - std::int64_t{most_named}, "more queue");
+  const Error& first = obstacles.front();
+  return {lasts(first) ? Reason::refused : first.reason(), causes, remedies, first.sqlstate()};
+}
 
 }  // namespace
 
@@ -103,8 +128,8 @@ void list_dead(Connection& connection, const DeadFilter& filter, std::optional<s
       "SELECT json_build_object('id', id, 'queue', queue, 'reason', reason, 'error', error, 'at', at, 'seq', seq,"
       " 'key', key, 'dedup', dedup, 'correlation_id', correlation_id, 'reply_to', reply_to, 'sender', sender,"
       " 'put_at', put_at, 'job', job, 'record', record, 'rollbacks', rollbacks, 'replays', replays,"
-      " 'bytes', octet_length(body), 'header', header), CASE WHEN $6 THEN body ELSE '' END"
-      " FROM dbq_store.dead_letters($1, $2, $3, $4) ORDER BY reason = 'undeliverable', arrival LIMIT $5",
+      " 'bytes', octet_length(body), 'header', header), CASE WHEN $7 THEN body ELSE '' END" +
+          from_chosen + " ORDER BY reason = 'undeliverable', arrival LIMIT $6",
       with_filter(filter, {most, bodies}), shown);
 }
 
@@ -112,8 +137,8 @@ FoundDead find_dead(Databases& databases, const DeadFilter& filter) {
   FoundDead found;
   for (const std::string& home : databases.homes()) {
     const Json rows = report(databases.at(home),
-                             "SELECT queue, reason, count(*), min(at) AS first_at, max(at) AS last_at"
-                             " FROM dbq_store.dead_letters($1, $2, $3, $4) GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
+                             "SELECT queue, reason, count(*), min(at) AS first_at, max(at) AS last_at" +
+                                 from_chosen + " GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
                              with_filter(filter));
     if (!rows.empty()) found.databases.push_back(&databases.at(home));
     for (const Json& row : rows) {
@@ -123,20 +148,23 @@ FoundDead find_dead(Databases& databases, const DeadFilter& filter) {
   }
   // A misspelt queue must not pass for one with no dead letters.
   if (found.count == 0 && filter.queue) databases.home_of({*filter.queue});
+  if (found.count == 0 && filter.group) databases.home_of({*filter.group, true});
   if (found.count == 0 && filter.id)
-    throw Error(Reason::refused, "there is no dead letter " + std::to_string(*filter.id));
+    throw Advised(Error(Reason::refused, "there is no dead letter " + std::to_string(*filter.id)),
+                  Situation::unknown_dead_id);
   return found;
 }
 
 std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const Replay& replay, const Actor& actor) {
   if ((replay.new_body || replay.new_key) && !filter.id)
-    throw Error(Reason::usage, "a new body or key corrects one dead letter, and needs --id");
+    throw Advised(Error(Reason::usage, "a new body or key corrects one dead letter"),
+                  Situation::correction_of_many);
   const FoundDead found = find_to_change(databases, filter);
   Replayer replayer(filter, replay, actor);
   for (Connection* database : found.databases) replayer.run(*database);
   const std::int64_t left = found.count - replayer.replayed;
-  if (left <= 0 || !replayer.obstacle) return replayer.replayed;
-  const Error& cause = *replayer.obstacle;
+  if (left <= 0 || replayer.obstacles.empty()) return replayer.replayed;
+  const Error cause = all_obstacles(replayer.obstacles);
   throw Error(
       cause.reason(),
       fmt::format("{} replayed, and {} left: {}", counted(replayer.replayed, "dead letter"), left, cause.what()),
@@ -146,7 +174,7 @@ std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const R
 std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor) {
   std::int64_t count = 0;
   for (Connection* database : find_to_change(databases, filter).databases) {
-    count += commit_one(*database, "SELECT dbq_store.purge($1, $2, $3, $4, $5, $6)",
+    count += commit_one(*database, "SELECT dbq_store.purge(" + chosen_letters + ", $6, $7)",
                         with_filter(filter, {actor.who, null_if_empty(database->storable(actor.why))}))
                  .integer();
   }

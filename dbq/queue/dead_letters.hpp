@@ -17,6 +17,7 @@ struct DeadFilter {
   std::optional<std::string> job;
   std::optional<std::string> reason;
   std::optional<std::int64_t> id;
+  std::optional<std::string> group;  // In place of a queue: any that is or was one of the group's.
 };
 
 // Oldest first. Without `bodies`, each body is shown empty.

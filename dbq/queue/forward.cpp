@@ -15,7 +15,7 @@ void forward(QueueReader& reader, std::span<const Message> messages, Connection&
   const std::string identity = ask_source("SELECT identity FROM dbq_store.manager", {}).text();
   Transaction transaction(target);
   const std::string receipt =
-      target.query("SELECT to_json(dbq_store.open_link($1, $2))", {identity, source.name}).text();
+      target.query("SELECT to_json(dbq_store.lock_receipt($1, $2))", {identity, source.name}).text();
   // Asked while the link is locked, this also proves that the queue is still this reader's. A successor can
   // only open the link after this transaction, and so sees its receipt.
   const Result prepared = ask_source("SELECT terms, doubt, restored FROM dbq_store.prepare_forward($1, $2, $3)",
@@ -35,13 +35,39 @@ void forward(QueueReader& reader, std::span<const Message> messages, Connection&
     bodies.add(message.body);
     envelopes.add(message.envelope);
   }
-  const Result received = target.query("SELECT * FROM dbq_store.receive($1, $2, $3, $4, $5)",
+  const Result received = target.query("SELECT * FROM dbq_store.receive_forwarded($1, $2, $3, $4, $5)",
                                        {identity, source.name, prepared.text(0, 0), bodies, envelopes});
   transaction.commit();
   reader.pipeline().queue("SELECT dbq_store.note_forwarded($1, $2, $3, $4)",
                           {source.id, seqs_of(messages), received.text(0, 0), received.text(0, 1)},
                           {Phase::removal});
   reader.note_departure(messages, "forwarded");
+}
+
+std::vector<std::string> check_receipts(Databases& databases, const std::string& source) {
+  Connection& here = databases.at(source);
+  const Result sent = here.query(
+      "SELECT q.forward_to, (SELECT identity FROM dbq_store.manager), json_agg(json_build_array(q.id, f.number, "
+      "q.name, f.messages))"
+      " FROM dbq_store.forwarding f JOIN dbq_store.queue q ON q.id = f.queue_id"
+      " WHERE q.forward_to IS NOT NULL AND f.doubt IS NULL GROUP BY 1");
+  std::vector<std::string> found;
+  for (int home = 0; home < sent.rows(); ++home) {
+    const Result behind = databases.at(sent.text(home, 0))
+                              .query(
+                                  "SELECT q ->> 0, q ->> 1, q ->> 2, to_json(r) FROM json_array_elements($2) q, "
+                                  "dbq_store.newest_receipt($1, q ->> 2) r"
+                                  " WHERE r.messages < (q ->> 3)::bigint",
+                                  {sent.text(home, 1), sent.text(home, 2)});
+    for (int row = 0; row < behind.rows(); ++row) {
+      const Result doubt = commit_one(here, "SELECT dbq_store.check_receipt($1, $2, $3)",
+                                      {behind.text(row, 0), behind.text(row, 1), behind.text(row, 3)});
+      if (!doubt.is_null(0, 0))
+        found.push_back("queue " + behind.text(row, 2) + ": forwarding to " + sent.text(home, 0) + ": " +
+                        doubt.text());
+    }
+  }
+  return found;
 }
 
 std::optional<std::int64_t> resolve_forwarding(Connection& connection, const std::string& queue, bool set_aside,

@@ -101,13 +101,13 @@ void browse(Connection& connection, const std::string& queue, std::optional<std:
   };
   Transaction transaction(connection);
   connection.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off");
-  show_each(
-      connection,
-      select_shown +
-          " FROM (SELECT shown.*, m.header FROM dbq_store.reach_local($1) q, dbq_store.occupied(q.id) numbers,"
-          " dbq_store.waiting(q.id, numbers) m, dbq_store.show(m, q.name) shown"
-          " WHERE (m.expires_at > now()) IS NOT FALSE LIMIT $2) m",
-      {queue, most}, judged);
+  show_each(connection,
+            select_shown +
+                " FROM (SELECT shown.*, m.header FROM dbq_store.resolve_local_or_fail($1) q, "
+                "dbq_store.occupied(q.id) numbers,"
+                " dbq_store.waiting(q.id, numbers) m, dbq_store.as_message(m, q.name) shown"
+                " WHERE (m.expires_at > now()) IS NOT FALSE LIMIT $2) m",
+            {queue, most}, judged);
   if (held) shown(held->first, held->second);
   transaction.commit();
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "dbq/pg/situation.hpp"
 
 namespace tpmon::dbq {
 
@@ -17,11 +18,12 @@ void LineRule::note_printed(std::string_view body) {
 }
 
 void LineRule::stop() const {
-  throw Error(Reason::refused,
-              "stopped after " + counted(printed_, "message") +
-                  (printed_line_end_ ? ": its body has a line end, so the next could not be told from it"
-                                     : ": the next body has a line end, and would look like several messages"),
-              "Use --json, which keeps messages apart, or -n 1 to print one whole.");
+  throw Advised(
+      Error(Reason::refused,
+            "stopped after " + counted(printed_, "message") +
+                (printed_line_end_ ? ": its body has a line end, so the next could not be told from it"
+                                   : ": the next body has a line end, and would look like several messages")),
+      Situation::body_with_line_end);
 }
 
 }  // namespace tpmon::dbq

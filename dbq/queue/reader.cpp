@@ -3,43 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
-#include <boost/endian/conversion.hpp>
-#include <cmath>
 #include <utility>
 
 namespace tpmon::dbq {
 namespace {
 
+// Of dbq_store.read. A message's own start with its body.
 namespace column {
-enum : int {
-  announced,
-  current,
-  snapshot,
-  last_drawn,
-  seq,
-  length,
-  body,
-  id,
-  key,
-  dedup,
-  correlation_id,
-  reply_to,
-  sender,
-  put_at,
-  rollbacks,
-  job,
-  record,
-  expires_at,
-  expired,
-  retry_in_s,
-  deaths,
-  fault,
-  envelope,
-  header,
-  topic,
-  keeps_history
-};
+enum : int { announced, current, snapshot, last_drawn, keeps_history, length, body };
 }  // namespace column
 
 // How many messages a read fetches for later transactions, and for how long they may be used. The time bounds
@@ -48,8 +19,6 @@ constexpr int widest_window = 64;
 constexpr std::chrono::milliseconds window_lifetime{100};
 // dbq_store.read shares this equally among the messages that it is asked for.
 constexpr std::int64_t read_bytes = 2 * longest_body_bytes;
-
-constexpr Timestamp postgres_epoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
 
 // A message that needs nothing decided about it under the lock.
 bool plain(const Message& message) {
@@ -72,47 +41,7 @@ std::string multirange(const std::vector<Range>& ranges) {
   return text;
 }
 
-Message message_at(const Result& rows, int row) {
-  const double retry_in_ms = std::bit_cast<double>(rows.integer(row, column::retry_in_s)) * 1000;
-  return {
-      .id = rows.integer(row, column::id),
-      .seq = rows.integer(row, column::seq),
-      .body = rows.bytes(row, column::body),
-      .key = rows.c_string(row, column::key),
-      .dedup = rows.c_string(row, column::dedup),
-      .correlation_id = rows.c_string(row, column::correlation_id),
-      .reply_to = rows.c_string(row, column::reply_to),
-      .sender = rows.c_string(row, column::sender),
-      .put_at = postgres_epoch + std::chrono::microseconds(rows.integer(row, column::put_at)),
-      .rollbacks = rows.as<int>(row, column::rollbacks),
-      .job = rows.c_string(row, column::job),
-      .record = rows.integer(row, column::record),
-      .expires_at = rows.is_null(row, column::expires_at)
-                        ? std::nullopt
-                        : std::optional(Bytes{rows.bytes(row, column::expires_at)}),
-      .expired = rows.boolean(row, column::expired),
-      .retry_in = std::chrono::milliseconds(static_cast<std::int64_t>(std::ceil(std::max(0.0, retry_in_ms)))),
-      .deaths = rows.as<int>(row, column::deaths),
-      .fault = rows.c_string(row, column::fault),
-      .envelope = rows.bytes(row, column::envelope),
-      .header = rows.c_string(row, column::header),
-      .topic = rows.c_string(row, column::topic),
-  };
-}
-
 }  // namespace
-
-std::optional<Timestamp> Message::expiry_time() const {
-  if (!expires_at) return std::nullopt;
-  return postgres_epoch + std::chrono::microseconds(boost::endian::load_big_s64(
-                              reinterpret_cast<const unsigned char*>(expires_at->data.data())));
-}
-
-Array seqs_of(std::span<const Message> messages) {
-  Array seqs(Array::Of::bigint);
-  for (const Message& message : messages) seqs.add(message.seq);
-  return seqs;
-}
 
 void QueueReader::queue_read(std::vector<Range> ranges, int most) {
   most = static_cast<int>(std::min<std::int64_t>(most, read_bytes / longest_));
@@ -189,7 +118,7 @@ void QueueReader::take_rows(int most) {
   scan_.last_drawn = rows_.integer(0, column::last_drawn);
   scan_.found.clear();
   for (int row = 1; row < rows_.rows() && !rows_.is_null(row, column::body); ++row) {
-    messages_.push_back(message_at(rows_, row));
+    messages_.push_back(message_at(rows_, row, column::body));
     scan_.found.push_back(messages_.back().seq);
   }
   longest_ = 1;
@@ -202,14 +131,14 @@ void QueueReader::take_rows(int most) {
 }
 
 void QueueReader::queue_removal(std::size_t consumed) {
-  const bool chronicled =
+  const bool with_history =
       !std::exchange(departed_, false) && consumed > 0 && rows_.boolean(0, column::keeps_history);
-  if (consumed == 1 && !chronicled) {
+  if (consumed == 1 && !with_history) {
     pipeline_.queue("SELECT dbq.remove_one_as_monitor($1, $2, $3)", {source_.id, offered_[0].seq, taken_ > 0},
                     {Phase::removal});
   } else if (consumed > 0) {
     pipeline_.queue("SELECT dbq.remove_as_monitor($1, $2, $3, $4)",
-                    {source_.id, seqs_of(offered_.first(consumed)), taken_ > 0, chronicled}, {Phase::removal});
+                    {source_.id, seqs_of(offered_.first(consumed)), taken_ > 0, with_history}, {Phase::removal});
   }
 }
 
@@ -298,10 +227,16 @@ void QueueReader::note_lost_session(const Message& message, const std::string& e
                   {source_.id, message.seq, pipeline_.connection().storable(error)}, {Phase::removal});
 }
 
-void QueueReader::bury(const Message& message, const char* reason) {
+void QueueReader::make_dead_letter(const Message& message, const char* reason) {
   departed_ = true;
-  pipeline_.queue("SELECT dbq_store.bury($1, $2, $3, NULL)", {source_.id, seqs_of({&message, 1}), reason},
-                  {Phase::removal});
+  pipeline_.queue("SELECT dbq_store.make_dead_letters($1, $2, $3, NULL)",
+                  {source_.id, seqs_of({&message, 1}), reason}, {Phase::removal});
+}
+
+void QueueReader::set_aside(const Message& message, const char* reason, Result& moved_to) {
+  departed_ = true;
+  pipeline_.queue("SELECT dbq_store.set_aside($1, $2, $3)", {source_.id, seqs_of({&message, 1}), reason},
+                  {Phase::removal}, &moved_to);
 }
 
 void QueueReader::note_departure(std::span<const Message> messages, const char* how) {

@@ -15,40 +15,11 @@
 
 #include "dbq/pg/ids.hpp"
 #include "dbq/pg/pipeline.hpp"
+#include "dbq/queue/message.hpp"
 #include "dbq/queue/scan_floor.hpp"
 #include "definitions/model.hpp"
 
 namespace tpmon::dbq {
-
-using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
-
-// Its text and body point into the reader, and last until the reader's next read. An absent text is null.
-struct Message {
-  std::int64_t id = 0;
-  Seq seq = 0;
-  std::string_view body;  // Followed by a NUL.
-  const char* key = nullptr;
-  const char* dedup = nullptr;
-  const char* correlation_id = nullptr;
-  const char* reply_to = nullptr;
-  const char* sender = nullptr;
-  Timestamp put_at;
-  int rollbacks = 0;
-  const char* job = nullptr;
-  std::int64_t record = 0;
-  std::optional<Bytes> expires_at;  // A binary timestamptz, to hand on to a reply.
-  bool expired = false;
-  std::chrono::milliseconds retry_in{0};
-  int deaths = 0;
-  const char* fault = nullptr;
-  std::string_view envelope;     // What a channel's client sent beside the body.
-  const char* header = nullptr;  // JSON.
-  const char* topic = nullptr;
-
-  [[nodiscard]] std::optional<Timestamp> expiry_time() const;
-};
-
-Array seqs_of(std::span<const Message> messages);
 
 // The queue as the reader's catalog has it.
 struct Source {
@@ -101,7 +72,9 @@ class QueueReader {
   void note_failure(const Message& message, const std::string& error, bool counted, bool attempted,
                     std::optional<std::chrono::milliseconds> retry_after);
   void note_lost_session(const Message& message, const std::string& error);
-  void bury(const Message& message, const char* reason);
+  void make_dead_letter(const Message& message, const char* reason);
+  // `moved_to` gets the name of the queue's BOQNAME, or NULL if the message became a dead letter.
+  void set_aside(const Message& message, const char* reason, Result& moved_to);
   void note_departure(std::span<const Message> messages, const char* how);
 
   [[nodiscard]] Pipeline& pipeline() const { return pipeline_; }

@@ -6,18 +6,38 @@
 
 namespace tpmon::dbq {
 
-void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, std::string_view body,
-               const PutOptions& options) {
+void queue_time_limit(Pipeline& pipeline, std::chrono::milliseconds limit) {
+  pipeline.queue("SELECT pg_catalog.set_config('statement_timeout', $1, true)",
+                 {std::min<std::int64_t>(limit.count(), INT32_MAX)}, {Phase::read});
+}
+
+// A table with no index is still scanned, at a cost so high that it would set off the JIT compiler.
+void queue_index_preference(Pipeline& pipeline) {
+  pipeline.queue(
+      "SELECT pg_catalog.set_config('enable_seqscan', 'off', true), pg_catalog.set_config('jit', 'off', true)", {},
+      {Phase::read});
+}
+
+void queue_role(Pipeline& pipeline, const std::string& role) {
+  pipeline.queue("SELECT pg_catalog.set_config('role', $1, true)", {role}, {Phase::setup});
+}
+
+std::string current_xid(Pipeline& pipeline) {
+  return pipeline.connection().query("SELECT pg_catalog.pg_current_xact_id()").text();
+}
+
+void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, const Message& message,
+               const Timing& timing) {
   if (target.is_topic) {
     return pipeline.queue("SELECT dbq.publish($1, $2::bytea, $3, $4, $5, $6, $7)",
-                          {target.name, Bytes{body}, options.key, options.dedup, options.expiry, options.reply_to,
-                           options.correlation_id},
+                          {target.name, Bytes{message.body}, message.key, message.dedup, timing.expiry,
+                           message.reply_to, message.correlation_id},
                           purpose);
   }
   pipeline.queue(target.is_group ? "SELECT dbq.put_group($1, $2::bytea, $3, $4, $5, $6, $7, $8)"
                                  : "SELECT dbq.put($1, $2::bytea, $3, $4, $5, $6, $7, $8)",
-                 {target.name, Bytes{body}, options.key, options.dedup, options.delay, options.expiry,
-                  options.reply_to, options.correlation_id},
+                 {target.name, Bytes{message.body}, message.key, message.dedup, timing.delay, timing.expiry,
+                  message.reply_to, message.correlation_id},
                  purpose);
 }
 

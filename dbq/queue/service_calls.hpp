@@ -11,17 +11,15 @@
 
 namespace tpmon::dbq {
 
-struct PutOptions {
-  const char* key = nullptr;
-  const char* dedup = nullptr;
-  std::optional<std::chrono::milliseconds> delay;
-  std::optional<std::chrono::milliseconds> expiry;
-  const char* reply_to = nullptr;
-  const char* correlation_id = nullptr;
-};
+// These three last until the transaction ends. The second keeps the planner to indexes where there are any.
+void queue_time_limit(Pipeline& pipeline, std::chrono::milliseconds limit);
+void queue_index_preference(Pipeline& pipeline);
+void queue_role(Pipeline& pipeline, const std::string& role);
+// Not queued.
+std::string current_xid(Pipeline& pipeline);
 
-void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, std::string_view body,
-               const PutOptions& options);
+void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, const Message& message,
+               const Timing& timing);
 
 // The server rejects the message unless the statement returns a row, so the check costs no round trip.
 void queue_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,

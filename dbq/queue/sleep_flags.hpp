@@ -11,9 +11,8 @@
 
 namespace tpmon::dbq {
 
-// The same as dbq_store.sleep_slot().
 constexpr int sleep_slot(QueueId queue) {
-  return static_cast<int>(queue) % 1024;
+  return static_cast<int>(queue) % sleep_slots;
 }
 
 class SleepFlags {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "dbq/pg/limits.hpp"
+
 namespace tpmon::dbq {
 
 std::int64_t stored_version(Connection& connection) {
@@ -10,6 +12,12 @@ std::int64_t stored_version(Connection& connection) {
   const auto version =
       found.rows() == 0 ? 0 : connection.query("SELECT format_version FROM dbq_store.manager").integer();
   refuse_newer_format(version);
+  if (version != 0 && version < oldest_format) {
+    throw Error(
+        Reason::refused, fmt::format("the database is in format {}, which no release has stored", version),
+        fmt::format("Run tpmon apply of release 0.1.0 on it, which migrates it to format {}, and then this one's.",
+                    oldest_format));
+  }
   return version;
 }
 
@@ -42,8 +50,7 @@ void require_schema(Connection& connection) {
 }
 
 void lock_for_apply(Connection& connection) {
-  // dbq_store.apply_lock(), spelt out because no function may exist yet.
-  connection.script("SELECT pg_advisory_xact_lock(1953525000, 0)");
+  connection.query("SELECT pg_advisory_xact_lock($1::integer, 0)", {apply_lock});
 }
 
 }  // namespace tpmon::dbq

@@ -6,9 +6,11 @@
 
 namespace tpmon::dbq {
 
+// The first that was released, and this program's.
+constexpr std::int64_t oldest_format = 7;
 constexpr std::int64_t format_version = 8;
 
-// Zero if it has no schema. Throws if that is newer than this program.
+// Zero if it has no schema. Throws if this program can neither use nor migrate it.
 std::int64_t stored_version(Connection& connection);
 // Whether tpmon's schema is there. Throws if it is in another format than this program's.
 bool has_schema(Connection& connection);

@@ -60,9 +60,9 @@ std::map<QueueId, Seq> Sweep::look(Connection& connection, const std::set<QueueI
   do {
     const Result rows = connection.recurring(
         "SELECT id, pg_sequence_last_value(sequence)"
-        " FROM (SELECT id, sequence FROM dbq_store.queue WHERE id > $1 AND id < dbq_store.first_temporary_id()"
+        " FROM (SELECT id, sequence FROM dbq_store.queue WHERE id > $1 AND id < $3"
         " ORDER BY id LIMIT $2) q",
-        {after_, slice}, Format::binary);
+        {after_, slice, first_temporary_id}, Format::binary);
     add_drawn(numbers, rows);
     after_ = std::cmp_equal(rows.rows(), slice) ? numbers.rbegin()->first : QueueId{};
   } while (whole_looks_due_ > 0 && after_ != QueueId{});

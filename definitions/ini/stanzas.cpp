@@ -1,7 +1,9 @@
 #include "definitions/ini/stanzas.hpp"
 
 #include <fmt/core.h>
+#include <sstream>
 
+#include "base/lines.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
 
@@ -11,10 +13,11 @@ std::vector<Stanza> parse_stanzas(std::string_view text, Diagnostics& diagnostic
   constexpr int most_lines = 100'000;
   int lines = 0;
   std::vector<Stanza> stanzas;
-  for (int number = 1; !text.empty() && !diagnostics.full(); ++number) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    std::string_view line = trim(text.substr(0, end));
-    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+  std::istringstream input{std::string(text)};
+  LineReader reader(input);
+  for (std::optional<std::string> whole; !diagnostics.full() && (whole = reader.next());) {
+    const int number = reader.number();
+    std::string_view line = trim(*whole);
     if (line.starts_with(';') || line.starts_with('#')) continue;
     line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
     if (line.empty()) continue;

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/lines.hpp"
+
 namespace tpmon::mqsc {
 
 constexpr std::size_t longest_command_bytes = 32'768;
@@ -23,18 +25,14 @@ class Script {
  public:
   // `on_comment` sees the comments and blank lines between commands.
   explicit Script(std::istream& input, std::function<void(const std::string&)> on_comment = {})
-      : input_(input), on_comment_(std::move(on_comment)) {}
+      : lines_(input, longest_command_bytes), on_comment_(std::move(on_comment)) {}
 
   // Nothing at the end of the input, or at END, EXIT or QUIT. Throws if the input is not text.
   std::optional<Statement> next();
 
  private:
-  std::optional<std::string> next_line();
-
-  std::istream& input_;
+  LineReader lines_;
   std::function<void(const std::string&)> on_comment_;
-  int line_ = 0;
-  bool after_return_ = false;
 };
 
 }  // namespace tpmon::mqsc

@@ -6,8 +6,10 @@
 #include <array>
 #include <boost/algorithm/string/replace.hpp>
 #include <cctype>
+#include <sstream>
 
 #include "base/error.hpp"
+#include "base/lines.hpp"
 #include "base/text.hpp"
 
 namespace tpmon::definitions {
@@ -113,10 +115,11 @@ std::vector<Statement> split_statements(std::string_view text, Diagnostics& diag
   constexpr std::size_t most_statements = 500'000;
   std::vector<Statement> statements;
   Statement open;
-  for (int number = 1; !text.empty() && !diagnostics.full(); ++number) {
-    const std::size_t end = std::min(text.find('\n'), text.size());
-    const std::string_view line = text.substr(0, end - (text.substr(0, end).ends_with('\r') ? 1 : 0));
-    text.remove_prefix(std::min(text.size(), end + 1));
+  std::istringstream input{std::string(text)};
+  LineReader reader(input);
+  for (std::optional<std::string> whole; !diagnostics.full() && (whole = reader.next());) {
+    const int number = reader.number();
+    const std::string_view line = *whole;
     if (trim(line).starts_with('#')) continue;
 
     const Code code = strip_comment(line);

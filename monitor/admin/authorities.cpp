@@ -20,10 +20,10 @@ std::vector<dbq::Entity> entities_of(const Command& command, bool needed) {
   for (const std::string& name : split(command["GROUP"], ',')) entities.push_back({name, true});
   for (const dbq::Entity& entity : entities) {
     if (!security::is_user_name(entity.name))
-      throw Failure(8425, 4005, fmt::format("'{}' is not the name of a user or a group", entity.name));
+      throw Failure(failures::bad_value, fmt::format("'{}' is not the name of a user or a group", entity.name));
   }
-  if (needed && entities.empty()) throw Failure(8425, 4005, "a principal or a group is needed");
-  if (needed && !command.has("OBJTYPE")) throw Failure(8425, 4005, "OBJTYPE is needed");
+  if (needed && entities.empty()) throw Failure(failures::bad_value, "a principal or a group is needed");
+  if (needed && !command.has("OBJTYPE")) throw Failure(failures::bad_value, "OBJTYPE is needed");
   return entities;
 }
 
@@ -50,11 +50,11 @@ void check_authority(const Command& command) {
   entities_of(command, true);
   security::checked_profile(command["OBJTYPE"], command["PROFILE"]);
   if (command.verb() == "SET" && !command.has("AUTHADD") && !command.has("AUTHRMV"))
-    throw Failure(8425, 4005, "AUTHADD or AUTHRMV is needed");
+    throw Failure(failures::bad_value, "AUTHADD or AUTHRMV is needed");
   rights_of(command, "AUTHRMV");
   for (const std::string& right : rights_of(command, "AUTHADD")) {
     if (names(command, "AUTHADD", right) && names(command, "AUTHRMV", right))
-      throw Failure(8425, 4005, right + " is both added and removed");
+      throw Failure(failures::bad_value, right + " is both added and removed");
   }
 }
 
@@ -73,7 +73,7 @@ void change_authority(Session& session, const Command& command) {
       dbq::set_authority(session.connection, record, removed);
     } else if (!dbq::delete_authority(session.connection, record) && command["IGNSTATE"] == "NO") {
       throw Failure(
-          8459, 2085,
+          failures::no_authority_record,
           fmt::format("Authority record not found: {} has none for profile {}", entity.name, record.profile));
     }
   }
@@ -98,7 +98,7 @@ void display_authorities(Session& session, const Command& command) {
     for (const dbq::AuthorityRecord& record : dbq::list_authorities(session.connection, filter))
       any |= session.show(command, 8864, "authority record", fields_of("PROFILE", record), 5);
   }
-  if (!any) throw Failure(8459, 2085, "Authority record not found");
+  if (!any) throw Failure(failures::no_authority_record, "Authority record not found");
 }
 
 void display_entity(Session& session, const Command& command) {

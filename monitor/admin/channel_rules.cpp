@@ -22,14 +22,14 @@ Rule rule_of(const Command& command) {
 void refuse_overlap(const security::AddressPattern& one, const security::AddressPattern& other) {
   if (!one.conflicts_with(other)) return;
   throw Failure(
-      8885, 3343,
+      failures::ranges_overlap,
       fmt::format(
           "The ranges of {} and {} overlap; they must be nested or apart (3343 MQRCCF_IPADDR_RANGE_CONFLICT)",
           one.canonical(), other.canonical()));
 }
 
 [[noreturn]] void fail_not_found(const std::string& what) {
-  throw Failure(8884, 3338,
+  throw Failure(failures::no_rule,
                 fmt::format("Channel authentication record not found: {} (3338 MQRCCF_CHLAUTH_NOT_FOUND)", what));
 }
 
@@ -41,7 +41,7 @@ void set_map(Session& session, const Rule& rule, const std::string& action) {
   }
   if (action == "ADD" && !load_rules(session.connection, same).empty())
     throw Failure(
-        8883, 3337,
+        failures::rule_exists,
         "Channel authentication record already exists; add ACTION(REPLACE) (3337 MQRCCF_CHLAUTH_ALREADY_EXISTS)");
   const auto stem = rule.addresses.empty() ? std::nullopt : rule.addresses[0].stem();
   for (const Rule& other :
@@ -61,7 +61,7 @@ std::string spelling(const Rule& list, const std::string& entry) {
 // An entry is on the list that blocks or on the one that warns, and moves if it is added to the other.
 void set_list(Session& session, const Rule& given, const std::string& action) {
   if (action != "REPLACE" && given.entries().empty())
-    throw Failure(8425, 4005, fmt::format("ACTION({}) needs {}", action, given.list_name()));
+    throw Failure(failures::bad_value, fmt::format("ACTION({}) needs {}", action, given.list_name()));
   std::map<std::string, std::vector<std::string>> entries;  // By WARN.
   std::map<std::string, std::string> descriptions;
   for (const Rule& old :
@@ -119,11 +119,11 @@ bool show_rule(Session& session, const Command& command, const Rule& rule) {
 
 security::Applicant applicant_of(const Command& command) {
   if (!command.has("ADDRESS") || command.has("CLNTUSER") == command.has("QMNAME"))
-    throw Failure(8425, 4005, "MATCH(RUNCHECK) needs ADDRESS, and one of CLNTUSER and QMNAME");
+    throw Failure(failures::bad_value, "MATCH(RUNCHECK) needs ADDRESS, and one of CLNTUSER and QMNAME");
   for (const std::string& value : {command.name, command["ADDRESS"], command["CLNTUSER"], command["QMNAME"]}) {
     if (value.find('*') != std::string::npos)
       throw Failure(
-          8425, 3350,
+          failures::generic_runcheck,
           fmt::format("MATCH(RUNCHECK) needs real values, and {} is generic (3350 MQRCCF_CHLAUTH_RUNCHECK_ERROR)",
                       value));
   }
@@ -162,7 +162,7 @@ void run_check(Session& session, const Command& command) {
         "CHANNEL", command.name, {{"CHLTYPE", command.has("QMNAME") ? "RCVR" : "SVRCONN"}}};
   }
   if (policy.channels[command.name].serves_clients() == command.has("QMNAME"))
-    throw Failure(8425, 4005, "CLNTUSER is for SVRCONN and AMQP channels, and QMNAME for the others");
+    throw Failure(failures::bad_value, "CLNTUSER is for SVRCONN and AMQP channels, and QMNAME for the others");
   if (!policy.checks_passwords() && !applicant.password_user.empty()) {
     session.note("CONNAUTH checks no passwords, so a client can have no name but its certificate's");
     applicant.password_user.clear();
@@ -188,10 +188,10 @@ void run_check(Session& session, const Command& command) {
 }  // namespace
 
 void check_rule(const Command& command) {
-  if (!command.has("TYPE")) throw Failure(8425, 4005, "SET CHLAUTH needs TYPE");
+  if (!command.has("TYPE")) throw Failure(failures::bad_value, "SET CHLAUTH needs TYPE");
   if (command["ACTION"] != "REMOVEALL") rule_of(command);
   if (command["ACTION"] == "REMOVEALL" && !command.attributes.empty())
-    throw Failure(8425, 4005,
+    throw Failure(failures::bad_value,
                   "ACTION(REMOVEALL) removes every record of the profile and type, and takes no other values");
 }
 
@@ -215,7 +215,8 @@ void display_rules(Session& session, const Command& command) {
   const std::string& match = command["MATCH"];
   if (match == "RUNCHECK") return run_check(session, command);
   for (const char* keyword : {"ADDRESS", "CLNTUSER", "QMNAME", "SSLPEER", "SSLCERTI"}) {
-    if (command.has(keyword)) throw Failure(8425, 4005, fmt::format("{}(...) needs MATCH(RUNCHECK)", keyword));
+    if (command.has(keyword))
+      throw Failure(failures::bad_value, fmt::format("{}(...) needs MATCH(RUNCHECK)", keyword));
   }
   bool any = false;
   for (const Rule& rule : load_rules(session.connection, {})) {

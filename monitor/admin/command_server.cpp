@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "base/amqp/mq_reason.hpp"
 #include "dbq/catalog/control.hpp"
 #include "dbq/mq/channel_calls.hpp"
 #include "monitor/admin/execute.hpp"
@@ -17,7 +18,8 @@ constexpr std::size_t most_commands = 100;
 constexpr std::size_t longest_reply_bytes = 4'000'000;
 
 Json failure(const std::string& text) {
-  return {{"CompCode", 2}, {"Reason", 3008}, {"Error", text}, {"Responses", Json::array()}};
+  return {
+      {"CompCode", 2}, {"Reason", failures::command_failed.reason}, {"Error", text}, {"Responses", Json::array()}};
 }
 
 Json run(Session& session, const std::string& text) {
@@ -39,8 +41,9 @@ Json run(Session& session, const std::string& text) {
     Outcome outcome = execute(session, statement);
     const std::size_t size = to_text(to_json(statement, outcome)).size();
     if (size > 1000 && bytes + size > longest_reply_bytes)
-      outcome = {
-          Outcome::Status::failed, 2030, {{"AMQ8101E", "The answer is too long for one reply; ask for less"}}};
+      outcome = {Outcome::Status::failed,
+                 static_cast<int>(MqReason::msg_too_big_for_q),
+                 {{"AMQ8101E", "The answer is too long for one reply; ask for less"}}};
     bytes += size;
     reply["Responses"].push_back(to_json(statement, outcome));
     if (outcome.status == Outcome::Status::done || reply["CompCode"] != 0) continue;

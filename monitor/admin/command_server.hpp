@@ -4,8 +4,6 @@
 
 namespace tpmon::admin {
 
-constexpr const char* command_queue = "SYSTEM.ADMIN.COMMAND.QUEUE";
-
 // Runs the next message of the command queue with its sender's authority. Its removal, its commands' effects and
 // its reply commit together. Returns false if there was none. `side` is for the gateways and the other databases.
 bool serve_command(dbq::Connection& connection, dbq::Databases& side);

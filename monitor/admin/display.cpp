@@ -38,9 +38,8 @@ Fields details(const Command& command, const mqsc::Object& object) {
     fields.insert(fields.end(),
                   {{"ALTDATE", object.altered.substr(0, 10)}, {"ALTTIME", object.altered.substr(11)}});
   if (object.noun == "QMGR")
-    fields.insert(
-        fields.end(),
-        {{"COMMANDQ", "SYSTEM.ADMIN.COMMAND.QUEUE"}, {"PLATFORM", "UNIX"}, {"VERSION", "tpmon " TPMON_VERSION}});
+    fields.insert(fields.end(),
+                  {{"COMMANDQ", dbq::command_queue}, {"PLATFORM", "UNIX"}, {"VERSION", "tpmon " TPMON_VERSION}});
   if (!object.owner.empty()) fields.push_back({"OWNER", object.owner});
   return fields;
 }
@@ -84,7 +83,7 @@ void display_objects(Session& session, const Command& given) {
     std::ranges::sort(fields.begin() + always, fields.end(), {}, &Field::keyword);
     any |= session.show(command, object.kind().displayed, object.kind().title, fields, always);
   }
-  if (!any) throw Failure(8147, 2085, fmt::format("Object {} not found", command.name));
+  if (!any) throw Failure(failures::not_found, fmt::format("Object {} not found", command.name));
 }
 
 }  // namespace tpmon::admin

@@ -25,8 +25,9 @@ std::optional<std::string> blocked_event(const security::Policy& policy, const s
   const auto [qualifier, code] = finding.step == Step::blocked_address ? std::pair("ADDRESS", 21)
                                  : finding.step == Step::blocked_user  ? std::pair("USERID", 22)
                                                                        : std::pair("NOACCESS", 23);
-  Json event{{"Reason", warning ? "MQRC_CHANNEL_BLOCKED_WARNING" : "MQRC_CHANNEL_BLOCKED"},
-             {"ReasonCode", warning ? 2578 : 2577},
+  const MqReason reason = warning ? MqReason::channel_blocked_warning : MqReason::channel_blocked;
+  Json event{{"Reason", name_of(reason)},
+             {"ReasonCode", static_cast<int>(reason)},
              {"ReasonQualifier", std::string("MQRQ_CHANNEL_BLOCKED_") + qualifier},
              {"ReasonQualifierCode", code}};
   event.update(origin(policy, applicant));

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/amqp/mq_reason.hpp"
+#include "base/sqlstates.hpp"
 #include "base/text.hpp"
 #include "dbq/catalog/control.hpp"
 #include "dbq/mq/objects.hpp"
@@ -26,7 +27,8 @@ void ping(Session& session, const Command& /*command*/) {
 }
 
 void refuse_policy(const Command& /*command*/) {
-  throw Failure(8425, 4005, "tpmon has no message policies, and ignoring one would leave messages unprotected");
+  throw Failure(failures::bad_value,
+                "tpmon has no message policies, and ignoring one would leave messages unprotected");
 }
 
 Handler handler_of(const Command& command) {
@@ -68,14 +70,17 @@ Handler handler_of(const Command& command) {
 Failure as_failure(const Error& error) {
   if (const auto* failure = dynamic_cast<const Failure*>(&error)) return *failure;
   const std::string text = error.what() + (error.hint().empty() ? "" : ". " + error.hint());
-  if (error.sqlstate() == "TP012") return {8143, 2055, text};
-  if (error.sqlstate() == "TP015") return {9507, 4025, text};
-  if (error.sqlstate() == "TP006" || error.reason() == Reason::not_yet) return {8148, 2042, text};
-  if (error.sqlstate() == "TP001") return {8147, 2085, text};
-  if (error.sqlstate() >= "TP017" && error.sqlstate() <= "TP021")
-    return {8101, static_cast<int>(refusal_for(error).reason),
+  if (error.sqlstate() == sqlstate_of("not_empty")) return {failures::not_empty, text};
+  if (error.sqlstate() == sqlstate_of("in_doubt")) return {failures::in_doubt, text};
+  if (error.sqlstate() == sqlstate_of("in_use") || error.reason() == Reason::not_yet)
+    return {failures::in_use, text};
+  if (error.sqlstate() == sqlstate_of("unknown_name")) return {failures::not_found, text};
+  if (error.sqlstate() >= sqlstate_of("subscribing_inhibited") &&
+      error.sqlstate() <= sqlstate_of("subscription_exists"))
+    return {{failures::command_failed.message, static_cast<int>(refusal_for(error).reason)},
             refusal_for(error).describe() + text.substr(std::strlen(error.what()))};
-  return error.reason() == Reason::usage ? Failure(8425, 4005, text) : Failure(8101, 3008, text);
+  return error.reason() == Reason::usage ? Failure(failures::bad_value, text)
+                                         : Failure(failures::command_failed, text);
 }
 
 // Parses and checks the statement, and hands the command on.
@@ -88,7 +93,7 @@ Outcome attempt(const mqsc::Statement& statement, Run run) {
     if (!is_utf8(statement.text)) throw Error(Reason::usage, "a quoted text is not UTF-8");
   } catch (const Error& error) {
     return {Status::syntax_error,
-            3008,
+            failures::command_failed.reason,
             {{"AMQ8405E", fmt::format("Syntax error on line {}: {}", statement.line, error.what())}}};
   }
   try {

@@ -22,13 +22,13 @@ namespace {
 using Effect = mqsc::Attribute::Effect;
 
 [[noreturn]] void refuse_value(const std::string& text) {
-  throw Failure(8425, 4005, text);
+  throw Failure(failures::bad_value, text);
 }
 
 void check_name(const Command& command) {
   if (command.noun() == "SUB") {
     if (command.name.size() <= 256 && !command.name.ends_with('*')) return;
-    throw Failure(8424, 4008, "a subscription's name has up to 256 bytes, and no '*' at its end");
+    throw Failure(failures::bad_name, "a subscription's name has up to 256 bytes, and no '*' at its end");
   }
   const bool channel = command.noun() == "CHANNEL";
   const std::size_t longest = channel ? security::longest_channel_name : longest_object_name;
@@ -37,7 +37,7 @@ void check_name(const Command& command) {
   const auto type = command.attributes.find("CHLTYPE");
   if (type != command.attributes.end() && type->second.starts_with("CLUS")) std::erase(name, '+');
   if (command.noun() != "QMGR" && !is_object_name(name, longest)) {
-    throw Failure(8424, 4008,
+    throw Failure(failures::bad_name,
                   fmt::format("'{}' is not a name of up to {} letters, digits and . / _ %", command.name, longest));
   }
 }
@@ -101,7 +101,7 @@ void check_references(Session& session, const mqsc::Object& object, const mqsc::
   }
   if (changed("LOCLADDR") && object["CHLTYPE"] == "AMQP") security::listening_addresses(object["LOCLADDR"]);
   if (changed("CONNAUTH") && !dbq::find_object(session.connection, "AUTHINFO", object["CONNAUTH"]))
-    throw Failure(8147, 2085, fmt::format("Authentication information {} not found", object["CONNAUTH"]));
+    throw Failure(failures::not_found, fmt::format("Authentication information {} not found", object["CONNAUTH"]));
 }
 
 void set_put_and_get(Session& session, const mqsc::Object& queue, const mqsc::Object* before) {
@@ -126,14 +126,24 @@ void set_put_and_get(Session& session, const mqsc::Object& queue, const mqsc::Ob
   }
 }
 
+void set_backout(Session& session, const Command& command, const mqsc::Object& queue) {
+  if ((!command.has("BOTHRESH") && !command.has("BOQNAME")) || !dbq::is_in_a_group(session.connection, queue.name))
+    return;
+  dbq::store_backout(session.connection, queue);
+  for (const std::string& home : session.side.homes()) {
+    if (home == dbq::manager_home) continue;
+    session.at_resource_manager(home, [&](dbq::Connection& database) { dbq::store_backout(database, queue); });
+  }
+}
+
 void save(Session& session, const Command& command, mqsc::Object object, const mqsc::Object* before) {
   for (const auto& [keyword, value] : command.attributes) object.attributes[keyword] = value;
   if (before != nullptr && object.noun == "CHANNEL" && object["CHLTYPE"] != (*before)["CHLTYPE"])
-    throw Failure(
-        8151, 4002,
-        fmt::format("channel {} has CHLTYPE({}), which cannot change", object.name, (*before)["CHLTYPE"]));
+    throw Failure(failures::wrong_type, fmt::format("channel {} has CHLTYPE({}), which cannot change", object.name,
+                                                    (*before)["CHLTYPE"]));
   if (before != nullptr && object.noun == "QLOCAL" && (*before)["DEFTYPE"] == "TEMPDYN")
-    throw Failure(8148, 2042, fmt::format("queue {} is temporary, and belongs to its connection", object.name));
+    throw Failure(failures::in_use,
+                  fmt::format("queue {} is temporary, and belongs to its connection", object.name));
   if (object.sends() && !object.name.starts_with("SYSTEM.DEF.") &&
       (object["CONNAME"].empty() || (object["CHLTYPE"] == "SDR" && object["XMITQ"].empty())))
     refuse_value(object["CHLTYPE"] == "SDR" ? "a sender needs CONNAME and XMITQ"
@@ -141,7 +151,10 @@ void save(Session& session, const Command& command, mqsc::Object object, const m
   check_references(session, object, before);
   dbq::store_object(session.connection, object);
   settle_pubsub(session, object, before);
-  if (object.noun == "QLOCAL") set_put_and_get(session, object, before);
+  if (object.noun == "QLOCAL") {
+    set_put_and_get(session, object, before);
+    set_backout(session, command, object);
+  }
   const bool defined = command.verb() == "DEFINE";
   session.say(defined ? object.kind().created : object.kind().changed,
               object.kind().title + (defined ? " created" : " changed"));
@@ -154,7 +167,7 @@ void save(Session& session, const Command& command, mqsc::Object object, const m
 
 [[noreturn]] void refuse_redefinition(const mqsc::Object& queue) {
   throw Failure(
-      8149, 4004,
+      failures::wrong_owner,
       fmt::format("Queue {} belongs to the definitions of {}. MQSC may alter only its PUT, GET, BOTHRESH, "
                   "BOQNAME and CLUSTER, unless they mark it with mqsc: true",
                   queue.name, queue.owner));
@@ -183,22 +196,22 @@ void define_object(Session& session, const Command& command) {
   const auto before = dbq::find_object(session.connection, family, object.name);
   session.demand(family, object.name, before ? "chg" : "crt");
   if (!before && family == "QUEUE" && dbq::is_group(session.connection, object.name))
-    throw Failure(8151, 4002, fmt::format("{} already exists, as a queue group", object.name));
+    throw Failure(failures::wrong_type, fmt::format("{} already exists, as a queue group", object.name));
   if (before && !before->owner.empty()) refuse_redefinition(*before);
   if (before && before->noun != object.noun)
-    throw Failure(8151, 4002, fmt::format("{} already exists, as a {}", object.name, before->noun));
+    throw Failure(failures::wrong_type, fmt::format("{} already exists, as a {}", object.name, before->noun));
   if (before && command["REPLACE"] != "REPLACE")
-    throw Failure(
-        8150, 4001,
-        fmt::format("{} {} already exists; add REPLACE to define it anew", object.kind().title, object.name));
+    throw Failure(failures::already_exists, fmt::format("{} {} already exists; add REPLACE to define it anew",
+                                                        object.kind().title, object.name));
 
   const auto like =
       dbq::find_object(session.connection, family, command.has("LIKE") ? command["LIKE"] : object.default_object());
   if (command.has("LIKE")) {
     session.demand(family, command["LIKE"], "dsp");
-    if (!like) throw Failure(8147, 2085, fmt::format("{} {} not found", object.kind().title, command["LIKE"]));
+    if (!like)
+      throw Failure(failures::not_found, fmt::format("{} {} not found", object.kind().title, command["LIKE"]));
     if (like->noun != object.noun)
-      throw Failure(8151, 4002,
+      throw Failure(failures::wrong_type,
                     fmt::format("LIKE needs a {}, and {} is a {}", object.noun, like->name, like->noun));
   }
   if (like && like->noun == object.noun) object.attributes = like->attributes;
@@ -226,7 +239,7 @@ void delete_object(Session& session, const Command& command) {
   }
   session.demand(object.family(), object.name, "dlt");
   const auto in_use = [&](const std::string& why) {
-    return Failure(8148, 2042, fmt::format("{} {} {}", object.kind().title, object.name, why));
+    return Failure(failures::in_use, fmt::format("{} {} {}", object.kind().title, object.name, why));
   };
   if (!object.owner.empty()) refuse_redefinition(object);
   if (object.built_in)
@@ -236,7 +249,7 @@ void delete_object(Session& session, const Command& command) {
   if (object.noun == "AUTHINFO" && (*dbq::find_object(session.connection, "QMGR", ""))["CONNAUTH"] == object.name)
     throw in_use("is the queue manager's CONNAUTH");
   if (object.sends() && dbq::await_idle_sender(session.connection, object.name) > 0)
-    throw Failure(9507, 4025, fmt::format("Channel {} is in doubt. Start it, or RESOLVE it", object.name));
+    throw Failure(failures::in_doubt, fmt::format("Channel {} is in doubt. Start it, or RESOLVE it", object.name));
   if (const auto why = why_in_use(session, object)) throw in_use(*why);
   std::int64_t purged = 0;
   if (object.noun == "QLOCAL" && command["PURGE"] == "PURGE")

@@ -16,7 +16,7 @@ mqsc::Object find_channel(Session& session, const Command& command, const char* 
   mqsc::Object channel = session.find(command);
   session.demand("CHANNEL", channel.name, right);
   if (channel.sends() || (may_receive && channel.receives())) return channel;
-  throw Failure(9547, 4034,
+  throw Failure(failures::wrong_channel_type,
                 fmt::format("{} is not for a channel with CHLTYPE({})", command.verb(), channel["CHLTYPE"]));
 }
 
@@ -29,9 +29,10 @@ bool in_cluster(const Command& command, const Json& cluster) {
 void ping_channel(Session& session, const Command& command) {
   const Json found = session.ping(find_channel(session, command, "ctrl", false).name);
   if (found.is_null())
-    throw Failure(9509, 2059, "No monitor answered, and only a running one can dial the partner");
+    throw Failure(failures::no_monitor, "No monitor answered, and only a running one can dial the partner");
   if (found.contains("problem"))
-    throw Failure(9558, found["code"], "The partner is not available: " + found["problem"].get<std::string>());
+    throw Failure({failures::partner_unavailable.message, found["code"]},
+                  "The partner is not available: " + found["problem"].get<std::string>());
   session.say(8020, "Ping channel complete");
   session.note(
       fmt::format("{} answered at {}", found["partner"].get<std::string>(), found["at"].get<std::string>()));
@@ -46,7 +47,7 @@ void reset_channel(Session& session, const Command& command) {
 }
 
 void resolve_channel(Session& session, const Command& command) {
-  if (!command.has("ACTION")) throw Failure(8425, 4005, "RESOLVE needs ACTION(COMMIT) or ACTION(BACKOUT)");
+  if (!command.has("ACTION")) throw Failure(failures::bad_value, "RESOLVE needs ACTION(COMMIT) or ACTION(BACKOUT)");
   const mqsc::Object channel = find_channel(session, command, "ctrlx", false);
   const int messages = dbq::await_idle_sender(session.connection, channel.name);
   const std::int64_t through = command["ACTION"] == "BACKOUT" ? 0
@@ -87,7 +88,7 @@ void display_cluster_queues(Session& session, const Command& command) {
     fields.insert(fields.begin() + 1, {"TYPE", "QCLUSTER"});
     any |= session.show(command, 8409, "Queue", fields, command.asked.empty() ? fields.size() : 4);
   }
-  if (!any) throw Failure(8147, 2085, fmt::format("Cluster queue {} not found", command.name));
+  if (!any) throw Failure(failures::not_found, fmt::format("Cluster queue {} not found", command.name));
 }
 
 void display_cluster_managers(Session& session, const Command& command) {
@@ -108,7 +109,7 @@ void display_cluster_managers(Session& session, const Command& command) {
             session.show(command, 8441, "Cluster Queue Manager", fields, command.asked.empty() ? fields.size() : 3);
     }
   }
-  if (!any) throw Failure(8147, 2085, fmt::format("Cluster queue manager {} not found", command.name));
+  if (!any) throw Failure(failures::not_found, fmt::format("Cluster queue manager {} not found", command.name));
 }
 
 }  // namespace tpmon::admin

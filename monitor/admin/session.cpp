@@ -39,14 +39,14 @@ bool Session::may(const std::string& family, const std::string& name, const char
 
 void Session::demand(const std::string& family, const std::string& name, const char* right) const {
   if (may(family, name, right)) return;
-  throw Failure(8135, 2035,
+  throw Failure(failures::not_authorized,
                 fmt::format("Not authorized: {} lacks +{} on {}", sender_->name, right,
                             family == "QMGR" ? "the queue manager" : lower_case(family) + " " + name));
 }
 
 void Session::demand_administrator() const {
   if (sender_ && !dbq::is_administrator(connection, *sender_))
-    throw Failure(8135, 2035, "Not authorized: only members of group mqm may do this");
+    throw Failure(failures::not_authorized, "Not authorized: only members of group mqm may do this");
 }
 
 std::vector<mqsc::Object> Session::list(const std::string& family, const std::string& name) const {
@@ -77,7 +77,7 @@ void Session::at_resource_manager(const std::string& home,
     if (error.reason() != Reason::unreachable) throw;
     // It is not this session's database that is away.
     side.forget(home);
-    throw Failure(8101, 2102, fmt::format("resource manager {}: {}", home, error.what()));
+    throw Failure(failures::resource_manager_away, fmt::format("resource manager {}: {}", home, error.what()));
   }
 }
 
@@ -92,9 +92,10 @@ mqsc::Object Session::find(const mqsc::Command& command) const {
   const auto found = command.name.ends_with('*') ? std::vector<mqsc::Object>{}
                                                  : list(for_clients ? "CLNTCONN" : kind.family, command.name);
   const mqsc::Object* object = found.empty() ? nullptr : &found.front();
-  if (object == nullptr) throw Failure(8147, 2085, fmt::format("{} {} not found", kind.title, command.name));
+  if (object == nullptr)
+    throw Failure(failures::not_found, fmt::format("{} {} not found", kind.title, command.name));
   if (object->noun != kind.noun)
-    throw Failure(8151, 4002, fmt::format("{} is a {}, not a {}", command.name, object->noun, kind.noun));
+    throw Failure(failures::wrong_type, fmt::format("{} is a {}, not a {}", command.name, object->noun, kind.noun));
   return *object;
 }
 

@@ -8,6 +8,7 @@
 #include "dbq/pg/report.hpp"
 #include "dbq/queue/databases.hpp"
 #include "definitions/mqsc/command.hpp"
+#include "monitor/admin/failure.hpp"
 
 namespace tpmon::admin {
 
@@ -26,15 +27,6 @@ struct Response {
   std::string id;  // Such as AMQ8006I. A note has none.
   std::string text;
   Fields fields;
-};
-
-// A command's refusal, with the number of its AMQ message and MQ's reason code.
-class Failure : public Error {
- public:
-  Failure(int its_number, int its_code, const std::string& text)
-      : Error(Reason::refused, text), number(its_number), code(its_code) {}
-  int number;
-  int code;
 };
 
 class Session {

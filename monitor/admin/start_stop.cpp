@@ -22,7 +22,7 @@ void confirm_listening(Session& session, const mqsc::Object& object) {
     }
   }
   if (problem.empty()) return session.note("no monitor is running; it will listen when one does");
-  throw Failure(9218, 3008,
+  throw Failure(failures::cannot_listen,
                 fmt::format("{} {} is not listening: {}. The monitor keeps trying until it is stopped",
                             object.kind().title, object.name, problem));
 }
@@ -65,7 +65,7 @@ void start_or_stop(Session& session, const Command& command) {
   const bool already = listens || object["CHLTYPE"] == "SDR" ? object.started == start : object.stopped != start;
   if (already && command["IGNSTATE"] == "NO")
     throw Failure(
-        start ? 8730 : 8731, 3008,
+        start ? failures::already_started : failures::already_stopped,
         fmt::format("{} {} is already {}", object.kind().title, object.name, start ? "started" : "stopped"));
 
   static const std::map<std::string, std::pair<int, int>> numbers{
@@ -103,7 +103,7 @@ void refresh_security(Session& session, const Command& command) {
   session.afterwards = [&session] {
     for (const Json& gateway : session.gateways()) {
       if (gateway.value("keys_problem", "").empty()) continue;
-      throw Failure(9660, 2393,
+      throw Failure(failures::bad_keys,
                     fmt::format("Instance {} did not load the key repository: {}", gateway["instance"].get<int>(),
                                 gateway["keys_problem"].get<std::string>()));
     }

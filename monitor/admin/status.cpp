@@ -82,7 +82,7 @@ void display_queue_status(Session& session, const Command& command) {
       if (visible(queue)) any |= session.show(command, 8450, "queue status", fields, all ? fields.size() : 3);
     }
   }
-  if (!any) throw Failure(8565, 2085, fmt::format("Queue status for {} not found", command.name));
+  if (!any) throw Failure(failures::no_queue_status, fmt::format("Queue status for {} not found", command.name));
 }
 
 void display_channel_status(Session& session, const Command& command) {
@@ -137,7 +137,7 @@ void display_channel_status(Session& session, const Command& command) {
       }
     }
   }
-  if (!any) throw Failure(8420, 3065, "Channel Status not found");
+  if (!any) throw Failure(failures::no_channel_status, "Channel Status not found");
 }
 
 void display_connections(Session& session, const Command& command) {
@@ -156,11 +156,12 @@ void display_connections(Session& session, const Command& command) {
         any |= session.show(command, 8276, "Connection", fields, command.asked.empty() ? fields.size() : 2);
     }
   }
-  if (!any) throw Failure(8461, 3174, "Connection identifier not found");
+  if (!any) throw Failure(failures::no_connection, "Connection identifier not found");
 }
 
 void display_service_status(Session& /*session*/, const Command& command) {
-  throw Failure(8147, 2085, fmt::format("No service {} is running: tpmon never runs their programs", command.name));
+  throw Failure(failures::not_found,
+                fmt::format("No service {} is running: tpmon never runs their programs", command.name));
 }
 
 void display_listener_status(Session& session, const Command& command) {
@@ -177,7 +178,7 @@ void display_listener_status(Session& session, const Command& command) {
       any |= session.show(command, 8631, "listener status", fields, command.asked.empty() ? fields.size() : 2);
     }
   }
-  if (!any) throw Failure(8147, 2085, fmt::format("No listener {} is running", command.name));
+  if (!any) throw Failure(failures::not_found, fmt::format("No listener {} is running", command.name));
 }
 
 void display_manager_status(Session& session, const Command& command) {

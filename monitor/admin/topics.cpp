@@ -15,14 +15,15 @@ namespace {
 
 void require_object(Session& session, const char* family, const std::string& name) {
   if (!name.empty() && !dbq::find_object(session.connection, family, name))
-    throw Failure(8147, 2085, fmt::format("{} {} not found", mqsc::find_kind(family)->title, name));
+    throw Failure(failures::not_found, fmt::format("{} {} not found", mqsc::find_kind(family)->title, name));
 }
 
 void settle_topic(Session& session, const mqsc::Object& topic, const mqsc::Object* before) {
   if (topic.built_in != topic["TOPICSTR"].empty())
-    throw Failure(8425, 2425, topic.built_in ? "this topic takes no TOPICSTR" : "a topic needs a TOPICSTR");
+    throw Failure(failures::bad_topic_string,
+                  topic.built_in ? "this topic takes no TOPICSTR" : "a topic needs a TOPICSTR");
   if (before != nullptr && !(*before)["TOPICSTR"].empty() && (*before)["TOPICSTR"] != topic["TOPICSTR"])
-    throw Failure(8425, 2425, "a topic's TOPICSTR cannot change; delete it first");
+    throw Failure(failures::bad_topic_string, "a topic's TOPICSTR cannot change; delete it first");
   require_object(session, "COMMINFO", topic["COMMINFO"]);
   dbq::check_topics(session.connection, topic.name);
 }
@@ -30,7 +31,7 @@ void settle_topic(Session& session, const mqsc::Object& topic, const mqsc::Objec
 void settle_subscription(Session& session, const mqsc::Object& subscription) {
   if (subscription.built_in) return;
   if (subscription["DESTCLAS"] == "PROVIDED" && subscription["DEST"].empty())
-    throw Failure(8425, 4005, "a subscription needs DEST, or DESTCLAS(MANAGED)");
+    throw Failure(failures::bad_value, "a subscription needs DEST, or DESTCLAS(MANAGED)");
   require_object(session, "TOPIC", subscription["TOPICOBJ"]);
   dbq::store_subscription(session.connection, subscription.name);
 }
@@ -110,10 +111,12 @@ void check_multicast_value(const std::string& keyword, const std::string& value)
     if (keyword == "CCSID") definitions::parse_ccsid(value);
     if (keyword == "ENCODING") definitions::parse_encoding(value);
   } catch (const Error& error) {
-    throw Failure(8425, keyword == "GRPADDR" ? 2563 : 4005, keyword + ": " + error.what());
+    throw Failure(keyword == "GRPADDR" ? failures::bad_group_address : failures::bad_value,
+                  keyword + ": " + error.what());
   }
   if (keyword == "MCPROP" && value == "COMPAT")
-    throw Failure(8425, 4005, "MCPROP(COMPAT) needs IBM's own multicast protocol, and tpmon speaks only NORM");
+    throw Failure(failures::bad_value,
+                  "MCPROP(COMPAT) needs IBM's own multicast protocol, and tpmon speaks only NORM");
 }
 
 void settle_pubsub(Session& session, mqsc::Object object, const mqsc::Object* before) {
@@ -142,7 +145,7 @@ void display_topic_status(Session& session, const Command& command) {
     for (const Json& row : rows_of_topic(session, command, topic, activity))
       any |= session.show(command, 8754, "topic status", fields_of(row), command.asked.empty() ? row.size() : 1);
   }
-  if (!any) throw Failure(8147, 2085, fmt::format("Topic status for '{}' not found", command.name));
+  if (!any) throw Failure(failures::not_found, fmt::format("Topic status for '{}' not found", command.name));
 }
 
 void display_subscription_status(Session& session, const Command& command) {
@@ -158,7 +161,8 @@ void display_subscription_status(Session& session, const Command& command) {
     const Fields fields = fields_of(activity.with_receiver(each));
     any |= session.show(command, 8099, "subscription status", fields, command.asked.empty() ? fields.size() : 1);
   }
-  if (!any) throw Failure(8147, 2428, fmt::format("Subscription status for {} not found", command.name));
+  if (!any)
+    throw Failure(failures::no_subscription, fmt::format("Subscription status for {} not found", command.name));
 }
 
 }  // namespace tpmon::admin

@@ -19,10 +19,11 @@ constexpr std::int64_t most_listed = 100;
 
 dbq::DeadFilter filter_of(const Context& context) {
   const auto& arguments = context.arguments;
+  arguments.allow_one_of({"-q", "-d"});
   return {arguments.text("-q"), arguments.text("--job"),
           arguments.choice("--reason",
                            {"rejected", "rollback_limit", "skipped", "undeliverable", "undeliverable_reply"}),
-          arguments.integer("--id", 1)};
+          arguments.integer("--id", 1), arguments.text("-d")};
 }
 
 using Found = dbq::FoundDead;
@@ -59,6 +60,7 @@ void list_dead(Context& context) {
   }
   print_table(rows, {{"ID", "id"},
                      {"ORIGIN", "queue"},
+                     {"SEQ", "seq"},
                      {"REASON", "reason"},
                      {"AT", "at"},
                      {"JOB", "job"},
@@ -90,10 +92,11 @@ void show_dead(Context& context) {
 template <class Change>
 void change(Context& context, const char* done, Change apply) {
   const dbq::DeadFilter filter = filter_of(context);
-  if (!filter.queue && !filter.job && !filter.reason && !filter.id && !context.arguments.has("--all")) {
-    throw Error(Reason::usage, "choose the dead letters with -q, --job, --reason or --id, or give --all");
+  if (!filter.queue && !filter.group && !filter.job && !filter.reason && !filter.id &&
+      !context.arguments.has("--all")) {
+    throw Error(Reason::usage, "choose the dead letters with -q, -d, --job, --reason or --id, or give --all");
   }
-  const std::int64_t count = context.traced(trace::Verb::set, filter.queue.value_or(""),
+  const std::int64_t count = context.traced(trace::Verb::set, filter.queue.value_or(filter.group.value_or("")),
                                             [&] { return apply(context.databases(), filter); });
   if (context.json()) return print_json({{done, count}});
   fmt::print("{} {}.\n", counted(count, "dead letter"), done);
@@ -103,7 +106,7 @@ void replay(Context& context) {
   std::optional<std::string> body;
   if (const auto file = context.arguments.text("--body")) {
     body = dbq::RecordReader(*file, {.framing = dbq::RecordFormat::Framing::whole}).next()->body;
-    if (body->starts_with(byte_order_mark))
+    if (without_byte_order_mark(*body) != *body)
       print_warning(*file + " starts with a byte-order mark, which stays in the body");
   }
   const dbq::Replay request{body, context.arguments.text("--key"),
@@ -123,6 +126,7 @@ void purge(Context& context) {
 std::vector<Option> with_filters(std::vector<Option> more) {
   more.insert(more.begin(),
               {{"-q", "ORIGIN", "only those from this queue"},
+               {"-d", "GROUP", "only those from this group's queues"},
                {"--job", "NAME", "only this job's"},
                {"--reason", "R", "rejected, rollback_limit, skipped, undeliverable or undeliverable_reply"},
                {"--id", "N", "only this one"},

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "monitor/cli/advice.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -182,7 +183,7 @@ int dispatch(Words words) {
   std::string name;
   const auto fail = [&](const Error& error) {
     std::fflush(stdout);
-    std::string hint = error.hint();
+    std::string hint = hint_for(error);
     if (hint.empty() && error.reason() == Reason::usage)
       hint = fmt::format("See 'tpmon {}--help'.", name.empty() ? "" : name + " ");
     print_error(is_program(name) ? "KFSB95650-E " + name : "tpmon", error.what(), hint);

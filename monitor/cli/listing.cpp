@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "dbq/catalog/backlog.hpp"
 #include "dbq/catalog/status.hpp"
 #include "dbq/queue/upkeep.hpp"
 #include "monitor/admin/queue_watch.hpp"
@@ -22,8 +23,9 @@ void print_remedy(const Json& row) {
   if (!row["remedy"].is_null()) {
     fmt::print("\n{} is not moving.\n", queue);
     if (!row["head_seq"].is_null()) {
-      fmt::print("  head        seq {}, id {}, {}; see it with: tpmon browse -q {} -n 1\n",
-                 display(row["head_seq"]), display(row["head_id"]), counted(row["rollbacks"], "rollback"), queue);
+      fmt::print("  head        seq {}, id {}, {}{}\n", display(row["head_seq"]), display(row["head_id"]),
+                 counted(row["rollbacks"], "rollback"),
+                 row["forward_to"].is_null() ? "; see it with: tpmon browse -q " + queue + " -n 1" : "");
     }
     if (!row["last_error"].is_null()) fmt::print("  last error  {}\n", display(row["last_error"]));
     fmt::print("  remedy      {}\n", display(row["remedy"]));

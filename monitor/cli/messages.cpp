@@ -12,6 +12,7 @@
 #include "dbq/load/loader.hpp"
 #include "dbq/mq/topics.hpp"
 #include "dbq/queue/getter.hpp"
+#include "monitor/cli/advice.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -72,11 +73,17 @@ dbq::Loaded load_locally(Context& context, const dbq::Load& request, dbq::LoadWa
 }
 
 dbq::Loaded load_interruptibly(Context& context, const dbq::Load& request, bool remote) {
-  dbq::LoadWatch watch([](const Error& error) {
+  const bool could_be_job = !remote && !request.target.is_topic;
+  dbq::LoadWatch watch([&](const dbq::LoadFailure& failure) {
+    const Error error = explain(failure, request, could_be_job);
     print_error("tpmon", error.what(), error.hint());
     std::_Exit(error.reason() == Reason::partly_done ? 3 : 75);
   });
-  return remote ? load_remotely(context, request, watch) : load_locally(context, request, watch);
+  try {
+    return remote ? load_remotely(context, request, watch) : load_locally(context, request, watch);
+  } catch (const dbq::LoadFailure& failure) {
+    throw explain(failure, request, could_be_job);
+  }
 }
 
 void load(Context& context, const dbq::Target& target, std::size_t file_operand) {
@@ -84,21 +91,19 @@ void load(Context& context, const dbq::Target& target, std::size_t file_operand)
   const bool remote = is_remote(arguments);
   arguments.allow_one_of({"--job", "--skip"});
   if (arguments.has("--again") && !arguments.has("--job")) throw Error(Reason::usage, "--again needs --job");
-  const dbq::Load request{
-      .path = arguments.operands().size() > file_operand ? arguments.operands()[file_operand] : "-",
-      .format = record_format(arguments),
-      .target = target,
-      .job = non_empty(arguments, "--job"),
-      .again = arguments.has("--again"),
-      .atomic = arguments.has("--atomic"),
-      .skip = arguments.integer("--skip", 0).value_or(0),
-      .wait = arguments.duration("--wait").value_or(dbq::Load().wait),
-      .delay = arguments.duration("--delay"),
-      .expiry = arguments.duration("--expiry"),
-      .reply_to = non_empty(arguments, "--reply-to"),
-      .correlation_id = non_empty(arguments, "--correlation-id"),
-      .who = context.actor().who,
-      .could_be_job = !remote && !target.is_topic};
+  dbq::Load request{.path = arguments.operands().size() > file_operand ? arguments.operands()[file_operand] : "-",
+                    .format = record_format(arguments),
+                    .target = target,
+                    .job = non_empty(arguments, "--job"),
+                    .again = arguments.has("--again"),
+                    .atomic = arguments.has("--atomic"),
+                    .skip = arguments.integer("--skip", 0).value_or(0),
+                    .wait = arguments.duration("--wait").value_or(dbq::Load().wait),
+                    .timing = {arguments.duration("--delay"), arguments.duration("--expiry")},
+                    .reply_to = non_empty(arguments, "--reply-to"),
+                    .correlation_id = non_empty(arguments, "--correlation-id"),
+                    .who = context.actor().who};
+  request.job_terms = job_terms_of(request);
   const dbq::Loaded loaded = load_interruptibly(context, request, remote);
   if (context.json()) {
     return print_json(

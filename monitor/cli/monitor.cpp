@@ -11,6 +11,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/host.hpp"
+#include "dbq/catalog/backlog.hpp"
 #include "dbq/catalog/status.hpp"
 #include "dbq/membership/monitors.hpp"
 #include "definitions/settings.hpp"

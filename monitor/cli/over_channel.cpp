@@ -56,7 +56,7 @@ class ChannelSink : public dbq::Sink {
                            .dedup = record->dedup,
                            .correlation_id = request_.correlation_id.value_or(""),
                            .reply_to = request_.reply_to.value_or(""),
-                           .expiry = request_.expiry.value_or(milliseconds(0))});
+                           .expiry = request_.timing.expiry.value_or(milliseconds(0))});
     }
     if (bytes_ > 48 << 20) throw Error(Reason::refused, "the input is too large for one transaction of a channel");
     return std::ssize(records);

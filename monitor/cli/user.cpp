@@ -30,7 +30,7 @@ std::string read_password() {
   }
   std::array<char, 2 * security::longest_password_bytes> block{};
   std::string_view text(block.data(), std::cin.read(block.data(), block.size()).gcount());
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  text = without_byte_order_mark(text);
   return std::string(text.substr(0, text.find_last_not_of("\r\n") + 1));
 }
 

@@ -25,11 +25,11 @@ Response refusal(int status, const std::string& text, const std::string& hint = 
 
 Response refusal(const Error& error) {
   const auto* failure = dynamic_cast<const admin::Failure*>(&error);
-  const int status = failure != nullptr && failure->code == 2035 ? 403
-                     : error.reason() == Reason::usage           ? 400
-                     : error.reason() == Reason::unknown_queue   ? 404
-                     : error.reason() == Reason::unreachable     ? 503
-                                                                 : 409;
+  const int status = failure != nullptr && failure->code == admin::failures::not_authorized.reason ? 403
+                     : error.reason() == Reason::usage                                             ? 400
+                     : error.reason() == Reason::unknown_queue                                     ? 404
+                     : error.reason() == Reason::unreachable                                       ? 503
+                                                                                                   : 409;
   return refusal(status, error.what(), error.hint());
 }
 

@@ -24,7 +24,7 @@ Json run(Caller& caller, const std::string& command) {
 
 Json insist(Caller& caller, const std::string& command) {
   Json answer = run(caller, command);
-  if (answer["CompCode"] != 0) throw admin::Failure(0, answer["Reason"], answer["Messages"][0]);
+  if (answer["CompCode"] != 0) throw admin::Failure({0, answer["Reason"]}, answer["Messages"][0]);
   return answer;
 }
 

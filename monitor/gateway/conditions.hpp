@@ -40,12 +40,18 @@ inline const char* condition_name(MqReason reason) {
   }
 }
 
-// The code starts the description, and is also the info map's `reason-code`.
+// The code starts the description, and is also the info map's `reason-code`. A rollback's cause is there too.
 inline void set_condition(pn_condition_t* condition, const Refusal& refusal, const char* name = nullptr) {
   pn_condition_clear(condition);
   pn_condition_set_name(condition, name == nullptr ? condition_name(refusal.reason) : name);
   pn_condition_set_description(condition, refusal.describe().c_str());
-  pn_data_fill(pn_condition_info(condition), "{si}", "reason-code", static_cast<int>(refusal.reason));
+  pn_data_t* info = pn_condition_info(condition);
+  if (refusal.cause) {
+    pn_data_fill(info, "{sisisS}", "reason-code", static_cast<int>(refusal.reason), "cause-code",
+                 static_cast<int>(refusal.cause->reason), "cause", refusal.cause->text.c_str());
+  } else {
+    pn_data_fill(info, "{si}", "reason-code", static_cast<int>(refusal.reason));
+  }
 }
 
 }  // namespace tpmon::gateway

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/log.hpp"
+#include "dbq/membership/liveness.hpp"
 #include "monitor/admin/command_server.hpp"
 #include "monitor/gateway/clients/client.hpp"
 #include "monitor/gateway/listeners.hpp"
@@ -82,7 +83,7 @@ class Gateway {
     });
     // A CLEAR may take long, and so may the wait for another change.
     connection.set_patience(std::nullopt);
-    connection.script("SET idle_in_transaction_session_timeout = '30s'");
+    dbq::limit_open_transaction(connection, std::chrono::seconds(30));
     do {
       while (admin::serve_command(connection, side)) outage.over();
     } while (command_bell_.wait(-1, Clock::now() + seconds(10)));

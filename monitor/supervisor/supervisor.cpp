@@ -8,8 +8,9 @@
 #include <thread>
 
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "dbq/catalog/apply.hpp"
-#include "dbq/catalog/status.hpp"
+#include "dbq/catalog/backlog.hpp"
 #include "dbq/mq/objects.hpp"
 #include "dbq/queue/stored_format.hpp"
 #include "monitor/supervisor/child.hpp"
@@ -157,8 +158,9 @@ class Supervisor {
     }
     start_gateway(registered[0].kind);
     if (console_) await_ready(*console_, shared_->console_ready);
-    log(event::started, "monitor {} is running as instance {} with {} threads: {}", setup_.definitions.name,
-        static_cast<int>(registered[0].id), setup_.definitions.threads, describe(registered[0].kind));
+    log(event::started, "monitor {} is running as instance {} with {}: {}", setup_.definitions.name,
+        static_cast<int>(registered[0].id), counted(setup_.definitions.threads, "thread"),
+        describe(registered[0].kind));
     started_at_ = Clock::now();
     shared_->stage = Stage::serving;
     if (options_.on_ready) options_.on_ready(registered[0].id);

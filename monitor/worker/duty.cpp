@@ -20,16 +20,7 @@ dbq::Connection connect(const Home& home, const std::string& application) {
   PQsetNoticeProcessor(
       connection.native(), [](void* /*unused*/, const char* text) { log(event::notice, "{}", trim(text)); },
       nullptr);
-  // Without the check, the backend of a dead worker would keep its locks until its statement ended; without the
-  // keepalives, that of a dead host would keep them for hours. dbq.renew_as_monitor() repeats these.
-  connection.script(
-      "SET client_connection_check_interval = '500ms'; SET idle_session_timeout = 0;"
-      " SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 4;"
-      " SET default_transaction_isolation = 'read committed'");
-  if (connection.query("SELECT pg_is_in_recovery()").boolean()) {
-    throw Error(Reason::unreachable, "the database is a standby",
-                "Name every host in the connection string, and leave target_session_attrs unset.");
-  }
+  dbq::prepare_for_monitor(connection);
   dbq::catch_up_counters(connection);
   return connection;
 }

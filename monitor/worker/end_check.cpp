@@ -4,7 +4,8 @@
 #include <thread>
 
 #include "base/log.hpp"
-#include "dbq/catalog/status.hpp"
+#include "dbq/catalog/backlog.hpp"
+#include "dbq/queue/forward.hpp"
 #include "dbq/queue/upkeep.hpp"
 #include "monitor/worker/redaction.hpp"
 
@@ -33,6 +34,7 @@ class Ending {
       if (asked && rules_.endcheck_mode == definitions::EndCheck::no) return SharedState::Stage::ended;
       try {
         warn_of_missing_readers();
+        look_for_restored_homes();
         if ((asked || worker_.setup.until_empty) && finished(asked)) return SharedState::Stage::ended;
       } catch (const Error&) {
         // The duties log the outage.
@@ -44,10 +46,11 @@ class Ending {
   }
 
  private:
-  dbq::Connection& connection(const HomeDuties& duties) {
+  dbq::Databases& databases() {
     if (!databases_) databases_ = worker_.databases("end check");
-    return databases_->at(duties.home.name);
+    return *databases_;
   }
+  dbq::Connection& connection(const HomeDuties& duties) { return databases().at(duties.home.name); }
 
   void warn_of_missing_readers() {
     if (rules_.readcheckmsg_interval_s == 0 || Clock::now() < reader_check_due_) return;
@@ -59,6 +62,15 @@ class Ending {
       }
     }
     databases_.reset();
+  }
+
+  void look_for_restored_homes() {
+    if (worker_.homes.size() == 1 || Clock::now() < receipts_due_) return;
+    receipts_due_ = Clock::now() + seconds(5);
+    for (const HomeDuties& duties : worker_.homes) {
+      for (const std::string& loss : dbq::check_receipts(databases(), duties.home.name))
+        log(event::waiting, "{}", loss);
+    }
   }
 
   bool finished(bool asked) {
@@ -113,6 +125,7 @@ class Ending {
   const definitions::Rules& rules_;
   std::optional<dbq::Databases> databases_;
   Clock::time_point reader_check_due_;
+  Clock::time_point receipts_due_;
   Clock::time_point report_due_;
   Clock::time_point check_due_;
   std::uint64_t checked_at_progress_ = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/sqlstates.hpp"
+
 namespace tpmon::worker {
 namespace {
 
@@ -25,6 +27,7 @@ milliseconds doubled(milliseconds first, int times, milliseconds longest) {
 Verdict counted_rollback(const Policy& policy, int earlier) {
   const auto allowed = attempts_allowed(policy);
   if (allowed && earlier + 1 >= *allowed) {
+    if (policy.backout_threshold) return {Action::set_aside, true};
     return {policy.on_rollback_limit == definitions::LimitAction::stop ? Action::stop : Action::dead_letter, true};
   }
   return {Action::wait, true, doubled(policy.backoff, earlier, longest_backoff),
@@ -39,6 +42,7 @@ Verdict uncharged_wait(int earlier) {
 }  // namespace
 
 std::optional<int> attempts_allowed(const Policy& policy) {
+  if (policy.backout_threshold) return policy.backout_threshold;
   if (policy.max_attempts) return policy.max_attempts;
   if (policy.rollback_retry_count == 0) return std::nullopt;
   return policy.rollback_retry_count < 0 ? 1 : policy.rollback_retry_count + 1;
@@ -86,7 +90,7 @@ bool is_suspicious(const LostSession& loss) {
   // A backend that crashes says nothing, and the server tells every other session.
   if (loss.last_words.empty()) return loss.recovered;
   // The rest are another backend's crash, a shutdown, a broken connection, or a lack of disk or memory.
-  return loss.last_words == "57P01" || loss.last_words.starts_with("25");
+  return loss.last_words == sqlstate_of("admin_shutdown") || loss.last_words.starts_with("25");
 }
 
 bool stopped_after_start(dbq::StartKind kind, const QueueAtStart& queue) {

@@ -21,6 +21,7 @@ struct Policy {
   definitions::LimitAction on_rollback_limit = definitions::LimitAction::stop;
   int fault_level = 1;
   std::chrono::milliseconds backoff{100};
+  std::optional<int> backout_threshold;  // The queue's own, which outranks the limit and the action above.
 };
 
 // How many times a message may run and roll back; nothing when there is no limit.
@@ -37,6 +38,7 @@ struct Verdict {
     run_again,  // At once, leaving no trace.
     wait,       // At the head of its queue, which shows why.
     dead_letter,
+    set_aside,  // On the queue's BOQNAME, or failing that as a dead letter.
     stop,
   };
   Action action = Action::run_again;

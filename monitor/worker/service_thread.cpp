@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "dbq/membership/liveness.hpp"
 #include "monitor/worker/crash.hpp"
 #include "monitor/worker/turn.hpp"
 
@@ -67,16 +68,13 @@ class ServiceThread {
     session.revision = std::max(session.revision, queue.revision);
     const std::string last = std::exchange(session.pool, queue.pool);
     if (last.empty() || last == queue.pool) return;
-    session.pipeline->queue("SELECT dbq_store.hand_over_session()", {}, {dbq::Phase::read});
-    session.pipeline->flush();
+    session.pipeline->hand_over();
   }
 
   void open(Session& session, HomeDuties& duties) {
     dbq::Connection connection = duties.sessions.open(worker_.application("service"));
-    const dbq::Result server = connection.query(
-        "SELECT extract(epoch FROM pg_postmaster_start_time()),"
-        " extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())");
-    session.server = {0, server.text(0, 0), server.text(0, 1)};
+    const dbq::ServerRun server = dbq::server_run(connection);
+    session.server = {0, server.started_at, server.counting_since};
     session.pool.clear();
     session.revision = 0;
     session.pipeline.emplace(std::move(connection));

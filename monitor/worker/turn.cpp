@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "base/sqlstates.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
 #include "dbq/catalog/control.hpp"
@@ -256,8 +257,8 @@ class TurnTaker final : public services::Host {
   }
 
   [[nodiscard]] Policy policy() const {
-    return {queue_.rollback_retry_count, queue_.service.max_attempts, queue_.on_rollback_limit, queue_.fault_level,
-            queue_.service.backoff};
+    return {queue_.rollback_retry_count, queue_.service.max_attempts, queue_.on_rollback_limit,
+            queue_.fault_level,          queue_.service.backoff,      queue_.backout_threshold};
   }
 
   [[nodiscard]] bool is_suspect(const LaneMemory::Pending& pending) const {
@@ -274,7 +275,7 @@ class TurnTaker final : public services::Host {
     const std::string cause = words.empty()      ? "its backend crashed"
                               : words == "25P03" ? "it outlasted idle_in_transaction_session_timeout"
                                                  : fmt::format("{} (SQLSTATE {})", failure.text, words);
-    if (head.deaths + 1 >= most_deaths && words == "25006") {
+    if (head.deaths + 1 >= most_deaths && words == sqlstate_of("read_only")) {
       return judge_head(head,
                         {.cause = Cause::fault,
                          .text = "the service made its transaction read-only, so the message cannot be removed"});
@@ -304,7 +305,7 @@ class TurnTaker final : public services::Host {
                          waits ? std::optional(verdict.delay) : std::nullopt);
     if (verdict.counted) ++memory_.tally->rollbacks;
     if (verdict.action == Verdict::Action::stop) return stop(stop_reason(failure, head));
-    if (verdict.action == Verdict::Action::dead_letter) return bury(head, failure);
+    if (!waits) return set_aside(head, failure, verdict.action == Verdict::Action::set_aside);
     const std::string logged = redacted(failure, head);
     reader_.commit_plain();
     if (verdict.counted) {
@@ -316,12 +317,18 @@ class TurnTaker final : public services::Host {
     return TurnEnd{Next::rest, std::min(verdict.delay, longest_rest)};
   }
 
-  TurnEnd bury(const dbq::Message& head, const Failure& failure) {
+  TurnEnd set_aside(const dbq::Message& head, const Failure& failure, bool on_backout_queue) {
     const char* reason = failure.cause == Cause::reject ? "rejected" : "rollback_limit";
     const std::string logged = redacted(failure, head);
-    reader_.bury(head, reason);
+    dbq::Result moved_to;
+    on_backout_queue ? reader_.set_aside(head, reason, moved_to) : reader_.make_dead_letter(head, reason);
     reader_.commit(1);
     note_taken(1);
+    if (on_backout_queue && !moved_to.is_null(0, 0)) {
+      log(event::dead_letter, "queue {}: message {} has reached BOTHRESH, and is now on {}: {}", queue_.name,
+          head.seq, moved_to.text(), logged);
+      return {Next::ready};
+    }
     ++memory_.tally->dead;
     log(event::dead_letter, "queue {}: message {} is now dead letter {} ({}): {}", queue_.name, head.seq, head.id,
         reason, logged);

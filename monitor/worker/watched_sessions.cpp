@@ -6,7 +6,7 @@ namespace tpmon::worker {
 
 dbq::Connection WatchedSessions::open(const std::string& application) {
   dbq::Connection connection = connect(home_, application);
-  const auto backend = static_cast<int>(connection.query("SELECT pg_backend_pid()").integer());
+  const int backend = connection.backend();
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(kept_, [](const Kept& each) { return each.watch.expired(); });

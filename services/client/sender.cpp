@@ -55,11 +55,7 @@ std::string control(AmqpConnection& amqp, pn_link_t* coordinator, const char* fo
 
 // The caller began no transaction, and wants the cause.
 Refused cause_of(const Refused& refused) {
-  const std::string text = refused.what();
-  const std::size_t name = text.find(" MQRC_", text.find(':'));
-  if (refused.code != MqReason::backed_out || name == std::string::npos) return refused;
-  return Refused::described(static_cast<MqReason>(std::atoi(text.substr(name - 4, 4).c_str())),
-                            text.substr(name - 4));
+  return refused.cause ? Refused(refused.cause->reason, refused.cause->text) : refused;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/clock.hpp"
+#include "base/sqlstates.hpp"
 #include "base/values.hpp"
 
 namespace tpmon::services {
@@ -32,21 +33,10 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
                   std::span<const dbq::Message> messages, Host& host, Pace& pace) {
   Transaction transaction(reader, messages, settings, host);
   const bool server_keeps_time = settings.timeout.count() > 0 && !service.in_process();
-  if (server_keeps_time) {
-    transaction.attempt([&] {
-      reader.pipeline().queue("SELECT pg_catalog.set_config('statement_timeout', $1, true)",
-                              {std::min<std::int64_t>(settings.timeout.count(), INT32_MAX)}, {dbq::Phase::read});
-    });
-  }
-
-  if (settings.prefer_indexes) {
-    // A table with no index is still scanned, at a cost so high that it would set off the JIT compiler.
-    transaction.attempt([&] {
-      reader.pipeline().queue(
-          "SELECT pg_catalog.set_config('enable_seqscan', 'off', true), pg_catalog.set_config('jit', 'off', true)",
-          {}, {dbq::Phase::read});
-    });
-  }
+  transaction.attempt([&] {
+    if (server_keeps_time) dbq::queue_time_limit(reader.pipeline(), settings.timeout);
+    if (settings.prefer_indexes) dbq::queue_index_preference(reader.pipeline());
+  });
 
   const auto started = Clock::now();
   std::size_t served = 0;
@@ -74,7 +64,8 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
   if (outcome.committed > 1) pace = elapsed / outcome.committed;
   auto& failure = outcome.failure;
   if (failure && failure->cause == Cause::rollback && failure->statement &&
-      failure->statement->sqlstate() == "57014" && server_keeps_time && elapsed >= settings.timeout) {
+      failure->statement->sqlstate() == sqlstate_of("cancelled") && server_keeps_time &&
+      elapsed >= settings.timeout) {
     failure->cause = Cause::fault;
     failure->text = fmt::format("it ran past its time limit of {}", format_duration(settings.timeout));
   }

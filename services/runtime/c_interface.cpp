@@ -168,9 +168,13 @@ int ee_dbq_msgput_with(const char* name, const void* data, EEULONG length, EELON
     require(kind >= EEDBQ_QUEUE && kind <= EEDBQ_TOPIC, "ee_dbq_msgput was given an unknown flag");
     const EEDBQ_PUT_OPTIONS given = options == nullptr ? EEDBQ_PUT_OPTIONS{} : *options;
     require(kind != EEDBQ_TOPIC || given.delay_ms == 0, "a publication cannot be delayed");
-    transaction.put({name, kind == EEDBQ_GROUP, kind == EEDBQ_TOPIC}, body_of(data, length),
-                    {given.key, given.dedup, unless_zero(given.delay_ms), unless_zero(given.expiry_ms),
-                     given.reply_to, given.correlation_id});
+    transaction.put({name, kind == EEDBQ_GROUP, kind == EEDBQ_TOPIC},
+                    {.body = body_of(data, length),
+                     .key = given.key,
+                     .dedup = given.dedup,
+                     .correlation_id = given.correlation_id,
+                     .reply_to = given.reply_to},
+                    {unless_zero(given.delay_ms), unless_zero(given.expiry_ms)});
   });
 }
 
@@ -270,7 +274,11 @@ int ee_trn_reject(const char* why) {
 }
 
 int ee_trn_retry(EEULONG after_ms) {
-  return mark(Cause::retry, "the service asked to retry later", after_ms);
+  return ee_trn_retry_because(after_ms, nullptr);
+}
+
+int ee_trn_retry_because(EEULONG after_ms, const char* why) {
+  return mark(Cause::retry, why == nullptr ? "the service asked to retry later" : why, after_ms);
 }
 
 pg_conn* ee_trn_connection() {

@@ -1,5 +1,6 @@
 #include "services/runtime/failure.hpp"
 
+#include "base/sqlstates.hpp"
 #include "base/values.hpp"
 
 namespace tpmon::services {
@@ -7,8 +8,8 @@ namespace {
 
 Cause cause_in_service(const Error& error) {
   const std::string& state = error.sqlstate();
-  if (state == "TP100") return Cause::reject;
-  if (state == "TP101") return Cause::retry;
+  if (state == sqlstate_of("rejected")) return Cause::reject;
+  if (state == sqlstate_of("retry_later")) return Cause::retry;
   switch (error.reason()) {
     case Reason::queue_full:
     case Reason::write_inhibited:
@@ -28,7 +29,8 @@ Cause cause_of(const dbq::StatementError& error) {
     return Cause::stale_plan;
   // Nor is it one when tpmon's own statement is cancelled, or meets a lock_timeout that the role has.
   const bool own = error.purpose().phase == dbq::Phase::read || error.purpose().phase == dbq::Phase::removal;
-  if (own && (error.sqlstate() == "57014" || error.reason() == Reason::not_yet)) return Cause::unavailable;
+  if (own && (error.sqlstate() == sqlstate_of("cancelled") || error.reason() == Reason::not_yet))
+    return Cause::unavailable;
   switch (error.purpose().phase) {
     case dbq::Phase::read: return Cause::read_error;
     case dbq::Phase::setup: return Cause::unavailable;

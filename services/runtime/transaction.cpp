@@ -11,10 +11,6 @@ namespace {
 
 thread_local Transaction* running = nullptr;
 
-std::string current_xid(dbq::Pipeline& pipeline) {
-  return pipeline.connection().query("SELECT pg_catalog.pg_current_xact_id()").text();
-}
-
 }  // namespace
 
 Transaction::Transaction(dbq::QueueReader& reader, std::span<const dbq::Message> messages,
@@ -67,15 +63,9 @@ void Transaction::expect_replies(std::span<const dbq::Message> requests) {
   }
 }
 
-void Transaction::put(const dbq::Target& target, std::string_view body, const dbq::PutOptions& options) {
-  if (witness_ != nullptr) {
-    witness_->put(target.name, {.body = body,
-                                .key = options.key,
-                                .dedup = options.dedup,
-                                .correlation_id = options.correlation_id,
-                                .reply_to = options.reply_to});
-  }
-  dbq::queue_put(pipeline(), purpose(), target, body, options);
+void Transaction::put(const dbq::Target& target, const dbq::Message& message, const dbq::Timing& timing) {
+  if (witness_ != nullptr) witness_->put(target.name, message);
+  dbq::queue_put(pipeline(), purpose(), target, message, timing);
 }
 
 void Transaction::get(const std::string& queue, std::size_t room, dbq::Result& got) {
@@ -93,7 +83,7 @@ void Transaction::hand_over(std::size_t count) {
 pg_conn* Transaction::lend_connection() {
   const bool sound = attempt([&] {
     pipeline().watch_foreign_statements();
-    if (!lent_xid_) lent_xid_ = current_xid(pipeline());
+    if (!lent_xid_) lent_xid_ = dbq::current_xid(pipeline());
   });
   return sound ? pipeline().connection().native() : nullptr;
 }
@@ -106,7 +96,7 @@ void Transaction::check_lent_connection() {
 void Transaction::service_returned() {
   if (!lent_xid_) return;
   attempt([&] {
-    if (current_xid(pipeline()) == lent_xid_) return;
+    if (dbq::current_xid(pipeline()) == lent_xid_) return;
     fail(Cause::fault,
          "the service committed or rolled back on the connection that it was lent; "
          "check its effects before the message runs again");
@@ -115,8 +105,7 @@ void Transaction::service_returned() {
 }
 
 void Transaction::take_role() {
-  if (settings_.role.empty()) return;
-  pipeline().queue("SELECT pg_catalog.set_config('role', $1, true)", {settings_.role}, {dbq::Phase::setup});
+  if (!settings_.role.empty()) dbq::queue_role(pipeline(), settings_.role);
 }
 
 void Transaction::begin_again() {

@@ -64,7 +64,7 @@ class Transaction {
   // Tells the witness of replies that are made in the database, whose bodies never come here.
   void expect_replies(std::span<const dbq::Message> requests);
   // These two throw, so they belong inside attempt(). A put is queued, and a get is answered at once.
-  void put(const dbq::Target& target, std::string_view body, const dbq::PutOptions& options);
+  void put(const dbq::Target& target, const dbq::Message& message, const dbq::Timing& timing);
   void get(const std::string& queue, std::size_t room, dbq::Result& got);
   // Tells the witness that the service is being given this many messages, from the current one.
   void hand_over(std::size_t count);

@@ -164,5 +164,31 @@ TEST_F(Authority, Users_AreKeptWithoutTheirPasswords) {
   EXPECT_THAT(run("printf 'a\\nb' | tpmon user add bob"), Exits(2, "one line"));
 }
 
+TEST_F(Authority, ARoleThatIsDroppedAndMadeAgain_HasNothingOfTheOldOnes) {
+  Session admin(Server::as("tpmon", database));
+  const auto clerk_puts = [&] {
+    return Session(Server::as("clerk", database)).error_of("SELECT dbq.put('A', 'x')");
+  };
+  admin("CREATE ROLE clerk LOGIN");
+  grant("-n A -p clerk +put");
+  EXPECT_EQ(clerk_puts(), "");
+  admin("DROP ROLE clerk; CREATE ROLE clerk LOGIN");
+  ok("tpmon apply");
+  EXPECT_THAT(clerk_puts(), StartsWith("42501"));
+  grant("-n A -p clerk +put");
+  EXPECT_EQ(clerk_puts(), "");
+  admin("DROP ROLE clerk");
+}
+
+TEST_F(Authority, DeadLetters_AreShownToTheRolesThatAreGrantedTheView) {
+  put("A", "lost");
+  ok("eedbqstop -q A; eedbqskip -q A");
+  EXPECT_THAT(guest.error_of("TABLE dbq.dead_letters"), StartsWith("42501"));
+  sql("GRANT SELECT ON dbq.dead_letters TO guest");
+  ok("tpmon apply");
+  EXPECT_EQ(guest("SELECT queue, seq, reason, convert_from(body, 'UTF8') FROM dbq.dead_letters"),
+            "A|1|skipped|lost");
+}
+
 }  // namespace
 }  // namespace tpmon::test

@@ -16,8 +16,10 @@ class Options : public System {
        "echo \"DEFINE SUB(S) TOPICSTR('t') DEST(A)\" | tpmon runmqsc");
   }
   void send(const std::string& user, const std::string& address, const std::string& body, const std::string& id) {
-    sql(fmt::format("SELECT dbq_store.{}_sent('{}', '{}', '{{{}}}', '{{\"\"}}', NULL, '{{{}}}', NULL, NULL, NULL)",
-                    address == "A" ? "put" : "publish", user, address, body, id));
+    sql(
+        fmt::format("SELECT dbq_store.{}_sent('{}', dbq_store.new_content(NULL, now(), sender => '{}'), '{{{}}}',"
+                    " NULL, '{{{}}}', NULL, '{{\"\"}}')",
+                    address == "A" ? "put" : "publish", address, user, body, id));
   }
   std::string bodies() { return sql("SELECT body FROM dbq.get('A', 99)"); }
 
@@ -50,7 +52,9 @@ TEST_F(Options, AnIdThatAnOpenTransactionHas_IsWaitedFor_ByTheOtherWayIn) {
   Session holder(Server::as("guest", database));
   holder("BEGIN; SELECT dbq.put('A', 'first', dedup => '1')");
   Session channel(database);
-  channel.begin("SELECT dbq_store.put_sent('guest', 'A', '{second}', '{\"\"}', NULL, '{1}', NULL, NULL, NULL)");
+  channel.begin(
+      "SELECT dbq_store.put_sent('A', dbq_store.new_content(NULL, now(), sender => 'guest'), '{second}', NULL, "
+      "'{1}', NULL, '{\"\"}')");
   ASSERT_TRUE(blocked());
   holder("COMMIT");
   channel.finish();

@@ -45,6 +45,7 @@ class Reading : public System {
     return pages;
   }
 
+  dbq::Connection upkeep{database};
   dbq::Pipeline pipeline{dbq::Connection(database)};
   dbq::Source source;
   std::optional<dbq::ScanFloor> floor;
@@ -83,7 +84,7 @@ TEST_F(Reading, UnderAHeldSnapshot_AReadDoesNotWalkWhatWasConsumed) {
   floor.reset();
   EXPECT_GT(pages_for_a_read(), 100) << "with no floor and no census, the dead rows are there to be walked";
   floor.reset();
-  dbq::take_census(sql.connection, source.id);
+  dbq::take_census(upkeep, source.id);
   EXPECT_LE(pages_for_a_read(), 10);
 }
 
@@ -215,7 +216,7 @@ TEST_P(RandomHistory, EachCommittedPutIsDeliveredOnceInOrderAndTheDepthIsExact) 
     const std::size_t who = random() % writers.size();
     write_step(writers[who], who == 0 ? 97 : 20);
     if (chance(step % 600 < 300 ? 15 : 50)) read_step();
-    if (chance(5)) dbq::take_census(sql.connection, source.id);
+    if (chance(5)) dbq::take_census(upkeep, source.id);
     if (chance(10)) {
       ASSERT_EQ(sql("SELECT dbq_store.depth(1)"), std::to_string(waiting.size())) << "at step " << step;
     }

@@ -21,6 +21,8 @@ class Sql : public System {
   std::string get_all(const std::string& queue) { return sql("SELECT body FROM dbq.get('" + queue + "', 1000)"); }
 
   Session other{database};
+  dbq::Connection upkeep{database};
+  dbq::Connection watcher{database};
 };
 
 TEST_F(Sql, PutAndGet_CommitAndRollBackWithTheCaller) {
@@ -92,7 +94,7 @@ TEST_F(Sql, Capacity_IgnoresRolledBackAndConsumedNumbers) {
     sql("BEGIN; SELECT dbq.put_many('SMALL', '{x,x,x}'); ROLLBACK");
     put("SMALL", "a b c");
     EXPECT_THAT(sql.error_of("SELECT dbq.put('SMALL', 'd')"), StartsWith("TP002"));
-    if (round % 2 == 1) dbq::take_census(sql.connection, dbq::Target{"SMALL"});
+    if (round % 2 == 1) dbq::take_census(upkeep, dbq::Target{"SMALL"});
     EXPECT_EQ(get_all("SMALL"), "a,b,c");
   }
   EXPECT_THAT(sql.error_of("SELECT dbq.put('SMALL', 'x') FROM generate_series(1, 4)"), StartsWith("TP002"));
@@ -153,7 +155,7 @@ TEST_F(Sql, AnEmptyQueue_ShowsItsLastNumber_BeforeAndAfterACensus) {
 
 TEST_F(Sql, DueMessages_WaitForRoom) {
   sql("SELECT dbq.put_many('SMALL', '{c,d}', delay => '1 ms'), dbq.put_many('SMALL', '{a,b}')");
-  EXPECT_TRUE(eventually([&] { return !dbq::keep_time(sql.connection).changed.empty(); }));
+  EXPECT_TRUE(eventually([&] { return !dbq::keep_time(upkeep).changed.empty(); }));
   EXPECT_EQ(get_all("SMALL"), "a,b,c");
   EXPECT_EQ(get_all("SMALL"), "d");
 }
@@ -201,7 +203,7 @@ TEST_F(Sql, AnInhibit_ReachesATransactionWithAnOlderSnapshot) {
 }
 
 TEST_F(Sql, AWriterNotifiesOnlyWhileTheReaderSleeps) {
-  dbq::SleepFlags flags(other.connection);
+  dbq::SleepFlags flags(watcher);
   const auto heard = [&] {
     other("SELECT");
     return flags.news().put_to.size();
@@ -250,18 +252,18 @@ TEST_F(Sql, TheSweep_ReadsASliceAndTheBusyQueuesUnlessAPutCouldNotNotify) {
   const dbq::QueueId last{std::stoi(sql("SELECT dbq_store.last_queue_id()"))};
   const std::string put = "SELECT dbq.put(name, 'x') FROM dbq_store.queue WHERE id = dbq_store.last_queue_id()";
   dbq::Sweep sweep;
-  EXPECT_EQ(sweep.look(other.connection, {}).size(), all);
+  EXPECT_EQ(sweep.look(watcher, {}).size(), all);
   sql(put);
-  EXPECT_EQ(sweep.look(other.connection, {}).size(), 100);
-  EXPECT_EQ(sweep.look(other.connection, {last}).at(last), 1);
+  EXPECT_EQ(sweep.look(watcher, {}).size(), 100);
+  EXPECT_EQ(sweep.look(watcher, {last}).at(last), 1);
 
-  dbq::SleepFlags flags(other.connection);
+  dbq::SleepFlags flags(watcher);
   flags.try_to_hold({dbq::sleep_slot(last)});
   sql("SET dbq.notify = off; " + put);
-  EXPECT_EQ(sweep.look(other.connection, {}).at(last), 2);
-  EXPECT_EQ(sweep.look(other.connection, {}).size(), all);
+  EXPECT_EQ(sweep.look(watcher, {}).at(last), 2);
+  EXPECT_EQ(sweep.look(watcher, {}).size(), all);
   std::map<dbq::QueueId, dbq::Seq> seen;
-  for (std::size_t slices = all / 100 + 1; slices > 0; --slices) seen.merge(sweep.look(other.connection, {}));
+  for (std::size_t slices = all / 100 + 1; slices > 0; --slices) seen.merge(sweep.look(watcher, {}));
   EXPECT_EQ(seen.size(), all);
 }
 
@@ -286,12 +288,12 @@ TEST_F(Sql, ATransactionThatOnlyReadsASequenceAsADumpDoes_IsNotWaitedForByDrain)
 
 TEST_F(Sql, ADurationOfMonths_ReachesTheDatabaseExactly) {
   const auto duration = std::chrono::days(100) + std::chrono::milliseconds(1500);
-  EXPECT_EQ(sql.connection.query("SELECT extract(epoch FROM $1::interval)::float", {duration}).text(), "8640001.5");
+  EXPECT_EQ(upkeep.query("SELECT extract(epoch FROM $1::interval)::float", {duration}).text(), "8640001.5");
 }
 
 TEST_F(Sql, DepthOfALargeQueue_IsReadWithoutCountingIt) {
   sql("SELECT dbq.put_many('A', array_fill('x'::text, ARRAY[150000]))");
-  dbq::take_census(sql.connection, dbq::Target{"A"});
+  dbq::take_census(upkeep, dbq::Target{"A"});
   sql("SELECT count(*) FROM dbq.get('A', 10)");
   EXPECT_EQ(other("BEGIN; SELECT depth FROM dbq.queues WHERE queue = 'A'"), "149990");
   EXPECT_LE(std::stoi(other("SELECT pg_stat_get_xact_tuples_returned('dbq_store.message_pkey'::regclass)"

@@ -19,6 +19,8 @@ constexpr const char* definitions_text =
 
 class Stranger : public System {
  protected:
+  Stranger() : System(Server::shared()) {}
+
   void SetUp() override {
     write("tpmon.yaml", definitions_text);
     write("serve.sql",
@@ -107,8 +109,8 @@ class Stranger : public System {
     EXPECT_GE(functions.size(), 12);
     for (const auto& function : functions) {
       // These touch nothing of tpmon's.
-      if (function[0] == "dbq.reject" || function[0] == "dbq.retry" || function[0] == "dbq.act_as_monitor")
-        continue;
+      const std::array harmless{"dbq.reject", "dbq.retry", "dbq.act_as_monitor", "dbq.deallocate_as_monitor"};
+      if (std::ranges::count(harmless, function[0]) > 0) continue;
       for (const std::string& call : calls_of(function)) {
         const auto errors = errors_across_savepoints(call);
         EXPECT_THAT(errors, testing::Each(errors[0])) << call;

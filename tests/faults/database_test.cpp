@@ -22,7 +22,7 @@ class Database : public System {
       try {
         sql = Session(database);
         return true;
-      } catch (const Error&) {
+      } catch (const Disconnected&) {
         return false;
       }
     }));
@@ -32,7 +32,7 @@ class Database : public System {
     std::deque<Session> hogs;
     try {
       while (true) hogs.emplace_back(database);
-    } catch (const Error& error) {
+    } catch (const Disconnected& error) {
       EXPECT_THAT(error.what(), HasSubstr("connection slots"));
     }
     return hogs;

@@ -37,7 +37,7 @@ class Forwarding : public Restore {
     ok("tpmon run --until-empty");
   }
 
-  const std::string far_database = Server::shared().new_database();
+  const std::string far_database = Server::shared().new_database_with_schema();
   Session far{far_database};
 };
 
@@ -90,6 +90,14 @@ TEST_F(Forwarding, ATargetThatHasGoneBack_IsNotSentMoreUntilItsLossIsAccepted) {
   ok("tpmon resolve -q POST --action send");
   forward("last");
   EXPECT_EQ(far(effects_query), "first,kept,second,next,lost,too,last");
+}
+
+TEST_F(Forwarding, ATargetThatHasGoneBack_IsNoticedWithNothingToForward) {
+  dump(far_database);
+  forward("gone");
+  restore(far_database);
+  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "lacks the last"));
+  EXPECT_THAT(ok("eedbqls -q POST"), HasSubstr("tpmon resolve -q POST"));
 }
 
 TEST_F(Forwarding, OneDedupId_HasOneEffect_WhicheverDatabaseItIsPutTo) {

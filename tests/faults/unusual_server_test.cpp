@@ -29,7 +29,7 @@ TEST_F(UnusualServer, AnErrorIsLoggedWithItsNames_AndWithoutWhatItQuotesOfTheBod
   define("groups: {G: {queues: [A], on_rollback_limit: dead_letter, service: {sql: add, max_attempts: 1}}}");
   for (const char* body : {R"({"account": "x7"})", R"({"account": "山田"})", R"({"account": "\u9234\u6728"})",
                            R"({"account": 1, "name": null})"})
-    sql.connection.query("SELECT dbq.put('A', $1::text)", {body});
+    sql("SELECT dbq.put('A', $1::text)", {body});
   const std::string log = run("tpmon run --until-empty").err;
   EXPECT_THAT(log, testing::AllOf(HasSubstr("4 dead letters"), HasSubstr("\"account\""), HasSubstr("\"name\"")));
   for (const char* secret : {"x7", "山田", "鈴木"}) {
@@ -66,6 +66,8 @@ TEST_F(UnusualServer, InEucJp_TextWithNoUtf8Form_IsRefused_AndEndsOnlyItsOwnLink
                               port));
   ok(there + "tpmon apply; tpmon runmqsc <script");
   Session writer(euc);
+  ok(there + "eedbqstop -q B --why '休止 😀'");
+  EXPECT_THAT(ok(there + "eedbqls; eedbqstart -q B"), HasSubstr("休止 \\xf09f9880"));
   const std::string gaiji = "convert_from(decode('f5a1', 'hex'), 'EUC_JP')";
   for (const std::string option : {"key", "dedup", "correlation_id"}) {
     EXPECT_THAT(writer.error_of(fmt::format("SELECT dbq.put('A', 'x', {} => {})", option, gaiji)),

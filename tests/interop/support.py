@@ -163,8 +163,9 @@ class Manager(unittest.TestCase):
         self.addCleanup(shutil.rmtree, self.directory)
         name = f"interop_{next(NUMBERS)}"
         self.database = SERVER
-        self.sql(f"CREATE DATABASE {name} OWNER app")
+        self.sql(f"CREATE DATABASE {name} OWNER app TEMPLATE {os.environ['TPMON_TEST_TEMPLATE']}")
         self.database = f"{SERVER}&dbname={name}&user=app"
+        self.sql(os.environ["TPMON_TEST_ADOPT_COPY"])
         (self.directory / "tpmon.yaml").write_text(f"name: {manager}{DEFINITIONS}")
         (self.directory / "service.sql").write_text(SERVICE)
         self.port = free_port()
@@ -183,7 +184,7 @@ class Manager(unittest.TestCase):
     def environment(self):
         return {
             **os.environ,
-            "PATH": f"{BUILD}/bin:{os.environ['PATH']}",
+            "PATH": f"{os.environ.get('TPMON_BIN', BUILD / 'bin')}:{os.environ['PATH']}",
             "TPMON_DATABASE": self.database,
             "NODE_PATH": f"{BUILD}/clients/node_modules",
         }

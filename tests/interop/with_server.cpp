@@ -9,8 +9,10 @@
 #include "tests/support/server.hpp"
 
 int main(int /*argc*/, char** argv) try {
-  const tpmon::test::Server& server = tpmon::test::Server::shared();
+  tpmon::test::Server& server = tpmon::test::Server::shared();
   setenv("TPMON_TEST_SERVER", server.address().c_str(), 1);
+  setenv("TPMON_TEST_TEMPLATE", server.schema_template().c_str(), 1);
+  setenv("TPMON_TEST_ADOPT_COPY", tpmon::test::Server::adopt_copy, 1);
   setenv("TPMON_TEST_BUILD", BUILD_DIR, 1);
   setenv("TPMON_TEST_PG_DUMP", server.embedded().program("pg_dump").c_str(), 1);
   const pid_t child = fork();

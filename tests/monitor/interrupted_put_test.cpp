@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "dbq/load/progress.hpp"
+#include "monitor/cli/advice.hpp"
 #include "tests/support/channel_system.hpp"
 
 namespace tpmon::test {
@@ -164,14 +164,16 @@ TEST(LoadProgress, DecidesTheCountTheAdviceAndWhetherARerunIsSafe) {
        Reason::partly_done,
        "\n4 records are in, and it is unknown whether the next 2 are|"
        "To continue, run it again with --skip 4, or with --skip 6 if those arrived."},
-      {{.committed = 2, .has_dedup = true},
-       Reason::not_yet,
-       "\n2 records are in|Run the same command again to continue; no record will be repeated."},
       {{.skipped = 4, .job_records = 9},
        Reason::not_yet,
        "\n4 of 9 records are in|Run the same command again to continue; no record will be repeated."}};
+  const auto interrupted = [](const dbq::LoadProgress& progress, const dbq::RecordFormat& format) {
+    return cli::explain({{Reason::not_yet, ""}, dbq::Ending::interruption, progress}, {.format = format}, false);
+  };
+  EXPECT_EQ(interrupted({.committed = 2}, {.dedup_field = "id"}).hint(),
+            "Run the same command again to continue; no record will be repeated.");
   for (const auto& [progress, reason, text] : table) {
-    const Error error = dbq::explain({Reason::not_yet, ""}, dbq::Ending::interruption, progress);
+    const Error error = interrupted(progress, {});
     EXPECT_EQ(error.what() + ("|" + error.hint()), text);
     EXPECT_EQ(error.reason(), reason) << text;
   }

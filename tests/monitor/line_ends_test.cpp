@@ -18,7 +18,7 @@ class LineEnds : public ChannelSystem, public testing::WithParamInterface<bool> 
     if (GetParam()) way = open_channel();
   }
   void publish(const std::string& words) {
-    sql.connection.query("SELECT dbq.publish('news', word) FROM string_to_table($1, ' ') word", {words});
+    sql("SELECT dbq.publish('news', word) FROM string_to_table($1, ' ') word", {words});
   }
   // How many messages are left, and how many of them have been charged.
   std::string left() {

@@ -110,5 +110,15 @@ TEST_F(Replay, ALetterThatCanNeverGo_HoldsOnlyTheLaterOnesOfItsKey) {
   EXPECT_THAT(run("tpmon dead replay -q Q"), Exits(1, "too long for queue Q"));
 }
 
+TEST_F(Replay, AGroupsLetters_AreChosenByItsName) {
+  define("groups: {G: {access: user, queues: [A, B]}, H: {access: user, queues: [C]}}");
+  for (const char* queue : {"A", "B", "C"}) put(queue, queue);
+  kill_all("-d G");
+  kill_all("-d H");
+  EXPECT_EQ(ok("tpmon dead list -d G | wc -l"), "3\n");
+  EXPECT_THAT(ok("tpmon dead replay -d G"), HasSubstr("2 dead letters replayed"));
+  EXPECT_EQ(dead(), "C");
+}
+
 }  // namespace
 }  // namespace tpmon::test

@@ -27,7 +27,7 @@ class TwoDatabases : public System {
                                                           : testing::AssertionFailure() << far(query);
   }
 
-  const std::string far_database = Server::shared().new_database();
+  const std::string far_database = Server::shared().new_database_with_schema();
   Session far{far_database};
 };
 
@@ -58,7 +58,8 @@ TEST_F(TwoDatabases, MqscsGetAndPut_ReachTheQueuesHome) {
 TEST_F(TwoDatabases, AChannelsMessageCrossesWhole_ButCannotAskForATemporaryReply) {
   ok("tpmon setmqaut -t queue -n '**' -p ann +put");
   const std::string send =
-      "SELECT dbq_store.put_sent('ann', '{}', '{{body}}', '{{envelope}}', NULL, NULL, NULL, NULL, {})";
+      "SELECT dbq_store.put_sent('{}', dbq_store.new_content(NULL, now(), sender => 'ann', reply_to => {}), "
+      "'{{body}}', NULL, NULL, NULL, '{{envelope}}')";
   sql(fmt::format(fmt::runtime(send), "SMALL", "NULL"));
   ok("tpmon run --until-empty");
   EXPECT_EQ(far("SELECT body, envelope, sender FROM dbq_store.message"), "body|envelope|ann");
@@ -139,6 +140,14 @@ TEST_F(TwoDatabases, KillsAndCutConnectionsAtAnyPoint_KeepOnceAndOrder) {
   ok("tpmon run --until-empty");
   EXPECT_EQ(far("SELECT array_agg(body::int ORDER BY n) = ARRAY(SELECT generate_series(1, 20000)) FROM effect"),
             "t");
+}
+
+TEST_F(TwoDatabases, ABackoutThreshold_ReachesTheQueuesHome) {
+  ok("echo 'ALTER QLOCAL(B) BOTHRESH(1) BOQNAME(OUT)' | tpmon runmqsc");
+  put("B", "rollback behind");
+  ok("tpmon run --until-empty");
+  EXPECT_EQ(far(effects_query), "behind");
+  EXPECT_EQ(sql("SELECT body FROM dbq.get('OUT')"), "rollback");
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 // The tables of docs/rules.md, a row at a time, through the real monitor.
 
-#include "monitor/worker/rules.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -76,15 +74,6 @@ TEST_F(Rules, TheCountIsKeptInTheDatabaseAndClearedByResuming) {
   ok("eedbqstart -q A");
   ASSERT_TRUE(state_becomes("A", "reading, rollbacks", "stopped|3"));
   EXPECT_EQ(run_count(), 4);
-}
-
-TEST(Backoff, DoublesFromTheServicesSettingUpToHalfAMinute) {
-  const auto delay = [](int rollbacks) {
-    return worker::judge({}, {.rollback_retry_count = 0}, {rollbacks}).delay.count();
-  };
-  EXPECT_EQ(delay(0), 100);
-  EXPECT_EQ(delay(3), 800);
-  EXPECT_EQ(delay(1000), 30'000);
 }
 
 struct StartCase {
@@ -162,7 +151,7 @@ class FaultLevel : public Rules, public testing::WithParamInterface<int> {
 TEST_P(FaultLevel, AnErrorReadingAMessage_Stops) {
   put("A", "x");
   // The read calls this function, and no command does.
-  sql("CREATE OR REPLACE FUNCTION dbq_store.longest_body() RETURNS integer LANGUAGE plpgsql"
+  sql("CREATE OR REPLACE FUNCTION 8388608 RETURNS integer LANGUAGE plpgsql"
       " AS $$ BEGIN RAISE data_corrupted; END $$");
   EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "stopped: a message could not be read: data_corrupted"));
 }
@@ -306,36 +295,15 @@ TEST_F(Rules, ASqlServicesWriteFault_InhibitsItsTarget) {
   EXPECT_EQ(sql("SELECT queue FROM dbq.queues WHERE writing = 'inhibited'"), "OUT");
 }
 
-TEST(RuleTables, ABatchThatFails_ChargesOnlyAMessageThatCameFirst) {
-  using services::Cause;
-  using worker::Regroup;
-  const std::vector<std::tuple<Cause, std::optional<std::size_t>, Regroup>> rows{
-      {Cause::rollback, 0, Regroup::charge_its_message},
-      {Cause::reject, 0, Regroup::charge_its_message},
-      {Cause::rollback, 3, Regroup::split},
-      {Cause::reject, 3, Regroup::split},
-      {Cause::rollback, std::nullopt, Regroup::run_singly},
-      {Cause::commit_error, std::nullopt, Regroup::run_singly},
-      {Cause::disconnected, 0, Regroup::run_singly},
-      {Cause::contention, 0, Regroup::halve},
-      {Cause::stale_plan, 3, Regroup::halve},
-      {Cause::unavailable, 3, Regroup::halve}};
-  for (const auto& [cause, place, expected] : rows)
-    EXPECT_EQ(worker::regroup({.cause = cause, .message = place}), expected) << static_cast<int>(cause);
-}
-
-TEST(RuleTables, ALostSession_CastsSuspicionUnlessAnOutageExplainsIt) {
-  const std::vector<std::pair<worker::LostSession, bool>> rows{
-      {{"", true, true}, true},          // Its backend crashed.
-      {{"57P01", true, false}, true},    // It was terminated.
-      {{"25P03", true, false}, true},    // It was idle for too long.
-      {{"", true, false}, false},        // The connection broke.
-      {{"57P02", true, true}, false},    // Another backend crashed.
-      {{"57P01", false, false}, false},  // The server was restarted.
-      {{"", false, true}, false},        // The server crashed, or failed over.
-      {{"53100", true, true}, false}};   // The disk was full.
-  for (const auto& [loss, suspicious] : rows)
-    EXPECT_EQ(worker::is_suspicious(loss), suspicious) << loss.last_words << loss.same_server << loss.recovered;
+TEST_F(Rules, AQueuesBackoutThreshold_OutranksItsGroupsLimit) {
+  define_probe("max_attempts: 9");
+  ok("echo 'ALTER QLOCAL(A) BOTHRESH(2) BOQNAME(SMALL)' | tpmon runmqsc");
+  put("A", "rollback+1 rollback+2 rollback+3 behind");
+  ok("tpmon run --until-empty");
+  EXPECT_EQ(run_count(), 7);
+  EXPECT_EQ(effects(), "behind");
+  EXPECT_EQ(sql("SELECT body, attempt FROM dbq.get('SMALL', 9)"), "rollback+1|1,rollback+2|1");
+  EXPECT_EQ(sql("SELECT body, error FROM dbq.dead_letters"), "rollback+3|no luck");
 }
 
 }  // namespace

@@ -9,7 +9,10 @@
 namespace tpmon::test {
 namespace {
 
-using SettingUp = System;
+class SettingUp : public System {
+ protected:
+  SettingUp() : System(Server::shared()) {}
+};
 
 TEST_F(SettingUp, InitPutRunGet_WorkOnTheEmbeddedDatabaseWithNoOtherStep) {
   const std::filesystem::path awkward = directory / ("a, b'c " + std::string(100, 'd'));

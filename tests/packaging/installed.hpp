@@ -8,7 +8,7 @@ namespace tpmon::test {
 
 class Installed : public System {
  protected:
-  Installed() { ok("cmake --install '" BUILD_DIR "' --prefix \"$PWD/prefix\""); }
+  Installed() : System(Server::shared()) { ok("cmake --install '" BUILD_DIR "' --prefix \"$PWD/prefix\""); }
 
   const std::string from_prefix =
       "set -e; unset TPMON_DATABASE; prefix=$PWD/prefix; export PATH=$prefix/bin:${PATH#*:} "

@@ -251,9 +251,9 @@ TEST_F(CobolProgram, WhatIsNoNumberOrDoesNotFit_RollsBackThoughTheStatusIsIgnore
          refused("COMP-2", "'NaN'::float8", text),
          refused("PIC S999", "NULL", "cannot hold NULL"),
          refused("PIC 999 COMP-3", "NULL", "cannot hold NULL"),
-         refused("PIC 999 BLANK WHEN ZERO", "NULL", "shows zero as spaces"),
-         refused("PIC ZZ9.99 BLANK WHEN ZERO", "NULL", "shows zero as spaces"),
-         refused("PIC ZZZ.ZZ", "NULL", "shows zero as spaces"),
+         refused("PIC 999 BLANK WHEN ZERO", "NULL", "shows zero as spaces, so it cannot hold NULL"),
+         refused("PIC ZZ9.99 BLANK WHEN ZERO", "NULL", "shows zero as spaces, so it cannot hold NULL"),
+         refused("PIC ZZZ.ZZ", "NULL", "shows zero as spaces, so it cannot hold NULL"),
          refused("PIC 99PPP COMP-3", "12000", "is packed and has P in its picture, which GnuCOBOL stores wrongly"),
          holding("PIC 999", "SPACES", invalid),
          holding("PIC 999", "'1x3'", invalid),
@@ -308,6 +308,16 @@ TEST_F(CobolProgram, ARunTimeError_QuotesNoBodyInTheLog) {
   const Finished end = run("tpmon run --until-empty");
   EXPECT_THAT(end, Exits(1, "not numeric: '[...]'"));
   EXPECT_THAT(end.out + end.err, Not(HasSubstr("secret")));
+}
+
+TEST_F(CobolProgram, ARetrysReason_IsShownWhileItsMessageWaits) {
+  compile(
+      "MAIN", "COPY EETRN.",
+      "SET EETRN-RETRY TO TRUE\nMOVE 3600000 TO EETRN-CODE\nCALL 'CBLEETRN' USING EETRN 'the rate has not come'");
+  serve("MAIN");
+  put("A", "go");
+  start_monitor();
+  EXPECT_TRUE(state_becomes("A", "last_error, rollbacks", "the rate has not come|0"));
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ class Isolation : public System {
         " EXECUTE query INTO found; RETURN found; END $$");
   }
   void order(const std::string& queue, const std::string& text) {
-    sql.connection.query("SELECT dbq.put($1, $2::text, reply_to => 'OUT')", {queue, text});
+    sql("SELECT dbq.put($1, $2::text, reply_to => 'OUT')", {queue, text});
   }
   std::string ask(const std::string& queue, const std::string& text) {
     order(queue, text);
@@ -207,7 +207,7 @@ TEST_F(Isolation, AChangeToATablesShape_ChargesNoMessage) {
   define_probe("max_attempts: 1", "on_rollback_limit: dead_letter", "threads: 1");
   start_monitor();
   const auto serve = [&](const std::string& step) {
-    sql.connection.query("SELECT dbq.put('A', $1::text)", {step});
+    sql("SELECT dbq.put('A', $1::text)", {step});
     return state_becomes("A", "depth", "0");
   };
   for (const auto& [before, change, after] :
@@ -244,7 +244,7 @@ TEST_P(SessionKiller, IsIsolated_AndItsNeighboursAreNot) {
       "CREATE FUNCTION crash() RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$ BEGIN"
       " EXECUTE format('COPY (SELECT) TO PROGRAM %L', 'kill -9 ' || pg_backend_pid()); END $$");
   define_probe("batch: 8, max_attempts: 1", "history: 1d");
-  sql.connection.query("SELECT dbq.put_many('A', ARRAY['a', 'b', $1, 'c'])", {GetParam().step});
+  sql("SELECT dbq.put_many('A', ARRAY['a', 'b', $1, 'c'])", {GetParam().step});
   put("B", "x y");
   const Finished finished = run("PGOPTIONS='-c idle_in_transaction_session_timeout=1500' tpmon run --until-empty");
   EXPECT_THAT(finished, Exits(1, GetParam().cause));

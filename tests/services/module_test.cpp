@@ -17,7 +17,7 @@ class Module : public System {
     log = run("tpmon run --until-empty").err;
   }
   void serve_one(const std::string& body) {
-    sql.connection.query("SELECT dbq.put('A', $1)", {body});
+    sql("SELECT dbq.put('A', $1)", {body});
     serve("");
   }
   std::string dead() { return sql("SELECT error FROM dbq_store.dead_letter ORDER BY arrival"); }

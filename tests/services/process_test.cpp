@@ -121,7 +121,7 @@ TEST_F(SharedProcess, Sighup_EndsNoProcessOfTheMonitor) {
 TEST_F(SharedProcess, Sighup_DoesNotEndTheWaitForTheDatabase) {
   define_meddler(1);
   const std::string port = sql("SHOW port");
-  const std::string sockets = PQhost(sql.connection.native());
+  const std::string sockets = Server::shared().socket().parent_path();
   const auto monitor = spawn("TPMON_DATABASE=\"host=$PWD/later user=" + sql("SELECT user") + " port=" + port +
                              " dbname=" + sql("SELECT current_database()") + "\" exec tpmon run");
   ASSERT_TRUE(monitor->logs("trying again"));

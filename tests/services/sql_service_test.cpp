@@ -135,5 +135,12 @@ TEST_F(SqlService, AFunctionThatIsMissingOrUnfit_RefusesTheStart) {
   EXPECT_THAT(run("tpmon run"), Exits(2, "is not the name of a SQL function"));
 }
 
+TEST_F(SqlService, ARetrysReason_IsShownWhileItsMessageWaits) {
+  serve("(m text) RETURNS void", "PERFORM dbq.retry('1 hour', 'the rate has not come');");
+  put("A", "a");
+  start_monitor();
+  EXPECT_TRUE(state_becomes("A", "last_error, rollbacks", "the rate has not come|0"));
+}
+
 }  // namespace
 }  // namespace tpmon::test

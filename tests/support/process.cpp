@@ -49,7 +49,7 @@ Process::Process(const std::string& command, const std::filesystem::path& direct
   output_ = directory / fmt::format(".process-{}", ++count);
   const std::string script = fmt::format(
       "cd '{}' || exit; exec </dev/null >'{}.out' 2>'{}.err'; unset TPMON_CONFIG; export TPMON_DATABASE='{}' "
-      "PATH='{}/bin':$PATH\n{}",
+      "PATH=${{TPMON_BIN:-'{}/bin'}}:$PATH\n{}",
       directory.string(), output_.string(), output_.string(), database, BUILD_DIR, command);
   pid_ = fork();
   if (pid_ < 0) fail_system("cannot fork");

@@ -8,8 +8,9 @@
 #include <fstream>
 #include <iostream>
 
-#include "dbq/pg/connection.hpp"
+#include "dbq/catalog/schema.hpp"
 #include "tests/support/process.hpp"
+#include "tests/support/session.hpp"
 
 namespace tpmon::test {
 namespace {
@@ -67,7 +68,7 @@ Server::Server(Kind kind)
       address_(embedded_.start()) {
   // A standby's account must reach its primary's socket.
   fs::permissions(directory_, fs::perms::others_exec, fs::perm_options::add);
-  dbq::Connection(address_).script("CREATE ROLE app LOGIN; CREATE ROLE guest LOGIN");
+  Session{address_}("CREATE ROLE app LOGIN; CREATE ROLE guest LOGIN");
   const fs::path data = directory_ / "tpmon-data";
   std::ofstream(data / "cluster/postgresql.conf", std::ios::app)
       << "max_prepared_transactions = 4\ndeadlock_timeout = 50ms\nmax_connections = 100\nwal_level = logical\n"
@@ -87,18 +88,17 @@ void Server::make_unusual() const {
                                   directory_ / "tpmon-data", "")
                               .wait();
   if (locale.status != 0) throw Error(Reason::failed, "localedef failed: " + locale.err);
-  dbq::Connection(address_ + "&dbname=template1")
-      .script(
-          "SET client_min_messages = error; CREATE PUBLICATION everything FOR ALL TABLES;"
-          "REVOKE EXECUTE ON FUNCTION md5(text), md5(bytea) FROM PUBLIC;"
-          "ALTER DEFAULT PRIVILEGES FOR ROLE app REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC");
+  Session{address_ + "&dbname=template1"}(
+      "SET client_min_messages = error; CREATE PUBLICATION everything FOR ALL TABLES;"
+      "REVOKE EXECUTE ON FUNCTION md5(text), md5(bytea) FROM PUBLIC;"
+      "ALTER DEFAULT PRIVILEGES FOR ROLE app REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC");
   std::ofstream(directory_ / "tpmon-data/cluster/postgresql.conf", std::ios::app)
       << "lc_messages = 'ja_JP.UTF-8'\nclient_min_messages = error\nstandard_conforming_strings = off\n"
          "datestyle = 'SQL, DMY'\ntimezone = 'Asia/Kolkata'\narray_nulls = off\ntransform_null_equals = on\n";
 }
 
 void Server::restart_with(const std::string& name, const std::string& value) const {
-  dbq::Connection(address_).script(fmt::format("ALTER SYSTEM SET {} = '{}'", name, value));
+  Session{address_}(fmt::format("ALTER SYSTEM SET {} = '{}'", name, value));
   stop();
   start();
 }
@@ -123,10 +123,10 @@ void Server::recover() const {
 }
 
 void Server::set(const std::string& name, const std::string& value) const {
-  dbq::Connection connection(address_ + "&target_session_attrs=any");
-  connection.script(fmt::format("ALTER SYSTEM SET {} = '{}'", name, value));
-  connection.script("SELECT pg_reload_conf()");
-  if (!eventually([&] { return connection.query("SHOW " + name).text() == value; })) {
+  Session session(address_ + "&target_session_attrs=any");
+  session(fmt::format("ALTER SYSTEM SET {} = '{}'", name, value));
+  session("SELECT pg_reload_conf()");
+  if (!eventually([&] { return session("SHOW " + name) == value; })) {
     throw Error(Reason::failed, name + " did not become " + value);
   }
 }
@@ -149,10 +149,9 @@ void Server::follow(const Server& primary) const {
   std::ofstream(directory_ / "tpmon-data/cluster/postgresql.auto.conf", std::ios::app)
       << fmt::format("primary_conninfo = '{}&application_name=follower'\n", primary.address());
   start();
-  dbq::Connection connection(primary.address());
-  if (!eventually([&] {
-        return connection.query("SELECT FROM pg_stat_replication WHERE sync_state = 'sync'").rows() == 1;
-      })) {
+  Session session(primary.address());
+  if (!eventually(
+          [&] { return session("SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'sync'") == "1"; })) {
     throw Error(Reason::failed, "the standby did not catch up");
   }
 }
@@ -162,10 +161,31 @@ std::string at_ports(const std::string& database, const std::vector<int>& ports)
                      fmt::join(std::vector<std::string>(ports.size(), "127.0.0.1"), ","), fmt::join(ports, ","));
 }
 
-std::string Server::new_database() {
+std::string Server::copy_database(const std::string& original) {
   const std::string name = "test_" + std::to_string(++databases_);
-  dbq::Connection(address_).script("CREATE DATABASE " + name + " OWNER app");
+  Session{address_}("CREATE DATABASE " + name + " OWNER app TEMPLATE " + original);
   return as("app", address_ + "&dbname=" + name);
+}
+
+std::string Server::new_database() {
+  return copy_database("template1");
+}
+
+std::string Server::schema_template() {
+  std::string name = "with_schema";
+  if (std::exchange(has_template_, true)) return name;
+  Session{address_}("CREATE DATABASE " + name + " OWNER app");
+  dbq::Connection connection(as("app", address_ + "&dbname=" + name));
+  dbq::Transaction transaction(connection);
+  dbq::migrate(connection);
+  transaction.commit();
+  return name;
+}
+
+std::string Server::new_database_with_schema() {
+  std::string database = copy_database(schema_template());
+  Session{database}(adopt_copy);
+  return database;
 }
 
 std::string Server::as(const std::string& role, const std::string& database) {

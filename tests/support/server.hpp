@@ -36,6 +36,13 @@ class Server {
 
   // Owned by `app`, a role with no special rights. The role `guest` has none in it at all.
   std::string new_database();
+  // The same with tpmon's schema and no definitions. It is copied from a template, which saves most of an apply.
+  std::string new_database_with_schema();
+  // The name of that template, made on first use. A copy must run `adopt_copy` to count as a new database.
+  std::string schema_template();
+  static constexpr const char* adopt_copy =
+      "UPDATE dbq_store.manager SET identity = gen_random_uuid(), made_at = now(); SELECT "
+      "dbq_store.mark_caught_up()";
   // The same database for another role; `tpmon` is the superuser.
   static std::string as(const std::string& role, const std::string& database);
   // The superuser's connection string.
@@ -62,6 +69,7 @@ class Server {
 
  private:
   void make_unusual() const;
+  std::string copy_database(const std::string& original);
   void control(std::vector<std::string> arguments) const;
 
   std::filesystem::path directory_;
@@ -69,6 +77,7 @@ class Server {
   dbq::EmbeddedServer embedded_;
   std::string address_;
   int databases_ = 0;
+  bool has_template_ = false;
 };
 
 // The same database and role, at these ports of 127.0.0.1.

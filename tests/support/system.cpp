@@ -1,50 +1,14 @@
 #include "tests/support/system.hpp"
 
 #include <fmt/core.h>
-#include <libpq-fe.h>
 
 #include <algorithm>
 #include <fstream>
 
 namespace tpmon::test {
 
-std::string Session::operator()(const std::string& sql) {
-  begin(sql);
-  return finish();
-}
-
-void Session::begin(const std::string& sql) {
-  if (PQsendQuery(connection.native(), sql.c_str()) == 0) throw connection.lost();
-}
-
-std::string Session::finish() {
-  std::string text;
-  std::optional<Error> failure;
-  for (dbq::Result rows(PQgetResult(connection.native())); rows.native() != nullptr;
-       rows = dbq::Result(PQgetResult(connection.native()))) {
-    if (!failure) failure = connection.error_of(rows.native());
-    text.clear();
-    for (int row = 0; row < rows.rows(); ++row) {
-      for (int column = 0; column < rows.columns(); ++column) {
-        text += (column > 0 ? "|" : row > 0 ? "," : "") + rows.text(row, column);
-      }
-    }
-  }
-  if (failure) throw Error(*failure);
-  return text;
-}
-
-std::string Session::error_of(const std::string& sql) {
-  try {
-    (*this)(sql);
-    return {};
-  } catch (const Error& error) {
-    return error.sqlstate() + " " + error.what();
-  }
-}
-
-System::System(Server& server)
-    : directory(make_temporary_directory()), janitor(directory), database(server.new_database()), sql(database) {
+System::System(std::string its_database)
+    : directory(make_temporary_directory()), janitor(directory), database(std::move(its_database)), sql(database) {
   sql("SET bytea_output = escape; SET client_min_messages = warning;"
       "CREATE TABLE effect (n bigserial, queue text, body text, xid xid8 DEFAULT pg_current_xact_id())");
   for (const auto& module : std::filesystem::directory_iterator(BUILD_DIR "/lib")) {
@@ -117,7 +81,7 @@ std::unique_ptr<Session> System::close_gate() const {
 }
 
 void System::put(const std::string& queue, const std::string& words) {
-  sql.connection.query("SELECT dbq.put_many($1, string_to_array($2, ' '))", {queue, words});
+  sql("SELECT dbq.put_many($1, string_to_array($2, ' '))", {queue, words});
 }
 
 testing::AssertionResult System::becomes(const std::string& query, const std::string& rows) {

@@ -8,9 +8,9 @@
 #include <memory>
 #include <string>
 
-#include "dbq/pg/connection.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/server.hpp"
+#include "tests/support/session.hpp"
 
 namespace tpmon::test {
 
@@ -21,27 +21,12 @@ MATCHER_P2(Exits, status, text, "exits " + std::to_string(status) + " and says "
   return arg.status == status && (arg.out + arg.err).find(text) != std::string::npos;
 }
 
-// A session whose queries give their rows as text: "a|1,b|2".
-class Session {
- public:
-  explicit Session(const std::string& database) : connection(database) {
-    connection.on_notice([](const pg_result* /*notice*/) { return true; });
-  }
-
-  // Any number of statements; the last one's rows.
-  std::string operator()(const std::string& sql);
-  // The SQLSTATE and message of the error that the statements raise; empty if they raise none.
-  std::string error_of(const std::string& sql);
-  // Sends statements that are expected to block. finish() collects their rows.
-  void begin(const std::string& sql);
-  std::string finish();
-
-  dbq::Connection connection;
-};
-
 class System : public testing::Test {
  protected:
-  explicit System(Server& server = Server::shared());
+  // On the shared server, with tpmon's schema already in the database.
+  System() : System(Server::shared().new_database_with_schema()) {}
+  // With an empty database.
+  explicit System(Server& server) : System(server.new_database()) {}
   void TearDown() override;
 
   void write(const std::string& name, const std::string& content) const;
@@ -90,6 +75,8 @@ class System : public testing::Test {
   std::string config = "tpmon.yaml";
 
  private:
+  explicit System(std::string its_database);
+
   std::vector<std::unique_ptr<Process>> monitors_;
 };
 

@@ -126,8 +126,8 @@ void use_up_connections(Rig& rig, Dice& dice, int monitor) {
   const auto take_all = [&] {
     try {
       while (true) hogs.emplace_back(rig.primary().address());
-    } catch (const Error& error) {
-      if (error.reason() != tpmon::Reason::unreachable) throw;
+    } catch (const Disconnected&) {
+      return;
     }
   };
   take_all();

@@ -19,8 +19,7 @@ std::string Host::ask(const std::string& sql) const {
     try {
       answer = Session(database)(sql);
       return true;
-    } catch (const Error& error) {
-      if (error.reason() != tpmon::Reason::unreachable) throw;
+    } catch (const Disconnected&) {
       return false;
     }
   });

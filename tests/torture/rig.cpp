@@ -47,8 +47,7 @@ std::string Rig::ask(const std::string& sql) {
     try {
       answer = Session(primary().address() + "&dbname=test_1")(sql);
       return true;
-    } catch (const Error& error) {
-      if (error.reason() != tpmon::Reason::unreachable) throw;
+    } catch (const Disconnected& error) {
       answer = error.what();
       return false;
     }

@@ -59,24 +59,24 @@ class Writer {
   void send(Put& put) {
     if (put.at == 0) put.at = now();
     const bool keyed = put.target.starts_with("key=");
-    connection_->query(fmt::format("SELECT dbq.{}($1, $2::text, $3, $4, $5)", keyed ? "put_group" : "put"),
-                       {keyed ? "KEYED" : put.target, put.token, put.target, careful_ ? put.token.c_str() : nullptr,
-                        put.token.ends_with("/delayed") ? "50 ms" : nullptr});
+    (*session_)(fmt::format("SELECT dbq.{}($1, $2::text, $3, NULLIF($4, ''), NULLIF($5, '')::interval)",
+                            keyed ? "put_group" : "put"),
+                {keyed ? "KEYED" : put.target, put.token, put.target, careful_ ? put.token : "",
+                 put.token.ends_with("/delayed") ? "50 ms" : ""});
   }
 
   std::string attempt(bool commit, bool linger) {
     bool committing = false;
     try {
-      if (!connection_)
-        connection_ = Session(rig_.address(rig_.client_route) + "&application_name=writer").connection;
-      connection_->script("BEGIN");
+      if (!session_) session_.emplace(rig_.address(rig_.client_route) + "&application_name=writer");
+      (*session_)("BEGIN");
       for (Put& put : puts_) send(put);
       if (linger) dice_.pause(dice_.percent(10) ? 3000 : 300);
       committing = commit;
-      connection_->script(commit ? "COMMIT" : "ROLLBACK");
+      (*session_)(commit ? "COMMIT" : "ROLLBACK");
       return commit ? "committed" : "rolled_back";
-    } catch (const Error&) {
-      connection_.reset();
+    } catch (const DatabaseError&) {
+      session_.reset();
       dice_.pause(100);
       return committing ? "unknown" : "rolled_back";
     }
@@ -85,7 +85,7 @@ class Writer {
   Rig& rig_;
   Dice& dice_;
   const bool careful_;
-  std::optional<tpmon::dbq::Connection> connection_;
+  std::optional<Session> session_;
   std::vector<Put> puts_;
 };
 

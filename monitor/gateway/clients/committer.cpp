@@ -4,6 +4,8 @@
 #include <array>
 #include <map>
 
+#include "base/sqlstates.hpp"
+
 namespace tpmon::gateway {
 namespace {
 
@@ -77,8 +79,8 @@ class Committer {
         commit(works.first(works.size() / 2));
         return commit(works.subspan(works.size() / 2));
       }
-      const bool raced =
-          failure->reason() == Reason::contention || (failure->sqlstate() == "TP102" && !works[0].is_transaction);
+      const bool raced = failure->reason() == Reason::contention ||
+                         (failure->sqlstate() == sqlstate_of("message_gone") && !works[0].is_transaction);
       if (!raced || tries == most_tries) return refuse(works[0], refusal_for(*failure));
     }
   }

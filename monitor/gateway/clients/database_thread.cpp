@@ -64,7 +64,7 @@ void DatabaseThread::close_feed(FeedId feed) {
 
 Clock::duration DatabaseThread::silence() const {
   const std::lock_guard lock(mutex_);
-  return watch_ ? link_->silence() : Clock::duration(0);
+  return watch_ ? watch_->silence() : Clock::duration(0);
 }
 
 void DatabaseThread::connect() {

@@ -137,7 +137,7 @@ void PutLink::put(pn_delivery_t* delivery, dbq::Sent sent) {
   Work work{.is_for_one_queue = queues_.size() == 1};
   work.done = [weak = weak_from_this(), this, &client = client_, delivery,
                trace = put_tracer(client_.activity(), sent),
-               is_command = sent.address == admin::command_queue](const std::optional<Refusal>& refusal) {
+               is_command = sent.address == dbq::command_queue](const std::optional<Refusal>& refusal) {
     trace(refusal);
     if (is_command) client.gateway.commands_wait();
     if (refusal && refusal->reason == MqReason::not_authorized) {

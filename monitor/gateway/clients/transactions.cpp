@@ -19,7 +19,8 @@ pn_data_t* state_of(pn_delivery_t* delivery) {
 }
 
 Refusal backed_out(const Refusal& cause) {
-  return {MqReason::backed_out, "the transaction is rolled back: " + cause.describe()};
+  return {MqReason::backed_out, "the transaction is rolled back: " + cause.describe(),
+          std::make_shared<const Refusal>(cause)};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/host.hpp"
 #include "base/log.hpp"
+#include "base/sqlstates.hpp"
 #include "dbq/membership/liveness.hpp"
 #include "monitor/gateway/remote/batch_sender.hpp"
 
@@ -102,7 +103,7 @@ class SenderChannels::Sender {
       throw;
     } catch (const Error& error) {
       if (error.reason() == Reason::unreachable || pipeline_->in_transaction()) throw;
-      if (error.sqlstate() == "TP014" || error.sqlstate() == "TP015")
+      if (error.sqlstate() == sqlstate_of("no_transmission_queue") || error.sqlstate() == sqlstate_of("in_doubt"))
         throw Halt(error.what() + (error.hint().empty() ? "" : ". " + error.hint()));
       return error.what();
     } catch (const Json::exception& error) {

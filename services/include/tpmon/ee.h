@@ -115,11 +115,12 @@ enum { EETRN_KEEP = 1, EETRN_KILL = 2, EETRN_ABRT = 3, EETRN_PRCS = 4 };
  * With the others it does not return. `ecode` is logged. */
 int ee_trn_chained_rollback(EELONG thkind, EELONG ecode);
 
-/* These four decide what the sync point will do; the service should then return. */
+/* These decide what the sync point will do; the service should then return. */
 int ee_trn_rollback_mark(void);
 int ee_trn_rollback_because(const char* why);
 int ee_trn_reject(const char* why);
 int ee_trn_retry(EEULONG after_ms);
+int ee_trn_retry_because(EEULONG after_ms, const char* why);
 
 /* Lends the transaction's libpq connection until the service returns; NULL if the transaction has failed.
  * The service must not begin, commit or roll back on it. */

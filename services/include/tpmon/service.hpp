@@ -34,8 +34,9 @@ struct Reject : std::runtime_error {
 // Rolls back. It is not counted, and the message waits at the head of its queue.
 struct Retry : std::runtime_error {
   template <class Rep, class Period>
-  explicit Retry(std::chrono::duration<Rep, Period> delay)
-      : std::runtime_error("retry"), after(std::chrono::ceil<std::chrono::milliseconds>(delay)) {}
+  explicit Retry(std::chrono::duration<Rep, Period> delay,
+                 const std::string& why = "the service asked to retry later")
+      : std::runtime_error(why), after(std::chrono::ceil<std::chrono::milliseconds>(delay)) {}
   std::chrono::milliseconds after;
 };
 
@@ -261,14 +262,19 @@ class Transaction {
 
 namespace detail {
 
-inline void serve(void (*service)(Transaction&, const Message&), const Message& message) {
+// <tpmon/pqxx.hpp> adds a serve() for the second tag, which knows that library's exceptions.
+struct OwnExceptions {};
+struct KnownExceptions : OwnExceptions {};
+
+template <class Service>
+void serve(Service service, const Message& message, OwnExceptions /*tag*/) {
   Transaction transaction;
   try {
     service(transaction, message);
   } catch (const Reject& reject) {
     ee_trn_reject(reject.what());
   } catch (const Retry& retry) {
-    ee_trn_retry(retry.after.count() > 0 ? static_cast<EEULONG>(retry.after.count()) : 0);
+    ee_trn_retry_because(retry.after.count() > 0 ? static_cast<EEULONG>(retry.after.count()) : 0, retry.what());
   } catch (const Rollback& rollback) {
     ee_trn_rollback_because(rollback.what());
   }
@@ -278,10 +284,11 @@ inline void serve(void (*service)(Transaction&, const Message&), const Message& 
 }  // namespace tpmon
 
 // The symbol has a prefix, so that a service may be called `send` or `remove`. Definitions use the plain name.
-#define TPMON_SERVICE(name)                                                          \
-  static void tpmon_body_##name(tpmon::Transaction&, const tpmon::Message&);         \
-  extern "C" __attribute__((visibility("default"))) void tpmon_service_##name(       \
-      char* in, EEULONG* in_len, char*, EEULONG*, EERPC_INTERFACE_TBL* trninf) {     \
-    tpmon::detail::serve(tpmon_body_##name, tpmon::Message({in, *in_len}, *trninf)); \
-  }                                                                                  \
+#define TPMON_SERVICE(name)                                                         \
+  static void tpmon_body_##name(tpmon::Transaction&, const tpmon::Message&);        \
+  extern "C" __attribute__((visibility("default"))) void tpmon_service_##name(      \
+      char* in, EEULONG* in_len, char*, EEULONG*, EERPC_INTERFACE_TBL* trninf) {    \
+    tpmon::detail::serve(tpmon_body_##name, tpmon::Message({in, *in_len}, *trninf), \
+                         tpmon::detail::KnownExceptions{});                         \
+  }                                                                                 \
   static void tpmon_body_##name

@@ -139,7 +139,10 @@ int transaction_request(const std::string& request, Call& call) {
   if (request == "REJECT") return ee_trn_reject(call.value(1, "the reason of REJECT").c_str());
   const std::string kind = call[0].take(4).text();
   const EEULONG number = call[0].take(4).number();
-  if (request == "RETRY") return ee_trn_retry(number);
+  if (request == "RETRY") {
+    return call.size() > 1 ? ee_trn_retry_because(number, call.value(1, "the reason of RETRY").c_str())
+                           : ee_trn_retry(number);
+  }
   if (request != "C-ROLL") throw BadArgument{unknown_request};
   constexpr std::array<std::string_view, 4> kinds{"KEEP", "KILL", "ABRT", "PRCS"};
   return ee_trn_chained_rollback(EETRN_KEEP + (std::ranges::find(kinds, kind) - kinds.begin()),

@@ -21,7 +21,7 @@ END $$;
 -- PostgreSQL checks the functions in a view against the role that reads the view.
 CREATE OR REPLACE FUNCTION dbq_store.is_for_every_role(f pg_proc) RETURNS boolean STABLE LANGUAGE sql
 RETURN f.pronamespace = 'dbq'::regnamespace
-    OR f.proname = ANY ('{caller_sees,contents,instances,loading_jobs,long_holders,running_readers,transmission_obstacle}');
+    OR f.proname = ANY ('{caller_sees,doubt_at_home,instances,loading_jobs,long_holders,queue_contents,running_readers,transmission_obstacle}');
 
 -- A schema that an administrator made cannot be changed from here, so what is wrong with it is left for them to mend.
 CREATE OR REPLACE FUNCTION dbq_store.check_schemas() RETURNS void LANGUAGE plpgsql AS $$
@@ -35,7 +35,7 @@ BEGIN
   LOOP
     CONTINUE WHEN CASE s.nspname WHEN 'dbq' THEN s.granted <> '{}' AND s.granted <@ '{USAGE}' ELSE s.granted = '{}' END;
     PERFORM dbq_store.fail(
-      '42501', format('schema %s belongs to %s, so tpmon cannot set who may use it', s.nspname, s.nspowner),
+      ${not_authorized}, format('schema %s belongs to %s, so tpmon cannot set who may use it', s.nspname, s.nspowner),
       format('Have that role run: ALTER SCHEMA dbq OWNER TO %1$s; ALTER SCHEMA dbq_store OWNER TO %1$s', dbq_store.owner()::regrole));
   END LOOP;
 END $$;
@@ -60,7 +60,7 @@ BEGIN
     SELECT * FROM pg_class WHERE relnamespace = 'dbq_store'::regnamespace AND relkind IN ('r', 'v', 'S')
       AND (relowner <> its_owner OR cardinality(relacl) > 1) ORDER BY relkind = 'S') wrong;
   PERFORM dbq_store.make_private('TABLE', oid::regclass::text, relowner, relacl, CASE WHEN is_new THEN '{}'::text[] ELSE '{SELECT}' END)
-  FROM pg_class WHERE oid = ANY ('{dbq.queues,dbq.jobs,dbq.audit,dbq.history}'::regclass[]);
+  FROM pg_class WHERE oid = ANY ('{dbq.queues,dbq.jobs,dbq.audit,dbq.history,dbq.dead_letters}'::regclass[]);
   IF NOT has_table_privilege('public', 'dbq.queues', 'SELECT') THEN
     GRANT SELECT ON dbq.queues TO PUBLIC;
   END IF;
@@ -69,7 +69,8 @@ BEGIN
     EXECUTE format('GRANT USAGE ON TYPE %s TO PUBLIC', type_name);
   END LOOP;
   PERFORM dbq_store.make_private('TYPE', oid::regtype::text, typowner, NULL) FROM pg_type
-  WHERE oid = ANY ('{dbq.message,dbq.identifier,dbq.target,dbq_store.caller,dbq_store.parcel}'::regtype[]);
+  WHERE oid = ANY ('{dbq.message,dbq.identifier,dbq.target,dbq_store.caller}'::regtype[])
+     OR typnamespace = 'dbq_store'::regnamespace AND typrelid IN (SELECT oid FROM pg_class WHERE relkind = 'c');
 
   FOR f IN SELECT * FROM pg_proc p WHERE oid = ANY ((SELECT functions FROM dbq_store.manager)::regprocedure[])
              AND (proowner <> its_owner OR proacl IS NULL OR ARRAY(SELECT grantee FROM aclexplode(proacl) WHERE grantee <> its_owner)

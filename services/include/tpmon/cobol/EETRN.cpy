@@ -1,5 +1,5 @@
       *> CALL 'CBLEETRN' USING EETRN
-      *> For REJECT, a second argument holds the reason.
+      *> For REJECT and RETRY, a second argument holds the reason.
        01  EETRN.
            05  EETRN-REQUEST       PIC X(8).
                88  EETRN-COMMIT        VALUE 'C-COMMIT'.

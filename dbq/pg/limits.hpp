@@ -1,0 +1,21 @@
+#pragma once
+
+// The numbers and names that both the C++ and the SQL need. The SQL has them from here.
+
+#include <cstddef>
+
+namespace tpmon::dbq {
+
+constexpr std::size_t longest_body_bytes = std::size_t{8} << 20;
+// Of a key, a dedup id or a correlation id.
+constexpr std::size_t longest_id_bytes = 1024;
+
+constexpr int first_temporary_id = 1'000'000'000;
+// Queues share sleep flags, so that any number of idle queues fits in PostgreSQL's lock table.
+constexpr int sleep_slots = 1024;
+// The first half of the key of the advisory lock that an apply holds.
+constexpr int apply_lock = 1'953'525'000;
+
+constexpr const char* command_queue = "SYSTEM.ADMIN.COMMAND.QUEUE";
+
+}  // namespace tpmon::dbq

@@ -1,0 +1,31 @@
+#pragma once
+
+// Errors whose way out depends on how the caller is used. dbq/ names the situation, and a command says which of its
+// flags would help.
+
+#include "base/error.hpp"
+
+namespace tpmon::dbq {
+
+enum class Situation {
+  utf16_input,
+  short_record,
+  one_id_for_many,
+  never_fits_at_once,
+  job_running,
+  body_with_line_end,
+  id_in_several_homes,
+  correction_of_many,
+  unknown_dead_id,
+};
+
+class Advised : public Error {
+ public:
+  Advised(const Error& error, Situation its_situation, std::string its_subject = {})
+      : Error(error), situation(its_situation), subject(std::move(its_subject)) {}
+
+  Situation situation;
+  std::string subject;  // The name of the job, where there is one.
+};
+
+}  // namespace tpmon::dbq

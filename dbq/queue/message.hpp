@@ -1,0 +1,89 @@
+#pragma once
+
+// A message's fields, and how they travel to and from the database.
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "dbq/pg/connection.hpp"
+#include "dbq/pg/ids.hpp"
+
+namespace tpmon::dbq {
+
+using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
+
+// It only points to its text and body. Those of one that was read last until the reader's next read. An absent text
+// is null. One that is to be put needs only the fields that its sender chooses.
+struct Message {
+  std::int64_t id = 0;
+  Seq seq = 0;
+  std::string_view body;  // Followed by a NUL.
+  const char* key = nullptr;
+  const char* dedup = nullptr;
+  const char* correlation_id = nullptr;
+  const char* reply_to = nullptr;
+  const char* sender = nullptr;
+  Timestamp put_at;
+  int rollbacks = 0;
+  const char* job = nullptr;
+  std::int64_t record = 0;
+  std::optional<Bytes> expires_at;  // A binary timestamptz, to hand on to a reply.
+  bool expired = false;
+  std::chrono::milliseconds retry_in{0};
+  int deaths = 0;
+  const char* fault = nullptr;
+  std::string_view envelope;     // What a channel's client sent beside the body.
+  const char* header = nullptr;  // JSON.
+  const char* topic = nullptr;
+
+  [[nodiscard]] std::optional<Timestamp> expiry_time() const;
+};
+
+// When a message that is put may be read.
+struct Timing {
+  std::optional<std::chrono::milliseconds> delay;
+  std::optional<std::chrono::milliseconds> expiry;
+};
+
+inline const char* text_or_null(const std::string& text) {
+  return text.empty() ? nullptr : text.c_str();
+}
+
+Array seqs_of(std::span<const Message> messages);
+
+// From a row of dbq_store.read, in binary format, whose message starts at that column.
+Message message_at(const Result& rows, int row, int first_column);
+
+// Messages that one statement puts. They have the first one's sender, reply-to queue and job.
+class PutBatch {
+ public:
+  explicit PutBatch(const Timing& timing, std::optional<JobId> job = {}) : expiry_(timing.expiry), job_(job) {}
+
+  void add(const Message& message);
+
+  // Adds its values to a statement's, and returns the SQL for them: the arguments of dbq_store.new_batch().
+  std::string arguments(Params& params) const;
+
+ private:
+  // An array that is NULL until one of its elements is not.
+  struct Column {
+    void add(const char* text);
+    [[nodiscard]] Param param() const { return any ? Param(values) : Param(std::nullopt); }
+
+    Array values{Array::Of::text};
+    bool any = false;
+  };
+
+  std::optional<std::chrono::milliseconds> expiry_;
+  std::optional<JobId> job_;
+  std::optional<Message> first_;
+  Array bodies_{Array::Of::bytea};
+  Array envelopes_{Array::Of::bytea};
+  Column keys_;
+  Column dedups_;
+  Column correlation_ids_;
+};
+
+}  // namespace tpmon::dbq

@@ -1,0 +1,166 @@
+-- Format version 8: one content for every message, roles' own authority, and what a restore must not confuse.
+
+ALTER TABLE dbq_store.manager RENAME satellite TO of_resource_manager;
+ALTER TABLE dbq_store.sender RENAME TO sender_channel;
+
+-- The functions and views that the routines' files made.
+ALTER TABLE dbq_store.manager ADD COLUMN functions text[] NOT NULL DEFAULT '{}', ADD COLUMN views text[] NOT NULL DEFAULT '{}';
+
+-- Set if it also counts for the database role of that name: the role's oid, and the identifier of its cluster.
+ALTER TABLE dbq_store.authority ADD COLUMN role_mark bigint[];
+ALTER TABLE dbq_store.account ADD COLUMN role_mark bigint[];
+UPDATE dbq_store.authority SET role_mark = ARRAY[oid::bigint, system_identifier] FROM pg_roles, pg_control_system() WHERE rolname = entity;
+UPDATE dbq_store.account SET role_mark = ARRAY[oid::bigint, system_identifier] FROM pg_roles, pg_control_system() WHERE rolname = name;
+
+-- What a message keeps wherever it goes. This table has no rows: the three that hold messages inherit its columns, and the
+-- routines pass messages around as its type.
+CREATE TABLE dbq_store.content (
+  id bigint,
+  put_at timestamptz,
+  expires_at timestamptz,
+  record bigint,
+  job_id integer,
+  group_id integer,        -- Set if it was put to a group, so that its key decides where it returns to.
+  replays integer,
+  other_attempts integer,  -- The failed runs that its rollbacks do not count, or no longer do.
+  sender text,
+  job text,
+  key text,
+  dedup text,
+  correlation_id text,
+  reply_to text,
+  header jsonb,
+  envelope bytea,
+  body bytea,
+  CONSTRAINT has_no_rows CHECK (false) NO INHERIT
+);
+ALTER TABLE dbq_store.content REPLICA IDENTITY FULL;
+ALTER TABLE dbq_store.message ADD COLUMN group_id integer, ADD COLUMN other_attempts integer;
+ALTER TABLE dbq_store.delayed ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN replays integer,
+  ADD COLUMN envelope bytea;
+ALTER TABLE dbq_store.dead_letter ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN expires_at timestamptz;
+ALTER TABLE dbq_store.message INHERIT dbq_store.content;
+ALTER TABLE dbq_store.delayed INHERIT dbq_store.content;
+ALTER TABLE dbq_store.dead_letter INHERIT dbq_store.content;
+UPDATE dbq_store.dead_letter SET other_attempts = 1 WHERE reason = 'rejected';
+
+-- A message on its way from another database. `seq` is its number there, and `claim` says whose its dedup id is.
+DROP TYPE dbq_store.parcel CASCADE;
+CREATE TYPE dbq_store.parcel AS (seq bigint, destination text, hops integer, claim jsonb, content dbq_store.content);
+-- How a receiving channel treats a batch. `vouched` is the partner's name if a record has matched it. `spent` is the message
+-- that has had its retries, or 0 if none gets any.
+CREATE TYPE dbq_store.receiving_terms AS (channel text, vouched text, longest integer, use_dead_queue boolean, spent bigint);
+CREATE TYPE dbq_store.dead_filter AS (queues text[], job text, reason text, id bigint);
+
+DROP INDEX dbq_store.subscription_stem_idx;
+CREATE INDEX subscription_by_words ON dbq_store.subscription (hashtext(stem), hashtext(needle));
+CREATE INDEX ON dbq_store.delayed (queue_id, correlation_id, due_at) WHERE correlation_id IS NOT NULL;
+
+-- A role's ids are shared with the other roles, through `sender`, and with the channel user of its name, through this.
+-- Once the id's message has been forwarded, the other two have its queue and how many messages that had sent by then.
+ALTER TABLE dbq_store.dedup ADD COLUMN role_sender text COLLATE "C", ADD COLUMN forwarded_from integer, ADD COLUMN forwarded_by bigint;
+CREATE UNIQUE INDEX dedup_of_user ON dbq_store.dedup (scope, dedup, coalesce(role_sender, sender));
+-- Format 7 did not store an id's role, but its message or that message's history may still name it.
+UPDATE dbq_store.dedup d SET role_sender = known.role FROM (
+  SELECT DISTINCT ON (i.scope, i.dedup, i.sender) i.scope, i.dedup, i.sender, seen.sender || i.sender AS role
+  FROM (SELECT q.name, m.dedup, m.sender, m.put_at FROM dbq_store.message m JOIN dbq_store.queue q ON q.id = m.queue_id
+        UNION ALL SELECT q.name, m.dedup, m.sender, m.put_at FROM dbq_store.delayed m JOIN dbq_store.queue q ON q.id = m.queue_id
+        UNION ALL SELECT queue, dedup, sender, put_at FROM dbq_store.dead_letter
+        UNION ALL SELECT queue, dedup, sender, put_at FROM dbq_store.history) seen(queue, dedup, sender, put_at)
+  JOIN dbq_store.queue q ON q.name = seen.queue LEFT JOIN dbq_store.queue_group g ON g.name = q.group_name
+  JOIN dbq_store.dedup i ON i.dedup = seen.dedup
+    AND (i.scope IN (q.id, -g.id) AND i.sender = '' OR i.scope = 0 AND q.transmits AND starts_with(i.sender, ' to '))
+  WHERE NOT EXISTS (SELECT FROM dbq_store.dedup own WHERE (own.scope, own.dedup, own.sender) = (i.scope, i.dedup, seen.sender || i.sender))
+  ORDER BY i.scope, i.dedup, i.sender, seen.put_at DESC) known
+WHERE (d.scope, d.dedup, d.sender) = (known.scope, known.dedup, known.sender);
+
+-- A publication of all tables refuses a delete from a table that has neither.
+ALTER TABLE dbq_store.removal REPLICA IDENTITY FULL;
+ALTER TABLE dbq_store.job_departure REPLICA IDENTITY FULL;
+ALTER TABLE dbq_store.dead_queue REPLICA IDENTITY FULL;
+ALTER TABLE dbq_store.history ADD PRIMARY KEY (id, at, outcome);
+DROP INDEX dbq_store.history_id_idx;
+
+-- For a forwarder's receipt: the ids that go with `seqs`, the batch that the source last knew to have arrived, and the
+-- source's time at the newest batch.
+ALTER TABLE dbq_store.receipt ADD COLUMN ids bigint[], ADD COLUMN known uuid, ADD COLUMN sent_at timestamptz;
+-- The source's side of that. Each change is a new row with the next number.
+CREATE TABLE dbq_store.forwarding (
+  queue_id integer,
+  number bigint,
+  batch uuid,
+  messages bigint NOT NULL,
+  doubt json,  -- A receipt that does not fit these, and waits for an operator's decision.
+  PRIMARY KEY (queue_id, number)
+);
+
+-- Where the counters, and where the queues' sequences, were last found not to be behind the tables.
+CREATE SEQUENCE dbq_store.counters_place MINVALUE -9223372036854775808;
+CREATE SEQUENCE dbq_store.queues_place MINVALUE -9223372036854775808;
+-- It is only ever locked, which unlike an advisory lock no other role can do.
+CREATE TABLE dbq_store.repair (unused boolean PRIMARY KEY);
+ALTER TABLE dbq_store.manager ADD COLUMN made_at timestamptz NOT NULL DEFAULT now();
+UPDATE dbq_store.manager SET made_at = least(made_at, (SELECT min(at) FROM dbq_store.audit));
+
+-- Each set of files that has been applied under a name. The newest is in force.
+CREATE TABLE dbq_store.deployment (
+  reader text,
+  digest text,
+  place text NOT NULL,               -- The host and path of the definitions.
+  written_at timestamptz NOT NULL,   -- When the newest of the files was changed.
+  applied_at timestamptz NOT NULL,
+  PRIMARY KEY (reader, digest)
+);
+
+ALTER TABLE dbq_store.monitor
+  ADD COLUMN starved jsonb NOT NULL DEFAULT '{}',  -- By queue id, what each that has waited long to be served waits for.
+  DROP CONSTRAINT monitor_end_request_check, ADD CHECK (end_request IN ('when_empty', 'normal', 'no_drain'));
+
+-- An integer or a uuid that stands for its text. The domain ranks the functions that take one below those that take text.
+CREATE TYPE dbq.identifier AS (text text);
+CREATE DOMAIN dbq.target AS text;
+
+-- Text that has no UTF-8 form is now refused, since tpmon's programs cannot read it. What is stored becomes \x and hex.
+CREATE FUNCTION dbq_store.readable(given text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM convert_to(given, 'UTF8');
+  RETURN given;
+EXCEPTION WHEN untranslatable_character OR character_not_in_repertoire THEN
+  RETURN E'\\x' || encode(convert_to(given, getdatabaseencoding()), 'hex');
+END $$;
+DO $$
+DECLARE
+  place record;
+BEGIN
+  FOR place IN SELECT * FROM unnest('{message,delayed,dead_letter,history}'::text[]) relation,
+                             unnest('{key,dedup,correlation_id}'::text[]) field
+               WHERE getdatabaseencoding() <> 'UTF8' AND (relation, field) <> ('history', 'correlation_id') LOOP
+    EXECUTE format('UPDATE dbq_store.%1$I SET %2$I = dbq_store.readable(%2$I) WHERE %2$I <> dbq_store.readable(%2$I)',
+                   place.relation, place.field);
+  END LOOP;
+END $$;
+DROP FUNCTION dbq_store.readable;
+
+-- Format 7 did not say how a message was put. One on its key's own queue, or on a queue that its group has lost, is
+-- taken to have come through the group.
+DO $$
+DECLARE
+  place record;
+BEGIN
+  FOR place IN SELECT * FROM (VALUES ('message', 'm.queue_id = q.id'), ('delayed', 'm.queue_id = q.id'),
+                                     ('dead_letter', 'm.queue = q.name')) places(relation, is_on) LOOP
+    EXECUTE format($sql$
+      UPDATE dbq_store.%I m SET group_id = g.id FROM dbq_store.queue q JOIN dbq_store.queue_group g ON g.name = q.group_name
+      WHERE %s AND m.key IS NOT NULL AND (q.id <> ALL (g.members) OR q.id = g.members[
+        1 + ('x' || encode(substr(sha256(convert_to(m.key, 'UTF8')), 1, 4), 'hex'))::bit(32)::bigint
+            %% nullif(cardinality(g.members), 0)])$sql$, place.relation, place.is_on);
+  END LOOP;
+END $$;
+
+-- These change their results or their arguments' names. Only other private functions depend on them.
+DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_type, dbq_store.fail_unknown,
+  dbq_store.check_snapshot, dbq_store.admit, dbq_store.fail_missing,
+  dbq_store.check_gettable, dbq_store.tell_gateways, dbq_store.objects_changed, dbq_store.demand,
+  dbq_store.demand_reply, dbq_store.demand_put, dbq_store.demand_subscriber, dbq_store.service_functions,
+  dbq_store.share_out, dbq_store.put_batch, dbq_store.put_one, dbq_store.consignment,
+  dbq_store.read, dbq_store.replay, dbq_store.apply_queues, dbq_store.is_chosen, dbq_store.on_dead_queues CASCADE;

@@ -1,0 +1,130 @@
+-- The monitor's own statements inside a service's transaction, where the role and every setting may be the service's.
+--
+-- Any role may call these, and gains nothing by it: they act as the role that logged in, as any session can.
+
+-- For a session that logged in as a role without the monitor's rights, or has set its authorization.
+CREATE OR REPLACE FUNCTION dbq.act_as_monitor() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  SET LOCAL SESSION AUTHORIZATION DEFAULT;
+  SET LOCAL role TO DEFAULT;
+END $$;
+
+-- dbq_store.remove(), first recording the messages as processed if that is asked for.
+CREATE OR REPLACE FUNCTION dbq.remove_as_monitor(queue_id integer, seqs bigint[], resumed boolean, with_history boolean) RETURNS void
+LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
+    PERFORM dbq.act_as_monitor();
+  END IF;
+  IF with_history THEN
+    PERFORM dbq_store.record_history(queue_id, seqs, 'processed');
+  END IF;
+  PERFORM dbq_store.remove(queue_id, seqs, resumed);
+END $$;
+
+-- The same for one message with no history. At a message a commit, each SET and expression here shows in the rate, so it
+-- keeps the service's search path and qualifies every name.
+CREATE OR REPLACE FUNCTION dbq.remove_one_as_monitor(queue_id integer, seq bigint, resumed boolean) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+  IF current_user OPERATOR(pg_catalog.<>) session_user OR NOT pg_catalog.has_schema_privilege('dbq_store', 'USAGE') THEN
+    PERFORM dbq.remove_as_monitor(queue_id, ARRAY[seq], resumed, false);
+    RETURN;
+  END IF;
+  DELETE FROM dbq_store.message m WHERE m.queue_id OPERATOR(pg_catalog.=) $1 AND m.seq OPERATOR(pg_catalog.=) $2
+    AND (NOT resumed OR m.last_error IS NULL AND m.deaths IS NULL);
+  IF NOT FOUND THEN
+    PERFORM dbq_store.fail_missing(resumed);
+  END IF;
+  INSERT INTO dbq_store.removal VALUES (seq, queue_id, seq);
+END $$;
+
+-- The argument of a SQL service that takes dbq.message.
+CREATE OR REPLACE FUNCTION dbq.messages_as_monitor(queue_id integer, queue text, seqs bigint[]) RETURNS dbq.message[]
+STABLE LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+  IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
+    PERFORM dbq.act_as_monitor();
+  END IF;
+  RETURN ARRAY(SELECT dbq_store.as_message(m, queue) FROM dbq_store.numbered(queue_id, seqs) m);
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq.reply_as_monitor(reply_to text, correlation_id text, expires_at timestamptz, body bytea) RETURNS void
+LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
+    PERFORM dbq.act_as_monitor();
+  END IF;
+  PERFORM dbq_store.reply(reply_to, correlation_id, expires_at, body);
+END $$;
+
+-- replies runs parallel to seqs.
+CREATE OR REPLACE FUNCTION dbq.reply_all_as_monitor(queue_id integer, seqs bigint[], replies anycompatiblearray) RETURNS void
+LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+BEGIN
+  IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
+    PERFORM dbq.act_as_monitor();
+  END IF;
+  IF cardinality(replies) <> cardinality(seqs) THEN
+    RAISE EXCEPTION 'the service returned % replies for % messages', cardinality(replies), cardinality(seqs);
+  END IF;
+  PERFORM dbq_store.reply(m.reply_to, m.correlation_id, m.expires_at, dbq_store.bytes(r.body))
+  FROM unnest(seqs, replies) r(seq, body), LATERAL dbq_store.numbered(queue_id, ARRAY[r.seq]) m
+  WHERE m.reply_to IS NOT NULL;
+END $$;
+
+-- Keeps the queue past a chained commit, until the session is renewed.
+CREATE OR REPLACE FUNCTION dbq.hold_as_monitor(queue_id integer) RETURNS void
+LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
+    PERFORM dbq.act_as_monitor();
+  END IF;
+  PERFORM pg_advisory_lock(dbq_store.queue_lock(), queue_id);
+END $$;
+
+-- Undoes whatever a service has done to the session, and restores what the monitor needs of it. It runs after each service
+-- transaction. A rollback undoes it, and a read must not follow it in one transaction, since it may write.
+-- With `queue_id` it then takes that queue if it is free, and returns dbq_store.announced().
+CREATE OR REPLACE FUNCTION dbq.renew_as_monitor(monitor_id integer, login name, queue_id integer) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  unused boolean;
+BEGIN
+  RESET ALL;
+  -- The search path is the role's from here on, so each name is qualified and each operator has an exact match.
+  IF session_user <> login OR pg_catalog.current_setting('role') <> 'none' THEN
+    RESET SESSION AUTHORIZATION;
+    RESET role;
+  END IF;
+  -- An assignment runs no query, as PERFORM would.
+  unused := pg_catalog.num_nulls(
+    pg_catalog.pg_advisory_unlock_all(), pg_catalog.pg_advisory_lock_shared(dbq_store.session_lock(), monitor_id),
+    pg_catalog.set_config('client_connection_check_interval', '500', false),
+    pg_catalog.set_config('idle_session_timeout', '0', false), pg_catalog.set_config('dbq.report_puts', 'on', false),
+    CASE WHEN pg_catalog.inet_client_port() IS NOT NULL THEN ARRAY[
+      pg_catalog.set_config('tcp_keepalives_idle', '5', false), pg_catalog.set_config('tcp_keepalives_interval', '2', false),
+      pg_catalog.set_config('tcp_keepalives_count', '4', false)] END) = 0;
+  IF pg_catalog.pg_my_temp_schema() <> 0::oid THEN
+    DISCARD TEMP;
+  END IF;
+  RETURN CASE WHEN pg_catalog.pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id) THEN dbq_store.announced() END;
+END $$;
+
+-- Drops the statements that services have prepared on this session, and leaves the monitor's.
+CREATE OR REPLACE FUNCTION dbq.deallocate_as_monitor() RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  foreign_name text;
+BEGIN
+  FOR foreign_name IN SELECT p.name FROM pg_prepared_statements p WHERE p.name !~ '^tpmon_[0-9]+$' LOOP
+    EXECUTE format('DEALLOCATE %I', foreign_name);
+  END LOOP;
+END $$;
+
+-- What only another service could trip over, and costs too much to undo after every transaction.
+CREATE OR REPLACE FUNCTION dbq_store.hand_over_session() RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  EXECUTE 'CLOSE ALL; UNLISTEN *; DISCARD SEQUENCES';
+  PERFORM dbq.deallocate_as_monitor();
+END $$;

@@ -1,0 +1,229 @@
+-- Making and ending subscriptions, and what a multicast client is told.
+
+-- Returns the settings of the filter's stem, or raises if it takes no such subscriptions now.
+CREATE OR REPLACE FUNCTION dbq_store.open_filter(filter text, durable boolean, multicast boolean) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+  settings jsonb := dbq_store.topic_settings((dbq_store.parse_filter(filter)).stem);
+BEGIN
+  IF settings ->> 'SUB' = 'DISABLED' THEN
+    PERFORM dbq_store.fail(${subscribing_inhibited}, format('topic %L has SUB(DISABLED)', left(filter, 100)));
+  ELSIF settings ->> 'MCAST' = 'ONLY' AND NOT multicast THEN
+    PERFORM dbq_store.fail(${multicast_only}, format('topic %L has MCAST(ONLY), and this subscription would need a queue', left(filter, 100)),
+                           'Only a non-durable subscription of tpmon sub --url or tpmon::Client can hear it.');
+  ELSIF durable AND settings ->> 'DURSUB' = 'NO' THEN
+    PERFORM dbq_store.fail(${durability_refused}, format('topic %L has DURSUB(NO)', left(filter, 100)));
+  END IF;
+  RETURN settings;
+END $$;
+
+-- Authority on it comes from the subscription, so its maker gains none.
+CREATE OR REPLACE FUNCTION dbq_store.make_managed_queue(model text, who text, holder integer) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  given jsonb := (SELECT attributes FROM dbq_store.object WHERE (family, name, kind) = ('QUEUE', model, 'QMODEL'));
+  its_capacity integer := nullif(coalesce((given ->> 'MAXDEPTH')::integer, 5000), 999999999);
+  its_longest integer := coalesce((given ->> 'MAXMSGL')::integer, 4194304);
+  maker text := coalesce(who, session_user::text);
+  made text;
+BEGIN
+  IF given IS NULL THEN
+    PERFORM dbq_store.fail(${wrong_kind}, format('the topic''s model, %s, is not a model queue', model));
+  ELSIF holder IS NULL THEN
+    -- A deleted queue keeps its row, so a user who keeps subscribing and leaving gets its own last one back.
+    SELECT name INTO made FROM dbq_store.queue q
+    WHERE CASE WHEN retired AND creator = maker AND starts_with(name, 'SYSTEM.MANAGED.')
+               THEN dbq_store.open_writers(ARRAY[sequence]) = '{}' AND dbq_store.depth(id) = 0 END LIMIT 1;
+  END IF;
+  IF made IS NULL THEN
+    made := dbq_store.make_dynamic_queue(CASE WHEN holder IS NULL THEN 'SYSTEM.MANAGED.DURABLE.' ELSE 'SYSTEM.MANAGED.NDURABLE.' END,
+                                         model, its_capacity, its_longest, maker, holder);
+  ELSE
+    PERFORM dbq_store.define_queue(made, its_capacity, its_longest);
+    INSERT INTO dbq_store.object (family, name, kind, attributes) VALUES ('QUEUE', made, 'QLOCAL', given);
+  END IF;
+  UPDATE dbq_store.queue SET creator = NULL WHERE name = made;
+  RETURN made;
+END $$;
+
+-- Makes the subscription that a SUB object describes, or brings it in line.
+CREATE OR REPLACE FUNCTION dbq_store.store_subscription(given text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  a jsonb := (SELECT attributes FROM dbq_store.object WHERE (family, name) = ('SUB', given));
+  s dbq_store.subscription;
+  before dbq_store.subscription := (SELECT b FROM dbq_store.subscription b WHERE b.name = given);
+  settings jsonb;
+BEGIN
+  s.filter := concat_ws('/', (SELECT attributes ->> 'TOPICSTR' FROM dbq_store.topic WHERE name = a ->> 'TOPICOBJ'), a ->> 'TOPICSTR');
+  s.managed := a ->> 'DESTCLAS' IS NOT DISTINCT FROM 'MANAGED';
+  s.destination := CASE WHEN s.managed THEN before.destination ELSE concat_ws('@', a ->> 'DEST', a ->> 'DESTQMGR') END;
+  IF before.name IS NULL THEN
+    settings := dbq_store.open_filter(s.filter, true, false);
+  ELSIF (before.filter, before.managed) <> (s.filter, s.managed) OR before.temporary_id IS NOT NULL THEN
+    PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s is to %L, and its topic and DESTCLAS cannot change', given, left(before.filter, 100)),
+                           'Delete it first.');
+  END IF;
+  IF s.managed THEN
+    IF s.destination IS NULL THEN
+      s.destination := dbq_store.make_managed_queue(settings ->> 'MDURMDL', a ->> 'SUBUSER', NULL);
+    END IF;
+  -- A channel that has yet to connect may know the way, as when a dump is restored.
+  ELSIF (dbq_store.base_queue(s.destination)).id IS NULL AND EXISTS (
+          SELECT FROM dbq_store.sender_state c JOIN dbq_store.sending_channel o ON o.name = c.channel
+          WHERE c.partner IS NULL AND (o.kind = 'CLUSSDR' OR a ? 'DESTQMGR')) THEN
+    NULL;
+  ELSIF NOT dbq_store.is_group(s.destination) THEN
+    PERFORM dbq_store.fail(${wrong_kind}, format('%s cannot take publications', s.destination)) FROM dbq_store.resolve_or_fail(s.destination) q
+    WHERE dbq_store.is_command_queue(q) OR q.gateway IS NOT NULL OR q.retired OR q.transmits AND q.header IS NULL;
+  END IF;
+  INSERT INTO dbq_store.subscription (name, filter, stem, pattern, destination, managed, subscriber)
+  SELECT given, s.filter, stem, pattern, s.destination, s.managed, a ->> 'SUBUSER' FROM dbq_store.parse_filter(s.filter)
+  ON CONFLICT (name) DO UPDATE SET destination = excluded.destination, subscriber = excluded.subscriber;
+END $$;
+
+-- Returns how many messages its managed queue held.
+CREATE OR REPLACE FUNCTION dbq_store.delete_subscription(given text, purge boolean) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  its_queue text;
+  maker text;
+  purged bigint := 0;
+BEGIN
+  DELETE FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL
+  RETURNING CASE WHEN managed THEN destination END, coalesce(subscriber, session_user::text) INTO its_queue, maker;
+  IF EXISTS (SELECT FROM dbq_store.queue WHERE name = its_queue AND NOT retired) THEN
+    IF purge THEN
+      purged := dbq_store.clear_queue(its_queue);
+    END IF;
+    PERFORM dbq_store.delete_queue(its_queue);
+    UPDATE dbq_store.queue SET creator = maker WHERE name = its_queue;
+  END IF;
+  DELETE FROM dbq_store.object WHERE (family, name) IN (('SUB', given), ('QUEUE', its_queue));
+  RETURN purged;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.demand_subscriber(who text, filter text, given text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  stem text := (dbq_store.parse_filter(filter)).stem;
+BEGIN
+  PERFORM dbq_store.demand_topic(who, false, stem, 'sub');
+  IF EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND subscriber IS DISTINCT FROM who) THEN
+    PERFORM dbq_store.demand_topic(who, false, stem, 'resume');
+  END IF;
+END $$;
+
+-- Makes or resumes a durable subscription, and returns its queue. `who` is the channel's user, if there is one.
+CREATE OR REPLACE FUNCTION dbq_store.subscribe_durably(who text, filter text, given text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  s dbq_store.subscription;
+BEGIN
+  PERFORM dbq_store.check_topic_string(filter);
+  IF given !~ '^[^[:cntrl:]]*[^[:cntrl:]* ]$' OR octet_length(given) > 256 THEN
+    PERFORM dbq_store.fail(${bad_argument}, 'a subscription''s name has 1 to 256 bytes, no control character, and no star or blank at its end');
+  -- MQSC could not spell it, so a dump would change it.
+  ELSIF filter LIKE '% ' THEN
+    PERFORM dbq_store.fail(${bad_topic}, 'the topic string of a durable subscription ends in a blank');
+  END IF;
+  PERFORM FROM dbq_store.manager WHERE NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given) FOR UPDATE;
+  SELECT * INTO s FROM dbq_store.subscription WHERE name = given;
+  IF NOT FOUND AND NOT EXISTS (SELECT FROM dbq_store.object WHERE (family, name) = ('SUB', given)) THEN
+    IF (SELECT count(*) FROM dbq_store.subscription WHERE subscriber = who AND temporary_id IS NULL) >= 1000 THEN
+      PERFORM dbq_store.fail(${not_allowed}, format('%s has 1000 durable subscriptions', who), 'End some.');
+    END IF;
+    INSERT INTO dbq_store.object (family, name, kind, attributes)
+    VALUES ('SUB', given, 'SUB', jsonb_strip_nulls(jsonb_build_object('TOPICSTR', filter, 'DESTCLAS', 'MANAGED', 'SUBUSER', who)));
+    PERFORM dbq_store.store_subscription(given);
+    PERFORM dbq_store.objects_changed(coalesce(who, session_user::text), NULL, format('subscribe %s to %s', given, filter), NULL);
+  ELSIF s.filter IS DISTINCT FROM filter OR s.temporary_id IS NOT NULL THEN
+    PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s exists, and is not to that topic string', given));
+  ELSIF NOT s.managed THEN
+    PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s has DEST(%s); receive from that queue', given, s.destination));
+  END IF;
+  RETURN (SELECT destination FROM dbq_store.subscription WHERE name = given);
+END $$;
+
+-- `who` is for the audit log.
+CREATE OR REPLACE FUNCTION dbq_store.unsubscribe(who text, given text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  purged bigint;
+BEGIN
+  PERFORM FROM dbq_store.manager FOR UPDATE;
+  IF NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL) THEN
+    PERFORM dbq_store.fail(${unknown_name}, format('there is no durable subscription %s', given));
+  END IF;
+  purged := dbq_store.delete_subscription(given, true);
+  PERFORM dbq_store.objects_changed(who, NULL, format('unsubscribe %s, discarding %s', given, purged), NULL);
+END $$;
+
+-- A channel's user may end only a subscription that it made.
+CREATE OR REPLACE FUNCTION dbq_store.unsubscribe_user(who text, given text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM FROM dbq_store.manager FOR UPDATE;
+  IF EXISTS (SELECT FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL AND (subscriber = who) IS NOT TRUE) THEN
+    PERFORM dbq_store.fail(${not_authorized}, format('%s did not make subscription %s, so it stays', who, given));
+  END IF;
+  PERFORM dbq_store.unsubscribe(who, given);
+END $$;
+
+-- Multicast publishers send copies only while a queue needs them, so they must hear of one that comes or goes.
+CREATE OR REPLACE FUNCTION dbq_store.tell_publishers(s dbq_store.subscription) RETURNS void LANGUAGE sql AS $$
+  SELECT dbq_store.tell_gateways() WHERE NOT s.multicast AND EXISTS (
+    SELECT FROM dbq_store.topic WHERE attributes ?| '{MCAST,COMMINFO}' AND attributes ->> 'MCAST' = 'ENABLED'
+      AND (dbq_store.is_within(s.stem, path) OR s.pattern IS NOT NULL AND dbq_store.is_within(path, s.stem)))
+$$;
+
+-- Makes a subscription that ends with its queue, and returns that. With no gateway, this session holds it.
+CREATE OR REPLACE FUNCTION dbq_store.subscribe(who text, filter text, gateway integer, multicast boolean) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+  settings jsonb := dbq_store.open_filter(filter, false, multicast);
+  made text;
+  s dbq_store.subscription;
+BEGIN
+  IF gateway IS NULL THEN
+    PERFORM dbq_store.tidy_temporary_queues(-pg_backend_pid()), pg_advisory_lock(dbq_store.subscriber_lock(), pg_backend_pid());
+  END IF;
+  made := dbq_store.make_managed_queue(settings ->> 'MNDURMDL', who, coalesce(gateway, -pg_backend_pid()));
+  INSERT INTO dbq_store.subscription
+  SELECT made, subscribe.filter, stem, pattern, made, true, who, (dbq_store.find_queue(made)).id, subscribe.multicast
+  FROM dbq_store.parse_filter(subscribe.filter) RETURNING * INTO s;
+  PERFORM dbq_store.tell_publishers(s);
+  RETURN made;
+END $$;
+
+-- Either kind, for a channel's user. It is durable if it has a name.
+CREATE OR REPLACE FUNCTION dbq_store.subscribe_user(who text, filter text, given text, gateway integer, multicast boolean)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  its_queue text;
+BEGIN
+  PERFORM dbq_store.demand_subscriber(who, filter, NULL);
+  IF given IS NULL THEN
+    RETURN dbq_store.subscribe(who, filter, gateway, multicast);
+  END IF;
+  its_queue := dbq_store.subscribe_durably(who, filter, given);
+  -- Only now is it certain whose it is.
+  PERFORM dbq_store.demand_subscriber(who, filter, given);
+  RETURN its_queue;
+END $$;
+
+-- For a client that could multicast. `comminfo` is NULL if it is not to. `queued` asks a publisher for copies.
+CREATE OR REPLACE FUNCTION dbq_store.multicast_terms(who text, topic text, publishes boolean, OUT comminfo text, OUT queued boolean)
+LANGUAGE plpgsql AS $$
+DECLARE
+  settings jsonb;
+BEGIN
+  IF publishes THEN
+    PERFORM dbq_store.demand_publisher(who, false, topic, NULL);
+    settings := dbq_store.open_topic(topic, true);
+  ELSE
+    PERFORM dbq_store.demand_subscriber(who, topic, NULL);
+    settings := dbq_store.open_filter(topic, false, true);
+  END IF;
+  IF settings ->> 'MCAST' = 'DISABLED' THEN
+    RETURN;
+  ELSIF length(topic) > 255 THEN
+    PERFORM dbq_store.fail(${bad_topic}, 'a topic string for multicast is longer than 255 characters');
+  END IF;
+  comminfo := settings ->> 'COMMINFO';
+  queued := publishes AND settings ->> 'MCAST' = 'ENABLED'
+            AND EXISTS (SELECT FROM dbq_store.subscriptions_to('/' || topic) WHERE NOT multicast);
+END $$;

@@ -1,0 +1,97 @@
+#include "monitor/cli/advice.hpp"
+
+#include <fmt/core.h>
+
+#include "base/sqlstates.hpp"
+#include "base/values.hpp"
+
+namespace tpmon::cli {
+namespace {
+
+std::string advice_for(dbq::Situation situation, const std::string& subject = {}) {
+  using dbq::Situation;
+  switch (situation) {
+    case Situation::utf16_input: return "Save it as UTF-8, or use --whole or --record-length.";
+    case Situation::short_record: return "If each record ends in a line break, count that in --record-length.";
+    case Situation::one_id_for_many:
+      return "--dedup gives one id. Use --dedup-field, or --whole if the input is one message.";
+    case Situation::never_fits_at_once: return "Raise its capacity, or use --job in place of --atomic.";
+    case Situation::job_running: return "tpmon job status " + subject + " shows its progress.";
+    case Situation::body_with_line_end:
+      return "Use --json, which keeps messages apart, or -n 1 to print one whole.";
+    case Situation::id_in_several_homes: return "Add -q ORIGIN.";
+    case Situation::correction_of_many: return "It needs --id.";
+    case Situation::unknown_dead_id:
+      return "An id is not the number that a message had on its queue. tpmon dead list shows both.";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string hint_for(const Error& error) {
+  if (const auto* advised = dynamic_cast<const dbq::Advised*>(&error))
+    return advice_for(advised->situation, advised->subject);
+  if (error.sqlstate() == sqlstate_of("not_authorized") && error.hint().empty())
+    return "Commands need the rights of the role that owns the queues. Other roles use SQL, or --url and a "
+           "channel.";
+  return error.hint();
+}
+
+Error explain(const dbq::LoadFailure& cause, const dbq::Load& request, bool could_be_job) {
+  using dbq::Ending;
+  const Ending ending = cause.ending;
+  const dbq::LoadProgress& progress = cause.progress;
+  std::string hint = cause.situation ? advice_for(*cause.situation) : cause.hint();
+  if (!hint.empty()) hint += " ";
+  const std::int64_t in = progress.skipped + progress.committed;
+  if ((progress.job_records ? in : progress.committed) + progress.in_doubt == 0) {
+    const char* rerun = ending == Ending::changed_input  ? " Run it again once the file is complete."
+                        : ending == Ending::interruption ? " Run the same command again."
+                                                         : "";
+    return {cause.reason(), cause.what(), hint + "No record was put." + rerun, cause.sqlstate()};
+  }
+
+  std::string message = cause.what();
+  message += progress.job_records ? fmt::format("\n{} of {} records are in", in, *progress.job_records)
+                                  : fmt::format("\n{} record{} in", in, in == 1 ? " is" : "s are");
+  if (progress.in_doubt > 0)
+    message += fmt::format(", and it is unknown whether the next {} are", progress.in_doubt);
+  if (ending == Ending::changed_input) {
+    return {cause.reason(), message,
+            fmt::format("They are all from the file as it was. To finish the job, restore that file and run the "
+                        "same command again.\nTo put only what follows them in the new file, use --skip {} in "
+                        "place of --job. To put all of the new file, give it a new job name.",
+                        in)};
+  }
+  if (progress.job_records || request.format.has_dedup()) {
+    return {cause.reason(), message, hint + "Run the same command again to continue; no record will be repeated.",
+            cause.sqlstate()};
+  }
+  std::string advice = fmt::format("To continue, run it again with --skip {}", in);
+  if (progress.in_doubt > 0) advice += fmt::format(", or with --skip {} if those arrived", in + progress.in_doubt);
+  if (progress.chosen_queue)
+    advice += fmt::format(", and -q {} in place of -d to keep the order", *progress.chosen_queue);
+  return {Reason::partly_done, message,
+          hint + advice + (could_be_job ? ". With --job, a rerun finds its own place." : ".")};
+}
+
+dbq::JobTerms job_terms_of(const dbq::Load& request) {
+  std::string text;
+  const auto add = [&](const char* flag, const std::optional<std::string>& value) {
+    if (value) text += fmt::format("{}{} {}", text.empty() ? "" : " ", flag, *value);
+  };
+  const dbq::RecordFormat& format = request.format;
+  add("--key", format.key);
+  add("--key-field", format.key_field);
+  if (format.key_bytes) add("--key-bytes", fmt::format("{}-{}", format.key_bytes->from, format.key_bytes->to));
+  add("--dedup", format.dedup);
+  add("--dedup-field", format.dedup_field);
+  if (request.timing.delay) add("--delay", format_duration(*request.timing.delay));
+  if (request.timing.expiry) add("--expiry", format_duration(*request.timing.expiry));
+  add("--reply-to", request.reply_to);
+  add("--correlation-id", request.correlation_id);
+  return {(request.target.is_group ? "-d " : "-q ") + request.target.name, text};
+}
+
+}  // namespace tpmon::cli
