@@ -54,6 +54,13 @@ TEST_F(Installed, TheCAndCobolExamples_BuildWithPkgConfig) {
             "DEPOSIT\naudit_entry\n");
 }
 
+TEST_F(Installed, TheLibpqxxExamples_BuildWithPkgConfig) {
+  EXPECT_EQ(ok(from_prefix + "cp prefix/share/doc/tpmon/services/examples/* .\n" +
+               block_with("docs/libpqxx.md", "-o payroll") + block_with("docs/libpqxx.md", "-o libledger.so") +
+               "ldd -r libledger.so 2>&1 | grep 'undefined.*pqxx' || ls payroll"),
+            "payroll\n");
+}
+
 TEST_F(Installed, EachCommand_HasASoundManualPageWithEachOfItsFlags) {
   EXPECT_EQ(ok(from_prefix + R"(
     cd prefix/share/man/man1

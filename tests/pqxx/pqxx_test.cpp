@@ -31,7 +31,7 @@ TEST_F(Pqxx, AProgram_PutsAndGetsInItsOwnTransaction) {
   EXPECT_THAT(as_guest("./client put"), Exits(0, "1 duplicate 0 1 0 2 0 100000 "));
   EXPECT_EQ(sql("SELECT length(body), key FROM dbq.get('ONLY')"), "0|k");
   EXPECT_THAT(as_guest("./client nul"), Exits(1, "22021"));
-  EXPECT_THAT(as_guest("./client uneven"), Exits(1, "22023"));
+  EXPECT_THAT(as_guest("./client uneven"), Exits(1, "TP007"));
   EXPECT_THAT(as_guest("./client abandon"), Exits(1, "abandoned"));
   EXPECT_EQ(state("B", "depth"), "100000");
   EXPECT_EQ(as_guest("./client get").out,

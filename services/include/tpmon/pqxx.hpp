@@ -1,6 +1,6 @@
 #pragma once
 
-// tpmon for programs that use libpqxx 6.4 or 7.7 and later. It is header-only: link with libpqxx and libpq.
+// tpmon for programs that use libpqxx 6.4 or 7.10. It is header-only: link with libpqxx and libpq.
 //
 // Any program puts and gets inside its own transaction:
 //
