@@ -11,7 +11,8 @@ Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter) {
   for (const std::string& home : databases.homes()) {
     for (Json& row : dbq::list_queues(databases.at(home), filter)) {
       if (!row["forward_to"].is_null()) row["waits_in"] = home;
-      if (row["forward_to"].is_null() || row["depth"] > 0 || !row["stop_reason"].is_null())
+      if (row["forward_to"].is_null() || row["depth"] > 0 || !row["stop_reason"].is_null() ||
+          !row["blocked_reason"].is_null())
         rows.push_back(std::move(row));
     }
   }

@@ -61,7 +61,7 @@ TEST_P(BackupRestored, AHalfConsumedRunningSystem_DrainsInAClusterWithOtherXids)
   const std::string flags =
       "SELECT queue, depth, reading, stop_reason, writing, inhibit_reason, rollbacks, head_id, last_error, "
       "next_due_at FROM dbq.queues ORDER BY 1";
-  const std::string dead = "SELECT d::text FROM dbq_store.dead_letter d";
+  const std::string dead = "SELECT to_jsonb(d) FROM dbq_store.dead_letter d";
   const std::string jobs = "SELECT j::text FROM dbq.jobs j";
   const std::vector before{sql(flags), sql(dead), sql(jobs)};
   ASSERT_THAT(before[1], HasSubstr("rejected"));

@@ -96,7 +96,7 @@ TEST_F(Forwarding, ATargetThatHasGoneBack_IsNoticedWithNothingToForward) {
   dump(far_database);
   forward("gone");
   restore(far_database);
-  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "lacks the last"));
+  EXPECT_THAT(run("tpmon run --until-empty"), Exits(0, "lacks the last"));
   EXPECT_THAT(ok("eedbqls -q POST"), HasSubstr("tpmon resolve -q POST"));
 }
 

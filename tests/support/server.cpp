@@ -175,7 +175,7 @@ std::string Server::schema_template() {
   std::string name = "with_schema";
   if (std::exchange(has_template_, true)) return name;
   Session{address_}("CREATE DATABASE " + name + " OWNER app");
-  dbq::Connection connection(as("app", address_ + "&dbname=" + name));
+  dbq::Connection connection(as("app", address_ + "&dbname=" + name), "template", dbq::Settings::whole_session);
   dbq::Transaction transaction(connection);
   dbq::migrate(connection);
   transaction.commit();

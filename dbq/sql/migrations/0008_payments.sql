@@ -163,4 +163,5 @@ DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_t
   dbq_store.check_gettable, dbq_store.tell_gateways, dbq_store.objects_changed, dbq_store.demand,
   dbq_store.demand_reply, dbq_store.demand_put, dbq_store.demand_subscriber, dbq_store.service_functions,
   dbq_store.share_out, dbq_store.put_batch, dbq_store.put_one, dbq_store.consignment,
-  dbq_store.read, dbq_store.replay, dbq_store.apply_queues, dbq_store.is_chosen, dbq_store.on_dead_queues CASCADE;
+  dbq_store.read, dbq_store.replay, dbq_store.apply_queues, dbq_store.is_chosen, dbq_store.on_dead_queues,
+  dbq_store.wake_reader CASCADE;
