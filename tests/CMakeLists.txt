@@ -49,7 +49,7 @@ add_subdirectory(pqxx)
 
 # One program to a folder. Each shard of one has a PostgreSQL of its own.
 set(folders faults monitor services dbq definitions)
-set(shard_counts 3 2 1 1 1)
+set(shard_counts 3 3 2 1 1)
 foreach(folder shards IN ZIP_LISTS folders shard_counts)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
@@ -57,7 +57,7 @@ foreach(folder shards IN ZIP_LISTS folders shard_counts)
   foreach(shard RANGE 1 ${shards})
     math(EXPR index "${shard} - 1")
     add_test(NAME ${folder}.${shard} COMMAND ${folder}_tests --gtest_brief=1)
-    set_tests_properties(${folder}.${shard} PROPERTIES TIMEOUT 1800
+    set_tests_properties(${folder}.${shard} PROPERTIES TIMEOUT 1800 COST 300
                          ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
   endforeach()
 endforeach()
@@ -71,6 +71,11 @@ foreach(folder filter IN ZIP_LISTS core_folders core_filters)
   add_test(NAME ${folder}.unusual COMMAND ${folder}_tests --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(${folder}.unusual PROPERTIES TIMEOUT 1800 ENVIRONMENT TPMON_TEST_SERVER=unusual)
 endforeach()
+
+# For scripts/check-threads, which puts a tpmon that is built under ThreadSanitizer on their PATH.
+add_test(NAME threads.worker CONFIGURATIONS threads COMMAND monitor_tests --gtest_brief=1 --gtest_filter=Serving.*)
+add_test(NAME threads.gateway CONFIGURATIONS threads WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/interop
+         COMMAND with_server /usr/bin/python3 -B -m unittest test_messages.Receiving test_monitoring)
 
 # They build programs of their own, which would lack a sanitizer's runtime. The manual's ports are fixed.
 add_executable(packaging_tests packaging/install_test.cpp packaging/manual_test.cpp)

@@ -19,8 +19,9 @@ namespace {
 // At a higher level of messages, the server would not say that a commit was cancelled.
 std::string set_own_settings(const std::string& scope) {
   std::string statements;
-  for (const char* setting : {"search_path = pg_catalog, pg_temp", "client_min_messages = warning",
-                              "standard_conforming_strings = on", "array_nulls = on", "DateStyle = ISO"}) {
+  for (const char* setting :
+       {"search_path = pg_catalog, pg_temp", "client_min_messages = warning", "standard_conforming_strings = on",
+        "array_nulls = on", "DateStyle = ISO", "jit = off"}) {
     statements += "SET " + scope + " " + setting + ";";
   }
   return statements;

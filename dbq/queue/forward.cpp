@@ -60,7 +60,7 @@ std::vector<std::string> check_receipts(Databases& databases, const std::string&
                                   " WHERE r.messages < (q ->> 3)::bigint",
                                   {sent.text(home, 1), sent.text(home, 2)});
     for (int row = 0; row < behind.rows(); ++row) {
-      const Result doubt = commit_one(here, "SELECT dbq_store.check_receipt($1, $2, $3)",
+      const Result doubt = commit_one(here, "SELECT dbq_store.compare_receipt($1, $2, $3)",
                                       {behind.text(row, 0), behind.text(row, 1), behind.text(row, 3)});
       if (!doubt.is_null(0, 0))
         found.push_back("queue " + behind.text(row, 2) + ": forwarding to " + sent.text(home, 0) + ": " +

@@ -127,7 +127,9 @@ void set_put_and_get(Session& session, const mqsc::Object& queue, const mqsc::Ob
 }
 
 void set_backout(Session& session, const Command& command, const mqsc::Object& queue) {
-  if ((!command.has("BOTHRESH") && !command.has("BOQNAME")) || !dbq::is_in_a_group(session.connection, queue.name))
+  if (!dbq::is_in_a_group(session.connection, queue.name)) return;
+  if (command.verb() == "ALTER" && !command.attributes.contains("BOTHRESH") &&
+      !command.attributes.contains("BOQNAME"))
     return;
   dbq::store_backout(session.connection, queue);
   for (const std::string& home : session.side.homes()) {

@@ -79,6 +79,8 @@ dbq::Sent decode_message(std::string_view bytes) {
   sent.correlation_id = id_text(pn_message_get_correlation_id(head));
   // By the usual convention, the reply to a request with no correlation id has the request's message id as one.
   if (sent.correlation_id.empty() && !sent.reply_to.empty()) sent.correlation_id = id_text(pn_message_get_id(head));
+  if ((sent.dedup + sent.correlation_id).find('\0') != std::string::npos)
+    throw Error(Reason::usage, "a dedup id or a correlation id holds a NUL");
   sent.expiry = expiry_of(head);
   return sent;
 }

@@ -56,7 +56,7 @@ TEST_F(Content, SurvivesADelay_ADeadLetter_AndAReplay) {
   ok("eedbqstop -q A; eedbqskip -q A");
   EXPECT_EQ(changed_in("dead_letter"), "");
   ok("tpmon dead replay --all");
-  EXPECT_EQ(changed_in("message"), "replays");
+  EXPECT_EQ(changed_in("message"), "expires_at,replays");
 }
 
 TEST_F(Content, SurvivesBeingSetAside) {

@@ -138,6 +138,8 @@ std::string stanzas_of(const std::string& text) {
 }
 
 bool check_stanzas(const std::string& input) {
+  // read_text_file() refuses such a file before any parser has it.
+  if (input.find('\0') != std::string::npos) return false;
   require_any_line_ends(input, stanzas_of);
   Diagnostics of_qm("qm.ini");
   Definitions all;

@@ -14,5 +14,5 @@ foreach(script IN LISTS scripts)
   # Debian's own Python is the one that has python3-qpid-proton.
   add_test(NAME ${name} COMMAND ${wrapper} $<TARGET_FILE:with_server> /usr/bin/python3 -B -m unittest ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1800 COST 250)
 endforeach()

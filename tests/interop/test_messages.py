@@ -123,6 +123,7 @@ class Sending(Manager):
             (Message("x", group_id="k" * 1025), "2026"),
             (Message("x", correlation_id="c" * 1025), "2026"),
             (Message("x", properties={"dedup": "a\0b"}), "2026"),
+            (Message("x", correlation_id="a\0b"), "2026"),
         ):
             self.assertRegex(client.send("Q", message)[0], f"^{code} MQRC_")
         for address, code in (("ABSENT", 2085), ("SHUT", 2016), ("UPPER", 2042)):

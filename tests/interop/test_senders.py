@@ -382,7 +382,7 @@ class Refusals(Sites):
         self.join()
         self.put_each(("NONE", "a"), ("GONE", "b"), ("NONE", "c"), ("Q", "1"))
         self.arrive(["1"])
-        self.assertRegex(self.far.ok("tpmon dead list --reason undeliverable"), "NONE +undeliverable .*queue NONE does not exist")
+        self.assertRegex(self.far.ok("tpmon dead list --reason undeliverable"), "NONE +1 +undeliverable .*queue NONE does not exist")
         self.assertNotEqual(self.far.shell("tpmon dead replay -q NONE").returncode, 0)
         self.assertEqual(self.far.depth("DLQ"), 3)
         self.far.mqsc("DEFINE QLOCAL(NONE)\nALTER QMGR DEADQ(' ')")

@@ -115,7 +115,7 @@ TEST_F(Replay, AGroupsLetters_AreChosenByItsName) {
   for (const char* queue : {"A", "B", "C"}) put(queue, queue);
   kill_all("-d G");
   kill_all("-d H");
-  EXPECT_EQ(ok("tpmon dead list -d G | wc -l"), "3\n");
+  EXPECT_EQ(ok("tpmon dead show -d G --raw"), "AB");
   EXPECT_THAT(ok("tpmon dead replay -d G"), HasSubstr("2 dead letters replayed"));
   EXPECT_EQ(dead(), "C");
 }

@@ -150,9 +150,9 @@ class FaultLevel : public Rules, public testing::WithParamInterface<int> {
 
 TEST_P(FaultLevel, AnErrorReadingAMessage_Stops) {
   put("A", "x");
-  // The read calls this function, and no command does.
-  sql("CREATE OR REPLACE FUNCTION 8388608 RETURNS integer LANGUAGE plpgsql"
-      " AS $$ BEGIN RAISE data_corrupted; END $$");
+  sql("CREATE OR REPLACE FUNCTION dbq_store.queue_lock() RETURNS integer LANGUAGE plpgsql AS $$ DECLARE stack text;"
+      " BEGIN GET DIAGNOSTICS stack = PG_CONTEXT; IF stack ~ 'dbq_store.read[(]' THEN RAISE data_corrupted; END IF;"
+      " RETURN 1953525001; END $$");
   EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "stopped: a message could not be read: data_corrupted"));
 }
 

@@ -7,18 +7,21 @@
 namespace tpmon::test {
 namespace {
 
+const std::string preload = "LD_PRELOAD=${PQXX_PRELOAD:-} ";
+
 class Pqxx : public System {
  protected:
   void serve(const std::string& settings) {
     ok("ln -sf $PQXX_PROGRAMS/* .");
-    define(
-        fmt::format("groups:\n  WORK: {{queues: [PAY], on_rollback_limit: dead_letter,"
-                    " service: {{module: ./libservices.so, max_attempts: 1, {}}}}}\n"
-                    "  USER: {{access: user, queues: {{A: {{}}, B: {{}}, OUT: {{}}, SMALL: {{capacity: 1}}}}}}\n"
-                    "  ONE: {{access: user, queues: [ONLY]}}\n",
-                    settings));
+    write("tpmon.yaml",
+          fmt::format("groups:\n  WORK: {{queues: [PAY], on_rollback_limit: dead_letter,"
+                      " service: {{module: ./libservices.so, max_attempts: 1, {}}}}}\n"
+                      "  USER: {{access: user, queues: {{A: {{}}, B: {{}}, OUT: {{}}, SMALL: {{capacity: 1}}}}}}\n"
+                      "  ONE: {{access: user, queues: [ONLY]}}\n",
+                      settings));
+    ok(preload + "tpmon apply");
   }
-  Finished run_monitor() { return run("LD_PRELOAD=${PQXX_PRELOAD:-} tpmon run --until-empty"); }
+  Finished run_monitor() { return run(preload + "tpmon run --until-empty"); }
   Finished as_guest(const std::string& command) {
     return run(command + " '" + Server::as("guest", database) + "'");
   }
@@ -76,7 +79,7 @@ INSTANTIATE_TEST_SUITE_P(Settings, PqxxService, testing::Values("batch: 1", "bat
 TEST_F(Pqxx, ALostConnectionOrAFullQueue_IsNotChargedToTheMessage) {
   serve("entry: deed");
   put("PAY", "cut full full");
-  EXPECT_THAT(run_monitor(), Exits(1, "SMALL is full"));
+  EXPECT_THAT(run_monitor(), Exits(1, "may hold 1 message"));
   EXPECT_EQ(effects(), "cut,full");
   EXPECT_EQ(state("PAY", "depth, rollbacks, reading"), "1|0|running");
 }

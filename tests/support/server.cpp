@@ -66,6 +66,8 @@ Server::Server(Kind kind)
       janitor_(directory_),
       embedded_(directory_ / "tpmon-data"),
       address_(embedded_.start()) {
+  // Debian's psql on the PATH is a Perl script, which takes longer to start than most statements take.
+  setenv("PATH", (embedded_.program("psql").parent_path().string() + ":" + std::getenv("PATH")).c_str(), 1);
   // A standby's account must reach its primary's socket.
   fs::permissions(directory_, fs::perms::others_exec, fs::perm_options::add);
   Session{address_}("CREATE ROLE app LOGIN; CREATE ROLE guest LOGIN");

@@ -145,7 +145,7 @@ END $$;
 
 -- For a queue that has nothing to forward, so that no batch would show that its home has gone back in time. The caller read
 -- `number` here before it read the receipt. Returns the doubt if it is a new one.
-CREATE OR REPLACE FUNCTION dbq_store.check_receipt(queue_id integer, number bigint, receipt json) RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.compare_receipt(queue_id integer, number bigint, receipt json) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   r dbq_store.receipt := json_populate_record(NULL::dbq_store.receipt, receipt);
   f dbq_store.forwarding;
