@@ -29,6 +29,7 @@ std::vector<std::filesystem::path> modules_of(const definitions::Definitions& de
   if (service.entry.empty()) return {};
   if (!service.module.empty()) return {definitions.resolve(service.module)};
   std::vector<std::filesystem::path> paths;
+  paths.reserve(definitions.modules.size());
   for (const std::string& module : definitions.modules) paths.push_back(definitions.resolve(module));
   return paths;
 }

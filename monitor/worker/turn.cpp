@@ -270,8 +270,7 @@ class TurnTaker final : public services::Host {
 
   // The message's session ended under it. From here on it is isolated as one that kills the worker is.
   std::optional<TurnEnd> suspect(const dbq::Message& head, const Failure& failure) {
-    const std::string& words =
-        failure.statement->diagnosis().last_words;  // NOLINT(bugprone-unchecked-optional-access)
+    const std::string& words = failure.statement->diagnosis().last_words;
     const std::string cause = words.empty()      ? "its backend crashed"
                               : words == "25P03" ? "it outlasted idle_in_transaction_session_timeout"
                                                  : fmt::format("{} (SQLSTATE {})", failure.text, words);

@@ -13,6 +13,7 @@ namespace {
 // A letter of `pools` for each queue; a digit of `owners` for its monitor, 0 for none.
 std::string spread_of(const std::string& pools, std::string owners, const std::vector<Sharer>& monitors) {
   std::vector<Holding> holdings;
+  holdings.reserve(pools.size());
   for (std::size_t i = 0; i < pools.size(); ++i) {
     holdings.push_back({QueueId{static_cast<int>(i)}, {pools[i]}, MonitorId{owners[i] - '0'}});
   }

@@ -154,6 +154,7 @@ void Listener::forget_nodes(Clock::time_point silent_since) {
   const auto suspended = session_.suspend();
   while (const auto event = session_.next_event()) handle(*event);
   std::vector<std::pair<Clock::time_point, NormNodeId>> by_age;
+  by_age.reserve(nodes_.size());
   for (const auto& [id, node] : nodes_) by_age.emplace_back(node.heard, id);
   std::ranges::sort(by_age);
   for (const auto& [heard, id] : by_age) {

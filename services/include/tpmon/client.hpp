@@ -17,6 +17,8 @@
 #include <stdexcept>
 #include <string>
 
+// NOLINTBEGIN(readability-redundant-member-init): empty braces spare callers a warning for the members that they
+// leave out.
 namespace tpmon {
 namespace client {
 
@@ -124,3 +126,4 @@ class Client {
 };
 
 }  // namespace tpmon
+// NOLINTEND(readability-redundant-member-init)

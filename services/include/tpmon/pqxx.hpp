@@ -23,6 +23,8 @@
 #include <tpmon/service.hpp>
 #include <vector>
 
+// NOLINTBEGIN(readability-redundant-member-init): empty braces spare callers a warning for the members that they
+// leave out.
 namespace tpmon {
 
 // What get() returns: a row of dbq.message. An absent text is empty.
@@ -338,3 +340,4 @@ class PqxxTransaction : private detail::BorrowedConnection, public pqxx::dbtrans
 };
 
 }  // namespace tpmon
+// NOLINTEND(readability-redundant-member-init)

@@ -19,6 +19,8 @@
 #include <type_traits>
 #include <vector>
 
+// NOLINTBEGIN(readability-redundant-member-init): empty braces spare callers a warning for the members that they
+// leave out.
 namespace tpmon {
 
 // Rolls back. It is counted, and the message runs again until the limit.
@@ -282,6 +284,7 @@ void serve(Service service, const Message& message, OwnExceptions /*tag*/) {
 
 }  // namespace detail
 }  // namespace tpmon
+// NOLINTEND(readability-redundant-member-init)
 
 // The symbol has a prefix, so that a service may be called `send` or `remove`. Definitions use the plain name.
 #define TPMON_SERVICE(name)                                                         \
