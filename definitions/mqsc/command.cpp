@@ -204,7 +204,10 @@ void add(Command& command, const Parameter& parameter) {
 
 const std::string& Command::operator[](std::string_view option) const {
   const auto given = options.find(option);
-  return given == options.end() ? form->options.find(option)->fallback : given->second;
+  if (given != options.end()) return given->second;
+  const auto* known = form->options.find(option);
+  if (known == nullptr) throw std::logic_error("the command has no option " + std::string(option));
+  return known->fallback;
 }
 
 Command parse(std::string_view text) {

@@ -36,7 +36,7 @@ class Upgrade : public System {
     return ok(
         fmt::format("'{}' --schema-only --no-owner -n 'dbq*' -T 'dbq_store.seq_?' '{}' | sed -E '/restrict /d; "
                     "s/CONSTRAINT [a-z_0-9]+ "
-                    "NOT NULL/NOT NULL/; s/,$//' | sort",
+                    "NOT NULL/NOT NULL/; s/,$//; s/^ *(LATERAL . SELECT )?//' | sort",
                     Server::shared().embedded().program("pg_dump").string(), address));
   }
 };

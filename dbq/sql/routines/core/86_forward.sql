@@ -145,14 +145,13 @@ END $$;
 
 -- For a queue that has nothing to forward, so that no batch would show that its home has gone back in time. The caller read
 -- `number` here before it read the receipt. Returns the doubt if it is a new one.
-CREATE OR REPLACE FUNCTION dbq_store.compare_receipt(queue_id integer, number bigint, receipt json) RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.compare_receipt(queue_id integer, number bigint, receipt json) RETURNS text
+LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
   r dbq_store.receipt := json_populate_record(NULL::dbq_store.receipt, receipt);
   f dbq_store.forwarding;
 BEGIN
-  IF NOT pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id) THEN
-    RETURN NULL;
-  END IF;
+  PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), queue_id);
   f := dbq_store.newest_forwarding(queue_id);
   IF f.number <> number OR r.messages >= f.messages OR f.doubt IS NOT NULL THEN
     RETURN NULL;
