@@ -34,6 +34,7 @@ constexpr std::string_view queue_stopped = "TPM00023-E";
 constexpr std::string_view queue_inhibited = "TPM00024-E";
 constexpr std::string_view failed_after_commit = "TPM00025-E";
 constexpr std::string_view notice = "TPM00026-I";
+constexpr std::string_view key_held = "TPM00027-E";
 constexpr std::string_view worker_died = "TPM00030-E";
 constexpr std::string_view side_died = "TPM00031-E";
 constexpr std::string_view listening = "TPM00040-I";

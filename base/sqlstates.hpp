@@ -41,6 +41,7 @@ constexpr auto sqlstates = std::to_array<Sqlstate>({
     {"rejected", "TP100"},
     {"retry_later", "TP101"},
     {"message_gone", "TP102"},
+    {"hold_key", "TP103"},
     {"write_report", "TP200"},  // A notice that names the queue which a service is putting to.
     {"undo_block", "TP201"},    // Raised only to be caught.
     // PostgreSQL's own.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 
 namespace tpmon::definitions {
 
@@ -56,6 +57,22 @@ std::vector<Assignment> assign_queues(const Definitions& definitions) {
     }
   }
   return assignments;
+}
+
+LimitAction Group::limit_action() const {
+  return on_rollback_limit.value_or(ordering == Ordering::key ? LimitAction::hold : LimitAction::stop);
+}
+
+int Definitions::service_threads() const {
+  std::set<std::string> by_key;
+  for (const Group& group : groups) {
+    if (group.ordering == Ordering::key && group.read_here(name)) by_key.insert(group.service_group);
+  }
+  int wanted = 4;
+  for (const Service& service : services) {
+    if (by_key.contains(service.service_group)) wanted = std::max(wanted, service.max_transactions.value_or(0) + 1);
+  }
+  return threads.value_or(std::min(wanted, most_threads));
 }
 
 template <>

@@ -23,10 +23,20 @@ enum class StartMode { no, start, restart, all };
 enum class EndCheck { no, uap };
 enum class Access { uap, user };
 enum class ReadBy { my, other };
-enum class LimitAction { stop, dead_letter };
+enum class LimitAction { stop, dead_letter, hold };
+enum class Ordering { queue, key };
 enum class Order { rotation, priority };
 enum class ClusterAccess { xmitq, rqmname };
 enum class Isolation { read_committed, repeatable_read, serializable };
+
+constexpr int most_threads = 255;
+constexpr int default_max_held_keys = 1'000;
+
+struct Rate {
+  int calls = 1;
+  std::chrono::milliseconds per = std::chrono::seconds(1);
+  bool operator==(const Rate&) const = default;
+};
 
 struct Rules {
   int rollback_retry_count = 5;
@@ -63,11 +73,14 @@ struct Group {
   std::optional<ReadBy> read_by;
   Access access = Access::uap;
   std::optional<LimitAction> on_rollback_limit;
+  Ordering ordering = Ordering::queue;
+  std::optional<int> max_held_keys;
   std::chrono::milliseconds history{0};  // None if zero.
   bool flag_t = false;
   bool flag_c = false;
 
   [[nodiscard]] bool read_here(const std::string& monitor) const;
+  [[nodiscard]] LimitAction limit_action() const;
 };
 
 struct Service {
@@ -86,6 +99,7 @@ struct Service {
   std::chrono::milliseconds backoff{100};
   Isolation isolation = Isolation::read_committed;
   std::optional<int> max_attempts;
+  std::optional<Rate> rate;
   bool prefer_indexes = false;
   std::string role;  // Empty for the monitor's own.
 };
@@ -113,7 +127,7 @@ struct Definitions {
   std::filesystem::path file;
   std::string name = "TPMON";
   std::string database;
-  int threads = 4;
+  std::optional<int> threads;
   int run_queue = 1024;
   std::vector<std::string> modules;
   std::vector<std::string> setup;
@@ -131,6 +145,8 @@ struct Definitions {
   std::vector<Queue> queues;
   std::vector<Service> services;
 
+  // As stated, or else 4, or enough for a service of a group that is ordered by key and one more.
+  [[nodiscard]] int service_threads() const;
   [[nodiscard]] std::filesystem::path resolve(const std::string& path) const;
   // The queue's resource manager, if that has a connection string of its own.
   [[nodiscard]] const ResourceManager* home_of(const Queue& queue) const;

@@ -47,6 +47,27 @@ struct Duration {
   static std::string write(std::chrono::milliseconds value, Form /*form*/) { return format_duration(value); }
 };
 
+// "20/s", "5/min", "100/h" or "1/30s".
+struct CallRate {
+  static Rate read(const std::string& text) {
+    const std::size_t slash = text.find('/');
+    if (slash == std::string::npos)
+      throw Error(Reason::usage, "'" + text + "' is not a rate such as 20/s, 5/min or 1/30s");
+    const std::string per(trim(text.substr(slash + 1)));
+    const bool has_number = per.empty() || std::isalpha(static_cast<unsigned char>(per[0])) == 0;
+    const Rate rate{Integer{1, 1'000'000}.read(std::string(trim(text.substr(0, slash)))),
+                    parse_duration(has_number ? per : "1" + per)};
+    if (rate.per.count() == 0 || rate.per > std::chrono::days(1))
+      throw Error(Reason::usage, "the time of rate '" + text + "' is not from 1ms to 1d");
+    return rate;
+  }
+  static std::string write(const Rate& value, Form /*form*/) {
+    const std::string per = format_duration(value.per);
+    const bool is_one_unit = per[0] == '1' && std::isalpha(static_cast<unsigned char>(per[1])) != 0;
+    return fmt::format("{}/{}", value.calls, per.substr(is_one_unit ? 1 : 0));
+  }
+};
+
 struct Text {
   static std::string read(const std::string& text) {
     if (text.empty()) throw Error(Reason::usage, "the value is empty");
@@ -118,7 +139,7 @@ Choice<StartMode> start_mode() {
 }
 
 template <class Entity, class Member, class Codec>
-Setting<Entity> single(const char* text, const char* yaml, Member Entity::*member, Codec codec,
+Setting<Entity> single(const char* text, const char* yaml, Member Entity::*member, const Codec& codec,
                        Shape shape = Shape::single) {
   auto read = [=](Entity& entity, const Values& values) {
     if (values.size() != 1) throw Error(Reason::usage, "one value is expected");
@@ -154,7 +175,7 @@ const Settings<Definitions>& settings() {
   static const Settings<Definitions> table{
       single("service_group", "name", &Definitions::name, Name()),
       single("tpmon_database", "database", &Definitions::database, Text{}),
-      single("thread_no", "threads", &Definitions::threads, Integer{1, 255}),
+      single("thread_no", "threads", &Definitions::threads, Integer{1, most_threads}),
       single("tpmon_run_queue", "run_queue", &Definitions::run_queue, Integer{1, 65'536}),
       list("module", "modules", &Definitions::modules, Text{}),
       list("tpmon_setup", "setup", &Definitions::setup, Text{}),
@@ -215,7 +236,12 @@ const Settings<Group>& settings() {
       single("-o", "read_by", &Group::read_by, Choice<ReadBy>{{{ReadBy::my, "my"}, {ReadBy::other, "other"}}}),
       single("-u", "access", &Group::access, Choice<Access>{{{Access::uap, "uap"}, {Access::user, "user"}}}),
       single("-s", "on_rollback_limit", &Group::on_rollback_limit,
-             Choice<LimitAction>{{{LimitAction::stop, "stop"}, {LimitAction::dead_letter, "skip", "dead_letter"}}}),
+             Choice<LimitAction>{{{LimitAction::stop, "stop"},
+                                  {LimitAction::dead_letter, "skip", "dead_letter"},
+                                  {LimitAction::hold, "hold"}}}),
+      single("--ordering", "ordering", &Group::ordering,
+             Choice<Ordering>{{{Ordering::queue, "queue"}, {Ordering::key, "key"}}}),
+      single("--max-held-keys", "max_held_keys", &Group::max_held_keys, Integer{0, 100'000}),
       single("--history", "history", &Group::history, Duration{}),
       single("-t", "flag_t", &Group::flag_t, yes_or_no(), Shape::flag),
       single("-c", "flag_c", &Group::flag_c, yes_or_no(), Shape::flag),
@@ -247,6 +273,7 @@ const Settings<Service>& settings() {
                                 {Isolation::serializable, "serializable"},
                                 {Isolation::read_committed, "read committed"},
                                 {Isolation::repeatable_read, "repeatable read"}}}),
+      single("--rate", "rate", &Service::rate, CallRate{}),
       single("--max-attempts", "max_attempts", &Service::max_attempts, Integer{1, 1'000'000}),
   };
   return table;

@@ -23,12 +23,13 @@ struct Combination {
   bool with_user_access;
 };
 
-constexpr std::array<Combination, 7> group_options{{
+constexpr std::array<Combination, 8> group_options{{
     {"-p", true, true, false},
     {"-e", true, false, false},
     {"-f", true, false, false},
     {"-o", false, true, true},
     {"-s", true, true, false},
+    {"--max-held-keys", true, true, false},
     {"-t", true, false, false},
     {"-c", false, true, true},
 }};
@@ -64,6 +65,7 @@ class Validator {
     for (const Group& group : all_.groups) check(group);
     for (const Service& service : all_.services) check(service);
     for (const Process& process : all_.processes) check(process);
+    if (diagnostics_.errors() == 0) check_rates();
     if (diagnostics_.errors() == 0) warn_of_unserved_queues();
   }
 
@@ -145,6 +147,11 @@ class Validator {
       error(group.line, "{} cannot be used with {}", option<Group>("-f"),
             option<Group>(group.flag_t ? "-t" : "-e"));
     }
+    if (group.ordering != Ordering::key && (group.max_held_keys || group.on_rollback_limit == LimitAction::hold)) {
+      error(group.line, "{} needs {}",
+            group.max_held_keys ? option<Group>("--max-held-keys") : option<Group>("-s", "hold"),
+            option<Group>("--ordering", "key"));
+    }
     if (all_.rules.inhibit_use && group.kind != 1) {
       error(group.line, "{} needs {} on every group", option<Rules>("dbq_inhibit_use"), option<Group>("-k", "1"));
     }
@@ -180,6 +187,11 @@ class Validator {
       error(service.line, "{} queues are listed, but {} allows {}", service.queues.size(), option<Service>("-n"),
             *service.max_queues);
     }
+    if (group != nullptr && group->ordering == Ordering::key && service.max_transactions > all_.service_threads()) {
+      diagnostics_.warning(service.line,
+                           fmt::format("{} is {}, but a monitor has only {}", option<Service>("-t"),
+                                       *service.max_transactions, counted(all_.service_threads(), "thread")));
+    }
     if (!service.entry.empty() && service.module.empty() && all_.modules.empty()) {
       error(service.line, "entry {} needs a module to load it from", service.entry);
     }
@@ -203,6 +215,15 @@ class Validator {
       parse_integer(parts[1], 1, 65'535);
     } catch (const Error& port) {
       error(process.line, "the port {}", port.what());
+    }
+  }
+
+  // A service's calls are counted in the database where it runs.
+  void check_rates() {
+    std::map<const Service*, std::set<const ResourceManager*>> homes;
+    for (const auto& [queue, service] : assign_queues(all_)) {
+      if (service->rate && homes[service].insert(all_.home_of(*queue)).second && homes[service].size() == 2)
+        error(service->line, "{} needs all of the service's queues in one database", option<Service>("--rate"));
     }
   }
 

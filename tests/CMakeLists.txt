@@ -65,7 +65,7 @@ add_dependencies(monitor_tests node_modules)
 
 # A core of them again, on a server whose language and defaults are not PostgreSQL's own.
 set(core_folders dbq services monitor faults)
-set(core_filters "Stranger.*:Options.*:Authority.*" "Isolation.*:Library.*" "Replay.*:History.*:TwoDatabases.*"
+set(core_filters "Stranger.*:Options.*:Authority.*" "Isolation.*:Library.*" "Replay.*:History.*:TwoDatabases.*:HeldKeys.A*"
                  "Forwarding.*:Failover.ACommitCancelled*")
 foreach(folder filter IN ZIP_LISTS core_folders core_filters)
   add_test(NAME ${folder}.unusual COMMAND ${folder}_tests --gtest_brief=1 --gtest_filter=${filter})
@@ -73,7 +73,7 @@ foreach(folder filter IN ZIP_LISTS core_folders core_filters)
 endforeach()
 
 # For scripts/check-threads, which puts a tpmon that is built under ThreadSanitizer on their PATH.
-add_test(NAME threads.worker CONFIGURATIONS threads COMMAND monitor_tests --gtest_brief=1 --gtest_filter=Serving.*)
+add_test(NAME threads.worker CONFIGURATIONS threads COMMAND monitor_tests --gtest_brief=1 --gtest_filter=Serving.*:Keys.*-Keys.AHot*:Keys.Many*)
 add_test(NAME threads.gateway CONFIGURATIONS threads WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/interop
          COMMAND with_server /usr/bin/python3 -B -m unittest test_messages.Receiving test_monitoring)
 

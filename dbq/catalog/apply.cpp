@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "dbq/catalog/deployment.hpp"
+#include "dbq/catalog/queue_entries.hpp"
 #include "dbq/catalog/schema.hpp"
 #include "dbq/pg/report.hpp"
 #include "dbq/queue/stored_format.hpp"
@@ -18,6 +19,10 @@ using definitions::Form;
 
 std::string name_of(const definitions::ResourceManager& manager) {
   return manager.suffix.empty() ? manager.name : manager.name + "/" + manager.suffix;
+}
+
+const char* name_of(definitions::LimitAction action) {
+  return limit_action_names.at(static_cast<std::size_t>(action));
 }
 
 Json or_null(const std::string& text) {
@@ -93,26 +98,29 @@ class Applier {
     const definitions::Group& group = *groups_.at(queue.group);
     const bool owned = !at_home || group.read_here(all_.name);
     const auto process = std::ranges::find(all_.processes, group.process, &definitions::Process::name);
-    const bool dead_letter = at_home && group.on_rollback_limit == definitions::LimitAction::dead_letter;
-    return {{"name", queue.name},
-            {"owner", owned ? Json(all_.name) : Json()},
-            {"retired", false},
-            {"group_name", queue.group},
-            {"capacity", queue.capacity ? Json(*queue.capacity) : Json()},
-            {"access", group.access == definitions::Access::user ? "user" : "uap"},
-            {"movable", group.kind == 1},
-            {"reader_address", process == all_.processes.end() ? Json() : Json(process->address)},
-            {"forward_to", at_home ? Json() : Json(home_of(queue))},
-            {"rollback_retry_count", all_.rules.rollback_retry_count},
-            {"on_rollback_limit", dead_letter ? "dead_letter" : "stop"},
-            {"fault_level", all_.rules.read_error_uap_stop},
-            {"inhibit_on_fault", all_.rules.inhibit_use},
-            {"inhibit_by_command", all_.rules.inhibit_use || all_.rules.inhibit_command},
-            {"dedup_window", interval_text(all_.rules.dedup_window)},
-            {"history", group.history.count() > 0 ? Json(interval_text(group.history)) : Json()},
-            {"reader", or_null(owned ? all_.name : group.reader)},
-            {"stop_survives_start", false},
-            {"by_mqsc", queue.by_mqsc}};
+    const bool by_key = at_home && group.ordering == definitions::Ordering::key;
+    return {
+        {"name", queue.name},
+        {"owner", owned ? Json(all_.name) : Json()},
+        {"retired", false},
+        {"group_name", queue.group},
+        {"capacity", queue.capacity ? Json(*queue.capacity) : Json()},
+        {"access", group.access == definitions::Access::user ? "user" : "uap"},
+        {"movable", group.kind == 1},
+        {"reader_address", process == all_.processes.end() ? Json() : Json(process->address)},
+        {"forward_to", at_home ? Json() : Json(home_of(queue))},
+        {"rollback_retry_count", all_.rules.rollback_retry_count},
+        {"on_rollback_limit", name_of(at_home ? group.limit_action() : definitions::LimitAction::stop)},
+        {"ordering", by_key ? Json("key") : Json()},
+        {"max_held_keys", by_key ? Json(group.max_held_keys.value_or(definitions::default_max_held_keys)) : Json()},
+        {"fault_level", all_.rules.read_error_uap_stop},
+        {"inhibit_on_fault", all_.rules.inhibit_use},
+        {"inhibit_by_command", all_.rules.inhibit_use || all_.rules.inhibit_command},
+        {"dedup_window", interval_text(all_.rules.dedup_window)},
+        {"history", group.history.count() > 0 ? Json(interval_text(group.history)) : Json()},
+        {"reader", or_null(owned ? all_.name : group.reader)},
+        {"stop_survives_start", false},
+        {"by_mqsc", queue.by_mqsc}};
   }
 
   [[nodiscard]] Json describe_services() const {

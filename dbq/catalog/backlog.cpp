@@ -13,10 +13,20 @@ const std::string open_writers = "dbq_store.open_writers(ARRAY(SELECT sequence F
 
 std::vector<Backlog> backlog_of(Connection& connection, const std::string& reader) {
   const Result rows = connection.query(
-      "SELECT (SELECT id FROM dbq_store.queue q WHERE q.name = queue), queue, depth, stop_reason IS NOT NULL,"
-      "  coalesce('stopped: ' || stop_reason, blocked_reason), instance, head_seq,"
-      "  CASE WHEN right(blocked_reason, length(last_error)) = last_error THEN last_error END"
-      " FROM dbq.queues WHERE reader = $1 AND (service IS NOT NULL OR forward_to IS NOT NULL)"
+      "SELECT id, queue, depth, stop_reason IS NOT NULL, coalesce('stopped: ' || stop_reason, blocked_reason, "
+      "keys.cause),"
+      "  instance, head_seq,"
+      "  CASE WHEN right(coalesce(blocked_reason, keys.cause), length(last_error)) = last_error AND stop_reason IS "
+      "NULL THEN last_error END,"
+      "  ordering = 'key' AND keys.cause IS NULL AND blocked_reason IS NULL"
+      " FROM dbq.queues CROSS JOIN LATERAL (SELECT id FROM dbq_store.queue q WHERE q.name = queue) q"
+      " LEFT JOIN LATERAL ("
+      "  SELECT CASE WHEN held_keys > 0 THEN held_keys || ' of its keys held; tpmon key list shows why'"
+      "              ELSE format('message %s is waiting to run again: %s', head_seq, last_error) END"
+      "  WHERE ordering = 'key' AND (held_keys > 0 OR last_error IS NOT NULL) AND (next_due_at <= now()) IS NOT "
+      "TRUE"
+      "    AND NOT EXISTS (SELECT FROM dbq_store.waiting(id, dbq_store.occupied(id)))) keys(cause) ON true"
+      " WHERE reader = $1 AND (service IS NOT NULL OR forward_to IS NOT NULL)"
       " AND (depth > 0 OR next_due_at <= now())"
       " ORDER BY 2",
       {reader});
@@ -24,13 +34,13 @@ std::vector<Backlog> backlog_of(Connection& connection, const std::string& reade
   for (int row = 0; row < rows.rows(); ++row) {
     backlog[row] = {rows.as<QueueId>(row, 0), rows.text(row, 1), rows.integer(row, 2),
                     rows.boolean(row, 3),     rows.text(row, 4), rows.as<MonitorId>(row, 5),
-                    rows.integer(row, 6),     rows.text(row, 7)};
+                    rows.integer(row, 6),     rows.text(row, 7), rows.boolean(row, 8)};
   }
   return backlog;
 }
 
 std::optional<std::string> body_of_head(Connection& connection, const Backlog& backlog) {
-  const Result row = connection.query("SELECT body FROM dbq_store.message WHERE queue_id = $1 AND seq = $2",
+  const Result row = connection.query("SELECT body FROM dbq_store.numbered($1, ARRAY[$2::bigint])",
                                       {backlog.id, backlog.head_seq}, Format::binary);
   return row.rows() == 0 ? std::nullopt : std::optional(row.text(0, 0));
 }

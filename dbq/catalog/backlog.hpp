@@ -19,7 +19,8 @@ struct Backlog {
   std::string cause;  // Why it is not moving; empty if it is.
   MonitorId owner{};  // Zero when no running monitor has it.
   std::int64_t head_seq = 0;
-  std::string error;  // The head's last error, if the cause ends with it.
+  std::string error;              // The head's last error, if the cause ends with it.
+  bool has_untried_keys = false;  // It is ordered by key, and not all of its messages are known to wait.
 };
 
 // The queues of a reader's services, and those that it forwards, which hold messages or have some that are due.

@@ -1,15 +1,12 @@
 #include "dbq/catalog/control.hpp"
 
 namespace tpmon::dbq {
-namespace {
 
-Result call(Connection& connection, const char* sql, Params params, const Actor& actor) {
+Result call_as(const Actor& actor, Connection& connection, const char* sql, Params params) {
   params.emplace_back(actor.who);
   params.push_back(null_if_empty(connection.storable(actor.why)));
   return connection.query(sql, params);
 }
-
-}  // namespace
 
 std::vector<Member> queues_of(Connection& connection, const Target& target) {
   const Result rows =
@@ -22,41 +19,41 @@ std::vector<Member> queues_of(Connection& connection, const Target& target) {
 
 bool stop_queue(Connection& connection, const std::string& queue, const std::string& reason, bool by_command,
                 const Actor& actor) {
-  return call(connection, "SELECT dbq_store.stop_queue($1, $2, $3, $4, $5)",
-              {queue, connection.storable(reason), by_command}, actor)
+  return call_as(actor, connection, "SELECT dbq_store.stop_queue($1, $2, $3, $4, $5)",
+                 {queue, connection.storable(reason), by_command})
       .boolean();
 }
 
 bool start_queue(Connection& connection, const std::string& queue, const Actor& actor) {
-  return call(connection, "SELECT dbq_store.start_queue($1, $2, $3)", {queue}, actor).boolean();
+  return call_as(actor, connection, "SELECT dbq_store.start_queue($1, $2, $3)", {queue}).boolean();
 }
 
 bool inhibit_queue(Connection& connection, const std::string& queue, bool inhibit, const Actor& actor) {
   const std::string reason = "by " + actor.who + (actor.why.empty() ? "" : ": " + actor.why);
-  return call(connection, "SELECT dbq_store.inhibit_queue($1, $2, true, $3, $4)",
-              {queue, null_if_empty(inhibit ? connection.storable(reason) : "")}, actor)
+  return call_as(actor, connection, "SELECT dbq_store.inhibit_queue($1, $2, true, $3, $4)",
+                 {queue, null_if_empty(inhibit ? connection.storable(reason) : "")})
       .boolean();
 }
 
 bool change_reader(Connection& connection, const std::string& queue, const std::string& reader, bool force,
                    const Actor& actor) {
-  return call(connection, "SELECT dbq_store.change_reader($1, $2, $3, $4, $5)", {queue, reader, force}, actor)
+  return call_as(actor, connection, "SELECT dbq_store.change_reader($1, $2, $3, $4, $5)", {queue, reader, force})
       .boolean();
 }
 
 bool connect_service(Connection& connection, const std::string& queue, const std::string& service,
                      const Actor& actor) {
-  return call(connection, "SELECT dbq_store.connect_service($1, $2, $3, $4)", {queue, service}, actor).boolean();
+  return call_as(actor, connection, "SELECT dbq_store.connect_service($1, $2, $3, $4)", {queue, service}).boolean();
 }
 
 bool release_service(Connection& connection, const std::string& queue, const std::string& service,
                      const Actor& actor) {
-  return call(connection, "SELECT dbq_store.release_service($1, $2, $3, $4)", {queue, service}, actor).boolean();
+  return call_as(actor, connection, "SELECT dbq_store.release_service($1, $2, $3, $4)", {queue, service}).boolean();
 }
 
 std::int64_t skip(Connection& connection, const std::string& queue, const std::string& extent,
                   std::optional<Seq> seq, const Actor& actor) {
-  return call(connection, "SELECT dbq_store.skip($1, $2, $3, $4, $5)", {queue, extent, seq}, actor).integer();
+  return call_as(actor, connection, "SELECT dbq_store.skip($1, $2, $3, $4, $5)", {queue, extent, seq}).integer();
 }
 
 void announce(Connection& connection) {

@@ -11,6 +11,9 @@
 
 namespace tpmon::dbq {
 
+// Runs a statement whose last two values are who acts, and why.
+Result call_as(const Actor& actor, Connection& connection, const char* sql, Params params);
+
 struct Member {
   std::string name;
   bool in_transit = false;  // Its home is another database.

@@ -19,6 +19,11 @@ definitions::Service service_from(const Json& settings) {
   return service;
 }
 
+definitions::LimitAction limit_action_from(std::string_view name) {
+  return static_cast<definitions::LimitAction>(std::ranges::find(limit_action_names, name) -
+                                               limit_action_names.begin());
+}
+
 }  // namespace
 
 std::vector<QueueEntry> queues_since(Connection& connection, const std::string& reader, std::int64_t revision) {
@@ -30,8 +35,9 @@ std::vector<QueueEntry> queues_since(Connection& connection, const std::string& 
       "  q.forward_to,"
       "  coalesce((SELECT priority FROM dbq_store.assignment a"
       "            WHERE (a.reader, a.queue_id, a.service) = ($1, q.id, q.service)), 32000 + q.id),"
-      "  q.rollback_retry_count, q.on_rollback_limit = 'stop', q.fault_level, coalesce(s.settings, '{}'),"
-      "  CASE WHEN q.reader = $1 THEN dbq_store.pool_of(q) END, dbq_store.backout_threshold(q.name)"
+      "  q.rollback_retry_count, q.on_rollback_limit, q.fault_level, coalesce(s.settings, '{}'),"
+      "  CASE WHEN q.reader = $1 THEN dbq_store.pool_of(q) END, dbq_store.backout_threshold(q.name),"
+      "  q.ordering IS NOT NULL, q.max_held_keys, s.pace"
       " FROM dbq_store.queue q"
       " LEFT JOIN dbq_store.service s ON (s.reader, s.group_name, s.name) = ($1, q.group_name, q.service)"
       " WHERE q.revision > $2 ORDER BY q.revision, q.id",
@@ -49,11 +55,13 @@ std::vector<QueueEntry> queues_since(Connection& connection, const std::string& 
                        .forward_to = rows.text(row, 6),
                        .priority = number(7),
                        .rollback_retry_count = number(8),
-                       .on_rollback_limit = rows.boolean(row, 9) ? definitions::LimitAction::stop
-                                                                 : definitions::LimitAction::dead_letter,
+                       .on_rollback_limit = limit_action_from(rows.bytes(row, 9)),
                        .backout_threshold = rows.is_null(row, 13) ? std::nullopt : std::optional(number(13)),
                        .fault_level = number(10),
-                       .service = service_from(Json::parse(rows.bytes(row, 11)))});
+                       .service = service_from(Json::parse(rows.bytes(row, 11))),
+                       .by_key = rows.boolean(row, 14),
+                       .max_held_keys = number(15),
+                       .pace = rows.text(row, 16)});
   }
   return entries;
 }

@@ -2,6 +2,7 @@
 
 // The catalog as a running monitor needs it.
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "definitions/model.hpp"
 
 namespace tpmon::dbq {
+
+// As the catalog has them, in the order of definitions::LimitAction.
+inline constexpr std::array limit_action_names{"stop", "dead_letter", "hold"};
 
 struct QueueEntry {
   QueueId id{};
@@ -28,6 +32,9 @@ struct QueueEntry {
   std::optional<int> backout_threshold;  // BOTHRESH.
   int fault_level = 1;
   definitions::Service service;
+  bool by_key = false;
+  int max_held_keys = 0;
+  std::string pace;  // The sequence that counts its service's calls, if that has a rate.
 };
 
 // The queues that have changed since the revision, in order of revision.

@@ -12,7 +12,7 @@ namespace {
 
 // In the order of the enums.
 constexpr std::array<const char*, 4> end_request_names{nullptr, "when_empty", "normal", "no_drain"};
-constexpr std::array waits_for_names{"thread", "max_transactions", "cobol", "suspect"};
+constexpr std::array waits_for_names{"thread", "max_transactions", "cobol", "suspect", "parked_keys"};
 
 MonitorId add_monitor(Connection& connection, const MonitorDetails& details) {
   const Result row = connection.query(
@@ -119,7 +119,8 @@ bool has_ended(Connection& connection, MonitorId id) {
 bool note_death(Connection& connection, QueueId queue, Seq seq, std::int64_t id, int deaths,
                 const std::optional<std::string>& fault) {
   return commit_one(connection,
-                    "UPDATE dbq_store.message SET deaths = $3, fault = $4 WHERE (queue_id, seq, id) = ($1, $2, $5)",
+                    "UPDATE dbq_store.message SET deaths = $3, fault = $4 WHERE queue_id IN ($1::integer, "
+                    "-$1::integer) AND (seq, id) = ($2, $5)",
                     {queue, seq, deaths, fault ? Param(connection.storable(*fault)) : Param(std::nullopt), id})
              .affected_rows() > 0;
 }

@@ -34,11 +34,11 @@ void drop_temporary_queue(Connection& connection, QueueId queue) {
 
 SourceState source_state(Connection& connection, QueueId queue) {
   const Result row = connection.recurring(
-      "SELECT revision, stop_reason IS NOT NULL, retired, service IS NOT NULL OR forward_to IS NOT NULL"
-      " FROM dbq_store.queue WHERE id = $1",
+      "SELECT revision, stop_reason IS NOT NULL, retired, service IS NOT NULL OR forward_to IS NOT NULL,"
+      " ordering IS NOT NULL FROM dbq_store.queue WHERE id = $1",
       {queue});
   if (row.rows() == 0) return {};
-  return {row.integer(0, 0), row.boolean(0, 1), row.boolean(0, 2), row.boolean(0, 3)};
+  return {row.integer(0, 0), row.boolean(0, 1), row.boolean(0, 2), row.boolean(0, 3), row.boolean(0, 4)};
 }
 
 void queue_reservation(Pipeline& pipeline, QueueId queue, Result* reserved) {

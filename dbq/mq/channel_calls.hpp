@@ -28,6 +28,7 @@ struct SourceState {
   bool stopped = false;
   bool deleted = true;
   bool served = false;  // A monitor reads it.
+  bool by_key = false;
 };
 SourceState source_state(Connection& connection, QueueId queue);
 

@@ -103,13 +103,20 @@ void browse(Connection& connection, const std::string& queue, std::optional<std:
   connection.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off");
   show_each(connection,
             select_shown +
-                " FROM (SELECT shown.*, m.header FROM dbq_store.resolve_local_or_fail($1) q, "
-                "dbq_store.occupied(q.id) numbers,"
-                " dbq_store.waiting(q.id, numbers) m, dbq_store.as_message(m, q.name) shown"
+                " FROM (SELECT shown.*, m.header FROM dbq_store.resolve_local_or_fail($1) q,"
+                " dbq_store.in_order(q, $2::bigint + 10000) m, dbq_store.as_message(m, q.name) shown"
                 " WHERE (m.expires_at > now()) IS NOT FALSE LIMIT $2) m",
             {queue, most}, judged);
   if (held) shown(held->first, held->second);
   transaction.commit();
+}
+
+void show_message(Connection& connection, const std::string& queue, Seq seq, const Shown& shown) {
+  show_each(connection,
+            select_shown +
+                " FROM (SELECT shown.*, m.header FROM dbq_store.find_queue($1) q,"
+                " dbq_store.numbered(q.id, ARRAY[$2::bigint]) m, dbq_store.as_message(m, q.name) shown) m",
+            {queue, seq}, shown);
 }
 
 }  // namespace tpmon::dbq

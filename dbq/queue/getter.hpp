@@ -32,4 +32,7 @@ void get_once(Connection& connection, const GetRequest& request, const Shown& sh
 void browse(Connection& connection, const std::string& queue, std::optional<std::int64_t> most, const Shown& shown,
             const LineRule* lines = nullptr);
 
+// One message, if it is still on its queue.
+void show_message(Connection& connection, const std::string& queue, Seq seq, const Shown& shown);
+
 }  // namespace tpmon::dbq

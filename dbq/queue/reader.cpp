@@ -33,6 +33,8 @@ const char* begin_statement(definitions::Isolation isolation) {
   }
 }
 
+}  // namespace
+
 std::string multirange(const std::vector<Range>& ranges) {
   std::string text = "{";
   for (const Range& range : ranges)
@@ -41,13 +43,12 @@ std::string multirange(const std::vector<Range>& ranges) {
   return text;
 }
 
-}  // namespace
-
 void QueueReader::queue_read(std::vector<Range> ranges, int most) {
   most = static_cast<int>(std::min<std::int64_t>(most, read_bytes / longest_));
   request_.emplace(Request{std::move(ranges), most, {}});
-  pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4, $5)",
-                  {source_.id, source_.revision, multirange(request_->ranges), most, source_.browsing},
+  pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4, $5, $6)",
+                  {source_.id, source_.revision, multirange(request_->ranges), most, source_.browsing || dealt_,
+                   source_.browsing || with_parked_},
                   {Phase::read}, &request_->rows, Format::binary);
 }
 
@@ -57,7 +58,7 @@ ReadState QueueReader::read(int most) {
   offered_ = {};
   taken_ = 0;
   if (!floor_) {
-    pipeline_.queue("SELECT pg_catalog.lower(dbq_store.occupied($1))", {source_.id}, {Phase::read}, &rows_);
+    pipeline_.queue("SELECT pg_catalog.lower(dbq_store.every_number($1))", {source_.id}, {Phase::read}, &rows_);
     pipeline_.flush();
     floor_.emplace(rows_.is_null(0, 0) ? 0 : rows_.integer() - 1);
   }
@@ -79,11 +80,27 @@ ReadState QueueReader::read(int most) {
 }
 
 ReadState QueueReader::read_again(std::span<const Seq> seqs) {
-  std::vector<Range> ranges;
-  for (const Seq seq : seqs) ranges.push_back({seq, seq});
-  messages_.clear();
-  taken_ = 0;
   pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
+  return read_numbered(seqs);
+}
+
+ReadState QueueReader::read_dealt(std::span<const Seq> seqs, bool any_parked, const std::function<void()>& entry) {
+  dealt_ = true;
+  with_parked_ = any_parked;
+  pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
+  entry();
+  return read_numbered(seqs);
+}
+
+ReadState QueueReader::read_numbered(std::span<const Seq> seqs) {
+  std::vector<Range> ranges;
+  for (const Seq seq : seqs) {
+    if (ranges.empty() || ranges.back().last + 1 != seq) ranges.push_back({seq, seq});
+    ranges.back().last = seq;
+  }
+  messages_.clear();
+  offered_ = {};
+  taken_ = 0;
   do {
     queue_read(ranges, static_cast<int>(seqs.size()) + 1);
     const int asked = request_->most;
@@ -145,7 +162,7 @@ void QueueReader::queue_removal(std::size_t consumed) {
 void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bool renew) {
   const std::size_t through = taken_ + consumed;
   const bool resume = renew && read_ahead && can_resume(through, *read_ahead);
-  const ScanFloor::Advance advance = floor_->plan(scan_, through);
+  const ScanFloor::Advance advance = dealt_ ? ScanFloor::Advance() : floor_->plan(scan_, through);
   queue_removal(consumed);
   if (advance.needs_horizon())
     pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
@@ -173,7 +190,7 @@ void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bo
     resumed_ = true;
     return;
   }
-  floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+  if (!dealt_) floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
   if (read_ahead && !request_) roll_back();
 }
 
@@ -201,8 +218,8 @@ void QueueReader::roll_back() {
   if (failure) throw StatementError(*failure);
 }
 
-void QueueReader::hold() {
-  pipeline_.queue("SELECT dbq.hold_as_monitor($1)", {source_.id}, {Phase::commit});
+void QueueReader::keep_queue() {
+  pipeline_.queue("SELECT dbq.keep_queue_as_monitor($1, $2)", {source_.id, dealt_}, {Phase::commit});
 }
 
 void QueueReader::begin_plain() {

@@ -7,6 +7,7 @@
 // holds, because whatever commits meanwhile had not committed when these messages were put.
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -46,6 +47,9 @@ class QueueReader {
   ReadState read(int most);
   // The same for those of these ascending numbers that are still there. The floor stays, so end with roll_back().
   ReadState read_again(std::span<const Seq> seqs);
+  // The same for the messages that a dispatcher has dealt. `entry` is queued ahead of the read, and takes the queue
+  // in place of it. A commit then moves no floor, and must not read ahead.
+  ReadState read_dealt(std::span<const Seq> seqs, bool any_parked, const std::function<void()>& entry);
   [[nodiscard]] std::span<const Message> messages() const { return offered_; }
   // Whether an empty read looked everywhere.
   [[nodiscard]] bool reached_tail() const { return scan_.probed.back().last == no_end; }
@@ -63,7 +67,7 @@ class QueueReader {
 
   // For a chained commit or rollback: keeps the queue past the end of this transaction, until the session is
   // renewed.
-  void hold();
+  void keep_queue();
   // A transaction that reads nothing and removes nothing.
   void begin_plain();
   void commit_plain();
@@ -88,6 +92,7 @@ class QueueReader {
   };
 
   void queue_read(std::vector<Range> ranges, int most);
+  ReadState read_numbered(std::span<const Seq> seqs);
   void queue_removal(std::size_t consumed);
   ReadState collect();
   void take_rows(int most);
@@ -106,8 +111,13 @@ class QueueReader {
   std::int64_t longest_ = 1;  // The longest body that the last read met, which decides how many the next asks for.
   std::size_t taken_ = 0;     // By earlier transactions.
   std::span<const Message> offered_;
+  bool dealt_ = false;
+  bool with_parked_ = false;
   bool departed_ = false;  // What the open transaction removes was not processed.
   bool resumed_ = false;   // The open transaction has the queue, and has yet to be offered its messages.
 };
+
+// As SQL's int8multirange reads them.
+std::string multirange(const std::vector<Range>& ranges);
 
 }  // namespace tpmon::dbq

@@ -98,7 +98,8 @@ void Vacuum::run(Connection& connection) {
       "SELECT c.oid::regclass, pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid),"
       "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
       " FROM pg_class c WHERE relnamespace = 'dbq_store'::regnamespace AND relname = ANY ("
-      "'{message,removal,census,delayed,dedup,history,receipt,forwarding,shipment,sender,queue,object,subscription,"
+      "'{message,removal,ticketed_removal,held_key,released_key,census,delayed,dedup,history,receipt,forwarding,"
+      "shipment,sender,queue,object,subscription,"
       "spare_sequence}')");
   for (int row = 0; row < tables.rows(); ++row) {
     const std::int64_t deleted = tables.integer(row, 1);

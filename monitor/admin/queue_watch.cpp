@@ -50,7 +50,8 @@ void RateMeter::measure(Json& rows) {
 }
 
 bool is_well(const Json& row) {
-  return row["stop_reason"].is_null() && row["blocked_reason"].is_null() && row["inhibit_reason"].is_null();
+  return row["stop_reason"].is_null() && row["blocked_reason"].is_null() && row["inhibit_reason"].is_null() &&
+         row["held_keys"] == 0;
 }
 
 void sort_by_urgency(Json& rows) {

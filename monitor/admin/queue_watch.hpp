@@ -25,7 +25,7 @@ class RateMeter {
   std::map<std::string, std::pair<double, double>> counts_;  // The last number drawn, and the depth.
 };
 
-// Neither stopped, blocked nor inhibited.
+// Neither stopped, blocked nor inhibited, and with no key held.
 bool is_well(const Json& row);
 // Trouble, then work, then the rest, and each by name so that rows keep their places. The rows have their rates.
 void sort_by_urgency(Json& rows);

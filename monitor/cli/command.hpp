@@ -30,6 +30,7 @@ Commands database_commands();
 Commands message_commands();
 Commands job_commands();
 Commands dead_letter_commands();
+Commands key_commands();
 Commands listing_commands();
 Commands top_commands();
 Commands history_commands();

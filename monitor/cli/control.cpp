@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dbq/queue/forward.hpp"
+#include "monitor/cli/changes.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -18,9 +19,7 @@ void carry_out(Context& context, const admin::QueueChange& change, const char* m
   const dbq::Target target = context.target();
   const Json results = context.traced(trace::Verb::set, target.name,
                                       [&] { return admin::change_queues(context.databases(), target, change); });
-  if (context.json()) return print_json(results);
-  for (const Json& each : results)
-    fmt::print("{} {}: {}\n", message_id, display(each["queue"]), display(each["result"]));
+  print_changes(context, results, std::string(message_id) + " ");
 }
 
 // For the commands whose -g names the monitor.

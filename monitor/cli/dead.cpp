@@ -4,9 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/files.hpp"
-#include "dbq/load/records.hpp"
 #include "dbq/queue/dead_letters.hpp"
+#include "monitor/cli/changes.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -103,13 +102,7 @@ void change(Context& context, const char* done, Change apply) {
 }
 
 void replay(Context& context) {
-  std::optional<std::string> body;
-  if (const auto file = context.arguments.text("--body")) {
-    body = dbq::RecordReader(*file, {.framing = dbq::RecordFormat::Framing::whole}).next()->body;
-    if (without_byte_order_mark(*body) != *body)
-      print_warning(*file + " starts with a byte-order mark, which stays in the body");
-  }
-  const dbq::Replay request{body, context.arguments.text("--key"),
+  const dbq::Replay request{corrected_body(context.arguments), context.arguments.text("--key"),
                             context.arguments.duration("--wait").value_or(std::chrono::seconds(30))};
   if (request.new_key == "") throw Error(Reason::usage, "--key is empty");
   change(context, "replayed", [&](dbq::Databases& databases, const dbq::DeadFilter& filter) {

@@ -120,7 +120,7 @@ void warn_of_what_needs_a_start(dbq::Connection& database, const definitions::De
   for (const Json& monitor : dbq::list_monitors(database)) {
     if (monitor["name"] != all.name) continue;
     const std::string instance = "instance " + display(monitor["instance"]);
-    if (monitor["threads"] != all.threads)
+    if (monitor["threads"] != all.service_threads())
       print_warning(instance + " keeps " + counted(monitor["threads"], "thread") + " until it is started again");
     if (service_changed && !monitor["modules"].empty())
       print_warning(instance + " takes the new settings, but a new module or entry only when it is started again");

@@ -8,6 +8,7 @@
 #include "dbq/catalog/backlog.hpp"
 #include "dbq/catalog/status.hpp"
 #include "dbq/queue/upkeep.hpp"
+#include "monitor/admin/key_control.hpp"
 #include "monitor/admin/queue_watch.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
@@ -25,11 +26,15 @@ void print_remedy(const Json& row) {
     if (!row["head_seq"].is_null()) {
       fmt::print("  head        seq {}, id {}, {}{}\n", display(row["head_seq"]), display(row["head_id"]),
                  counted(row["rollbacks"], "rollback"),
-                 row["forward_to"].is_null() ? "; see it with: tpmon browse -q " + queue + " -n 1" : "");
+                 row["forward_to"].is_null() && row["ordering"] != "key"
+                     ? "; see it with: tpmon browse -q " + queue + " -n 1"
+                     : "");
     }
     if (!row["last_error"].is_null()) fmt::print("  last error  {}\n", display(row["last_error"]));
     fmt::print("  remedy      {}\n", display(row["remedy"]));
   }
+  if (row["held_keys"] > 0) fmt::print("\n{} has {} held.\n", queue, counted(row["held_keys"], "key"));
+  for (const std::string& line : held_key_lines(row)) fmt::print("  {}\n", line);
   if (!row["inhibit_reason"].is_null()) {
     fmt::print("\n{} refuses puts: {}\n  remedy      eedbqinhibit -q {} -s off\n", queue,
                display(row["inhibit_reason"]), queue);
@@ -43,6 +48,8 @@ void list_queues(Context& context) {
   for (const std::string& home : context.databases().homes())
     dbq::take_overdue_censuses(context.databases().at(home));
   Json rows = admin::gather_queues(context.databases(), filter);
+  constexpr int most_keys_shown = 10;
+  admin::add_held_keys(context.databases(), rows, most_keys_shown);
   if (context.json()) return print_json(rows);
 
   for (Json& row : rows) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "monitor/cli/output.hpp"
 
 namespace tpmon::cli {
@@ -20,7 +21,24 @@ std::string age(const Json& seconds) {
 std::string cause_of(const Json& row) {
   if (!row["stop_reason"].is_null()) return "stopped: " + display(row["stop_reason"]);
   if (!row["blocked_reason"].is_null()) return "blocked: " + display(row["blocked_reason"]);
-  return row["inhibit_reason"].is_null() ? "" : "inhibited: " + display(row["inhibit_reason"]);
+  if (!row["inhibit_reason"].is_null()) return "inhibited: " + display(row["inhibit_reason"]);
+  if (row["held_keys"] > 0) return counted(row["held_keys"], "key") + " held";
+  if (row["ordering"] != "key" || row["last_error"].is_null()) return "";
+  return fmt::format("the key of message {} is waiting: {}", display(row["head_seq"]), display(row["last_error"]));
+}
+
+std::vector<std::string> held_key_lines(const Json& row) {
+  std::vector<std::string> lines;
+  for (const Json& held : row["held"]) {
+    lines.push_back(fmt::format("key {}: {} held for {}{}: {}", display(held["key"]),
+                                counted(held["messages"], "message"), age(held["age_s"]),
+                                held["head_seq"].is_null() ? "" : ", from seq " + display(held["head_seq"]),
+                                display(held["cause"])));
+    lines.push_back("  remedy: " + display(held["remedy"]));
+  }
+  if (const auto more = row["held_keys"].get<std::int64_t>() - std::ssize(row["held"]); more > 0)
+    lines.push_back(fmt::format("and {} more: tpmon key list -q {}", more, display(row["queue"])));
+  return lines;
 }
 
 }  // namespace tpmon::cli

@@ -9,6 +9,7 @@
 
 #include "base/clock.hpp"
 #include "dbq/queue/upkeep.hpp"
+#include "monitor/admin/key_control.hpp"
 #include "monitor/admin/queue_watch.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
@@ -46,6 +47,8 @@ class Meter {
       dead_letters += dbq::count_dead_letters(context.databases().at(home));
     }
     Json rows = admin::gather_queues(context.databases(), filter);
+    constexpr int most_keys_shown = 3;
+    admin::add_held_keys(context.databases(), rows, most_keys_shown);
     rates_.measure(rows);
     admin::sort_by_urgency(rows);
     return {{"queue_manager", dbq::manager_name(context.databases().manager())},
@@ -105,6 +108,7 @@ std::vector<ScreenLine> lines_of(const Json& view, std::size_t most_lines, std::
                                          rate(row["in_per_s"]), rate(row["out_per_s"]), way + cause),
                                  cause.empty() ? Look::plain : Look::trouble}};
     if (!row["remedy"].is_null()) own.push_back({"  remedy: " + display(row["remedy"])});
+    for (const std::string& line : held_key_lines(row)) own.push_back({"  " + line});
     const auto fits = [&](const std::vector<ScreenLine>& more) {
       return lines.size() + more.size() + (shown + 1 < rows.size() ? 1 : 0) <= most_lines;
     };

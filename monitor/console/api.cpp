@@ -65,7 +65,7 @@ std::string hash_of(dbq::Connection& connection, const std::string& user) {
 
 Api::Api(net::Loop& loop, const supervisor::SideSetup& setup)
     : setup_(setup), passwords_(loop), threads_(loop, 3), door_(loop, 1) {
-  for (Calls more : {queue_calls(), dead_letter_calls(), mqsc_calls()}) calls_.merge(more);
+  for (Calls more : {queue_calls(), key_calls(), dead_letter_calls(), mqsc_calls()}) calls_.merge(more);
   std::thread([this] { passwords_.run(); }).detach();
   std::thread([this] { charts_.run(setup_); }).detach();
 }

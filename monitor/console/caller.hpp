@@ -35,6 +35,7 @@ class Caller {
 
 using Calls = std::map<std::string, Json (*)(Caller&)>;
 Calls queue_calls();
+Calls key_calls();
 Calls dead_letter_calls();
 Calls mqsc_calls();
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "dbq/queue/dead_letters.hpp"
+#include "monitor/admin/key_control.hpp"
 #include "monitor/admin/queue_watch.hpp"
 #include "monitor/console/database_threads.hpp"
 
@@ -57,6 +58,7 @@ void add_tally(Families& out, const worker::Tally& tally) {
   out.counter("processed", "Messages that a service committed.", tally.processed, labels);
   out.counter("rollbacks", "Attempts that rolled back.", tally.rollbacks, labels);
   out.counter("dead_lettered", "Messages that this monitor made dead letters.", tally.dead, labels);
+  out.counter("holds", "Keys that this monitor held.", tally.holds, labels);
   out.counter("stops", "Times that this monitor stopped a queue.", tally.stops, labels);
   auto& histogram =
       out.add("service_seconds", "The time of each transaction of a service.", MetricType::Histogram, labels)
@@ -81,11 +83,23 @@ void add_queue(Families& out, const Json& row) {
   out.gauge("queue_blocked", "1 if something else holds up its messages.", !row["blocked_reason"].is_null(),
             labels);
   out.gauge("queue_inhibited", "1 if puts are refused.", !row["inhibit_reason"].is_null(), labels);
+  if (row["ordering"] == "key") out.gauge("queue_held_keys", "Keys that are held.", row["held_keys"], labels);
+  for (const Json& held : row["held"]) {
+    // Anyone may read these, so a key is known by its head and not by its text.
+    if (held["head_seq"].is_null()) continue;
+    const Labels key{{"queue", row["queue"]}, {"head_seq", held["head_seq"].dump()}, {"held_by", held["held_by"]}};
+    out.gauge("held_key_messages", "Messages waiting behind a held key.", held["messages"], key);
+    out.gauge("held_key_age_seconds", "How long a key has been held.", held["age_s"], key);
+  }
 }
 
 void add_stored(Families& out, dbq::Databases& databases) {
   std::set<Json> local;
-  for (const Json& row : admin::gather_queues(databases)) {
+  Json queues = admin::gather_queues(databases);
+  // Each is a series.
+  constexpr int most_keys_shown = 100;
+  admin::add_held_keys(databases, queues, most_keys_shown);
+  for (const Json& row : queues) {
     add_queue(out, row);
     local.insert(row["queue"]);
   }

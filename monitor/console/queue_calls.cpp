@@ -5,6 +5,7 @@
 #include "dbq/membership/monitors.hpp"
 #include "dbq/queue/dead_letters.hpp"
 #include "dbq/queue/getter.hpp"
+#include "monitor/admin/key_control.hpp"
 #include "monitor/admin/queue_control.hpp"
 
 namespace tpmon::console {
@@ -63,12 +64,21 @@ Json queue(Caller& caller) {
               {"rights", Json::array()},
               {"dead_letters", count_dead(caller, {name})},
               {"head", nullptr}};
+  // A key is part of a message, so it is shown to those who may see messages or change the queue.
+  const bool sees_keys = caller.session.may("QUEUE", name, "browse") || caller.session.may("QUEUE", name, "chg");
+  answer["held"] = sees_keys && rows[0]["held_keys"] > 0
+                       ? admin::gather_held_keys(caller.databases, {.target = dbq::Target{name}, .most = 100})
+                       : Json::array();
   for (const char* right : {"chg", "get", "put", "browse"}) {
     if (caller.session.may("QUEUE", name, right)) answer["rights"].push_back(right);
   }
   if (caller.session.may("QUEUE", name, "browse") && rows[0]["depth"] > 0) {
-    dbq::browse(caller.databases.at(caller.databases.home_of({name})), name, 1,
-                [&](const Json& fields, std::string_view body) { answer["head"] = with_excerpt(fields, body); });
+    dbq::Connection& home = caller.databases.at(caller.databases.home_of({name}));
+    const dbq::Shown keep = [&](const Json& fields, std::string_view body) {
+      answer["head"] = with_excerpt(fields, body);
+    };
+    const bool by_number = rows[0]["ordering"] == "key" && !rows[0]["head_seq"].is_null();
+    by_number ? dbq::show_message(home, name, rows[0]["head_seq"], keep) : dbq::browse(home, name, 1, keep);
   }
   return answer;
 }

@@ -37,7 +37,8 @@ Registration::Registration(worker::Home home, const definitions::Definitions& de
       outage_("tpmon " + definitions.name + " supervisor") {}
 
 dbq::MonitorDetails Registration::details() const {
-  return {definitions_.name, host_name(), getpid(), definitions_.file, TPMON_VERSION, definitions_.threads};
+  return {definitions_.name, host_name(),   getpid(),
+          definitions_.file, TPMON_VERSION, definitions_.service_threads()};
 }
 
 dbq::Connection& Registration::connection() {

@@ -159,7 +159,7 @@ class Supervisor {
     start_gateway(registered[0].kind);
     if (console_) await_ready(*console_, shared_->console_ready);
     log(event::started, "monitor {} is running as instance {} with {}: {}", setup_.definitions.name,
-        static_cast<int>(registered[0].id), counted(setup_.definitions.threads, "thread"),
+        static_cast<int>(registered[0].id), counted(setup_.definitions.service_threads(), "thread"),
         describe(registered[0].kind));
     started_at_ = Clock::now();
     shared_->stage = Stage::serving;

@@ -96,7 +96,8 @@ class Ending {
         const bool elsewhere =
             backlog.owner != dbq::MonitorId{} && backlog.owner != worker_.homes[place].sessions.instance();
         if (elsewhere && !backlog.stopped && !backlog.cause.empty()) continue;
-        if (!backlog.stopped && !scheduler.stuck({place, backlog.id})) moving.push_back(backlog.id);
+        if (!backlog.stopped && (backlog.has_untried_keys || !scheduler.stuck({place, backlog.id})))
+          moving.push_back(backlog.id);
         held.push_back(backlog);
         if (held.size() <= dbq::most_described) redact(database, held.back());
       }

@@ -1,6 +1,6 @@
 #pragma once
 
-// A queue as the worker serves it.
+// A queue as one thread of the worker serves it. A queue that is ordered by key has several lanes.
 
 #include <atomic>
 #include <memory>
@@ -8,7 +8,10 @@
 #include <string>
 
 #include "dbq/catalog/queue_entries.hpp"
+#include "dbq/membership/monitors.hpp"
+#include "dbq/queue/key_window.hpp"
 #include "dbq/queue/reader.hpp"
+#include "monitor/worker/rate_limit.hpp"
 #include "monitor/worker/service_trace.hpp"
 #include "monitor/worker/shared_state.hpp"
 #include "monitor/worker/tallies.hpp"
@@ -16,11 +19,29 @@
 
 namespace tpmon::worker {
 
+class KeyDispatcher;
+struct Claim;
+
+// How long to leave a queue that another transaction has, or that another dispatcher has claimed.
+constexpr std::chrono::milliseconds pause_when_taken{20};
+constexpr std::chrono::milliseconds pause_when_stale{100};
+// A message that will not run again for longer than this counts as blocked.
+constexpr std::chrono::minutes longest_worth_waiting{1};
+
 // The queue's entry in the catalog and the code that serves it. A change makes a new one.
 struct Plan {
   dbq::QueueEntry queue;
   dbq::Source source;
   std::shared_ptr<const services::Service> service;
+  std::shared_ptr<KeyDispatcher> dispatcher;  // If it is ordered by key.
+  int lanes = 1;
+};
+
+// A hand, and the claim under which it was dealt.
+struct Deal {
+  std::shared_ptr<Claim> claim;
+  dbq::Hand hand;
+  Clock::time_point dealt_at;
 };
 
 // The server that a scan floor was built on. After a crash or a failover numbers may be drawn again, so a floor
@@ -58,7 +79,9 @@ struct LaneMemory {
 
   std::optional<dbq::ScanFloor> floor;
   ServerMark server;
+  std::int64_t revision = 0;  // Of the plan under which the floor was built.
   services::Pace pace;
+  RateLimit rate_limit;
   std::optional<Pending> pending;  // Judged when its message comes to the head.
   int batch_limit = INT32_MAX;
   dbq::Seq singly_through = 0;
@@ -66,6 +89,10 @@ struct LaneMemory {
   int uncharged = 0;
   bool blocked = false;
   std::string last_wait;  // Logged once, however long it lasts.
+
+  // A deal is kept from one turn to the next only while its message waits to run apart.
+  std::optional<Deal> deal;
+  std::weak_ptr<KeyDispatcher> dealer;
 
   // These two are for the service that is named.
   std::optional<std::string> service;
@@ -90,7 +117,7 @@ struct Lane {
 struct TurnEnd {
   enum class Next {
     ready,   // There is more.
-    idle,    // Empty: wait for a put.
+    idle,    // Empty: wait for a put, or for the delay if there is one.
     rest,    // Until the delay has passed.
     replan,  // Wait for the catalog.
   };
@@ -100,6 +127,7 @@ struct TurnEnd {
   bool worked = false;
   // When idle: the queue stays empty until it draws a number above this.
   std::optional<dbq::Seq> empty_through;
+  std::optional<dbq::WaitsFor> waits_for;  // When idle though it may not be empty.
 };
 
 }  // namespace tpmon::worker

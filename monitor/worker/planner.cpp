@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "monitor/worker/key_dispatcher.hpp"
 #include "services/runtime/built_in.hpp"
 
 namespace tpmon::worker {
@@ -107,20 +108,34 @@ void Planner::hand_over_plans() {
       served.push_back(&known->second);
     } else {
       scheduler_.set_plan({home_, id}, nullptr);
+      dispatchers_.erase(id);
     }
   }
   // A lane can run as soon as it is planned.
   std::ranges::stable_sort(served, {}, &dbq::QueueEntry::priority);
-  for (const dbq::QueueEntry* queue : served) {
-    Plan plan{*queue, {queue->id, queue->name, queue->revision, queue->service.isolation}, nullptr};
-    if (queue->forward_to.empty()) {
-      plan.service = code_.at(queue->pool).service;
-    } else {
-      plan.service = services::forwarding_service(queue->forward_to);
-      plan.queue.service.batch = forwarding_batch;
-    }
-    scheduler_.set_plan({home_, queue->id}, std::make_shared<const Plan>(std::move(plan)));
+  for (const dbq::QueueEntry* queue : served)
+    scheduler_.set_plan({home_, queue->id}, std::make_shared<const Plan>(plan_for(*queue)));
+}
+
+Plan Planner::plan_for(const dbq::QueueEntry& queue) {
+  Plan plan{queue, {queue.id, queue.name, queue.revision, queue.service.isolation}};
+  if (queue.forward_to.empty()) {
+    plan.service = code_.at(queue.pool).service;
+  } else {
+    plan.service = services::forwarding_service(queue.forward_to);
+    plan.queue.service.batch = forwarding_batch;
   }
+  if (!queue.by_key) {
+    dispatchers_.erase(queue.id);
+    return plan;
+  }
+  plan.lanes =
+      plan.service->exclusive() ? 1 : std::min(threads_, queue.service.max_transactions.value_or(threads_));
+  std::shared_ptr<KeyDispatcher>& dispatcher = dispatchers_[queue.id];
+  if (!dispatcher || !dispatcher->fits(plan.lanes, queue.service.batch))
+    dispatcher = std::make_shared<KeyDispatcher>(plan.lanes, queue.service.batch);
+  plan.dispatcher = dispatcher;
+  return plan;
 }
 
 }  // namespace tpmon::worker

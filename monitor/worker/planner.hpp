@@ -14,8 +14,8 @@ namespace tpmon::worker {
 
 class Planner {
  public:
-  Planner(std::size_t home, std::string reader, Scheduler& scheduler, Programs& programs)
-      : home_(home), reader_(std::move(reader)), scheduler_(scheduler), programs_(programs) {}
+  Planner(std::size_t home, std::string reader, int threads, Scheduler& scheduler, Programs& programs)
+      : home_(home), reader_(std::move(reader)), threads_(threads), scheduler_(scheduler), programs_(programs) {}
 
   // For a new connection: the next update plans every lane afresh, which also wakes it.
   void start_over();
@@ -37,6 +37,7 @@ class Planner {
   void find_code(const dbq::QueueEntry& queue, dbq::Connection& connection);
   void replan(const std::string& pool);
   void hand_over_plans();
+  Plan plan_for(const dbq::QueueEntry& queue);
 
   struct Code {
     std::shared_ptr<const services::Service> service;
@@ -46,12 +47,14 @@ class Planner {
 
   const std::size_t home_;
   const std::string reader_;
+  const int threads_;
   Scheduler& scheduler_;
   Programs& programs_;
 
   std::int64_t revision_ = 0;
   std::map<dbq::QueueId, dbq::QueueEntry> queues_;  // Those that this monitor's name shares.
   std::map<std::string, Code> code_;                // By pool.
+  std::map<dbq::QueueId, std::shared_ptr<KeyDispatcher>> dispatchers_;
   std::set<dbq::QueueId> mine_;
   std::set<dbq::QueueId> outdated_;
   bool has_pulse_ = false;

@@ -17,8 +17,6 @@ constexpr milliseconds first_uncharged_wait{10};
 constexpr milliseconds longest_uncharged_wait = std::chrono::seconds(1);
 // A passing deadlock or reconnection is not worth a mark on the message.
 constexpr int silent_retries = 2;
-// Failures in a row after which a message that has no limit counts as blocked.
-constexpr int hopeless_after = 6;
 
 milliseconds doubled(milliseconds first, int times, milliseconds longest) {
   return std::min(first * (1 << std::min(times, 16)), std::max(first, longest));
@@ -28,7 +26,11 @@ Verdict counted_rollback(const Policy& policy, int earlier) {
   const auto allowed = attempts_allowed(policy);
   if (allowed && earlier + 1 >= *allowed) {
     if (policy.backout_threshold) return {Action::set_aside, true};
-    return {policy.on_rollback_limit == definitions::LimitAction::stop ? Action::stop : Action::dead_letter, true};
+    switch (policy.on_rollback_limit) {
+      case definitions::LimitAction::stop: return {Action::stop, true};
+      case definitions::LimitAction::dead_letter: return {Action::dead_letter, true};
+      case definitions::LimitAction::hold: return {policy.by_key ? Action::hold : Action::stop, true};
+    }
   }
   return {Action::wait, true, doubled(policy.backoff, earlier, longest_backoff),
           !allowed && earlier + 1 >= hopeless_after};
@@ -53,6 +55,7 @@ Verdict judge(const services::Failure& failure, const Policy& policy, const Reco
     case Cause::rollback: return counted_rollback(policy, record.rollbacks);
     case Cause::reject: return {Action::dead_letter};
     case Cause::retry: return {Action::wait, false, failure.retry_after};
+    case Cause::hold: return {policy.by_key ? Action::hold : Action::stop};
     case Cause::unavailable: return uncharged_wait(record.uncharged);
     case Cause::commit_error:
       return policy.fault_level == 2 ? Verdict{Action::stop} : uncharged_wait(record.uncharged);
@@ -80,8 +83,15 @@ Regroup regroup(const services::Failure& failure) {
   return *failure.message == 0 ? Regroup::charge_its_message : Regroup::split;
 }
 
+bool concerns_whole_queue(const services::Failure& failure) {
+  if (failure.cause != Cause::unavailable) return false;
+  return failure.never_called || !failure.statement || failure.statement->purpose().phase != dbq::Phase::service ||
+         failure.statement->sqlstate() == sqlstate_of("disk_full");
+}
+
 bool is_attempt(Cause cause) {
-  constexpr std::array attempts{Cause::rollback, Cause::reject, Cause::retry, Cause::fault, Cause::commit_error};
+  constexpr std::array attempts{Cause::rollback, Cause::reject, Cause::retry,
+                                Cause::hold,     Cause::fault,  Cause::commit_error};
   return std::ranges::count(attempts, cause) > 0;
 }
 

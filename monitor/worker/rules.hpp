@@ -15,6 +15,9 @@ namespace tpmon::worker {
 // blamed. It runs apart from other suspects after the first, and with nothing else running after the second.
 constexpr int most_deaths = 3;
 
+// Failures in a row after which a message that has no limit counts as blocked.
+constexpr int hopeless_after = 6;
+
 struct Policy {
   int rollback_retry_count = 5;
   std::optional<int> max_attempts;
@@ -22,6 +25,7 @@ struct Policy {
   int fault_level = 1;
   std::chrono::milliseconds backoff{100};
   std::optional<int> backout_threshold;  // The queue's own, which outranks the limit and the action above.
+  bool by_key = false;
 };
 
 // How many times a message may run and roll back; nothing when there is no limit.
@@ -36,9 +40,10 @@ struct Record {
 struct Verdict {
   enum class Action {
     run_again,  // At once, leaving no trace.
-    wait,       // At the head of its queue, which shows why.
+    wait,       // At the head of its queue or of its key.
     dead_letter,
     set_aside,  // On the queue's BOQNAME, or failing that as a dead letter.
+    hold,       // Its key, until an operator releases it.
     stop,
   };
   Action action = Action::run_again;
@@ -59,6 +64,9 @@ enum class Regroup {
   run_singly,
 };
 Regroup regroup(const services::Failure& failure);
+
+// Whether any other message of the queue would meet the same.
+bool concerns_whole_queue(const services::Failure& failure);
 
 // Whether the history counts it as an attempt: the service ran, and the outcome was the message's own.
 bool is_attempt(services::Cause cause);

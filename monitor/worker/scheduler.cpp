@@ -25,7 +25,7 @@ void Scheduler::make_ready(Entry& entry) {
 
 // From the run queue or from its rest.
 void Scheduler::withdraw(Entry& entry) {
-  if (entry.state == State::resting) resting_.erase({entry.due, &entry});
+  if (entry.state == State::resting || entry.state == State::dozing) resting_.erase({entry.due, &entry});
   if (entry.state == State::ready) {
     entry.pool->ready.erase({entry.isolation, entry.place});
     if (entry.pool->ready.empty()) active_.erase(entry.pool);
@@ -36,53 +36,74 @@ void Scheduler::withdraw(Entry& entry) {
   if (entry.state != State::running) entry.state = State::idle;
 }
 
-void Scheduler::set_plan(const LaneKey& key, std::shared_ptr<const Plan> plan) {
+Scheduler::Entry* Scheduler::Queue::sleeper() {
+  if (std::ranges::count(lanes, State::ready, &Entry::state) > 0) return nullptr;
+  const auto found = std::ranges::find_if(lanes, &Entry::wakes_for_a_put);
+  return found == lanes.end() ? nullptr : &*found;
+}
+
+void Scheduler::set_plan(const LaneKey& key, const std::shared_ptr<const Plan>& plan) {
   const std::lock_guard lock(mutex_);
-  if (!plan && !entries_.contains(key)) return;
-  Entry& entry = entries_.try_emplace(key, key).first->second;
-  withdraw(entry);
-  entry.plan = std::move(plan);
-  entry.lane.interrupted = true;
-  entry.stuck_at.reset();
-  if (!entry.plan) return;
-  const dbq::QueueEntry& queue = entry.plan->queue;
-  entry.pool = &pools_[{queue.group, queue.service.name}];
-  entry.pool->most_running = queue.service.max_transactions.value_or(INT32_MAX);
-  entry.woken = true;
-  // A new plan's first read does not wait for room: the catalog bounds these, and they start in order of priority.
-  if (entry.state == State::idle) make_ready(entry);
+  if (!plan && !queues_.contains(key)) return;
+  Queue& queue = queues_[key];
+  queue.stuck_at.reset();
+  queue.waits_for.reset();
+  const int lanes = plan ? plan->lanes : 0;
+  while (std::ssize(queue.lanes) < lanes) queue.lanes.emplace_back(key, queue);
+  for (int place = 0; Entry & entry : queue.lanes) {
+    withdraw(entry);
+    entry.plan = place++ < lanes ? plan : nullptr;
+    entry.lane.interrupted = true;
+    if (!entry.plan) continue;
+    entry.pool = &pools_[{plan->queue.group, plan->queue.service.name}];
+    entry.pool->most_running = plan->queue.service.max_transactions.value_or(INT32_MAX);
+    entry.woken = true;
+    // A new plan's first read does not wait for room: the catalog bounds these, and they start in order of
+    // priority. The first lane wakes the others if it has work for them, unless one is waiting to run a message
+    // apart.
+    if (entry.state == State::idle && (queue.sleeper() != nullptr || entry.isolation != CrashIsolation::none))
+      make_ready(entry);
+  }
   work_.notify_one();
 }
 
 std::size_t Scheduler::wake(std::size_t home, const std::vector<dbq::QueueId>& queues) {
   std::unique_lock lock(mutex_);
   std::size_t left = 0;
-  for (const dbq::QueueId queue : queues) {
-    const auto found = entries_.find({home, queue});
-    if (found == entries_.end()) continue;
-    Entry& entry = found->second;
-    const auto needs_entry = [&] { return entry.plan && entry.state == State::idle; };
+  for (const dbq::QueueId id : queues) {
+    const auto found = queues_.find({home, id});
+    if (found == queues_.end()) continue;
+    Queue& queue = found->second;
     // Once one has waited in vain, the others do not wait again.
     const auto patience = left == 0 ? patience_ : std::chrono::milliseconds(0);
-    if (!space_.wait_for(lock, patience, [&] { return !needs_entry() || ready_ < room_; })) {
-      entry.unsure = true;
+    if (!space_.wait_for(lock, patience, [&] { return queue.sleeper() == nullptr || ready_ < room_; })) {
+      queue.unsure = true;
       ++left;
-      continue;
-    }
-    entry.woken = true;
-    if (needs_entry()) {
-      make_ready(entry);
-      work_.notify_one();
+    } else if (Entry* sleeper = queue.sleeper()) {
+      rouse(*sleeper);
+    } else {
+      for (Entry& entry : queue.lanes) entry.woken = true;
     }
   }
   return left;
 }
 
+void Scheduler::rouse(Entry& entry) {
+  withdraw(entry);
+  make_ready(entry);
+  work_.notify_one();
+}
+
+void Scheduler::wake_another(const Turn& turn) {
+  const std::lock_guard lock(mutex_);
+  if (Entry* sleeper = turn.entry_.queue.sleeper()) rouse(*sleeper);
+}
+
 std::vector<dbq::QueueId> Scheduler::unsure_lanes(std::size_t home) {
   const std::lock_guard lock(mutex_);
   std::vector<dbq::QueueId> queues;
-  for (const auto& [key, entry] : entries_) {
-    if (key.first == home && entry.plan && entry.state == State::idle && entry.unsure) queues.push_back(key.second);
+  for (auto& [key, queue] : queues_) {
+    if (key.first == home && queue.unsure && queue.sleeper() != nullptr) queues.push_back(key.second);
   }
   return queues;
 }
@@ -91,10 +112,12 @@ dbq::Starved Scheduler::starved_lanes(std::size_t home, Clock::duration patience
   const std::lock_guard lock(mutex_);
   const Clock::time_point long_ago = Clock::now() - patience;
   dbq::Starved starved;
-  for (const Pool* pool : active_) {
-    for (const auto& [place, entry] : pool->ready) {
-      if (entry->lane.home == home && entry->ready_since <= long_ago)
-        starved[entry->lane.id] = obstacle(*entry).value_or(dbq::WaitsFor::thread);
+  for (const auto& [key, queue] : queues_) {
+    if (key.first != home || std::ranges::count(queue.lanes, State::running, &Entry::state) > 0) continue;
+    if (queue.waits_for) starved[key.second] = *queue.waits_for;
+    for (const Entry& entry : queue.lanes) {
+      if (entry.state == State::ready && entry.ready_since <= long_ago)
+        starved[key.second] = obstacle(entry).value_or(dbq::WaitsFor::thread);
     }
   }
   return starved;
@@ -179,16 +202,18 @@ void Scheduler::end_turn(const Turn& turn, const TurnEnd& end) {
   const LaneMemory& memory = entry.lane.memory;
   entry.state = State::idle;
   entry.isolation = end.isolation;
-  entry.unsure = end.next == TurnEnd::Next::idle && memory.floor && memory.floor->has_gaps();
-  if (!memory.blocked) entry.stuck_at.reset();
-  if (memory.blocked && end.worked) entry.stuck_at = turn.progress_;
+  const bool idle = end.next == TurnEnd::Next::idle;
+  entry.queue.unsure = idle && !end.empty_through;
+  entry.queue.waits_for = end.waits_for;
+  if (!memory.blocked) entry.queue.stuck_at.reset();
+  if (memory.blocked && (end.worked || idle)) entry.queue.stuck_at = turn.progress_;
   if (!entry.plan) return;
 
   const bool replanned = entry.plan != turn.plan;
-  if (replanned || end.next == TurnEnd::Next::ready || (end.next == TurnEnd::Next::idle && entry.woken)) {
+  if (replanned || end.next == TurnEnd::Next::ready || (idle && entry.woken)) {
     make_ready(entry);
-  } else if (end.next == TurnEnd::Next::rest) {
-    entry.state = State::resting;
+  } else if (end.next == TurnEnd::Next::rest || (idle && end.delay.count() > 0)) {
+    entry.state = idle ? State::dozing : State::resting;
     entry.due = Clock::now() + end.delay;
     resting_.emplace(entry.due, &entry);
   }
@@ -203,7 +228,9 @@ void Scheduler::sit_out(std::chrono::milliseconds pause) {
 void Scheduler::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  for (auto& [key, entry] : entries_) entry.lane.interrupted = true;
+  for (auto& [key, queue] : queues_) {
+    for (Entry& entry : queue.lanes) entry.lane.interrupted = true;
+  }
   work_.notify_all();
   closing_.notify_all();
 }
@@ -215,8 +242,8 @@ bool Scheduler::quiet() {
 
 bool Scheduler::stuck(const LaneKey& key) {
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(key);
-  return found != entries_.end() && found->second.stuck_at == progress_.load();
+  const auto found = queues_.find(key);
+  return found != queues_.end() && found->second.stuck_at == progress_.load();
 }
 
 }  // namespace tpmon::worker

@@ -4,6 +4,7 @@
 // Any thread may call it.
 
 #include <condition_variable>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <set>
@@ -18,6 +19,7 @@ using LaneKey = std::pair<std::size_t, dbq::QueueId>;
 class Scheduler {
   struct Entry;
   struct Pool;
+  struct Queue;
 
  public:
   class Turn {
@@ -38,10 +40,13 @@ class Scheduler {
   // The run queue holds `room` lanes. A wake-up waits `patience` for an entry.
   Scheduler(std::size_t room, std::chrono::milliseconds patience) : room_(room), patience_(patience) {}
 
-  // A null plan takes the lane out of service.
-  void set_plan(const LaneKey& key, std::shared_ptr<const Plan> plan);
-  // Has each lane read once more. Returns how many found no entry in the run queue and are left for the sweep.
+  // A null plan takes the queue out of service.
+  void set_plan(const LaneKey& key, const std::shared_ptr<const Plan>& plan);
+  // Has a lane of each queue read once more. Returns how many found no entry in the run queue and are left for the
+  // sweep.
   std::size_t wake(std::size_t home, const std::vector<dbq::QueueId>& queues);
+  // Has another lane of the turn's queue look for work, if one is idle.
+  void wake_another(const Turn& turn);
   // Those of a home's lanes that no notification may come for: they have gaps, or were left for the sweep.
   std::vector<dbq::QueueId> unsure_lanes(std::size_t home);
 
@@ -70,7 +75,8 @@ class Scheduler {
   bool stuck(const LaneKey& key);
 
  private:
-  enum class State { idle, ready, running, resting };
+  // A lane that rests waits for its time. One that dozes waits for its time or for a put.
+  enum class State { idle, ready, running, resting, dozing };
   using Place = std::pair<int, std::uint64_t>;  // Priority, then order of arrival.
 
   // The lanes of one service.
@@ -81,8 +87,11 @@ class Scheduler {
   };
 
   struct Entry {
-    explicit Entry(const LaneKey& key) : lane(key.first, key.second) {}
+    Entry(const LaneKey& key, Queue& its_queue) : lane(key.first, key.second), queue(its_queue) {}
+    [[nodiscard]] bool wakes_for_a_put() const { return plan && (state == State::idle || state == State::dozing); }
+
     Lane lane;
+    Queue& queue;
     std::shared_ptr<const Plan> plan;
     Pool* pool = nullptr;
     State state = State::idle;
@@ -91,11 +100,20 @@ class Scheduler {
     Clock::time_point due;
     Clock::time_point ready_since;
     bool woken = false;  // While it was running.
+  };
+
+  struct Queue {
+    // One that a put should wake. Null if none is idle, or one is about to look anyway.
+    Entry* sleeper();
+
+    std::deque<Entry> lanes;
     bool unsure = false;
     std::optional<std::uint64_t> stuck_at;
+    std::optional<dbq::WaitsFor> waits_for;
   };
 
   void make_ready(Entry& entry);
+  void rouse(Entry& entry);
   void withdraw(Entry& entry);
   [[nodiscard]] std::optional<dbq::WaitsFor> obstacle(const Entry& entry) const;
   Entry* choose();
@@ -109,7 +127,7 @@ class Scheduler {
   std::condition_variable work_;
   std::condition_variable space_;
   std::condition_variable closing_;
-  std::map<LaneKey, Entry> entries_;
+  std::map<LaneKey, Queue> queues_;
   std::map<std::pair<std::string, std::string>, Pool> pools_;
   std::set<Pool*> active_;  // Those with lanes ready.
   std::set<std::pair<Clock::time_point, Entry*>> resting_;

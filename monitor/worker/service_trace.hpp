@@ -27,8 +27,7 @@ class ServiceTrace final : public services::Witness {
   }
   void committed() override { activity_.note(trace::Verb::cmit); }
   void rolled_back(const services::Failure& failure) override {
-    const bool refused =
-        failure.statement && failure.cause != services::Cause::reject && failure.cause != services::Cause::retry;
+    const bool refused = failure.statement && !services::is_decision(failure.cause);
     const MqReason reason = refused ? refusal_for(*failure.statement).reason : MqReason{};
     // An error in the service's own SQL has no code of MQ's.
     activity_.note(trace::Verb::back, {},

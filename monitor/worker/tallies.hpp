@@ -23,6 +23,7 @@ struct Tally {
   Count processed = 0;
   Count rollbacks = 0;
   Count dead = 0;
+  Count holds = 0;
   Count stops = 0;
   Count busy_ns = 0;
   std::array<Count, bounds_s.size() + 1> transactions{};  // By the first bound that their time was within.

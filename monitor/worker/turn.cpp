@@ -7,11 +7,12 @@
 #include "base/text.hpp"
 #include "base/values.hpp"
 #include "dbq/catalog/control.hpp"
+#include "dbq/queue/key_calls.hpp"
 #include "dbq/queue/stored_format.hpp"
 #include "monitor/worker/crash.hpp"
 #include "monitor/worker/notice_log.hpp"
 #include "monitor/worker/redaction.hpp"
-#include "monitor/worker/rules.hpp"
+#include "monitor/worker/supply.hpp"
 #include "monitor/worker/time_limits.hpp"
 
 namespace tpmon::worker {
@@ -20,19 +21,18 @@ namespace {
 using services::Cause;
 using services::Failure;
 using Next = TurnEnd::Next;
-using Messages = std::span<const dbq::Message>;
-
-// How long to leave a queue that another transaction has.
-constexpr std::chrono::milliseconds pause_when_taken{20};
-
-// A waiting message is looked at this often, in case it has expired or been skipped.
-constexpr std::chrono::milliseconds longest_rest = std::chrono::seconds(1);
-// A queue whose head will not run again for longer than this counts as blocked.
-constexpr std::chrono::minutes longest_worth_waiting{1};
 
 CrashIsolation isolation_for(const dbq::Message& message) {
   if (message.deaths == 0) return CrashIsolation::none;
   return message.deaths + 1 < most_deaths ? CrashIsolation::from_suspects : CrashIsolation::from_all;
+}
+
+// A wait ends when its message expires, since those behind it may then go on.
+std::chrono::milliseconds unless_it_expires(const dbq::Message& message, std::chrono::milliseconds delay) {
+  const auto expiry = message.expiry_time();
+  if (!expiry) return delay;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(*expiry - std::chrono::system_clock::now());
+  return std::min(delay, std::max(left, pause_when_stale));
 }
 
 std::string redacted(const Failure& failure, const dbq::Message& message) {
@@ -48,6 +48,7 @@ std::string stop_reason(const Failure& failure, const dbq::Message& message) {
     case Cause::rollback:
       return fmt::format("message {} rolled back {}: {}", message.seq, counted(message.rollbacks + 1, "time"),
                          text);
+    case Cause::hold: return fmt::format("the service held message {}: {}", message.seq, text);
     case Cause::removal_error: return fmt::format("message {} could not be marked read: {}", message.seq, text);
     case Cause::commit_error: return fmt::format("message {} failed at its sync point: {}", message.seq, text);
     default: return fmt::format("the service failed on message {}: {}", message.seq, text);
@@ -62,7 +63,8 @@ class TurnTaker final : public services::Host {
         queue_(turn.plan->queue),
         memory_(turn.lane.memory),
         seat_(seat),
-        reader_(pipeline, turn.plan->source, memory_.floor) {
+        reader_(pipeline, turn.plan->source, memory_.floor),
+        supply_(queue_.by_key ? key_supply(worker.scheduler, turn, reader_) : queue_supply(turn, reader_)) {
     seat_.slot.home = turn.lane.home;
     seat_.slot.queue = queue_.id;
     seat_.slot.queue_name.set(queue_.name);
@@ -73,7 +75,7 @@ class TurnTaker final : public services::Host {
     memory_.trace = std::make_unique<ServiceTrace>(worker_.tracer, queue_);
   }
 
-  TurnEnd run() {
+  TurnEnd run() try {
     std::optional<TurnEnd> end;
     while (!end) {
       try {
@@ -83,7 +85,11 @@ class TurnTaker final : public services::Host {
       }
     }
     end->worked = worked_;
+    supply_->end_turn(end);
     return *end;
+  } catch (const Error&) {
+    supply_->end_turn(std::nullopt);
+    throw;
   }
 
   [[nodiscard]] const std::string& monitor_name() const override { return worker_.setup.definitions.name; }
@@ -115,28 +121,16 @@ class TurnTaker final : public services::Host {
 
   std::optional<int> read_ahead() override {
     staying_ = !worker_.scheduler.should_yield(turn_);
-    return staying_ ? std::optional(batch_size()) : std::nullopt;
+    return staying_ ? supply_->read_ahead() : std::nullopt;
   }
   services::Witness* witness() override { return memory_.trace->on() ? memory_.trace.get() : nullptr; }
 
  private:
-  [[nodiscard]] int batch_size() const {
-    return memory_.singly_through > 0 ? 1 : std::min(queue_.service.batch, memory_.batch_limit);
-  }
-
   // One transaction. Returns nothing to go on with the next.
   std::optional<TurnEnd> step() {
-    const dbq::ReadState state = reader_.read(batch_size());
-    if (state == dbq::ReadState::taken) return give_up({Next::rest, pause_when_taken});
-    if (state == dbq::ReadState::outdated) return give_up({Next::replan});
-    const Messages messages = reader_.messages();
-    if (messages.empty()) {
-      reader_.commit(0);
-      if (!reader_.reached_tail()) return std::nullopt;
-      forget_trouble();
-      memory_.singly_through = 0;
-      return TurnEnd{.next = Next::idle, .empty_through = memory_.floor->clear_through()};
-    }
+    const std::optional<TurnEnd> end = supply_->read();
+    const Messages messages = supply_->messages();
+    if (messages.empty()) return end;
 
     const dbq::Message& head = messages.front();
     if (memory_.pending && memory_.pending->seq <= head.seq) {
@@ -150,7 +144,10 @@ class TurnTaker final : public services::Host {
     if (isolation_for(head) > turn_.isolation)
       return give_up({.next = Next::ready, .isolation = isolation_for(head)});
     if (interrupted()) return give_up({Next::ready});
-    return serve(runnable(messages));
+    const Messages batch = runnable(messages);
+    const RateLimit::Allowance allowance = memory_.rate_limit.allow(reader_.pipeline(), queue_, batch.size());
+    if (allowance.calls == 0) return give_up({Next::rest, allowance.wait});
+    return serve(supply_->allowed(batch.first(allowance.calls)));
   }
 
   TurnEnd give_up(const TurnEnd& end) {
@@ -158,19 +155,19 @@ class TurnTaker final : public services::Host {
     return end;
   }
 
-  TurnEnd wait_for(const dbq::Message& head) {
-    if (head.retry_in > longest_worth_waiting) memory_.blocked = worked_ = true;
-    return give_up({Next::rest, std::min(head.retry_in, longest_rest)});
+  std::optional<TurnEnd> wait_for(const dbq::Message& head) {
+    const bool blocked = head.retry_in > longest_worth_waiting;
+    if (blocked) memory_.blocked = worked_ = true;
+    reader_.roll_back();
+    return supply_->wait({.delay = unless_it_expires(head, head.retry_in), .blocked = blocked});
   }
 
   // The head, and those after it that need no handling of their own.
-  [[nodiscard]] Messages runnable(Messages messages) const {
-    if (messages.front().deaths > 0 || messages.front().seq <= memory_.singly_through) return messages.first(1);
-    const auto special = std::find_if(messages.begin() + 1, messages.end(), [&](const dbq::Message& each) {
-      return each.expired || each.deaths > 0 || each.retry_in.count() > 0 || each.seq == memory_.comes_first ||
-             (memory_.pending && each.seq >= memory_.pending->seq);
-    });
-    return {messages.begin(), special};
+  [[nodiscard]] static Messages runnable(Messages messages) {
+    if (messages.front().deaths > 0) return messages.first(1);
+    return {messages.begin(), std::find_if(messages.begin() + 1, messages.end(), [](const dbq::Message& each) {
+              return each.expired || each.deaths > 0 || each.retry_in.count() > 0;
+            })};
   }
 
   std::optional<TurnEnd> drop_expired(Messages messages) {
@@ -181,22 +178,15 @@ class TurnTaker final : public services::Host {
     return TurnEnd{Next::ready};
   }
 
-  void forget_trouble() {
-    memory_.uncharged = 0;
-    memory_.blocked = false;
-    memory_.last_wait.clear();
-  }
-
   void note_taken(std::size_t count) {
     worked_ = true;
-    forget_trouble();
+    supply_->note_taken(count);
     worker_.scheduler.note_progress();
     worker_.homes[turn_.lane.home].housekeeper.note_removed(queue_, count);
   }
 
   std::optional<TurnEnd> serve(Messages messages) {
     staying_ = false;
-    if (messages.front().seq >= memory_.singly_through) memory_.singly_through = 0;
     const Clock::time_point started = Clock::now();
     const services::Outcome outcome = [&] {
       const NoticeLog notices(reader_.pipeline(), messages);
@@ -230,12 +220,9 @@ class TurnTaker final : public services::Host {
   }
 
   void plan_recovery(const Failure& failure, Messages messages) {
-    switch (messages.size() == 1 ? Regroup::charge_its_message : regroup(failure)) {
-      case Regroup::charge_its_message: memory_.pending.emplace(messages.front(), failure, memory_.server); break;
-      case Regroup::split: memory_.comes_first = messages[failure.message.value_or(0)].seq; break;
-      case Regroup::halve: memory_.batch_limit = static_cast<int>(messages.size() / 2); break;
-      case Regroup::run_singly: memory_.singly_through = messages.back().seq; break;
-    }
+    const Regroup how = messages.size() == 1 ? Regroup::charge_its_message : regroup(failure);
+    if (how != Regroup::charge_its_message) return supply_->regroup(how, failure, messages);
+    memory_.pending.emplace(messages.front(), failure, memory_.server);
   }
 
   void inhibit_after(const Failure& failure) {
@@ -250,15 +237,21 @@ class TurnTaker final : public services::Host {
     log(event::failed_after_commit,
         "queue {}: message {} failed after its chained commit, and will not run again: {}", queue_.name,
         message.seq, redacted(failure, message));
-    if (judge(failure, policy(), {}).action != Verdict::Action::stop || failure.cause == Cause::rollback)
-      return {Next::ready};
+    // The message has gone, and with it whatever a hold could keep its key behind. So a hold stops the queue.
+    const bool stops = judge(failure, policy(), {}).action == Verdict::Action::stop || failure.cause == Cause::hold;
+    if (!stops || failure.cause == Cause::rollback) return {Next::ready};
     reader_.begin_plain();
     return stop(stop_reason(failure, message));
   }
 
   [[nodiscard]] Policy policy() const {
-    return {queue_.rollback_retry_count, queue_.service.max_attempts, queue_.on_rollback_limit,
-            queue_.fault_level,          queue_.service.backoff,      queue_.backout_threshold};
+    return {queue_.rollback_retry_count,
+            queue_.service.max_attempts,
+            queue_.on_rollback_limit,
+            queue_.fault_level,
+            queue_.service.backoff,
+            queue_.backout_threshold,
+            queue_.by_key};
   }
 
   [[nodiscard]] bool is_suspect(const LaneMemory::Pending& pending) const {
@@ -292,9 +285,10 @@ class TurnTaker final : public services::Host {
   }
 
   std::optional<TurnEnd> judge_head(const dbq::Message& head, const Failure& failure) {
-    const Verdict verdict = judge(failure, policy(), {head.rollbacks, memory_.uncharged});
-    const bool asked = verdict.counted || failure.cause == Cause::retry;
-    memory_.uncharged = asked ? 0 : memory_.uncharged + 1;
+    const int uncharged = supply_->uncharged();
+    const Verdict verdict = judge(failure, policy(), {head.rollbacks, uncharged});
+    const bool asked = verdict.counted || services::is_decision(failure.cause);
+    supply_->set_uncharged(asked ? 0 : uncharged + 1);
     memory_.blocked = verdict.blocked;
     worked_ = true;
     if (verdict.action == Verdict::Action::run_again) return give_up({Next::ready});
@@ -303,7 +297,8 @@ class TurnTaker final : public services::Host {
     reader_.note_failure(head, failure.text, verdict.counted, is_attempt(failure.cause),
                          waits ? std::optional(verdict.delay) : std::nullopt);
     if (verdict.counted) ++memory_.tally->rollbacks;
-    if (verdict.action == Verdict::Action::stop) return stop(stop_reason(failure, head));
+    if (verdict.action == Verdict::Action::stop) return stop(stop_reason(failure, head), &head);
+    if (verdict.action == Verdict::Action::hold) return hold(head, failure);
     if (!waits) return set_aside(head, failure, verdict.action == Verdict::Action::set_aside);
     const std::string logged = redacted(failure, head);
     reader_.commit_plain();
@@ -313,7 +308,24 @@ class TurnTaker final : public services::Host {
     } else if (verdict.blocked && std::exchange(memory_.last_wait, failure.text) != failure.text) {
       log(event::waiting, "queue {}: message {} is waiting: {}", queue_.name, head.seq, logged);
     }
-    return TurnEnd{Next::rest, std::min(verdict.delay, longest_rest)};
+    return supply_->wait(
+        {unless_it_expires(head, verdict.delay), asked, verdict.blocked, concerns_whole_queue(failure)});
+  }
+
+  std::optional<TurnEnd> hold(const dbq::Message& head, const Failure& failure) {
+    const std::string cause = stop_reason(failure, head);
+    dbq::queue_hold(reader_, head,
+                    failure.cause == Cause::hold ? dbq::HeldBy::service : dbq::HeldBy::rollback_limit, cause,
+                    who());
+    reader_.commit_plain();
+    ++memory_.tally->holds;
+    log(event::key_held, "queue {}: a key is held: {}", queue_.name, cause);
+    if (!supply_->note_hold()) return std::nullopt;
+    const std::int64_t held = dbq::count_failed_keys(reader_.pipeline(), queue_.id);
+    if (held <= queue_.max_held_keys) return std::nullopt;
+    reader_.begin_plain();
+    return stop(fmt::format("failures have held {}, and max_held_keys is {}; the last: {}", counted(held, "key"),
+                            queue_.max_held_keys, cause));
   }
 
   TurnEnd set_aside(const dbq::Message& head, const Failure& failure, bool on_backout_queue) {
@@ -335,14 +347,17 @@ class TurnTaker final : public services::Host {
   }
 
   // Commits the transaction in progress.
-  TurnEnd stop(const std::string& reason) {
+  TurnEnd stop(const std::string& reason, const dbq::Message* culprit = nullptr) {
     dbq::Connection& connection = reader_.pipeline().connection();
     connection.script(connection.local_settings());
     // The failure may be this program's own, if a newer one has just migrated the schema.
     dbq::require_schema(connection);
     dbq::stop_queue(connection, queue_.name, reason, false, {who(), ""});
+    if (culprit != nullptr && queue_.by_key) dbq::queue_blame(reader_, *culprit);
     reader_.commit_plain();
-    forget_trouble();
+    memory_.uncharged = 0;
+    memory_.blocked = false;
+    memory_.last_wait.clear();
     ++memory_.tally->stops;
     log(event::queue_stopped, "queue {} is stopped: {}", queue_.name, reason);
     return {Next::replan};
@@ -375,6 +390,7 @@ class TurnTaker final : public services::Host {
   LaneMemory& memory_;
   Seat& seat_;
   dbq::QueueReader reader_;
+  const std::unique_ptr<Supply> supply_;
   bool staying_ = false;
   bool worked_ = false;
 };

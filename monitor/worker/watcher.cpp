@@ -14,13 +14,13 @@ void wake_lanes(Scheduler& scheduler, std::size_t home, const std::vector<dbq::Q
   }
 }
 
-Watcher::Watcher(std::size_t home, std::string reader, const std::atomic<dbq::MonitorId>& instance,
+Watcher::Watcher(std::size_t home, std::string reader, int threads, const std::atomic<dbq::MonitorId>& instance,
                  Scheduler& scheduler, Programs& programs, trace::Tracer* tracer)
     : home_(home),
       instance_(instance),
       scheduler_(scheduler),
       tracer_(tracer),
-      planner_(home, std::move(reader), scheduler, programs) {}
+      planner_(home, std::move(reader), threads, scheduler, programs) {}
 
 void Watcher::run(dbq::Connection& connection) {
   // A frozen listener's flags would have every writer notify for nothing.

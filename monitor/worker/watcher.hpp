@@ -14,8 +14,8 @@ namespace tpmon::worker {
 
 class Watcher {
  public:
-  Watcher(std::size_t home, std::string reader, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler,
-          Programs& programs, trace::Tracer* tracer);
+  Watcher(std::size_t home, std::string reader, int threads, const std::atomic<dbq::MonitorId>& instance,
+          Scheduler& scheduler, Programs& programs, trace::Tracer* tracer);
 
   // The watcher's thread. It returns only by throwing.
   [[noreturn]] void run(dbq::Connection& connection);

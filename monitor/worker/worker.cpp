@@ -23,7 +23,7 @@ SharedState::Stage serve(Worker& worker) {
     start_duty(worker.application("upkeep"), watched, [&](dbq::Connection& each) { duties.housekeeper.run(each); });
     start_duty(worker.application("vacuum"), watched, run_vacuum);
   }
-  std::vector<std::jthread> threads(worker.setup.definitions.threads);
+  std::vector<std::jthread> threads(worker.setup.definitions.service_threads());
   for (std::size_t i = 0; i < threads.size(); ++i) {
     threads[i] = std::jthread([&worker, i] { keep_service_thread(worker, worker.shared.slots.at(i)); });
   }

@@ -28,8 +28,8 @@ struct HomeDuties {
              trace::Tracer& tracer)
       : home(setup.homes[place]),
         sessions(home, shared.instances.at(place)),
-        watcher(place, setup.definitions.name, shared.instances.at(place), scheduler, programs,
-                place == 0 ? &tracer : nullptr),
+        watcher(place, setup.definitions.name, setup.definitions.service_threads(), shared.instances.at(place),
+                scheduler, programs, place == 0 ? &tracer : nullptr),
         pulse(sessions, watcher, {shared, place}),
         housekeeper(place, shared.instances.at(place), scheduler) {}
 

@@ -281,6 +281,10 @@ int ee_trn_retry_because(EEULONG after_ms, const char* why) {
   return mark(Cause::retry, why == nullptr ? "the service asked to retry later" : why, after_ms);
 }
 
+int ee_trn_hold(const char* why) {
+  return mark(Cause::hold, why == nullptr ? "the service asked to hold it" : why);
+}
+
 pg_conn* ee_trn_connection() {
   Transaction* transaction = usable_transaction();
   return transaction == nullptr ? nullptr : transaction->lend_connection();

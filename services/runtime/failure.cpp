@@ -10,6 +10,7 @@ Cause cause_in_service(const Error& error) {
   const std::string& state = error.sqlstate();
   if (state == sqlstate_of("rejected")) return Cause::reject;
   if (state == sqlstate_of("retry_later")) return Cause::retry;
+  if (state == sqlstate_of("hold_key")) return Cause::hold;
   switch (error.reason()) {
     case Reason::queue_full:
     case Reason::write_inhibited:

@@ -14,6 +14,7 @@ enum class Cause {
   rollback,  // Asked for by the service, or an error in its SQL.
   reject,
   retry,
+  hold,
   fault,        // An escaped exception, or a run past the time limit.
   unavailable,  // A full or inhibited target, a missing function or role, or a lack of disk or memory.
   contention,
@@ -33,6 +34,11 @@ struct Failure {
   std::optional<dbq::StatementError> statement;
   bool never_called = false;  // The service's function is missing, or may not be called.
 };
+
+// Whether the service chose it, and may so answer an error of its own.
+constexpr bool is_decision(Cause cause) {
+  return cause == Cause::reject || cause == Cause::retry || cause == Cause::hold;
+}
 
 Failure failure_of(const dbq::StatementError& error);
 

@@ -44,7 +44,7 @@ void Transaction::fail(Cause cause, std::string text, std::chrono::milliseconds 
   if (failure_) {
     const bool own = failure_->message == place_ &&
                      (failure_->cause == Cause::rollback || failure_->cause == Cause::unavailable);
-    if (!own || (cause != Cause::reject && cause != Cause::retry)) return;
+    if (!own || !is_decision(cause)) return;
   }
   failure_ = Failure{.cause = cause, .text = std::move(text), .message = place_, .retry_after = retry_after};
 }
@@ -118,7 +118,7 @@ bool Transaction::chained_commit() {
   const bool lent = lent_xid_.has_value();
   service_returned();
   attempt([&] {
-    if (!std::exchange(holding_, true)) reader_.hold();
+    if (!std::exchange(holding_, true)) reader_.keep_queue();
     if (owns_messages()) {
       reader_.commit(place_ + 1);
       outcome_.committed = place_ + 1;
@@ -159,7 +159,7 @@ bool Transaction::roll_back_and_keep(long code) {
   const bool lent = std::exchange(lent_xid_, std::nullopt).has_value();
   attempt([&] {
     begin_again();
-    if (!std::exchange(holding_, true)) reader_.hold();
+    if (!std::exchange(holding_, true)) reader_.keep_queue();
   });
   return lent ? lend_connection() != nullptr : !failure_;
 }
@@ -188,7 +188,8 @@ Outcome Transaction::sync_point(std::size_t served) {
 
   // Whatever followed a kept rollback, short of this, the message is charged for that rollback.
   const bool graver = failure_ && (failure_->cause == Cause::fault || failure_->cause == Cause::disconnected ||
-                                   failure_->cause == Cause::commit_error || failure_->cause == Cause::reject);
+                                   failure_->cause == Cause::commit_error || failure_->cause == Cause::reject ||
+                                   failure_->cause == Cause::hold);
   outcome_.failure = kept_ && !graver ? kept_ : failure_;
   // An error of the whole transaction belongs to its message when there is only one.
   if (outcome_.failure && !outcome_.failure->message && served <= 1) outcome_.failure->message = 0;

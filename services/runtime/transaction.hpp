@@ -56,7 +56,7 @@ class Transaction {
     return !failure_;
   }
 
-  // The first failure stands, except that a service may answer its own with a reject or a retry.
+  // The first failure stands, except that a service may answer its own with a reject, a retry or a hold.
   void fail(Cause cause, std::string text, std::chrono::milliseconds retry_after = {});
   [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
 

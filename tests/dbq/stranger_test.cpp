@@ -109,7 +109,8 @@ class Stranger : public System {
     EXPECT_GE(functions.size(), 12);
     for (const auto& function : functions) {
       // These touch nothing of tpmon's.
-      const std::array harmless{"dbq.reject", "dbq.retry", "dbq.act_as_monitor", "dbq.deallocate_as_monitor"};
+      const std::array harmless{"dbq.reject", "dbq.retry", "dbq.hold", "dbq.act_as_monitor",
+                                "dbq.deallocate_as_monitor"};
       if (std::ranges::count(harmless, function[0]) > 0) continue;
       for (const std::string& call : calls_of(function)) {
         const auto errors = errors_across_savepoints(call);

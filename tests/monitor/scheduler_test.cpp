@@ -100,7 +100,7 @@ TEST(SchedulerTables, ALaneRunsAgain_IfItHasMoreOrWasWokenMeanwhile) {
     Scheduled scheduled({LanePlan{"a"}});
     scheduled.begin_all();
     if (woken) scheduled.scheduler.wake(0, {dbq::QueueId{1}});
-    scheduled.end_oldest({next, std::chrono::hours(1)});
+    scheduled.end_oldest({next, std::chrono::hours(next == Next::rest ? 1 : 0)});
     EXPECT_EQ(scheduled.begin_all(), again) << static_cast<int>(next) << woken;
   }
 }
@@ -122,7 +122,7 @@ TEST(SchedulerTables, ASuspect_RunsApartFromOtherSuspects_OrFromAll) {
 TEST(SchedulerTables, AWakeUpThatFindsTheRunQueueFull_IsLeftForTheSweep) {
   Scheduled scheduled({{"a"}, {"a"}}, 1);
   scheduled.begin_all();
-  for (int lane = 0; lane < 2; ++lane) scheduled.end_oldest({Next::idle});
+  for (int lane = 0; lane < 2; ++lane) scheduled.end_oldest({.next = Next::idle, .empty_through = 0});
   EXPECT_EQ(scheduled.scheduler.wake(0, {dbq::QueueId{1}, dbq::QueueId{2}}), 1);
   EXPECT_EQ(scheduled.scheduler.unsure_lanes(0), std::vector{dbq::QueueId{2}});
 }

@@ -310,6 +310,14 @@ TEST_F(CobolProgram, ARunTimeError_QuotesNoBodyInTheLog) {
   EXPECT_THAT(end.out + end.err, Not(HasSubstr("secret")));
 }
 
+TEST_F(CobolProgram, AHold_HasItsReason) {
+  compile("MAIN", "COPY EETRN.", "SET EETRN-HOLD TO TRUE\nCALL 'CBLEETRN' USING EETRN 'it is frozen'");
+  serve("MAIN");
+  ok("sed -i 's/queues:/ordering: key, queues:/' tpmon.yaml; echo go | tpmon put -q A --key k");
+  EXPECT_EQ(run("tpmon run --until-empty").status, 1);
+  EXPECT_EQ(sql("SELECT key, cause FROM dbq.held_keys"), "k|the service held message 1: it is frozen");
+}
+
 TEST_F(CobolProgram, ARetrysReason_IsShownWhileItsMessageWaits) {
   compile(
       "MAIN", "COPY EETRN.",

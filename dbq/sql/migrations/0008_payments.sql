@@ -157,6 +157,48 @@ BEGIN
   END LOOP;
 END $$;
 
+-- Order by key. dbq/README.md has the argument.
+ALTER TABLE dbq_store.queue
+  ADD COLUMN ordering text CHECK (ordering = 'key'),  -- NULL when the whole queue keeps one order.
+  ADD COLUMN max_held_keys integer,
+  ADD COLUMN stop_seq bigint,                         -- The message that stopped a queue which is ordered by key.
+  DROP CONSTRAINT queue_on_rollback_limit_check,
+  ADD CHECK (on_rollback_limit IN ('stop', 'dead_letter', 'hold'));
+
+-- A parked message has its queue's id negated, which takes it out of the reader's way, and has here the key that it waits under.
+ALTER TABLE dbq_store.message ADD COLUMN parked_under text COLLATE "C";
+-- The expression keeps the planner from choosing the primary key for a search by key.
+CREATE INDEX message_parked ON dbq_store.message ((-queue_id), parked_under, seq) WHERE parked_under IS NOT NULL;
+
+-- Removals of parked or scattered messages. A census finds them by their tickets, since it may have left their numbers behind.
+CREATE TABLE dbq_store.ticketed_removal (
+  ticket bigint GENERATED ALWAYS AS IDENTITY,
+  queue_id integer,
+  seqs int8multirange NOT NULL,
+  PRIMARY KEY (queue_id, ticket)
+);
+ALTER TABLE dbq_store.census
+  ADD COLUMN parked_from bigint NOT NULL DEFAULT 0,   -- No message has a lower number, parked or not.
+  ADD COLUMN tickets_from bigint NOT NULL DEFAULT 0;  -- Every lower ticket has been folded in.
+UPDATE dbq_store.census SET parked_from = lower(counted + uncounted);
+
+CREATE TABLE dbq_store.held_key (
+  queue_id integer,
+  key text COLLATE "C",
+  held_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+  held_by text NOT NULL CHECK (held_by IN ('operator', 'service', 'rollback_limit')),
+  cause text NOT NULL,
+  seq bigint,  -- The message that failed.
+  PRIMARY KEY (queue_id, key)
+);
+
+-- These two speak only to a dispatcher that is running. A crash or a failover empties them, which tells it to start afresh.
+CREATE UNLOGGED TABLE dbq_store.dispatcher (queue_id integer PRIMARY KEY, token uuid NOT NULL);
+CREATE UNLOGGED TABLE dbq_store.released_key (queue_id integer, key text, PRIMARY KEY (queue_id, key));
+
+-- For a service with a rate: a sequence that holds the time of its next free call.
+ALTER TABLE dbq_store.service ADD COLUMN pace regclass;
+
 -- These change their results or their arguments' names. Only other private functions depend on them.
 DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_type, dbq_store.fail_unknown,
   dbq_store.check_snapshot, dbq_store.admit, dbq_store.fail_missing,

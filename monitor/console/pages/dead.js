@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { h } from "./dom.js";
 import { actionButton, announce, confirm } from "./forms.js";
-import { address, brief, card, count, counted, excerpt, facts, heading, queueLink, table, time } from "./parts.js";
+import { address, brief, card, count, counted, editor, excerpt, facts, heading, queueLink, table, time } from "./parts.js";
 
 /** @typedef {import("./api.js").Row} Row */
 
@@ -26,14 +26,11 @@ function replayAll({ queue, reason }) {
 async function open({ queue, id }) {
   const letter = await call("letter", { queue, id });
   const [fields, body] = excerpt(letter);
-  // A text area turns each CR LF into LF, so a body with a CR could not come back as it was.
-  const editable = letter.may_correct && letter.whole && letter.body !== undefined && !/[\r\0]/.test(letter.body);
-  const editor = h("label", {}, "Body, which you may correct", h("textarea", { name: "body", spellcheck: "false" }, letter.body));
   confirm({
     verb: "Replay",
     title: `Dead letter ${id}`,
     effect: `A replay puts it on the tail of ${queue}.`,
-    more: [facts({ Reason: letter.reason, Error: letter.error }), fields, editable ? editor : body],
+    more: [facts({ Reason: letter.reason, Error: letter.error }), fields, editor(letter) ?? body],
     run: ({ why, body: typed }) => replay({ queue, id, why, body: typed === letter.body ? undefined : typed }),
   });
 }

@@ -81,3 +81,10 @@ export function excerpt(message) {
     h("pre", {}, message.body ?? message.body_hex),
   ];
 }
+
+/** A box in which to correct a message's body, or null if this user may not or a box could not hold it. @param {Row} message */
+export function editor(message) {
+  // A text area turns each CR LF into LF, so a body with a CR could not come back as it was.
+  const editable = message.may_correct && message.whole && message.body !== undefined && !/[\r\0]/.test(message.body);
+  return editable ? h("label", {}, "Body, which you may correct", h("textarea", { name: "body", spellcheck: "false" }, message.body)) : null;
+}

@@ -4,6 +4,7 @@ import { call } from "./api.js";
 import { charts } from "./chart.js";
 import { h } from "./dom.js";
 import { actionButton } from "./forms.js";
+import { heldKeys, holdButton } from "./keys.js";
 import { address, age, card, count, counted, excerpt, facts, heading, notice, time } from "./parts.js";
 import { states } from "./queues.js";
 
@@ -43,14 +44,16 @@ function troubles(queue, buttons) {
 
 /** @param {URLSearchParams} given */
 export async function queuePage(given) {
-  const { queue, in_transit, points, rights, head, dead_letters } = await call("queue", { queue: given.get("queue") });
+  const { queue, in_transit, points, rights, head, held, dead_letters } = await call("queue", { queue: given.get("queue") });
   const buttons = buttonsFor(queue, rights);
   const absence = queue.depth === 0 ? "The queue is empty." : rights.includes("browse") ? "It has just been taken." : "You lack +browse on this queue.";
   const letters = dead_letters > 0 && h("a", { href: address("dead", { queue: queue.queue }) }, counted(dead_letters, "dead letter"));
   return [
     h("div.row", {}, h("h1", {}, queue.queue), h("span.first", {}, states(queue)), letters,
+      queue.ordering === "key" && queue.access === "uap" && holdButton(queue.queue, rights),
       queue.stop_reason === null && buttons.stop, queue.inhibit_reason === null && buttons.inhibit),
     [queue, ...in_transit].flatMap((each) => troubles(each, buttons)),
+    heldKeys(queue, held, rights),
     h(
       "div.split",
       {},
@@ -64,6 +67,7 @@ export async function queuePage(given) {
           "Last error": queue.stop_reason === null && queue.last_error,
           "Next delayed": time(queue.next_due_at),
           Group: queue.group,
+          Ordering: queue.ordering === "key" && "By key",
           Service: queue.service,
           Reader: queue.reader && queue.reader + (queue.instance ? `, instance ${queue.instance}` : ""),
           Audit: h("a", { href: address("audit", { queue: queue.queue }) }, "Changes to this queue"),

@@ -4,22 +4,23 @@ import { call } from "./api.js";
 import { charts, sparkline } from "./chart.js";
 import { h } from "./dom.js";
 import { filterBox } from "./forms.js";
-import { address, age, badge, brief, card, count, heading, queueLink, table, tile } from "./parts.js";
+import { address, age, badge, brief, card, count, counted, heading, queueLink, table, tile } from "./parts.js";
 
 /** @typedef {import("./api.js").Row} Row */
 
 /** @param {Row} queue */
 export function states(queue) {
   const reading = queue.stop_reason !== null ? badge("stopped", "bad") : queue.blocked_reason !== null && badge("blocked", "warn");
-  if (queue.inhibit_reason !== null) return [reading, badge("inhibited", "warn")];
-  return [reading || badge("running", "good")];
+  const held = queue.held_keys > 0 && badge(`${counted(queue.held_keys, "key")} held`, "warn");
+  if (queue.inhibit_reason !== null) return [reading, badge("inhibited", "warn"), held];
+  return [reading || badge("running", "good"), held];
 }
 
 /** @param {Row} queue */
 function note(queue) {
   const way = queue.forward_to && `on the way to ${queue.forward_to}`;
   const error = queue.stop_reason?.endsWith(queue.last_error) === false && queue.last_error;
-  return brief([way, queue.stop_reason ?? queue.blocked_reason ?? queue.inhibit_reason, error].filter(Boolean).join(" · "));
+  return brief([way, queue.stop_reason ?? queue.blocked_reason ?? queue.inhibit_reason ?? (queue.ordering === "key" && queue.last_error), error].filter(Boolean).join(" · "));
 }
 
 const state = { filter: "" };

@@ -14,9 +14,23 @@ void Feed::ask(const Request& request) {
 
 void Feed::settled(const Settlement& settlement) {
   if (!browsing()) --out_;
-  if (settlement.kind == Settlement::Kind::accepted) return;
+  if (settlement.kind == Settlement::Kind::accepted) return note_gone(settlement.seq);
   returned_.insert(settlement.seq);
   wake();
+}
+
+bool Feed::admits(const dbq::Message& message) {
+  if (message.expired) return false;
+  if (message.key == nullptr || browsing()) return true;
+  // A line that formed before the ordering changed is still served in turn.
+  return (!(state_ && state_->by_key) && !lines_.has_line(message.key)) || lines_.admit(message.key, message.seq);
+}
+
+void Feed::note_gone(dbq::Seq seq) {
+  if (const auto next = lines_.leave(seq)) {
+    returned_.insert(*next);
+    wake();
+  }
 }
 
 Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
@@ -33,8 +47,10 @@ Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
   const auto most = std::clamp<std::ptrdiff_t>(limits::bytes_unsent_on_a_link / usual_bytes_, 1, request_->most);
   const std::vector<dbq::Seq> again(returned_.begin(),
                                     std::next(returned_.begin(), std::min(most, std::ssize(returned_))));
+  if (again.empty() && lines_.is_full()) return Step::busy;
   dbq::QueueReader reader(pipeline, source_, floor_);
-  const dbq::ReadState state = again.empty() ? reader.read(static_cast<int>(most)) : reader.read_again(again);
+  const dbq::ReadState state =
+      again.empty() ? reader.read(static_cast<int>(most) + look_ahead_) : reader.read_again(again);
   if (state != dbq::ReadState::ready) {
     reader.roll_back();
     state_.reset();
@@ -43,9 +59,9 @@ Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
   const std::span<const dbq::Message> messages = reader.messages();
   std::size_t taken = 0;
   std::size_t bytes = 0;
-  for (; taken < messages.size() && bytes < limits::bytes_unsent_on_a_link; ++taken) {
+  for (; taken < messages.size() && bytes < limits::bytes_unsent_on_a_link && std::ssize(parcels) < most; ++taken) {
     const dbq::Message& message = messages[taken];
-    if (message.expired) continue;
+    if (!admits(message)) continue;
     bytes += parcels
                  .emplace_back(Parcel{message.seq, message.body.size(), encode_message(message), message.id,
                                       message.rollbacks})
@@ -54,10 +70,15 @@ Feed::Step Feed::step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels) {
   if (!parcels.empty()) usual_bytes_ = bytes / parcels.size();
   if (again.empty()) {
     reader.pass(taken);
+    look_ahead_ = parcels.empty() && taken > 0 ? std::min(1'000, 2 * look_ahead_ + 8) : 0;
   } else {
     reader.roll_back();
     const bool saw_all = taken == messages.size() && !reader.cut_short();
-    returned_.erase(returned_.begin(), returned_.upper_bound(saw_all ? again.back() : messages[taken - 1].seq));
+    for (const dbq::Seq seq : again) {
+      if (!saw_all && seq > messages[taken - 1].seq) break;
+      returned_.erase(seq);
+      if (!std::ranges::binary_search(parcels, seq, {}, &Parcel::seq)) note_gone(seq);
+    }
   }
   if (!parcels.empty()) return Step::found;
   return again.empty() && reader.messages().empty() && reader.reached_tail() ? Step::empty : Step::again;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "monitor/gateway/clients/committer.hpp"
+#include "monitor/gateway/clients/key_lines.hpp"
 #include "monitor/net/network.hpp"
 
 namespace tpmon::gateway {
@@ -64,10 +65,15 @@ class Feed {
   Step step_or_refuse(dbq::Pipeline& pipeline, Answer& answer);
   Step step(dbq::Pipeline& pipeline, std::vector<Parcel>& parcels);
 
+  bool admits(const dbq::Message& message);
+  void note_gone(dbq::Seq seq);
+
   dbq::Source source_;
   std::optional<dbq::SourceState> state_;
   std::optional<dbq::ScanFloor> floor_;
   std::set<dbq::Seq> returned_;
+  KeyLines lines_;
+  int look_ahead_ = 0;  // How many more to read than are asked for, while keys that are out fill each read.
   std::size_t out_ = 0;
   std::size_t usual_bytes_ = 1;
   bool reserved_ = false;

@@ -121,6 +121,8 @@ int ee_trn_rollback_because(const char* why);
 int ee_trn_reject(const char* why);
 int ee_trn_retry(EEULONG after_ms);
 int ee_trn_retry_because(EEULONG after_ms, const char* why);
+/* Holds the message's key until an operator releases it. A queue that is not ordered by key stops. */
+int ee_trn_hold(const char* why);
 
 /* Lends the transaction's libpq connection until the service returns; NULL if the transaction has failed.
  * The service must not begin, commit or roll back on it. */

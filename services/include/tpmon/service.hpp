@@ -33,7 +33,7 @@ struct Reject : std::runtime_error {
   explicit Reject(const std::string& why = "rejected") : std::runtime_error(why) {}
 };
 
-// Rolls back. It is not counted, and the message waits at the head of its queue.
+// Rolls back. It is not counted, and the message waits at the head of its queue, or of its key.
 struct Retry : std::runtime_error {
   template <class Rep, class Period>
   explicit Retry(std::chrono::duration<Rep, Period> delay,
@@ -42,7 +42,12 @@ struct Retry : std::runtime_error {
   std::chrono::milliseconds after;
 };
 
-// A statement or a put failed. The transaction is lost: let this pass, or throw Reject or Retry in its place.
+// Rolls back, and holds the message's key until an operator releases it. A queue that is not ordered by key stops.
+struct Hold : std::runtime_error {
+  explicit Hold(const std::string& why = "the service asked to hold it") : std::runtime_error(why) {}
+};
+
+// A statement or a put failed. The transaction is lost: let this pass, or throw Reject, Retry or Hold in its place.
 struct CallFailed : Rollback {
   explicit CallFailed(int reason) : Rollback(ee_error_message()), code(reason), sqlstate(ee_error_sqlstate()) {}
   int code;
@@ -277,6 +282,8 @@ void serve(Service service, const Message& message, OwnExceptions /*tag*/) {
     ee_trn_reject(reject.what());
   } catch (const Retry& retry) {
     ee_trn_retry_because(retry.after.count() > 0 ? static_cast<EEULONG>(retry.after.count()) : 0, retry.what());
+  } catch (const Hold& hold) {
+    ee_trn_hold(hold.what());
   } catch (const Rollback& rollback) {
     ee_trn_rollback_because(rollback.what());
   }

@@ -137,6 +137,7 @@ int transaction_request(const std::string& request, Call& call) {
   if (request == "C-COMMIT") return ee_trn_chained_commit();
   if (request == "ROLLMARK") return ee_trn_rollback_mark();
   if (request == "REJECT") return ee_trn_reject(call.value(1, "the reason of REJECT").c_str());
+  if (request == "HOLD") return ee_trn_hold(call.value(1, "the reason of HOLD").c_str());
   const std::string kind = call[0].take(4).text();
   const EEULONG number = call[0].take(4).number();
   if (request == "RETRY") {

@@ -17,6 +17,9 @@ CREATE OR REPLACE FUNCTION dbq_store.gateway_lock() RETURNS integer IMMUTABLE LA
 CREATE OR REPLACE FUNCTION dbq_store.receipt_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525013;
 CREATE OR REPLACE FUNCTION dbq_store.sender_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525014;
 CREATE OR REPLACE FUNCTION dbq_store.subscriber_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525015;
+CREATE OR REPLACE FUNCTION dbq_store.parking_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525016;
+CREATE OR REPLACE FUNCTION dbq_store.ticket_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525017;
+CREATE OR REPLACE FUNCTION dbq_store.pace_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525018;
 
 CREATE OR REPLACE FUNCTION dbq_store.sleep_slot(queue_id integer) RETURNS integer IMMUTABLE LANGUAGE sql
 RETURN queue_id % ${sleep_slots};
@@ -32,6 +35,13 @@ BEGIN
     AND (mode = 'ExclusiveLock' OR kind = dbq_store.session_lock())
     AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database());
 END $$;
+
+-- The transactions that have a queue, alone or as one of those that serve it by key.
+CREATE OR REPLACE FUNCTION dbq_store.queue_holders(queue_id integer) RETURNS TABLE (pid integer, transaction text) LANGUAGE sql AS $$
+  SELECT pid, virtualtransaction FROM pg_catalog.pg_locks
+  WHERE locktype = 'advisory' AND granted AND (classid, objid, objsubid) = (dbq_store.queue_lock()::oid, queue_id::oid, 2)
+    AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database())
+$$;
 
 -- The other transactions that have touched a queue's sequence and are still open: every open writer is one.
 -- A dump, which only selects from it, is not.

@@ -155,3 +155,29 @@ RETURNS SETOF dbq_store.message STABLE LANGUAGE sql AS $$
     WHERE m.queue_id = waiting.queue_id AND m.seq >= lower(span) AND m.seq < upper(span)
     ORDER BY m.seq OFFSET 0) m
 $$;
+
+-- The same with the parked ones, in no order.
+CREATE OR REPLACE FUNCTION dbq_store.waiting_or_parked(queue_id integer, numbers int8multirange)
+RETURNS SETOF dbq_store.message STABLE LANGUAGE sql AS $$
+  SELECT * FROM dbq_store.waiting(queue_id, numbers) UNION ALL SELECT * FROM dbq_store.waiting(-queue_id, numbers)
+$$;
+
+-- The lowest of these numbers that are messages, parked or not, in order.
+CREATE OR REPLACE FUNCTION dbq_store.first_numbers(queue_id integer, numbers int8multirange, most bigint) RETURNS bigint[]
+STABLE LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+  RETURN ARRAY(
+    (SELECT m.seq FROM dbq_store.waiting(first_numbers.queue_id, numbers) m LIMIT most) UNION ALL
+    (SELECT m.seq FROM dbq_store.waiting(-first_numbers.queue_id, numbers) m LIMIT most) ORDER BY 1 LIMIT most);
+END $$;
+
+-- What a message is ordered with. One that has no key is ordered with no other.
+CREATE OR REPLACE FUNCTION dbq_store.order_key(key text, id bigint) RETURNS text IMMUTABLE LANGUAGE sql
+RETURN coalesce(key, '(message ' || id::text || ')');
+
+-- Only such a queue has parked messages.
+CREATE OR REPLACE FUNCTION dbq_store.is_served_by_key(queue_id integer) RETURNS boolean STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN EXISTS (SELECT FROM dbq_store.queue q WHERE q.id = queue_id AND q.ordering IS NOT NULL AND q.service IS NOT NULL);
+END $$;

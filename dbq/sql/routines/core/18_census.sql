@@ -5,11 +5,18 @@ STABLE LANGUAGE sql AS $$
   SELECT * FROM dbq_store.census c WHERE c.queue_id = newest_census.queue_id ORDER BY c.number DESC LIMIT 1
 $$;
 
--- Holds the number of every message that is on the queue or ever will be: the floor of a reader with no memory.
+-- Holds the number of every message that is on the queue or ever will be, unless it is parked.
 CREATE OR REPLACE FUNCTION dbq_store.occupied(queue_id integer) RETURNS int8multirange STABLE LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
   RETURN (SELECT c.counted + c.uncounted FROM dbq_store.newest_census(queue_id) c);
+END $$;
+
+-- The same with the parked ones.
+CREATE OR REPLACE FUNCTION dbq_store.every_number(queue_id integer) RETURNS int8multirange STABLE LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+BEGIN
+  RETURN (SELECT int8multirange(int8range(c.parked_from, upper(c.uncounted))) FROM dbq_store.newest_census(queue_id) c);
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.removals(queue_id integer, numbers int8multirange)
@@ -17,6 +24,12 @@ RETURNS TABLE (place tid, run int8range) STABLE LANGUAGE sql AS $$
   SELECT r.* FROM unnest(numbers) span, LATERAL (
     SELECT r.ctid, int8range(r.first_seq, r.last_seq + 1) FROM dbq_store.removal r
     WHERE r.queue_id = removals.queue_id AND r.first_seq >= lower(span) AND r.first_seq < upper(span) OFFSET 0) r
+$$;
+
+-- The runs of numbers that have been removed since a census.
+CREATE OR REPLACE FUNCTION dbq_store.removed_since(c dbq_store.census) RETURNS SETOF int8range STABLE LANGUAGE sql AS $$
+  SELECT run FROM dbq_store.removals(c.queue_id, c.counted + c.uncounted)
+  UNION ALL SELECT unnest(seqs) FROM dbq_store.ticketed_removal WHERE queue_id = c.queue_id AND ticket >= c.tickets_from
 $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.how_many(numbers int8multirange) RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS $$
@@ -29,9 +42,8 @@ CREATE OR REPLACE FUNCTION dbq_store.depth(queue_id integer) RETURNS bigint STAB
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
   RETURN (
-    SELECT c.waiting + (SELECT count(*) FROM dbq_store.waiting(c.queue_id, c.uncounted))
-         - coalesce((SELECT dbq_store.how_many(range_agg(r.run) - c.uncounted)
-                     FROM dbq_store.removals(c.queue_id, c.counted + c.uncounted) r HAVING count(*) > 0), 0)
+    SELECT c.waiting + (SELECT count(*) FROM dbq_store.waiting_or_parked(c.queue_id, c.uncounted))
+         - coalesce((SELECT dbq_store.how_many(range_agg(run) - c.uncounted) FROM dbq_store.removed_since(c) run HAVING count(*) > 0), 0)
     FROM dbq_store.newest_census(depth.queue_id) c);
 END $$;
 
@@ -49,8 +61,7 @@ BEGIN
   CASE sign(dbq_store.depth(q.id) + incoming - q.capacity - 1)
     WHEN -1 THEN RETURN true;
     -- A service that puts to its own queue may use the slot that its message is about to free.
-    WHEN 0 THEN RETURN q.service IS NOT NULL AND
-                       (q.id, pg_backend_pid()) IN (SELECT * FROM dbq_store.lock_holders(dbq_store.queue_lock()));
+    WHEN 0 THEN RETURN q.service IS NOT NULL AND pg_backend_pid() IN (SELECT pid FROM dbq_store.queue_holders(q.id));
     ELSE RETURN false;
   END CASE;
 END $$;
@@ -66,6 +77,20 @@ CREATE OR REPLACE FUNCTION dbq_store.to_ranges(numbers bigint[]) RETURNS int8mul
   FROM (SELECT unnest(numbers)) each(n)
 $$;
 
+-- The ticket from which the next census must look for a queue's ticketed removals, if it reads them now. Their writers hold
+-- the lock shared from before they draw a ticket.
+CREATE OR REPLACE FUNCTION dbq_store.next_tickets_from(c dbq_store.census) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  last_ticket bigint := (SELECT max(ticket) FROM dbq_store.ticketed_removal WHERE queue_id = c.queue_id AND ticket >= c.tickets_from);
+BEGIN
+  IF last_ticket IS NULL THEN
+    RETURN c.tickets_from;
+  ELSIF NOT pg_try_advisory_xact_lock(dbq_store.ticket_lock(), c.queue_id) THEN
+    RETURN c.tickets_from;
+  END IF;
+  RETURN last_ticket + 1;
+END $$;
+
 -- Counts what has arrived and folds in what has left, 100,000 numbers at most. Returns whether more remain.
 CREATE OR REPLACE FUNCTION dbq_store.take_census(queue_id integer) RETURNS boolean LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
@@ -78,6 +103,8 @@ DECLARE
   removed int8multirange;
   seen int8multirange;
   head bigint;
+  first_parked bigint;
+  tickets_from bigint;
   unseen int8multirange;
 BEGIN
   IF dbq_store.keeps_snapshot() THEN
@@ -94,15 +121,19 @@ BEGIN
   last_drawn := coalesce(pg_sequence_last_value(sequence), 0);
   writers := dbq_store.open_writers(ARRAY[sequence]);
   c.drawn := greatest(c.drawn, least(last_drawn, c.drawn + 100000));
+  tickets_from := dbq_store.next_tickets_from(c);
   WITH folded AS (
     DELETE FROM dbq_store.removal
     WHERE ctid = ANY (ARRAY(SELECT place FROM dbq_store.removals(c.queue_id, c.counted + c.uncounted)))
-    RETURNING int8range(first_seq, last_seq + 1) AS run)
+    RETURNING int8range(first_seq, last_seq + 1) AS run),
+  folded_parked AS (
+    DELETE FROM dbq_store.ticketed_removal r WHERE r.queue_id = c.queue_id AND r.ticket >= c.tickets_from RETURNING seqs)
   SELECT coalesce(range_agg(run), '{}'),
-         ARRAY(SELECT m.seq FROM dbq_store.waiting(
-           c.queue_id, c.uncounted * int8multirange(int8range(0, c.drawn + 1))) m),
-         (SELECT m.seq FROM dbq_store.waiting(c.queue_id, c.counted) m LIMIT 1)
-  INTO removed, arrived, head FROM folded;
+         ARRAY(SELECT m.seq FROM dbq_store.waiting_or_parked(
+           c.queue_id, c.uncounted * int8multirange(int8range(0, c.drawn + 1))) m ORDER BY 1),
+         (SELECT m.seq FROM dbq_store.waiting(c.queue_id, c.counted) m LIMIT 1),
+         (SELECT m.seq FROM dbq_store.waiting(-c.queue_id, int8multirange(int8range(c.parked_from, upper(c.uncounted)))) m LIMIT 1)
+  INTO removed, arrived, head, first_parked FROM (TABLE folded UNION ALL SELECT unnest(seqs) FROM folded_parked) runs;
 
   c.waiting := c.waiting + cardinality(arrived) - dbq_store.how_many(removed - c.uncounted);
   seen := dbq_store.to_ranges(arrived);
@@ -121,6 +152,8 @@ BEGIN
     c.doubtful := unseen;
     c.writers := writers;
   END IF;
+  c.parked_from := least(first_parked, lower(c.counted + c.uncounted));
+  c.tickets_from := tickets_from;
   c.gone := c.drawn - c.waiting - dbq_store.how_many(unseen);
 
   DELETE FROM dbq_store.census older WHERE older.queue_id = c.queue_id AND older.number = c.number;

@@ -45,12 +45,15 @@ DECLARE
   now timestamptz := clock_timestamp();
   seqs bigint[];
 BEGIN
-  IF NOT pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id) THEN
-    RETURN 0;
+  -- A queue that is served by key may never be free, so its transactions lock their messages that can expire.
+  IF NOT dbq_store.is_served_by_key(queue_id) THEN
+    IF NOT pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id) THEN
+      RETURN 0;
+    END IF;
   END IF;
   seqs := ARRAY(SELECT seq FROM (
-    SELECT m.seq FROM dbq_store.message m WHERE m.queue_id = expire.queue_id AND m.expires_at <= now
-    ORDER BY m.expires_at LIMIT 10000 FOR UPDATE SKIP LOCKED) expired ORDER BY seq);
+    SELECT m.seq FROM dbq_store.message m WHERE m.queue_id IN (expire.queue_id, -expire.queue_id) AND m.expires_at <= now
+    ORDER BY m.queue_id, m.expires_at LIMIT 10000 FOR UPDATE SKIP LOCKED) expired ORDER BY seq);
   IF cardinality(seqs) > 0 THEN
     PERFORM dbq_store.note_departure(queue_id, seqs, 'expired');
     PERFORM dbq_store.remove(queue_id, seqs);
@@ -69,11 +72,11 @@ BEGIN
     SELECT next.* FROM due, LATERAL (
       SELECT d.queue_id, d.due_at FROM dbq_store.delayed d WHERE d.queue_id > due.queue_id ORDER BY 1, 2 LIMIT 1) next),
   expiry (queue_id, at) AS (
-    SELECT 0, timestamptz 'infinity' UNION ALL
+    SELECT -${first_temporary_id}, timestamptz 'infinity' UNION ALL
     SELECT next.* FROM expiry, LATERAL (
       SELECT m.queue_id, m.expires_at FROM dbq_store.message m
       WHERE m.queue_id > expiry.queue_id AND m.expires_at IS NOT NULL ORDER BY 1, 2 LIMIT 1) next)
-  SELECT queue_id, expires, at <= clock_timestamp()
+  SELECT abs(queue_id), expires, at <= clock_timestamp()
   FROM (SELECT *, false FROM due UNION ALL SELECT *, true FROM expiry) both_kinds(queue_id, at, expires)
   WHERE at <= clock_timestamp() + interval '2 s';
 END $$;

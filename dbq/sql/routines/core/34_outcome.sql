@@ -17,6 +17,11 @@ CREATE OR REPLACE FUNCTION dbq.retry(after interval DEFAULT '1 s') RETURNS void 
   SELECT dbq.retry(after, NULL)
 $$;
 
+CREATE OR REPLACE FUNCTION dbq.hold(why text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE EXCEPTION USING ERRCODE = ${hold_key}, MESSAGE = coalesce(why, 'the service asked to hold it');
+END $$;
+
 -- A reply never fails or blocks its service: one that cannot be delivered becomes a dead letter. One for a temporary
 -- queue that has gone is dropped, since nobody could ever want it.
 CREATE OR REPLACE FUNCTION dbq_store.reply(reply_to text, correlation_id text, expires_at timestamptz, body bytea)
@@ -108,7 +113,7 @@ DECLARE
   removed bigint := 0;
 BEGIN
   LOOP
-    seqs := ARRAY(SELECT m.seq FROM dbq_store.waiting(queue_id, numbers) m LIMIT 10000);
+    seqs := dbq_store.first_numbers(queue_id, numbers, 10000);
     EXIT WHEN cardinality(seqs) = 0;
     IF why_skipped IS NULL THEN
       PERFORM dbq_store.note_departure(queue_id, seqs, 'purged');
@@ -133,13 +138,19 @@ BEGIN
       -- A fault that took the worker down is among the deaths already.
       other_attempts = coalesce(m.other_attempts, 0) + coalesce(m.deaths, 0) + (attempted AND NOT counted AND m.fault IS NULL)::integer,
       last_error = error, retry_at = clock_timestamp() + retry_after, fault = NULL, deaths = NULL
-  WHERE m.queue_id = note_failure.queue_id AND m.seq = note_failure.seq;
+  WHERE m.queue_id IN (note_failure.queue_id, -note_failure.queue_id) AND m.seq = note_failure.seq;
 END $$;
+
+-- Gives a message that has failed a fresh count of rollbacks, and ends its wait.
+CREATE OR REPLACE FUNCTION dbq_store.clear_rollbacks(queue_id integer, seq bigint) RETURNS void LANGUAGE sql SET enable_seqscan = off AS $$
+  UPDATE dbq_store.message m SET other_attempts = coalesce(m.other_attempts, 0) + coalesce(m.rollbacks, 0), rollbacks = NULL, retry_at = NULL
+  WHERE m.queue_id IN ($1, -$1) AND m.seq = $2 AND m.last_error IS NOT NULL
+$$;
 
 -- The server ended the session in which the message was running.
 CREATE OR REPLACE FUNCTION dbq_store.note_lost_session(queue_id integer, seq bigint, error text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
   UPDATE dbq_store.message m SET deaths = coalesce(m.deaths, 0) + 1, last_error = error
-  WHERE m.queue_id = note_lost_session.queue_id AND m.seq = note_lost_session.seq;
+  WHERE m.queue_id IN (note_lost_session.queue_id, -note_lost_session.queue_id) AND m.seq = note_lost_session.seq;
 END $$;

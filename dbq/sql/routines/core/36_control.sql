@@ -38,6 +38,8 @@ BEGIN
   END IF;
   UPDATE dbq_store.queue SET stop_reason = reason, stop_survives_start = survives,
                              revision = dbq_store.next_revision() WHERE id = q.id;
+  -- What a dispatcher knows of its keys will not hold after a skip.
+  DELETE FROM dbq_store.dispatcher WHERE queue_id = q.id;
   PERFORM dbq_store.add_to_audit(who, queue, 'stop', coalesce(why, reason));
   RETURN true;
 END $$;
@@ -50,17 +52,16 @@ BEGIN
   IF q.stop_reason IS NULL THEN
     RETURN false;
   END IF;
-  UPDATE dbq_store.queue SET stop_reason = NULL, stop_survives_start = false, revision = dbq_store.next_revision()
+  UPDATE dbq_store.queue SET stop_reason = NULL, stop_seq = NULL, stop_survives_start = false, revision = dbq_store.next_revision()
   WHERE id = q.id;
-  -- A late commit may have come in ahead of the message that failed, so look a little past the head.
-  UPDATE dbq_store.message m SET other_attempts = coalesce(m.other_attempts, 0) + coalesce(m.rollbacks, 0), rollbacks = NULL, retry_at = NULL
-  WHERE m.ctid = ANY (ARRAY(
-    SELECT place FROM (
-      SELECT f.* FROM unnest(dbq_store.occupied(q.id)) span, LATERAL (
-        SELECT f.ctid AS place, f.last_error FROM dbq_store.message f
-        WHERE f.queue_id = q.id AND f.seq >= lower(span) AND f.seq < upper(span) ORDER BY f.seq OFFSET 0) f
-      LIMIT 1000) front
-    WHERE last_error IS NOT NULL));
+  IF q.ordering IS NULL THEN
+    -- A late commit may have come in ahead of the message that failed, so look a little past the head.
+    PERFORM dbq_store.clear_rollbacks(q.id, seq)
+    FROM (SELECT m.seq, m.last_error FROM dbq_store.occupied(q.id) numbers, dbq_store.waiting(q.id, numbers) m LIMIT 1000) front
+    WHERE last_error IS NOT NULL;
+  ELSE
+    PERFORM dbq_store.clear_rollbacks(q.id, q.stop_seq);
+  END IF;
   PERFORM dbq_store.add_to_audit(who, queue, 'start', why);
   RETURN true;
 END $$;

@@ -5,7 +5,7 @@ CREATE OR REPLACE FUNCTION dbq_store.skip(queue text, extent text, seq bigint, w
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
   q dbq_store.queue := dbq_store.find_queue(queue);
-  numbers int8multirange := dbq_store.occupied(q.id);
+  numbers int8multirange := dbq_store.every_number(q.id);
   head bigint;
   skipped bigint;
 BEGIN
@@ -14,7 +14,7 @@ BEGIN
     q := dbq_store.find_queue(queue);
   END IF;
   PERFORM dbq_store.check_not_in_doubt(q);
-  head := (SELECT m.seq FROM dbq_store.waiting(q.id, numbers) m LIMIT 1);
+  head := CASE extent WHEN 'one' THEN dbq_store.head_seq(q) ELSE (dbq_store.first_numbers(q.id, numbers, 1))[1] END;
   IF q.stop_reason IS NULL THEN
     PERFORM dbq_store.fail(${not_allowed}, format('queue %s is not stopped', queue), format('Run eedbqstop -q %s first.', queue));
   ELSIF head IS NULL AND seq IS NULL THEN

@@ -6,11 +6,14 @@ CREATE OR REPLACE FUNCTION dbq_store.queue_contents(
   OUT rollbacks integer, OUT last_error text, OUT retry_at timestamptz, OUT last_seq bigint, OUT next_due_at timestamptz)
 STABLE LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  q dbq_store.queue;
 BEGIN
   -- Among thousands of queues most are empty and untouched since their census, and this costs about a quarter as much.
   SELECT 0, 0, c.drawn INTO depth, rollbacks, last_seq FROM dbq_store.newest_census(queue_contents.queue_id) c
-  WHERE CASE WHEN lower(c.counted + c.uncounted) > c.drawn THEN
-    NOT EXISTS (SELECT FROM dbq_store.message m WHERE m.queue_id = queue_contents.queue_id AND m.seq > c.drawn OFFSET 0)
+  WHERE CASE WHEN c.waiting = 0 AND lower(c.counted + c.uncounted) > c.drawn THEN
+    NOT EXISTS (SELECT FROM dbq_store.message m WHERE m.queue_id IN ($1, -$1) AND m.seq > c.drawn OFFSET 0)
+    AND NOT EXISTS (SELECT FROM dbq_store.ticketed_removal r WHERE r.queue_id = $1 AND r.ticket >= c.tickets_from OFFSET 0)
     AND NOT EXISTS (SELECT FROM dbq_store.removal r WHERE r.queue_id = queue_contents.queue_id AND r.first_seq > c.drawn OFFSET 0)
     AND NOT EXISTS (SELECT FROM dbq_store.delayed d WHERE d.queue_id = queue_contents.queue_id OFFSET 0) END;
   IF FOUND THEN
@@ -18,11 +21,19 @@ BEGIN
   END IF;
   SELECT dbq_store.depth(c.queue_id), m.seq, m.id, m.put_at, coalesce(m.rollbacks, 0), m.last_error, m.retry_at,
          greatest(c.drawn, (SELECT max(t.seq) FROM dbq_store.message t WHERE t.queue_id = c.queue_id AND t.seq > c.drawn),
-                  (SELECT max(upper(r.run)) - 1 FROM dbq_store.removals(c.queue_id, c.counted + c.uncounted) r)),
+                  (SELECT max(t.seq) FROM dbq_store.message t WHERE t.queue_id = -c.queue_id AND t.seq > c.drawn),
+                  (SELECT max(upper(run)) - 1 FROM dbq_store.removed_since(c) run)),
          (SELECT min(d.due_at) FROM dbq_store.delayed d WHERE d.queue_id = c.queue_id)
   INTO depth, head_seq, head_id, put_at, rollbacks, last_error, retry_at, last_seq, next_due_at
   FROM dbq_store.newest_census(queue_contents.queue_id) c
   LEFT JOIN LATERAL (SELECT * FROM dbq_store.waiting(c.queue_id, c.counted + c.uncounted) LIMIT 1) m ON true;
+
+  -- With ordering by key, an unparked message that waits to run again means that the whole queue does, and a parked one does not.
+  SELECT * INTO q FROM dbq_store.queue WHERE id = $1 AND ordering IS NOT NULL;
+  IF FOUND AND depth > 0 AND (retry_at IS NULL OR q.stop_seq IS NOT NULL) THEN
+    SELECT m.seq, m.id, least(m.put_at, queue_contents.put_at), coalesce(m.rollbacks, 0), m.last_error, NULL
+    INTO head_seq, head_id, put_at, rollbacks, last_error, retry_at FROM dbq_store.numbered(q.id, ARRAY[dbq_store.head_seq(q)]) m;
+  END IF;
 END $$;
 
 -- Whoever keeps a queue from moving by holding one of tpmon's advisory locks, which PostgreSQL lets any role take.
@@ -33,7 +44,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
   WITH locks AS MATERIALIZED (
     SELECT * FROM pg_locks WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())),
   holders AS (
-    SELECT l.classid::integer AS kind, l.objid::integer AS id, l.pid, a.wait_event, (pg_blocking_pids(l.pid))[1] AS blocker,
+    SELECT l.classid::integer AS kind, l.objid::integer AS id, l.pid, l.mode, a.wait_event, (pg_blocking_pids(l.pid))[1] AS blocker,
            coalesce(nullif(a.application_name, ''), a.usename) AS title, a.usename,
            -- PostgreSQL hides the times of another role's session, so a wait for its lock stands in for them.
            clock_timestamp() - coalesce(a.xact_start, a.state_change, (
@@ -58,7 +69,8 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
               WHEN wait_event = 'SyncRep' THEN 'bring the standby back; pg_stat_replication shows it'
               ELSE format('end that transaction, or: SELECT pg_terminate_backend(%s)', coalesce(blocker, pid)) END
   FROM holders h LEFT JOIN dbq_store.lock_holders(dbq_store.session_lock()) s USING (pid)
-  WHERE intrudes OR kind = dbq_store.queue_lock() AND (pid IS NULL OR held > interval '2 s')
+  -- A slow transaction that shares its queue holds up only its own keys.
+  WHERE intrudes OR kind = dbq_store.queue_lock() AND mode = 'ExclusiveLock' AND (pid IS NULL OR held > interval '2 s')
   ORDER BY 1, kind
 $$;
 
@@ -96,7 +108,9 @@ FROM dbq_store.monitor m, jsonb_each_text(m.starved) s JOIN (VALUES
   ('cobol', 'it is waiting for another COBOL transaction, since instance %s runs one at a time',
    'eedbqls shows what keeps the other COBOL queues; or start another monitor'),
   ('suspect', 'instance %s is running a message apart, to see whether it kills its worker or its session',
-   'it goes on when that message has run')) why(code, cause, remedy) ON why.code = s.value
+   'it goes on when that message has run'),
+  ('parked_keys', 'instance %s has as many keys held or waiting as it can keep, and reads no further',
+   'tpmon key list shows them, with --waiting those that wait; it goes on when some have run')) why(code, cause, remedy) ON why.code = s.value
 WHERE m.ended_at IS NULL;
 
 CREATE OR REPLACE VIEW dbq_store.queue_state AS
@@ -111,11 +125,15 @@ SELECT q.name AS queue, q.group_name AS "group", c.depth, q.capacity,
        round(extract(epoch FROM clock_timestamp() - c.put_at), 3) AS oldest_age_s, c.rollbacks,
        c.head_seq, c.head_id, c.last_error, c.last_seq, c.next_due_at,
        CASE WHEN q.stop_reason IS NULL THEN blocked.remedy
-            WHEN c.last_error IS NULL THEN format('eedbqstart -q %s', q.name)
+            WHEN held.failed > q.max_held_keys AND q.stop_seq IS NULL THEN
+              format('mend the cause, and run tpmon key release -q %1$s --failed and eedbqstart -q %1$s', q.name)
+            WHEN c.last_error IS NULL OR q.ordering IS NOT NULL AND q.stop_seq IS DISTINCT FROM c.head_seq THEN format('eedbqstart -q %s', q.name)
             ELSE format('mend the cause and run eedbqstart -q %1$s, or first set the message aside with '
                         'eedbqskip -q %1$s -s one -n %2$s', q.name, c.head_seq) END AS remedy,
-       instance.id AS instance
+       instance.id AS instance, coalesce(q.ordering, 'queue') AS ordering, coalesce(held.keys, 0) AS held_keys
 FROM dbq_store.queue q CROSS JOIN LATERAL dbq_store.queue_contents(q.id) c
+LEFT JOIN LATERAL (SELECT count(*), count(*) FILTER (WHERE held_by <> 'operator') FROM dbq_store.held_key
+                   WHERE queue_id = q.id AND q.ordering IS NOT NULL) held(keys, failed) ON true
 LEFT JOIN holder ON holder.queue_id = q.id
 LEFT JOIN holder intruder ON intruder.queue_id IS NULL
 LEFT JOIN dbq_store.ownership o ON o.queue_id = q.id
@@ -168,7 +186,7 @@ SELECT id, queue, seq, key, dedup, sender, job, record, put_at, at, outcome, att
 UNION ALL
 SELECT m.id, q.name, m.seq, m.key, m.dedup, m.sender, m.job, m.record, m.put_at, NULL, 'waiting',
        coalesce(m.rollbacks, 0) + coalesce(m.other_attempts, 0) + coalesce(m.deaths, 0), m.last_error
-FROM dbq_store.queue q JOIN dbq_store.message m ON m.queue_id = q.id WHERE q.history IS NOT NULL
+FROM dbq_store.queue q JOIN dbq_store.message m ON m.queue_id IN (q.id, -q.id) WHERE q.history IS NOT NULL
 UNION ALL
 SELECT d.id, q.name, NULL, d.key, d.dedup, d.sender, d.job, d.record, d.put_at, NULL, 'delayed', 0, NULL
 FROM dbq_store.queue q JOIN dbq_store.delayed d ON d.queue_id = q.id WHERE q.history IS NOT NULL;

@@ -1,15 +1,18 @@
 -- Each queue's sequence.
 
 -- A role that default privileges gave a sequence to could set it by its oid, with no use of the schema.
-CREATE OR REPLACE FUNCTION dbq_store.make_sequence(queue_id integer) RETURNS regclass LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.make_private_sequence(name text) RETURNS regclass LANGUAGE plpgsql AS $$
 DECLARE
   made regclass;
 BEGIN
-  EXECUTE format('CREATE SEQUENCE dbq_store.seq_%s CACHE 1', queue_id);
-  made := 'dbq_store.seq_' || queue_id;
+  EXECUTE format('CREATE SEQUENCE dbq_store.%I CACHE 1', name);
+  made := format('dbq_store.%I', name);
   PERFORM dbq_store.make_private('TABLE', made::text, relowner, relacl) FROM pg_class WHERE oid = made;
   RETURN made;
 END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.make_sequence(queue_id integer) RETURNS regclass LANGUAGE sql
+RETURN dbq_store.make_private_sequence('seq_' || queue_id::text);
 
 -- A dump locks every table and sequence at once, so the database must not outgrow the server's lock table.
 CREATE OR REPLACE FUNCTION dbq_store.check_room_for_sequences(more integer) RETURNS void LANGUAGE plpgsql AS $$

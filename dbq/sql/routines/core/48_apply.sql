@@ -22,7 +22,7 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.describe_change(old dbq_store.queue, w dbq_store.queue) RETURNS text STABLE LANGUAGE plpgsql AS $$
 DECLARE
   was jsonb := to_jsonb(old);
-  defined jsonb := to_jsonb(w) - '{id,sequence,revision,service,stop_reason,stop_survives_start,inhibit_reason,creator}'::text[];
+  defined jsonb := to_jsonb(w) - '{id,sequence,revision,service,stop_reason,stop_seq,stop_survives_start,inhibit_reason,creator}'::text[];
 BEGIN
   IF old.group_name IS NULL AND w.by_mqsc THEN
     RETURN format('joins group %s; its MAXDEPTH stays MQSC''s', w.group_name);
@@ -50,10 +50,10 @@ BEGIN
   UPDATE dbq_store.queue q
   SET (owner, retired, group_name, capacity, access, movable, reader_address, forward_to, rollback_retry_count,
        on_rollback_limit, fault_level, inhibit_on_fault, inhibit_by_command, dedup_window, reader, revision,
-       by_mqsc, longest, transmits, history) =
+       by_mqsc, longest, transmits, history, ordering, max_held_keys) =
       (w.owner, false, w.group_name, w.capacity, w.access, w.movable, w.reader_address, w.forward_to,
        w.rollback_retry_count, w.on_rollback_limit, w.fault_level, w.inhibit_on_fault, w.inhibit_by_command,
-       w.dedup_window, w.reader, w.revision, w.by_mqsc, w.longest, false, w.history),
+       w.dedup_window, w.reader, w.revision, w.by_mqsc, w.longest, false, w.history, w.ordering, w.max_held_keys),
       service = CASE WHEN w.reader = old.reader THEN q.service
                      ELSE (SELECT a.service FROM dbq_store.assignment a WHERE (a.reader, a.queue_id) = (w.owner, q.id)) END
   WHERE id = old.id AND change IS NOT NULL;
@@ -110,7 +110,7 @@ BEGIN
   RETURN QUERY
   UPDATE dbq_store.queue q
   SET owner = NULL, reader = NULL, service = NULL, group_name = NULL, access = 'user', revision = new_revision,
-      inhibit_on_fault = false, inhibit_by_command = true, history = NULL
+      inhibit_on_fault = false, inhibit_by_command = true, history = NULL, ordering = NULL, max_held_keys = NULL
   WHERE q.owner = me AND q.reader = me AND q.by_mqsc AND q.forward_to IS NULL
     AND q.name IN (SELECT name FROM dbq_store.queue EXCEPT SELECT name FROM unnest(wanted))
   RETURNING q.name, 'left to MQSC';
@@ -167,10 +167,12 @@ BEGIN
       PERFORM pg_advisory_xact_lock(dbq_store.group_lock(), hashtext(g.name));
       PERFORM dbq_store.reroute_delayed(g.id, g.members, oldest_writer);
     END IF;
-    IF reshuffle AND EXISTS (SELECT FROM dbq_store.message WHERE queue_id = ANY (g.old_members) AND key IS NOT NULL) THEN
+    IF reshuffle AND EXISTS (SELECT FROM unnest(g.old_members) member, LATERAL (
+         SELECT FROM dbq_store.message WHERE queue_id IN (member, -member) AND key IS NOT NULL LIMIT 1) keyed) THEN
       PERFORM dbq_store.fail(${not_allowed}, format('the queues of group %s cannot change while it holds keyed messages', g.name),
                              format('A key would move to another queue and lose its order. Run tpmon drain -d %s first.', g.name));
     END IF;
+    PERFORM dbq_store.move_holds(g.old_members, g.members) WHERE reshuffle;
     UPDATE dbq_store.queue_group SET members = g.members WHERE id = g.id;
   END LOOP;
 END $$;
@@ -181,13 +183,16 @@ DECLARE
   c record;
 BEGIN
   FOR c IN
-    SELECT group_name, name, old.settings AS was, new.settings
+    SELECT group_name, name, old.settings AS was, new.settings, old.pace
     FROM (SELECT * FROM dbq_store.service WHERE reader = me) old
     FULL JOIN jsonb_populate_recordset(NULL::dbq_store.service, services) new USING (group_name, name)
     WHERE old.settings IS DISTINCT FROM new.settings ORDER BY 1, 2
   LOOP
+    IF c.settings ->> 'rate' IS DISTINCT FROM c.was ->> 'rate' THEN
+      c.pace := CASE WHEN c.settings ? 'rate' THEN dbq_store.spare_pace() END;
+    END IF;
     DELETE FROM dbq_store.service WHERE (reader, group_name, name) = (me, c.group_name, c.name);
-    INSERT INTO dbq_store.service SELECT me, c.group_name, c.name, c.settings WHERE c.settings IS NOT NULL;
+    INSERT INTO dbq_store.service SELECT me, c.group_name, c.name, c.settings, c.pace WHERE c.settings IS NOT NULL;
     UPDATE dbq_store.queue SET revision = new_revision, service = CASE WHEN c.settings IS NOT NULL THEN service END
     WHERE (reader, group_name, service) = (me, c.group_name, c.name);
     queue := NULL;

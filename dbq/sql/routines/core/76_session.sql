@@ -34,7 +34,9 @@ BEGIN
   DELETE FROM dbq_store.message m WHERE m.queue_id OPERATOR(pg_catalog.=) $1 AND m.seq OPERATOR(pg_catalog.=) $2
     AND (NOT resumed OR m.last_error IS NULL AND m.deaths IS NULL);
   IF NOT FOUND THEN
-    PERFORM dbq_store.fail_missing(resumed);
+    -- It may be parked.
+    PERFORM dbq.remove_as_monitor(queue_id, ARRAY[seq], resumed, false);
+    RETURN;
   END IF;
   INSERT INTO dbq_store.removal VALUES (seq, queue_id, seq);
 END $$;
@@ -76,13 +78,17 @@ BEGIN
 END $$;
 
 -- Keeps the queue past a chained commit, until the session is renewed.
-CREATE OR REPLACE FUNCTION dbq.hold_as_monitor(queue_id integer) RETURNS void
+CREATE OR REPLACE FUNCTION dbq.keep_queue_as_monitor(queue_id integer, shared boolean) RETURNS void
 LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
     PERFORM dbq.act_as_monitor();
   END IF;
-  PERFORM pg_advisory_lock(dbq_store.queue_lock(), queue_id);
+  IF shared THEN
+    PERFORM pg_advisory_lock_shared(dbq_store.queue_lock(), queue_id);
+  ELSE
+    PERFORM pg_advisory_lock(dbq_store.queue_lock(), queue_id);
+  END IF;
 END $$;
 
 -- Undoes whatever a service has done to the session, and restores what the monitor needs of it. It runs after each service

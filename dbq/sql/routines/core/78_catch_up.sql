@@ -52,6 +52,8 @@ BEGIN
     (pg_get_serial_sequence('dbq_store.job', 'id'), (SELECT greatest(max(id), (SELECT max(job_id) FROM dbq_store.message),
       (SELECT max(job_id) FROM dbq_store.delayed), (SELECT max(job_id) FROM dbq_store.dead_letter)) FROM dbq_store.job)),
     (pg_get_serial_sequence('dbq_store.monitor', 'id'), (SELECT max(id) FROM dbq_store.monitor)),
+    (pg_get_serial_sequence('dbq_store.ticketed_removal', 'ticket'),
+     greatest((SELECT max(ticket) FROM dbq_store.ticketed_removal), (SELECT max(tickets_from) FROM dbq_store.census))),
     (pg_get_serial_sequence('dbq_store.ping', 'id'), (SELECT max(id) FROM dbq_store.ping)),
     (pg_get_serial_sequence('dbq_store.queue_group', 'id'), (SELECT max(id) FROM dbq_store.queue_group)),
     (pg_get_serial_sequence('dbq_store.sender_channel', 'id'), (SELECT max(id) FROM dbq_store.sender_channel)),
@@ -69,6 +71,8 @@ DECLARE
 BEGIN
   PERFORM dbq_store.catch_up_counters();
   SELECT q.sequence, greatest(c.drawn, (SELECT max(m.seq) FROM dbq_store.message m WHERE m.queue_id = q.id AND m.seq > c.drawn),
+                              (SELECT max(m.seq) FROM dbq_store.message m WHERE m.queue_id = -q.id AND m.seq > c.drawn),
+                              (SELECT max(upper(r.seqs)) - 1 FROM dbq_store.ticketed_removal r WHERE r.queue_id = q.id),
                               (SELECT r.last_seq FROM dbq_store.removal r WHERE r.queue_id = q.id ORDER BY r.first_seq DESC LIMIT 1))
   INTO sequence, floor FROM dbq_store.queue q, dbq_store.newest_census(q.id) c WHERE q.id = catch_up_queue.queue_id;
   IF floor > coalesce(pg_sequence_last_value(sequence), 0) THEN

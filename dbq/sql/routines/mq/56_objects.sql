@@ -83,7 +83,7 @@ CREATE OR REPLACE FUNCTION dbq_store.clear_queue(queue text) RETURNS bigint
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET lock_timeout = '5s' AS $$
 DECLARE
   q dbq_store.queue := dbq_store.find_queue(queue);
-  numbers int8multirange := dbq_store.occupied(q.id);
+  numbers int8multirange := dbq_store.every_number(q.id);
   now timestamptz := clock_timestamp();
   cleared bigint;
 BEGIN

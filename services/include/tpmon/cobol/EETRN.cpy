@@ -1,5 +1,5 @@
       *> CALL 'CBLEETRN' USING EETRN
-      *> For REJECT and RETRY, a second argument holds the reason.
+      *> For REJECT, RETRY and HOLD, a second argument has the reason.
        01  EETRN.
            05  EETRN-REQUEST       PIC X(8).
                88  EETRN-COMMIT        VALUE 'C-COMMIT'.
@@ -7,6 +7,7 @@
                88  EETRN-ROLLBACK-MARK VALUE 'ROLLMARK'.
                88  EETRN-REJECT        VALUE 'REJECT  '.
                88  EETRN-RETRY         VALUE 'RETRY   '.
+               88  EETRN-HOLD          VALUE 'HOLD    '.
            05  EETRN-STATUS        PIC X(5).
                88  EETRN-OK            VALUE '00000'.
            05  FILLER              PIC X(3).

@@ -1,0 +1,88 @@
+#include "dbq/catalog/held_keys.hpp"
+
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "dbq/catalog/control.hpp"
+
+namespace tpmon::dbq {
+namespace {
+
+const std::string chosen_queues =
+    "(SELECT * FROM dbq_store.queue WHERE ordering IS NOT NULL"
+    " AND ($1::text IS NULL OR $1 = CASE WHEN $2 THEN group_name ELSE name END)) q";
+
+Params params_of(const KeyFilter& filter) {
+  return {filter.target ? Param(filter.target->name) : Param(std::nullopt),
+          filter.target && filter.target->is_group, filter.most};
+}
+
+}  // namespace
+
+Json list_held_keys(Connection& connection, const KeyFilter& filter) {
+  Params params = params_of(filter);
+  params.emplace_back(filter.key);
+  return report(connection,
+                "SELECT q.name AS queue, q.group_name AS \"group\", h.*,"
+                " dbq_store.key_remedy(q.name, h.key, h.held_by, h.messages) AS remedy FROM " +
+                    chosen_queues +
+                    ", dbq_store.keys_held_on(q.id, $4, $3) h ORDER BY q.name COLLATE \"C\", h.held_at, h.key",
+                params);
+}
+
+Json list_waiting_keys(Connection& connection, const KeyFilter& filter) {
+  return report(connection,
+                "SELECT q.name AS queue, q.group_name AS \"group\", w.* FROM " + chosen_queues +
+                    ", dbq_store.keys_waiting_on(q.id, $3) w ORDER BY q.name COLLATE \"C\", w.key",
+                params_of(filter));
+}
+
+std::string queue_for_key(Connection& connection, const std::string& group, const std::string& key) {
+  return connection
+      .query(
+          "SELECT q.name FROM dbq_store.queue_group g JOIN dbq_store.queue q"
+          " ON q.id = dbq_store.member_for_key(g.members, $2) WHERE g.name = $1 AND g.members <> '{}'",
+          {group, key})
+      .text();
+}
+
+bool hold_key(Connection& connection, const std::string& queue, const std::string& key, const Actor& actor) {
+  const std::string cause = "by " + actor.who + (actor.why.empty() ? "" : ": " + actor.why);
+  return call_as(actor, connection, "SELECT dbq_store.hold_key($1, $2, $3, $4, $5)",
+                 {queue, key, connection.storable(cause)})
+      .boolean();
+}
+
+bool release_key(Connection& connection, const std::string& queue, const std::string& key, const Actor& actor) {
+  return call_as(actor, connection, "SELECT dbq_store.release_keys($1, $2, false, $3, $4)", {queue, key})
+             .integer() > 0;
+}
+
+std::int64_t release_keys(Connection& connection, const std::string& queue, bool only_failed, const Actor& actor) {
+  return call_as(actor, connection, "SELECT dbq_store.release_keys($1, NULL, $2, $3, $4)", {queue, only_failed})
+      .integer();
+}
+
+Seq skip_key(Connection& connection, const std::string& queue, const std::string& key, std::optional<Seq> seq,
+             const Actor& actor) {
+  return call_as(actor, connection, "SELECT dbq_store.skip_key($1, $2, $3, $4, $5)", {queue, key, seq}).integer();
+}
+
+Seq correct_key(Connection& connection, const std::string& queue, const std::string& key, std::optional<Seq> seq,
+                std::string_view body, const Actor& actor) {
+  return call_as(actor, connection, "SELECT dbq_store.correct_key($1, $2, $3, $4, $5, $6)",
+                 {queue, key, seq, Bytes{body}})
+      .integer();
+}
+
+void await_transactions(Connection& connection, const std::string& queue) {
+  const char* still_open =
+      "SELECT array_agg(transaction) FROM dbq_store.queue_holders((dbq_store.find_queue($1)).id)"
+      " WHERE $2::text[] IS NULL OR transaction = ANY ($2)";
+  for (Result open = connection.query(still_open, {queue, std::nullopt}); !open.is_null(0, 0);
+       open = connection.query(still_open, {queue, open.text()})) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+}  // namespace tpmon::dbq

@@ -1,0 +1,41 @@
+#pragma once
+
+// An operator's view of the keys that are held or waiting, and changes to them.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "dbq/pg/ids.hpp"
+#include "dbq/pg/report.hpp"
+
+namespace tpmon::dbq {
+
+struct KeyFilter {
+  std::optional<Target> target;
+  std::optional<std::string> key;
+  std::optional<std::int64_t> most;  // Of each queue.
+};
+// Rows of dbq.held_keys.
+Json list_held_keys(Connection& connection, const KeyFilter& filter);
+// The keys whose first message is waiting to run again.
+Json list_waiting_keys(Connection& connection, const KeyFilter& filter);
+
+// The queue that a put to the group with this key goes to.
+std::string queue_for_key(Connection& connection, const std::string& group, const std::string& key);
+
+// These run in the caller's transaction, and are recorded in the audit log.
+bool hold_key(Connection& connection, const std::string& queue, const std::string& key, const Actor& actor);
+bool release_key(Connection& connection, const std::string& queue, const std::string& key, const Actor& actor);
+// With `only_failed`, an operator's holds stay. Returns how many it released.
+std::int64_t release_keys(Connection& connection, const std::string& queue, bool only_failed, const Actor& actor);
+// These two release the key too, and return the number of its head. They refuse if that is not `seq`.
+Seq skip_key(Connection& connection, const std::string& queue, const std::string& key, std::optional<Seq> seq,
+             const Actor& actor);
+Seq correct_key(Connection& connection, const std::string& queue, const std::string& key, std::optional<Seq> seq,
+                std::string_view body, const Actor& actor);
+
+// Waits until the transactions that have the queue now have ended. Others may begin meanwhile.
+void await_transactions(Connection& connection, const std::string& queue);
+
+}  // namespace tpmon::dbq

@@ -1,0 +1,113 @@
+#include "monitor/admin/key_control.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "monitor/admin/queue_control.hpp"
+
+namespace tpmon::admin {
+namespace {
+
+template <class List>
+Json from_each_home(dbq::Databases& databases, const dbq::KeyFilter& filter, List list) {
+  Json rows = Json::array();
+  for (const std::string& home : databases.homes())
+    std::ranges::move(list(databases.at(home), filter), std::back_inserter(rows));
+  return rows;
+}
+
+// A transaction that began before an operator's hold may still be running the head.
+Json change_head(dbq::Databases& databases, const KeyChange& change, const QueueChange& how) {
+  const dbq::Target queue{queue_of_key(databases, change.target, change.key)};
+  for (const Json& held : gather_held_keys(databases, {queue, change.key})) {
+    if (held["held_by"] == "operator") dbq::await_transactions(databases.at(databases.home_of(queue)), queue.name);
+  }
+  return change_queues(databases, queue, how);
+}
+
+}  // namespace
+
+Json gather_held_keys(dbq::Databases& databases, const dbq::KeyFilter& filter) {
+  return from_each_home(databases, filter, dbq::list_held_keys);
+}
+
+Json gather_waiting_keys(dbq::Databases& databases, const dbq::KeyFilter& filter) {
+  return from_each_home(databases, filter, dbq::list_waiting_keys);
+}
+
+void add_held_keys(dbq::Databases& databases, Json& queues, std::int64_t most) {
+  for (Json& row : queues) {
+    row["held"] = row["held_keys"] > 0
+                      ? gather_held_keys(databases, {.target = dbq::Target{row["queue"]}, .most = most})
+                      : Json::array();
+  }
+}
+
+std::string queue_of_key(dbq::Databases& databases, const dbq::Target& target, const std::string& key) {
+  // This throws if the name is unknown.
+  databases.home_of(target);
+  if (!target.is_group) return target.name;
+  std::string own = dbq::queue_for_key(databases.manager(), target.name, key);
+  const Json held = gather_held_keys(databases, {target, key});
+  if (held.empty() || std::ranges::any_of(held, [&](const Json& row) { return row["queue"] == own; })) return own;
+  return held.front()["queue"];
+}
+
+Json hold_key(dbq::Databases& databases, const KeyChange& change, bool awaited) {
+  databases.home_of(change.target);
+  const dbq::Target queue{change.target.is_group
+                              ? dbq::queue_for_key(databases.manager(), change.target.name, change.key)
+                              : change.target.name};
+  const std::string key = "key " + printable(change.key);
+  Json results = change_queues(databases, queue,
+                               {[&](dbq::Connection& database, const std::string& name) {
+                                  const bool held = dbq::hold_key(database, name, change.key, change.actor);
+                                  return held ? std::optional(key + " is held") : std::nullopt;
+                                },
+                                key + " was already held"});
+  if (awaited) dbq::await_transactions(databases.at(databases.home_of(queue)), queue.name);
+  return results;
+}
+
+Json release_key(dbq::Databases& databases, const KeyChange& change) {
+  const std::string key = "key " + printable(change.key);
+  return change_queues(databases, {queue_of_key(databases, change.target, change.key)},
+                       {[&](dbq::Connection& database, const std::string& queue) {
+                          const bool held = dbq::release_key(database, queue, change.key, change.actor);
+                          return held ? std::optional(key + " is released") : std::nullopt;
+                        },
+                        key + " was not held"});
+}
+
+Json release_all_keys(dbq::Databases& databases, const dbq::Target& target, bool only_failed,
+                      const dbq::Actor& actor) {
+  return change_queues(databases, target,
+                       {[&](dbq::Connection& database, const std::string& queue) {
+                          const std::int64_t released = dbq::release_keys(database, queue, only_failed, actor);
+                          return released > 0 ? std::optional(counted(released, "key") + " released")
+                                              : std::nullopt;
+                        },
+                        "no key was held"});
+}
+
+Json skip_key(dbq::Databases& databases, const KeyChange& change) {
+  return change_head(databases, change, {[&](dbq::Connection& database, const std::string& queue) {
+                       return fmt::format("message {} is now a dead letter, and key {} is released",
+                                          dbq::skip_key(database, queue, change.key, change.seq, change.actor),
+                                          printable(change.key));
+                     }});
+}
+
+Json correct_key(dbq::Databases& databases, const KeyChange& change, std::string_view body) {
+  return change_head(databases, change, {[&](dbq::Connection& database, const std::string& queue) {
+                       return fmt::format(
+                           "message {} has the new body, and key {} is released",
+                           dbq::correct_key(database, queue, change.key, change.seq, body, change.actor),
+                           printable(change.key));
+                     }});
+}
+
+}  // namespace tpmon::admin

@@ -1,0 +1,160 @@
+// tpmon key.
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "dbq/queue/getter.hpp"
+#include "monitor/admin/key_control.hpp"
+#include "monitor/cli/changes.hpp"
+#include "monitor/cli/command.hpp"
+#include "monitor/cli/context.hpp"
+#include "monitor/cli/output.hpp"
+#include "monitor/cli/queue_rows.hpp"
+
+namespace tpmon::cli {
+namespace {
+
+// Keys of each queue in the table that people read. --json and --all have no limit.
+constexpr std::int64_t most_keys_listed = 100;
+
+void list_keys(Context& context) {
+  const bool whole = context.json() || context.arguments.has("--all");
+  const dbq::KeyFilter filter{.target = context.optional_target(),
+                              .most = whole ? std::nullopt : std::optional(most_keys_listed)};
+  if (filter.target) context.database_of(*filter.target);
+  const bool waiting = context.arguments.has("--waiting");
+  Json rows = (waiting ? admin::gather_waiting_keys : admin::gather_held_keys)(context.databases(), filter);
+  if (context.json()) return print_json(rows);
+  if (rows.empty()) return fmt::print("{}\n", waiting ? "No key is waiting to run again." : "No key is held.");
+  if (waiting) {
+    print_table(rows, {{"QUEUE", "queue"},
+                       {"KEY", "key"},
+                       {"MESSAGES", "messages"},
+                       {"HEAD", "head_seq"},
+                       {"ROLLBACKS", "rollbacks"},
+                       {"RUNS AT", "runs_at"},
+                       {"CAUSE", "last_error"}});
+  } else {
+    for (Json& row : rows) row["age"] = age(row["age_s"]);
+    print_table(rows, {{"QUEUE", "queue"},
+                       {"KEY", "key"},
+                       {"MESSAGES", "messages"},
+                       {"HEAD", "head_seq"},
+                       {"HELD FOR", "age"},
+                       {"CAUSE", "cause"}});
+    fmt::print("\nRemedy{}: {}\n", rows.size() > 1 ? " for the first" : "", display(rows.front()["remedy"]));
+  }
+  if (!whole && std::ssize(rows) >= most_keys_listed)
+    fmt::print("This is up to {} keys of each queue; --all lists every one.\n", most_keys_listed);
+}
+
+admin::KeyChange change_of(const Context& context) {
+  if (context.arguments.operands().empty()) throw Error(Reason::usage, "name the key, or give --failed or --all");
+  return {context.target(), context.arguments.operands().front(), context.actor()};
+}
+
+void show_key(Context& context) {
+  const admin::KeyChange chosen = change_of(context);
+  const dbq::Target queue{admin::queue_of_key(context.databases(), chosen.target, chosen.key)};
+  const Json held = admin::gather_held_keys(context.databases(), {queue, chosen.key});
+  if (held.empty())
+    throw Error(Reason::refused, fmt::format("key {} is not held on queue {}", chosen.key, queue.name));
+  const bool raw = context.arguments.has("--raw");
+  Json key = held.front();
+  Json head;
+  if (!key["head_seq"].is_null()) {
+    dbq::show_message(context.database_of(queue), queue.name, key["head_seq"],
+                      [&](const Json& fields, std::string_view body) {
+                        raw ? print_bytes(body) : void(head = with_body(fields, body));
+                      });
+  } else if (raw) {
+    throw Error(Reason::refused, fmt::format("key {} has no message on queue {}", chosen.key, queue.name));
+  }
+  if (raw) return;
+  if (context.json()) {
+    key["head"] = head;
+    return print_json(key);
+  }
+  print_fields(key);
+  if (head.is_null()) return;
+  fmt::print("\nIts head:\n");
+  print_fields(head);
+}
+
+template <class Change>
+void change_key(Context& context, Change change) {
+  print_changes(context, context.traced(trace::Verb::set, context.target().name, change));
+}
+
+void hold(Context& context) {
+  change_key(context, [&] { return admin::hold_key(context.databases(), change_of(context), true); });
+}
+
+admin::KeyChange change_of_head(const Context& context) {
+  admin::KeyChange change = change_of(context);
+  change.seq = context.arguments.integer("-n", 1);
+  return change;
+}
+
+void release_held(Context& context) {
+  const Arguments& arguments = context.arguments;
+  arguments.allow_one_of({"--all", "--failed", "--body"});
+  const bool many = arguments.has("--all") || arguments.has("--failed");
+  if (many && !arguments.operands().empty()) throw Error(Reason::usage, "--all and --failed take no key");
+  if (arguments.has("-n") && !arguments.has("--body")) throw Error(Reason::usage, "-n needs --body");
+  const auto body = corrected_body(arguments);
+  change_key(context, [&] {
+    if (many)
+      return admin::release_all_keys(context.databases(), context.target(), arguments.has("--failed"),
+                                     context.actor());
+    return body ? admin::correct_key(context.databases(), change_of_head(context), *body)
+                : admin::release_key(context.databases(), change_of(context));
+  });
+}
+
+void skip_head(Context& context) {
+  change_key(context, [&] { return admin::skip_key(context.databases(), change_of_head(context)); });
+}
+
+}  // namespace
+
+Commands key_commands() {
+  const Option head_option{"-n", "SEQ", "refuse unless this message is the key's head"};
+  return {{"key list",
+           "",
+           "List the keys that are held, with each one's cause, head, age and count",
+           {queue_option,
+            group_option,
+            {"--waiting", "", "those that are waiting to run again instead"},
+            {"--all", "", "all of them, and not 100 of each queue"}},
+           list_keys},
+          {"key show",
+           "KEY",
+           "Show a held key and the message at its head",
+           {queue_option, group_option, {"--raw", "", "only the head's body, byte for byte"}},
+           show_key},
+          {"key hold",
+           "KEY",
+           "Keep a key's messages from running, while the rest go on",
+           {queue_option, group_option, why_option},
+           hold},
+          {"key release",
+           "[KEY]",
+           "Let a held key go on, in order",
+           {queue_option,
+            group_option,
+            {"--body", "FILE", "first give its head this corrected body"},
+            head_option,
+            {"--failed", "", "every key that a service or its rollback limit has held"},
+            {"--all", "", "every held key"},
+            why_option},
+           release_held},
+          {"key skip",
+           "KEY",
+           "Make a dead letter of a held key's head, and let the key go on",
+           {queue_option, group_option, head_option, why_option},
+           skip_head}};
+}
+
+}  // namespace tpmon::cli
