@@ -64,6 +64,7 @@ struct Entrant {
 
 extern const Entrant tpmon_entrant, skip_locked, pgq, pgq_by_copy, graphile_worker;
 
+std::string graphile_command(const Trial& trial, const std::string& arguments);
 tpmon::dbq::Array text_array(std::span<const std::string> bodies);
 
 }  // namespace bench

@@ -39,17 +39,19 @@ class Graphile : public Contender {
   }
 
  private:
-  [[nodiscard]] std::string command(const char* work) const {
-    return fmt::format(
-        "NODE_PATH={}/peers/node_modules PEER_DATABASE='socket://tpmon@{}?db={}' node "
-        "{}/tests/bench/peers/graphile.cjs {}",
-        BUILD_DIR, (trial.directory.parent_path() / "tpmon-data").string(), trial.name, SOURCE_DIR, work);
-  }
+  [[nodiscard]] std::string command(const char* work) const { return graphile_command(trial, work); }
 
   std::unique_ptr<Process> worker_;
 };
 
 }  // namespace
+
+std::string graphile_command(const Trial& trial, const std::string& arguments) {
+  return fmt::format(
+      "NODE_PATH={}/peers/node_modules PEER_DATABASE='socket://tpmon@{}?db={}' node "
+      "{}/tests/bench/peers/graphile.cjs {}",
+      BUILD_DIR, (trial.directory.parent_path() / "tpmon-data").string(), trial.name, SOURCE_DIR, arguments);
+}
 
 const Entrant graphile_worker{"graphile-worker", [](Trial& trial, const Workload& workload) {
                                 return std::make_unique<Graphile>(trial, workload);

@@ -27,6 +27,10 @@ struct Part {
 const std::vector<Part> parts{
     {"bank", debit_credit, "debit-credit, beside pgbench with no queue"},
     {"watching", watching, "debit-credit with the activity trace, and with history"},
+    {"keybank", bank_by_key, "debit-credit on one queue that is ordered by key, beside four partitions"},
+    {"held", held_keys, "other keys beside a failed key's backlog, and beside many keys that wait"},
+    {"slow", slow_keys, "other keys beside a hot, slow one, and a slow service with 50 transactions"},
+    {"parked", parked_keys, "the drain of a released key, and a takeover with 1,000,000 messages parked"},
     {"put", single_puts, "one put a transaction, from 8 writers"},
     {"bulk", bulk, "a bulk put, then a drain through an empty service"},
     {"latency", latency, "from the start of a put to the start of its service"},

@@ -79,5 +79,9 @@ void idle_connections(Run& run);
 void two_sites(Run& run);
 void topics(Run& run);
 void catalog(Run& run);
+void held_keys(Run& run);
+void slow_keys(Run& run);
+void parked_keys(Run& run);
+void bank_by_key(Run& run);
 
 }  // namespace bench

@@ -26,3 +26,7 @@ TPMON_SERVICE(stamp)(tpmon::Transaction& /*tx*/, const tpmon::Message& message) 
 TPMON_SERVICE(crash)(tpmon::Transaction& /*tx*/, const tpmon::Message& /*message*/) {
   std::raise(SIGSEGV);
 }
+
+TPMON_SERVICE(by_key)(tpmon::Transaction& /*tx*/, const tpmon::Message& message) {
+  bench::serve_by_key(".", tally(), message.key(), message.body());
+}

@@ -14,6 +14,7 @@
 #include <fstream>
 #include <string_view>
 #include <system_error>
+#include <thread>
 
 namespace bench {
 
@@ -53,6 +54,15 @@ struct Tally {
 inline void note_latency(const std::filesystem::path& directory, std::string_view body) {
   const std::int64_t latency_us = now_us() - number_of(body);
   std::ofstream(directory / "latencies", std::ios::app) << latency_us << '\n';
+}
+
+// The service of the workloads with keys. graphile.cjs has the same.
+inline void serve_by_key(const std::filesystem::path& directory, Tally& tally, std::string_view key,
+                         std::string_view body) {
+  if (key == "hot") return std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  if (key.starts_with("slow")) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  if (key.starts_with("timed")) note_latency(directory, body);
+  tally.add(body);
 }
 
 }  // namespace bench

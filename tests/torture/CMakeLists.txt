@@ -22,8 +22,8 @@ foreach(part channel forwarding)
 endforeach()
 
 # A broken tpmon must be reported, and for what was broken.
-set(parts gaps lock transaction receipt forwarding)
-set(findings "out of order" "overlap" "dropped" "channel: .*doubled" "forwarding: .*doubled")
+set(parts gaps lock transaction parking fencing receipt forwarding)
+set(findings "out of order" "overlap" "dropped" "out of order: .*BY_" "overlap" "channel: .*doubled" "forwarding: .*doubled")
 foreach(part finding IN ZIP_LISTS parts findings)
   add_test(NAME torture.broken_${part} COMMAND torture --seed 1 --break ${part})
   set_tests_properties(torture.broken_${part} PROPERTIES TIMEOUT 1800 PASS_REGULAR_EXPRESSION "VIOLATED ${finding}")

@@ -4,8 +4,9 @@
 // services wrote. Each has a record to a line, with spaces between the fields.
 //
 //   puts      token transaction target outcome put_at acknowledged_at
-//                                   By the writers, on one clock. The target is a queue, or key=KEY. The outcome is
-//                                   committed, rolled_back or unknown.
+//                                   By the writers, on one clock. The target is a queue, or key=KEY for a group.
+//                                   Where the order is by key, QUEUE#KEY stands for the queue here and in effects.
+//                                   The outcome is committed, rolled_back or unknown.
 //   replays   token                 By the operator, before it replays a dead letter.
 //   skips     queue                 By the operator, before it skips a message.
 //   crashes   queue seq             By a service, before it crashes.

@@ -10,7 +10,9 @@ namespace torture {
 void write_transactions(Rig& rig, Dice dice, const std::string& name, bool careful);
 // Files through `tpmon put --job`, which is killed and run again.
 void load_files(Rig& rig, Dice dice);
-// Stops, skips, inhibits, replays and applies, and starts what a crash has stopped.
+// Skips the head of each key that has reached the rollback limit, and releases the other held keys.
+void free_held_keys(Rig& rig);
+// Stops, skips, inhibits, holds, replays and applies, and starts what a crash has stopped.
 void operate(Rig& rig, Dice dice);
 
 }  // namespace torture

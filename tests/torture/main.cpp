@@ -23,13 +23,17 @@ const std::vector<tpmon::Option> options{
     {"--faults", "N", "go on for this many faults; with neither, each kind strikes once"},
     {"--only", "PART", "torture only queues, a channel, or forwarding with chained commits and restores"},
     {"--rounds", "N", "strike the channel and forwarding this often with each fault at each step; default 1"},
-    {"--break", "PART", "first break gaps, lock, transaction, receipt or forwarding, to see it reported"},
+    {"--break", "PART",
+     "first break gaps, lock, transaction, parking, fencing, receipt or forwarding, to see it reported"},
     {"--help", "", "show this"},
 };
 
 // The fault that shows each broken part up.
-const std::map<std::string, std::string> exposed_by{
-    {"gaps", "connections reset"}, {"lock", "owners swapped"}, {"transaction", "service cut before COMMIT"}};
+const std::map<std::string, std::string> exposed_by{{"gaps", "connections reset"},
+                                                    {"lock", "owners swapped"},
+                                                    {"transaction", "service cut before COMMIT"},
+                                                    {"parking", "connections reset"},
+                                                    {"fencing", "owners swapped"}};
 
 struct Plan {
   unsigned seed = 0;
@@ -109,7 +113,8 @@ class Run {
     Rig::await("the queues to drain", [&] {
       if (plan_.broken) rig_.proxy_to_primary(dice_.pick(rig_.monitor_routes)).reset();
       if (plan_.broken) dice_.pause(2000);
-      rig_.spawn("for group in G1 G7 G64 KEYED GR; do eedbqstart -d $group; done")->wait();
+      rig_.spawn("for group in " + groups + "; do eedbqstart -d $group; done")->wait();
+      free_held_keys(rig_);
       return rig_.ask(
                  "SELECT (SELECT count(*) FROM dbq_store.message) + (SELECT count(*) FROM dbq_store.delayed)") ==
              "0";
@@ -125,6 +130,7 @@ class Run {
     };
     write("effects", "token, queue, attempt", "effect ORDER BY n");
     write("dead", "convert_from(body, 'UTF8'), queue, reason", "dbq_store.dead_letter");
+    fmt::print("{:>8}  keys held\n", rig_.ask("SELECT count(*) FROM dbq.audit WHERE action LIKE 'hold key %'"));
     write("stops", "queue, why", "dbq.audit WHERE action = 'stop'");
     write("overlaps", "CASE WHEN is_called THEN last_value ELSE 0 END", "overlap");
   }
@@ -151,9 +157,10 @@ int run(const std::vector<std::string>& words) {
     for (const auto& option : options) fmt::print("  {:<16}{}\n", option.flag + " " + option.value, option.help);
     return arguments.has("--help") ? 0 : 2;
   }
-  Plan plan{static_cast<unsigned>(arguments.integer("--seed", 0, UINT32_MAX).value_or(std::random_device()())),
-            std::chrono::minutes(arguments.integer("--minutes", 1, 10'000).value_or(0)), 0,
-            arguments.choice("--break", {"gaps", "lock", "transaction", "receipt", "forwarding"})};
+  Plan plan{
+      static_cast<unsigned>(arguments.integer("--seed", 0, UINT32_MAX).value_or(std::random_device()())),
+      std::chrono::minutes(arguments.integer("--minutes", 1, 10'000).value_or(0)), 0,
+      arguments.choice("--break", {"gaps", "lock", "transaction", "parking", "fencing", "receipt", "forwarding"})};
   plan.faults = arguments.integer("--faults", 1).value_or(arguments.has("--minutes") ? 1 : all_faults().size());
   fmt::print("Seed {}\n", plan.seed);
 

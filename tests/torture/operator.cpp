@@ -27,12 +27,24 @@ void replay_one(Rig& rig, Dice& dice) {
 
 }  // namespace
 
+void free_held_keys(Rig& rig) {
+  const Finished listed = run(rig, "tpmon key list --json");
+  if (listed.status != 0) return;
+  for (const auto& held : nlohmann::json::parse(listed.out)) {
+    const std::string key = "-q BY_HELD " + held["key"].get<std::string>();
+    const bool is_poisoned = held["held_by"] == "rollback_limit" && held["messages"] > 0;
+    if (is_poisoned) rig.skips.add("BY_HELD\n");
+    run(rig, is_poisoned ? fmt::format("tpmon key skip {} -n {}", key, held["head_seq"].dump())
+                         : "tpmon key release " + key);
+  }
+}
+
 void operate(Rig& rig, Dice dice) {
   const std::string open_all =
-      "for group in G1 G7 G64 KEYED GR; do eedbqstart -d $group && eedbqinhibit -d $group -s off || exit; done";
+      "for group in " + groups + "; do eedbqstart -d $group && eedbqinhibit -d $group -s off || exit; done";
   for (; !rig.finishing; dice.pause(400)) {
     const std::string queue = dice.pick(queues);
-    switch (dice.below(6)) {
+    switch (dice.below(7)) {
       case 0: run(rig, "eedbqstop --why torture -q " + queue); break;
       case 1:
         rig.skips.add(queue + "\n");
@@ -44,10 +56,12 @@ void operate(Rig& rig, Dice dice) {
         run(rig, "tpmon apply");
         break;
       case 4: run(rig, "eedbqls; tpmon status; tpmon browse -n 3 -q " + queue); break;
+      case 5: run(rig, fmt::format("tpmon key hold -q BY_HELD {}", dice.below(3))); break;
       default: replay_one(rig, dice);
     }
     dice.pause(400);
     while (run(rig, open_all).status != 0) dice.pause(200);
+    free_held_keys(rig);
   }
 }
 

@@ -20,14 +20,17 @@ void Rig::define(int batch) const {
   const std::string module =
       "module: '" BUILD_DIR "/lib/libtorture_service.so', entry: serve, timeout: 6s, " + retries;
   std::ofstream(directory / "next.yaml") << fmt::format(
-      "name: TORTURE\nsetup: [service.sql]\nthreads: 3\ngroups:\n"
+      "name: TORTURE\nsetup: [service.sql]\nthreads: 5\ngroups:\n"
       "  G1: {{queues: [ONE], {0}, service: {{{1}}}}}\n"
       "  G7: {{queues: [SEVEN], {0}, service: {{{1}, batch: 7}}}}\n"
       "  G64: {{queues: [WIDE], {0}, service: {{sql: serve_all, {2}, batch: 64}}}}\n"
       "  KEYED: {{partitions: 3, {0}, service: {{sql: serve_one, {2}, batch: {3}}}}}\n"
+      "  GD: {{queues: [BY_DEAD], ordering: {4}, {0}, service: {{sql: serve_all, {2}, batch: 16, isolation: "
+      "repeatable_read}}}}\n"
+      "  GH: {{queues: [BY_HELD], ordering: key, service: {{{1}, batch: 5, max_transactions: 3}}}}\n"
       "  GR: {{queues: {{RELAY: {{capacity: 20}}}}, {0}, service: {{sql: serve_one, {2}, batch: 3, isolation: "
       "repeatable_read}}}}\n",
-      "on_rollback_limit: dead_letter", module, retries, batch);
+      "on_rollback_limit: dead_letter", module, retries, batch, batch % 5 == 1 && batch != 16 ? "queue" : "key");
   std::filesystem::rename(directory / "next.yaml", directory / "tpmon.yaml");
 }
 

@@ -6,11 +6,11 @@
 
 // The message NAME/crash takes its worker down, the first time.
 TPMON_SERVICE(serve)(tpmon::Transaction& tx, const tpmon::Message& message) {
-  const char* sql = "SELECT apply_one($1, $2, $3)";
+  const char* sql = "SELECT apply_one($1, $2, $3, $4)";
   if (message.seq() % 2 == 0) {
-    tx.exec(sql, message.queue(), message.body(), message.attempt());
+    tx.exec(sql, message.queue(), message.key(), message.body(), message.attempt());
   } else {
-    tx.query(sql, message.queue(), message.body(), message.attempt());
+    tx.query(sql, message.queue(), message.key(), message.body(), message.attempt());
   }
   if (message.body().ends_with("/crash") &&
       std::filesystem::create_directories("crashed/" + std::string(message.body()))) {

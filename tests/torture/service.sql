@@ -17,10 +17,14 @@ BEGIN
   END IF;
 END $$;
 
-CREATE FUNCTION apply_one(queue text, token text, attempt integer) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION apply_one(queue text, key text, token text, attempt integer) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   action text := split_part(token, '/', 2);
 BEGIN
+  -- Where the order is each key's, the checker takes each key for a queue.
+  IF starts_with(queue, 'BY_') THEN
+    queue := queue || '#' || key;
+  END IF;
   PERFORM watch_for_overlap(queue);
   INSERT INTO effect (token, queue, attempt) VALUES (token, queue, attempt);
   IF action = 'poison' OR (action = 'fail' AND attempt < 3) THEN
@@ -31,13 +35,15 @@ BEGIN
     PERFORM dbq.put('RELAY', token || 'ed');
   ELSIF action = 'slow' THEN
     PERFORM pg_sleep(0.3);
+  ELSIF action = 'hold' AND starts_with(queue, 'BY_HELD') AND random() < 0.5 THEN
+    PERFORM dbq.hold('held on purpose');
   ELSIF action = 'retry' AND random() < 0.5 THEN
     PERFORM dbq.retry('10 ms');
   END IF;
 END $$;
 
 CREATE FUNCTION serve_one(m dbq.message) RETURNS void LANGUAGE sql
-AS $$ SELECT apply_one(m.queue, convert_from(m.body, 'UTF8'), m.attempt) $$;
+AS $$ SELECT apply_one(m.queue, m.key, convert_from(m.body, 'UTF8'), m.attempt) $$;
 
 CREATE FUNCTION serve_all(batch dbq.message[]) RETURNS void LANGUAGE plpgsql
 AS $$ BEGIN PERFORM serve_one(m) FROM unnest(batch) m; END $$;

@@ -10,7 +10,8 @@ long long now() {
 }
 
 std::string action(Dice& dice) {
-  const std::array<std::pair<const char*, int>, 8> per_thousand{{{"relay", 100},
+  const std::array<std::pair<const char*, int>, 9> per_thousand{{{"relay", 100},
+                                                                 {"hold", 10},
                                                                  {"fail", 20},
                                                                  {"retry", 20},
                                                                  {"delayed", 20},
@@ -32,9 +33,11 @@ class Writer {
   void write(const std::string& transaction) {
     puts_.clear();
     for (int count = 1 + dice_.below(6); count > 0; --count) {
-      const std::string& queue = queues.at(dice_.below(6));
-      puts_.push_back({fmt::format("{}.{}/{}", transaction, puts_.size(), action(dice_)),
-                       queue.starts_with("KEYED") ? fmt::format("key={}", dice_.below(20)) : queue});
+      std::string target = queues.at(dice_.below(queues.size() - 1));
+      if (target.starts_with("KEYED")) target = fmt::format("key={}", dice_.below(20));
+      // One key is hot.
+      if (target.starts_with("BY_")) target += fmt::format("#{}", dice_.percent(50) ? 0 : dice_.below(12));
+      puts_.push_back({fmt::format("{}.{}/{}", transaction, puts_.size(), action(dice_)), target});
     }
     std::string outcome = attempt(dice_.percent(85), dice_.percent(15));
     if (careful_ && outcome == "unknown") {
@@ -61,7 +64,8 @@ class Writer {
     const bool keyed = put.target.starts_with("key=");
     (*session_)(fmt::format("SELECT dbq.{}($1, $2::text, $3, NULLIF($4, ''), NULLIF($5, '')::interval)",
                             keyed ? "put_group" : "put"),
-                {keyed ? "KEYED" : put.target, put.token, put.target, careful_ ? put.token : "",
+                {keyed ? "KEYED" : put.target.substr(0, put.target.find('#')), put.token,
+                 put.target.substr(put.target.find('#') + 1), careful_ ? put.token : "",
                  put.token.ends_with("/delayed") ? "50 ms" : ""});
   }
 
@@ -100,15 +104,18 @@ void load_files(Rig& rig, Dice dice) {
   for (int number = 1; !rig.finishing; ++number, dice.pause(3000)) {
     const std::string job = fmt::format("job.{}", number);
     // Now and then, more than one chunk.
-    const int records = dice.percent(3) ? 5100 : 1 + dice.below(100);
+    const int records = dice.percent(5) ? 5100 : 1 + dice.below(100);
     const auto token = [&](int record) { return fmt::format("{}.{}/ok", job, record); };
     std::string lines;
     for (int record = 0; record < records; ++record) lines += token(record) + "\n";
     std::ofstream(rig.directory / "job") << lines;
 
+    // A large one for a key fills the dispatcher's window.
+    const bool by_key = dice.percent(40);
     const long long put_at = now();
     for (bool done = false; !done; dice.pause(200)) {
-      const auto loader = rig.spawn("exec tpmon put -q WIDE job --job " + job);
+      const auto loader =
+          rig.spawn(fmt::format("exec tpmon put -q {} job --job {}", by_key ? "BY_DEAD --key file" : "WIDE", job));
       if (dice.percent(40)) {
         dice.pause(80);
         loader->signal(SIGKILL);
@@ -117,7 +124,8 @@ void load_files(Rig& rig, Dice dice) {
     }
     lines.clear();
     for (int record = 0; record < records; ++record)
-      lines += fmt::format("{} {} WIDE committed {} {}\n", token(record), job, put_at, now());
+      lines += fmt::format("{} {} {} committed {} {}\n", token(record), job, by_key ? "BY_DEAD#file" : "WIDE",
+                           put_at, now());
     rig.puts.add(lines);
   }
 }

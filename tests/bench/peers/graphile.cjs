@@ -1,6 +1,7 @@
 // graphile-worker, with the settings of https://worker.graphile.org/docs/performance.
-// Usage: node graphile.cjs migrate|count|stamp|post
+// Usage: node graphile.cjs migrate|count|stamp|post|by_key [CONCURRENT_JOBS]
 const fs = require("node:fs");
+const { setTimeout: sleep } = require("node:timers/promises");
 const { Logger, run, runMigrations } = require("graphile-worker");
 
 const work = process.argv[2];
@@ -24,6 +25,12 @@ const tasks = {
     fs.appendFileSync("latencies", `${Number(process.hrtime.bigint() / 1000n) - payload.n}\n`);
     add(payload.n);
   },
+  async by_key(payload, { getQueueName }) {
+    const key = await getQueueName();
+    if (key === "hot") return sleep(50);
+    if (key.startsWith("slow")) await sleep(200);
+    return key.startsWith("timed") ? tasks.stamp(payload) : add(payload.n);
+  },
   async post(payload, { withPgClient }) {
     await withPgClient((client) =>
       client.query({ name: "post", text: "SELECT bank.post($1)", values: [JSON.stringify(payload)] }));
@@ -38,6 +45,8 @@ async function main() {
     connectionString, logger, concurrentJobs: 24, maxPoolSize: 25,
     localQueue: { size: 500 }, completeJobBatchDelay: 0, failJobBatchDelay: 0,
   };
+  // Jobs are fetched one at a time, so that no job holds its named queue while it waits in a local one.
+  if (work === "by_key") Object.assign(worker, { concurrentJobs: Number(process.argv[3]), localQueue: { size: -1 } });
   const runner = await run({ preset: { worker }, taskList: { task: tasks[work] }, noHandleSignals: true });
   console.error("running");
   await runner.promise;
