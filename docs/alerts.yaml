@@ -21,6 +21,12 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.queue }} is not moving. eedbqls -q {{ $labels.queue }} gives the cause and the remedy."
+      - alert: TpmonKeysHeld
+        expr: max without (instance) (tpmon_queue_held_keys) > 0
+        for: 1m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.queue }} has held keys. tpmon key list -q {{ $labels.queue }} gives each cause and the remedy."
       - alert: TpmonQueueInhibited
         expr: max without (instance) (tpmon_queue_inhibited) == 1
         for: 15m

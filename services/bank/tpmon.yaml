@@ -1,16 +1,17 @@
 name: BANK
 database: embedded
-setup: [bank.sql]
-threads: 4
+setup: [bank.sql, frozen.sql]
 
 groups:
   PAYMENTS:
-    partitions: 4              # put with --key-field branch, so that a branch's orders keep their order
-    service: {module: ./libbank.so, entry: post, batch: 64, prefer_indexes: true}
+    queues: [PAY]
+    ordering: key              # put with --key-field account, so that an account's orders keep their order
+    # Every order updates its branch's row, so batches could only wait for each other. One runs at a time.
+    service: {module: ./libbank.so, entry: post, batch: 64, max_transactions: 1, prefer_indexes: true}
     # The same service in SQL:
-    # service: {sql: bank.post, batch: 64, prefer_indexes: true}
+    # service: {sql: bank.post, batch: 64, max_transactions: 1, prefer_indexes: true}
     # In SQL, taking each batch as an array, which is the fastest:
-    # service: {sql: bank.post_all, batch: 500, prefer_indexes: true}
+    # service: {sql: bank.post_all, batch: 500, max_transactions: 1, prefer_indexes: true}
   REPLIES:
     access: user
     queues: [REPLY]

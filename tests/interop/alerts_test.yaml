@@ -13,6 +13,17 @@ tests:
         exp_alerts:
           - exp_labels: {queue: PAY1, severity: page}
             exp_annotations: {summary: PAY1 is stopped. eedbqls -q PAY1 gives the cause and the remedy.}
+  - name: a held key raises an alert
+    interval: 1m
+    input_series:
+      - {series: 'tpmon_queue_held_keys{queue="PAY1", instance="a"}', values: 0 1 2 2}
+      - {series: 'tpmon_queue_held_keys{queue="PAY2", instance="a"}', values: 0 0 0 0}
+    alert_rule_test:
+      - alertname: TpmonKeysHeld
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {queue: PAY1, severity: ticket}
+            exp_annotations: {summary: PAY1 has held keys. tpmon key list -q PAY1 gives each cause and the remedy.}
   - name: a channel that moves between bad states keeps its alert
     interval: 1m
     input_series:

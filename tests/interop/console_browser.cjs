@@ -97,10 +97,21 @@ const scenes = {
 
   async demo(password) {
     await logIn("operator", password);
-    await see("overdraft_limit");
+    await see("1 key held");
     await see(/^[1-9]\d* out$/);
     await page.locator("tbody a").first().click();
-    await see('"amount": -5000000');
+    await see("account 7 is frozen");
+    if (process.env.TPMON_TEST_PICTURES) await page.waitForTimeout(45_000);
+    await picture("console");
+    await press("Review");
+    assert.match(await page.getByLabel("Body").inputValue(), /"account": 7,/);
+    await confirm("Release", "try again");
+    await see("key 7 is released");
+    await press("Hold a key");
+    await page.getByRole("dialog").getByLabel("Key", { exact: true }).fill("<b>8</b>");
+    await confirm("Hold a key", "fraud");
+    await see("2 keys held");
+    assert.equal(await page.locator("main b").count(), 0);
   },
 };
 

@@ -103,6 +103,25 @@ class Calls(Web):
             holder.communicate()
             self.assertEqual(answer.result()[0], 200)
 
+    def test_held_keys_are_shown_and_changed_by_those_with_the_authority(self):
+        self.ok("sed -i 's/queues: .PAY./&, ordering: key/' tpmon.yaml; sed -i 's/sql: pay/&, max_attempts: 1/' tpmon.yaml; tpmon apply; printf 'poison\\nlast\\n' | tpmon put -q PAY --key '<b>\"k'")
+        eventually(lambda: self.sql("SELECT messages FROM dbq.held_keys") == "2")
+        metrics = self.fetch(self.metrics, "/metrics").text
+        self.assertIn('tpmon_queue_held_keys{queue="PAY",group="PAYMENTS"} 1', metrics)
+        self.assertIn('tpmon_held_key_messages{queue="PAY",head_seq="1",held_by="rollback_limit"} 2', metrics)
+        self.assertNotIn("<b>", metrics)
+        token, chosen = self.log_in("bob"), {"queue": "PAY", "key": '<b>"k', "seq": 1}
+        self.ok("tpmon setmqaut -t queue -n PAY -p bob +dsp")
+        self.assertEqual(self.call(token, "queue", queue="PAY")["held"], [])
+        for name in "key_head", "hold_key", "release_key", "skip_key":
+            self.assertEqual(self.post(token, name, chosen)[0], 403, name)
+        self.ok("tpmon setmqaut -t queue -n PAY -p bob +chg")
+        self.assertEqual(self.call(token, "queue", queue="PAY")["held"][0]["key"], chosen["key"])
+        self.assertEqual(self.post(token, "skip_key", chosen)[0], 403)
+        self.assertEqual(self.post(token, "release_key", {**chosen, "body": "forged"})[0], 403)
+        self.call(self.log_in("ann", "mqm"), "release_key", **chosen, body="mended")
+        eventually(lambda: self.sql("SELECT body FROM paid ORDER BY n") == "mended,last")
+
     def test_each_call_needs_the_authority_of_its_command(self):
         self.poison()
         token = self.log_in("bob")

@@ -215,6 +215,36 @@ class Receiving(Manager):
         self.assertEqual(bodies(client.take_all("Q")), ["b", "c"])
         self.assertEqual((first.fetcher.has_message, self.depth()), (0, 1))
 
+    def order_by_key(self, served=""):
+        with open(self.directory / "tpmon.yaml", "a") as definitions:
+            definitions.write(f"  KEYED: {{ordering: key, queues: [K], {served or 'access: user'}}}\n")
+        self.ok("tpmon apply")
+
+    def test_receivers_of_a_queue_that_is_ordered_by_key_get_one_message_of_a_key_at_a_time(self):
+        self.order_by_key()
+        self.sql("SELECT dbq.put('K', 'a' || n, key => 'a') FROM generate_series(1, 3000) n; SELECT dbq.put('K', 'b1', key => 'b'), dbq.put('K', 'none')")
+        one, other = self.connect(), self.connect()
+        first, second = one.receiver("K"), other.receiver("K")
+        self.assertEqual(first.receive().body, "a1")
+        self.assertEqual(bodies(other.drain(second)), ["b1", "none"])
+        second.accept()
+        second.accept()
+        first.release(delivered=False)
+        one.close()
+        self.assertEqual(second.receive().body, "a1")
+        second.reject()
+        for body in "a2", "a3":
+            self.assertEqual(second.receive().body, body)
+            second.accept()
+
+    def test_a_browser_sees_the_messages_of_a_held_key_in_their_places(self):
+        self.order_by_key("service: {sql: shout}")
+        self.ok("tpmon key hold -q K a; echo a1 | tpmon put -q K --key a")
+        eventually(lambda: self.sql("SELECT count(*) FROM dbq_store.message WHERE queue_id < 0") == "1")
+        self.ok("eedbqstop -q K; echo b1 | tpmon put -q K --key b")
+        client = self.connect()
+        self.assertEqual(bodies(client.drain(client.receiver("K", options=Copy()))), ["a1", "b1"])
+
     def test_a_waiting_receiver_hears_of_puts_late_commits_and_delays(self):
         receiver = self.connect().receiver("Q", credit=10)
         late = self.session("BEGIN; SELECT dbq.put('Q', 'late')")
