@@ -101,6 +101,7 @@ void browse(Connection& connection, const std::string& queue, std::optional<std:
   };
   Transaction transaction(connection);
   connection.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off");
+  // The margin is for messages that have expired and are not shown.
   show_each(connection,
             select_shown +
                 " FROM (SELECT shown.*, m.header FROM dbq_store.resolve_local_or_fail($1) q,"

@@ -121,6 +121,7 @@ bool AddressPattern::matches(const Address& address) const {
 std::vector<int> AddressPattern::rank() const {
   constexpr int star = -0x10000;
   std::vector<int> rank;
+  rank.reserve(parts_.size());
   for (const Part& part : parts_) rank.push_back(part.star ? star : part.low - part.high);
   return parts_.empty() ? std::vector{star} : rank;
 }

@@ -79,6 +79,7 @@ Activity::Activity(Tracer& tracer, Application application)
   add(Verb::conn, {}, std::nullopt, {});
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a clock that is out of range could make it throw.
 Activity::~Activity() {
   disconnect();
   tracer_.withdraw(*this);

@@ -25,6 +25,7 @@ class Tracer {
   explicit Tracer(Setup setup);
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): only a clock that is out of range could make it throw.
   ~Tracer() { finish(); }
 
   // If the queue manager has been altered, every connection is decided afresh.

@@ -213,7 +213,7 @@ KeyDispatcher::Offer KeyDispatcher::nothing_ready(std::uint64_t progress) {
   return offer;
 }
 
-void KeyDispatcher::give_back(Deal deal) {
+void KeyDispatcher::give_back(const Deal& deal) {
   const std::lock_guard lock(mutex_);
   out_since_.erase(out_since_.find(deal.dealt_at));
   deal.claim->window.give_back(deal.hand);

@@ -31,7 +31,7 @@ class KeyDispatcher {
   };
   // `progress` is the scheduler's.
   Offer deal(dbq::Pipeline& pipeline, const dbq::Source& source, int most, std::uint64_t progress);
-  void give_back(Deal deal);
+  void give_back(const Deal& deal);
   // For a lane that begins a turn. Whoever was keeping watch may be that lane.
   void note_turn();
   // For a deal whose outcome is unknown, or whose dispatcher the database no longer knows.

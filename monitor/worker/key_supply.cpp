@@ -100,7 +100,7 @@ class KeySupply final : public Supply {
     const bool to_judge = is_pending();
     if (auto pending = std::exchange(memory_.pending, std::nullopt); pending && to_judge)
       dispatcher_.keep_pending(std::move(*pending));
-    if (auto deal = std::exchange(deal_, std::nullopt)) dispatcher_.give_back(std::move(*deal));
+    if (const auto deal = std::exchange(deal_, std::nullopt)) dispatcher_.give_back(*deal);
   }
 
   std::optional<TurnEnd> take_deal() {

@@ -54,6 +54,8 @@ void Scheduler::set_plan(const LaneKey& key, const std::shared_ptr<const Plan>& 
     withdraw(entry);
     entry.plan = place++ < lanes ? plan : nullptr;
     entry.lane.interrupted = true;
+  }
+  for (Entry& entry : queue.lanes) {
     if (!entry.plan) continue;
     entry.pool = &pools_[{plan->queue.group, plan->queue.service.name}];
     entry.pool->most_running = plan->queue.service.max_transactions.value_or(INT32_MAX);

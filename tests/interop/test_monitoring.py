@@ -37,6 +37,7 @@ class Metrics(Web):
 
         self.ok("eedbqskip -q PAY")
         self.assertEqual(self.scrape()['tpmon_dead_letters{queue="PAY",reason="skipped"}'], 1)
+        self.ok("sed -i 's/queues: .PAY./&, ordering: key/' tpmon.yaml; tpmon apply; tpmon key hold -q PAY k; echo x | tpmon put -q PAY --key k")
         text = self.fetch(self.metrics, "/metrics").text
         self.ok("promtool check metrics", text)
         self.ok(f"promtool check rules {HERE}/../../docs/alerts.yaml; promtool test rules {HERE}/alerts_test.yaml")

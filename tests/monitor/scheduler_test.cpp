@@ -119,6 +119,20 @@ TEST(SchedulerTables, ASuspect_RunsApartFromOtherSuspects_OrFromAll) {
   }
 }
 
+TEST(SchedulerTables, AQueueThatLosesItsOnlyReadyLane_GetsAnother) {
+  Scheduled scheduled({});
+  const auto plan_lanes = [&](int lanes) {
+    const worker::Plan plan{.service = std::make_shared<IdleService>(false), .lanes = lanes};
+    scheduled.scheduler.set_plan({0, dbq::QueueId{1}}, std::make_shared<worker::Plan>(plan));
+  };
+  plan_lanes(2);
+  scheduled.begin_all();
+  scheduled.scheduler.wake(0, {dbq::QueueId{1}});
+  scheduled.end_oldest({.next = Next::idle, .empty_through = 0});
+  plan_lanes(1);
+  EXPECT_EQ(scheduled.begin_all(), "1");
+}
+
 TEST(SchedulerTables, AWakeUpThatFindsTheRunQueueFull_IsLeftForTheSweep) {
   Scheduled scheduled({{"a"}, {"a"}}, 1);
   scheduled.begin_all();

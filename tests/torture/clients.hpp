@@ -12,6 +12,8 @@ void write_transactions(Rig& rig, Dice dice, const std::string& name, bool caref
 void load_files(Rig& rig, Dice dice);
 // Skips the head of each key that has reached the rollback limit, and releases the other held keys.
 void free_held_keys(Rig& rig);
+// The same, again and again.
+void tend_held_keys(Rig& rig, Dice dice);
 // Stops, skips, inhibits, holds, replays and applies, and starts what a crash has stopped.
 void operate(Rig& rig, Dice dice);
 

@@ -58,6 +58,7 @@ class Run {
                            i % 2 == 0);
     clients.emplace_back(load_files, std::ref(rig_), Dice(plan_.seed, 5));
     clients.emplace_back(operate, std::ref(rig_), Dice(plan_.seed, 6));
+    clients.emplace_back(tend_held_keys, std::ref(rig_), Dice(plan_.seed, 7));
     try {
       strike_all();
       rig_.finishing = true;

@@ -39,6 +39,10 @@ void free_held_keys(Rig& rig) {
   }
 }
 
+void tend_held_keys(Rig& rig, Dice dice) {
+  for (; !rig.finishing; dice.pause(500)) free_held_keys(rig);
+}
+
 void operate(Rig& rig, Dice dice) {
   const std::string open_all =
       "for group in " + groups + "; do eedbqstart -d $group && eedbqinhibit -d $group -s off || exit; done";
@@ -61,7 +65,6 @@ void operate(Rig& rig, Dice dice) {
     }
     dice.pause(400);
     while (run(rig, open_all).status != 0) dice.pause(200);
-    free_held_keys(rig);
   }
 }
 

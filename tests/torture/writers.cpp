@@ -11,7 +11,7 @@ long long now() {
 
 std::string action(Dice& dice) {
   const std::array<std::pair<const char*, int>, 9> per_thousand{{{"relay", 100},
-                                                                 {"hold", 10},
+                                                                 {"hold", 5},
                                                                  {"fail", 20},
                                                                  {"retry", 20},
                                                                  {"delayed", 20},

@@ -65,7 +65,7 @@ class Requests final : public IncomingLink {
 
   // `work` runs on the database thread, and `reply` makes the answer of its result on this one.
   template <class Work, class Reply>
-  void serve(Work work, Reply reply) {
+  void serve(Work work, const Reply& reply) {
     busy_ = true;
     const auto result = std::make_shared<std::invoke_result_t<Work, dbq::Connection&>>();
     client_.call([result, work = std::move(work)](dbq::Connection& connection) { *result = work(connection); },

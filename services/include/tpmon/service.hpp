@@ -227,6 +227,7 @@ class Transaction {
   std::vector<Row> query(std::string_view sql, const Args&... args) {
     detail::call(sql, EENOFLAGS, args...);
     std::vector<Row> rows;
+    rows.reserve(static_cast<std::size_t>(ee_sql_rows()));
     for (long row = 0; row < ee_sql_rows(); ++row) rows.emplace_back(row);
     return rows;
   }

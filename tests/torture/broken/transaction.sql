@@ -13,8 +13,8 @@ RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM public.run_apart(format(
     'DELETE FROM dbq_store.message WHERE ctid = ANY (ARRAY(SELECT ctid FROM dbq_store.message'
-    ' WHERE queue_id = %s AND seq = ANY (%L) FOR UPDATE SKIP LOCKED))', queue_id, seqs));
-  DELETE FROM dbq_store.message m WHERE m.queue_id = remove.queue_id AND m.seq = ANY (seqs);
+    ' WHERE queue_id IN (%1$s, -%1$s) AND seq = ANY (%2$L) FOR UPDATE SKIP LOCKED))', queue_id, seqs));
+  DELETE FROM dbq_store.message m WHERE m.queue_id IN (remove.queue_id, -remove.queue_id) AND m.seq = ANY (seqs);
   INSERT INTO dbq_store.removal SELECT seq, queue_id, seq FROM unnest(seqs) seq;
 END $$;
 CREATE OR REPLACE FUNCTION dbq.remove_one_as_monitor(queue_id integer, seq bigint, resumed boolean) RETURNS void
