@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <ext/stdio_filebuf.h>
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -63,7 +64,10 @@ class Runner {
       if (!file) fail_system("cannot read " + *path);
     }
     if (!context_.arguments.has("-v")) connect();
-    mqsc::Script script(file.is_open() ? file : std::cin, [&](const std::string& line) { echo("", line); });
+    // std::cin has no buffer of its own, and is slow by the letter.
+    __gnu_cxx::stdio_filebuf<char> buffer(dup(STDIN_FILENO), std::ios::in);
+    std::istream standard_input(&buffer);
+    mqsc::Script script(file.is_open() ? file : standard_input, [&](const std::string& line) { echo("", line); });
     while (const auto statement = (prompt(), script.next())) run(*statement);
     await_gateways();
     if (context_.json()) return array_.close();

@@ -94,7 +94,7 @@ std::string signal_children() {
 }
 
 std::string use_database_in_children() {
-  constexpr const char* insert = "INSERT INTO effect (body) VALUES ('child')";
+  static constexpr const char* insert = "INSERT INTO effect (body) VALUES ('child')";
   pg_conn* lent = ee_trn_connection();
   const std::string by_call = end_of(start([] { return -ee_sql_exec(insert, 0, nullptr); }));
   const std::string by_ending = end_of(start([] { return -ee_trn_chained_rollback(EETRN_PRCS, 0); }));

@@ -54,7 +54,7 @@ class Proxy {
   std::list<Stream> streams_;
   std::optional<Moment> cut_;
   bool partitioned_ = false;
-  std::atomic<std::chrono::microseconds> delay_{};
+  std::atomic<std::chrono::microseconds> delay_;
   std::thread acceptor_;
 };
 

@@ -29,7 +29,7 @@ auto translating_errors(Call call) {
   } catch (const pqxx::deadlock_detected& error) {
     throw DatabaseError(primary_message(error.what()), "40P01");
   } catch (const pqxx::sql_error& error) {
-    const std::string state = error.sqlstate();
+    const std::string& state = error.sqlstate();
     if (state.empty() || state.starts_with("57P")) throw Disconnected(error.what());
     throw DatabaseError(primary_message(error.what()), state);
   } catch (const pqxx::failure& error) {

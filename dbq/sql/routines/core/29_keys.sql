@@ -175,5 +175,5 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE TRIGGER leave_ordering_by_key BEFORE UPDATE OF ordering, service, access ON dbq_store.queue FOR EACH ROW
-WHEN (OLD.ordering IS NOT NULL AND (OLD.ordering, OLD.service, OLD.access) IS DISTINCT FROM (NEW.ordering, NEW.service, NEW.access))
+WHEN (OLD.ordering IS NOT NULL AND (NEW.ordering IS NULL OR OLD.service IS DISTINCT FROM NEW.service OR OLD.access <> NEW.access))
 EXECUTE FUNCTION dbq_store.leave_ordering_by_key();
