@@ -178,7 +178,7 @@ CREATE TABLE dbq_store.ticketed_removal (
   PRIMARY KEY (queue_id, ticket)
 );
 ALTER TABLE dbq_store.census
-  ADD COLUMN parked_from bigint NOT NULL DEFAULT 0,   -- No message has a lower number, parked or not.
+  ADD COLUMN parked_from bigint NOT NULL DEFAULT 1,   -- No message has a lower number, parked or not.
   ADD COLUMN tickets_from bigint NOT NULL DEFAULT 0;  -- Every lower ticket has been folded in.
 UPDATE dbq_store.census SET parked_from = lower(counted + uncounted);
 
