@@ -35,9 +35,9 @@ add_custom_target(cobol_modules DEPENDS ${cobol_modules})
 
 # Playwright 1.61 is the last that runs on Node.js 18, which Debian 12 has.
 set(clients ${PROJECT_BINARY_DIR}/clients)
-add_custom_command(OUTPUT ${clients}/node_modules/rhea/package.json ${clients}/node_modules/pg/package.json
+add_custom_command(OUTPUT ${clients}/node_modules/rhea/package.json ${clients}/node_modules/eslint/package.json
                    COMMAND npm install --silent --prefix ${clients} rhea@3.0.5 pg@8.23.1 playwright-core@1.61.1
-                           typescript@5.9.3)
+                           typescript@5.9.3 eslint@9.39.1)
 add_custom_target(node_modules DEPENDS ${clients}/node_modules/rhea/package.json)
 
 add_subdirectory(support)

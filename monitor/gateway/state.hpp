@@ -4,6 +4,7 @@
 
 #include "monitor/gateway/catalog_follower.hpp"
 #include "monitor/gateway/clients/connections.hpp"
+#include "monitor/gateway/clients/database_thread.hpp"
 #include "monitor/gateway/clients/dispatcher.hpp"
 #include "monitor/gateway/refusal_log.hpp"
 #include "monitor/net/passwords.hpp"

@@ -17,7 +17,7 @@
 
 namespace tpmon::gateway {
 
-class DatabaseThread {
+class DatabaseThread final : public Feeds {
  public:
   DatabaseThread(net::Loop& loop, worker::Home home, std::string application)
       : loop_(loop), home_(std::move(home)), application_(std::move(application)) {}
@@ -25,16 +25,15 @@ class DatabaseThread {
   // Its thread. It connects when first needed, and returns only by throwing.
   [[noreturn]] void run();
 
-  void commit(Work work) { submit(std::move(work)); }
+  void commit(Work work) override { submit(std::move(work)); }
   // `done` is told what `work` threw, if anything.
   void call(std::function<void(dbq::Connection&)> work, std::function<void(const std::optional<Error>&)> done);
   // Calls back once everything asked for so far has been done.
   void then(net::Task done);
 
-  FeedId open_feed(const dbq::OpenQueue& queue, bool browsing, std::function<void(const Answer&)> answered);
-  void ask(FeedId feed, const Request& request);
-  // Whatever is still out goes back uncounted.
-  void close_feed(FeedId feed);
+  FeedId open_feed(const dbq::OpenQueue& queue, bool browsing, std::function<void(const Answer&)> answered) override;
+  void ask(FeedId feed, const Request& request) override;
+  void close_feed(FeedId feed) override;
 
   // How long it has waited for the database with nothing moving, and how long it may.
   static constexpr std::chrono::seconds patience{30};

@@ -5,12 +5,12 @@
 namespace tpmon::gateway {
 
 Dispatcher::~Dispatcher() {
-  if (feed_ != FeedId{}) database_.close_feed(feed_);
+  if (feed_ != FeedId{}) feeds_.close_feed(feed_);
 }
 
 void Dispatcher::add(Consumer& consumer) {
   if (feed_ == FeedId{}) {
-    feed_ = database_.open_feed(queue_, browsing_, [weak = weak_from_this()](const Answer& answer) {
+    feed_ = feeds_.open_feed(queue_, browsing_, [weak = weak_from_this()](const Answer& answer) {
       if (const auto self = weak.lock()) self->take(answer);
     });
   }
@@ -32,7 +32,7 @@ void Dispatcher::pump(bool afresh) {
   if (request.most == 0 || asked_) return;
   asked_ = true;
   request.ticket = ++ticket_;
-  database_.ask(feed_, request);
+  feeds_.ask(feed_, request);
 }
 
 bool Dispatcher::hand_out(const Parcel& parcel) {
@@ -55,7 +55,7 @@ void Dispatcher::take(const Answer& answer) {
     Work back;
     for (; parcel != answer.parcels.end(); ++parcel)
       back.settlements.push_back(settlement(parcel->seq, Settlement::Kind::released));
-    database_.commit(std::move(back));
+    feeds_.commit(std::move(back));
     overtaken_ = ticket_;
   }
   if (latest) asked_ = false;
@@ -69,11 +69,11 @@ void Dispatcher::take(const Answer& answer) {
   pump();
 }
 
-std::shared_ptr<Dispatcher> Dispatchers::find(DatabaseThread& database, const dbq::OpenQueue& queue,
+std::shared_ptr<Dispatcher> Dispatchers::find(Feeds& feeds, const dbq::OpenQueue& queue,
                                               bool browsing) {
-  if (browsing) return std::make_shared<Dispatcher>(database, queue, true);
+  if (browsing) return std::make_shared<Dispatcher>(feeds, queue, true);
   if (const auto known = by_queue_.find(queue.id); known != by_queue_.end()) return known->second.lock();
-  std::shared_ptr<Dispatcher> made(new Dispatcher(database, queue, false), [this](const Dispatcher* ended) {
+  std::shared_ptr<Dispatcher> made(new Dispatcher(feeds, queue, false), [this](const Dispatcher* ended) {
     by_queue_.erase(ended->queue().id);
     delete ended;
   });

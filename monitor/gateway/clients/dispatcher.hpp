@@ -4,8 +4,9 @@
 // room for, and keeps none: what they cannot take when it arrives goes back.
 
 #include <deque>
+#include <map>
 
-#include "monitor/gateway/clients/database_thread.hpp"
+#include "monitor/gateway/clients/feed.hpp"
 
 namespace tpmon::gateway {
 
@@ -31,8 +32,8 @@ class Consumer {
 // It lasts as long as a consumer or an open transaction has it.
 class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
  public:
-  Dispatcher(DatabaseThread& database, dbq::OpenQueue queue, bool browsing)
-      : database_(database), queue_(std::move(queue)), browsing_(browsing) {}
+  Dispatcher(Feeds& feeds, dbq::OpenQueue queue, bool browsing)
+      : feeds_(feeds), queue_(std::move(queue)), browsing_(browsing) {}
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher();
@@ -52,7 +53,7 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   void take(const Answer& answer);
   bool hand_out(const Parcel& parcel);
 
-  DatabaseThread& database_;
+  Feeds& feeds_;
   const dbq::OpenQueue queue_;
   const bool browsing_;
   FeedId feed_{};
@@ -66,7 +67,7 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
 // The dispatchers that take, one to a queue. A browser has one of its own.
 class Dispatchers {
  public:
-  std::shared_ptr<Dispatcher> find(DatabaseThread& database, const dbq::OpenQueue& queue, bool browsing);
+  std::shared_ptr<Dispatcher> find(Feeds& feeds, const dbq::OpenQueue& queue, bool browsing);
 
  private:
   std::map<dbq::QueueId, std::weak_ptr<Dispatcher>> by_queue_;

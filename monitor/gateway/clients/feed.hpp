@@ -33,6 +33,20 @@ struct Answer {
   std::optional<Refusal> refusal;  // The queue can no longer be read.
 };
 
+// What a dispatcher asks of whoever reads the feeds. Answers come in the order of the calls.
+class Feeds {
+ public:
+  virtual FeedId open_feed(const dbq::OpenQueue& queue, bool browsing,
+                           std::function<void(const Answer&)> answered) = 0;
+  virtual void ask(FeedId feed, const Request& request) = 0;
+  virtual void commit(Work work) = 0;
+  // Whatever is still out goes back uncounted.
+  virtual void close_feed(FeedId feed) = 0;
+
+ protected:
+  ~Feeds() = default;
+};
+
 class Feed {
  public:
   Feed(dbq::QueueId queue, std::string name, bool browsing)
