@@ -38,6 +38,8 @@ constexpr auto sqlstates = std::to_array<Sqlstate>({
     {"multicast_only", "TP019"},
     {"bad_topic", "TP020", Reason::usage},
     {"subscription_exists", "TP021"},
+    {"needs_force", "TP022"},
+    {"superseded", "TP023"},
     {"rejected", "TP100"},
     {"retry_later", "TP101"},
     {"message_gone", "TP102"},
@@ -60,6 +62,12 @@ constexpr auto sqlstates = std::to_array<Sqlstate>({
     {"cancelled", "57014", Reason::failed},
     {"not_in_repertoire", "22021", Reason::failed},
     {"untranslatable", "22P05", Reason::failed},
+    {"invalid_parameter", "22023", Reason::failed},
+    {"not_supported", "0A000", Reason::failed},
+    {"type_mismatch", "42804", Reason::failed},
+    {"unknown_statement", "26000", Reason::failed},
+    {"transaction_failed", "25P02", Reason::failed},
+    {"idle_in_transaction", "25P03", Reason::failed},
 });
 
 // A name that is not there fails to compile.

@@ -1,7 +1,9 @@
 #include "dbq/catalog/held_keys.hpp"
 
+#include <map>
 #include <nlohmann/json.hpp>
 #include <thread>
+#include <utility>
 
 #include "dbq/catalog/control.hpp"
 
@@ -76,12 +78,27 @@ Seq correct_key(Connection& connection, const std::string& queue, const std::str
 }
 
 void await_transactions(Connection& connection, const std::string& queue) {
-  const char* still_open =
-      "SELECT array_agg(transaction) FROM dbq_store.queue_holders((dbq_store.find_queue($1)).id)"
-      " WHERE $2::text[] IS NULL OR transaction = ANY ($2)";
-  for (Result open = connection.query(still_open, {queue, std::nullopt}); !open.is_null(0, 0);
-       open = connection.query(still_open, {queue, open.text()})) {
+  struct Run {
+    std::string name;
+    bool chained = false;
+  };
+  const auto runs_by_backend = [&] {
+    const Result rows =
+        connection.query("SELECT * FROM dbq_store.queue_holders((dbq_store.find_queue($1)).id)", {queue});
+    std::map<std::int64_t, Run> runs;
+    for (int row = 0; row < rows.rows(); ++row)
+      runs[rows.integer(row, 0)] = {rows.text(row, 1), rows.boolean(row, 2)};
+    return runs;
+  };
+  for (auto awaited = runs_by_backend(); !awaited.empty();) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    const auto before = std::exchange(awaited, runs_by_backend());
+    std::erase_if(awaited, [&](const auto& now) {
+      const auto earlier = before.find(now.first);
+      if (earlier == before.end()) return true;
+      // A run gets a new name when it first chains a transaction.
+      return earlier->second.name != now.second.name && (earlier->second.chained || !now.second.chained);
+    });
   }
 }
 

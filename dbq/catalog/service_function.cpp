@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/sqlstates.hpp"
+
 namespace tpmon::dbq {
 namespace {
 
@@ -31,7 +33,7 @@ Function find_function(Connection& connection, const std::string& name) {
   try {
     rows = connection.query("SELECT * FROM dbq_store.service_functions($1)", {name});
   } catch (const Error& error) {
-    if (error.sqlstate() != "22023") throw;
+    if (error.sqlstate() != sqlstate_of("invalid_parameter")) throw;
     throw Error(Reason::definitions, fmt::format("'{}' is not the name of a SQL function", name),
                 "Write SCHEMA.NAME, with no parentheses.");
   }

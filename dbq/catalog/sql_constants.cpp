@@ -13,6 +13,11 @@
 namespace tpmon::dbq {
 namespace {
 
+// Those of dbq_store.content that every insert copies as they are.
+constexpr const char* carried_columns =
+    "put_at, expires_at, record, job_id, group_id, other_attempts, job, key, dedup, correlation_id, reply_to, "
+    "envelope, body";
+
 std::map<std::string_view, std::string> literals() {
   std::map<std::string_view, std::string> known{
       {"longest_body", std::to_string(longest_body_bytes)},
@@ -20,6 +25,7 @@ std::map<std::string_view, std::string> literals() {
       {"first_temporary_id", std::to_string(first_temporary_id)},
       {"sleep_slots", std::to_string(sleep_slots)},
       {"apply_lock", std::to_string(apply_lock)},
+      {"carried_columns", carried_columns},
       {"command_queue", fmt::format("'{}'", command_queue)},
       {"mq_reasons", fmt::format("'{}'", to_text(mq_reasons_by_sqlstate()))}};
   for (const Sqlstate& each : sqlstates) known[each.name] = fmt::format("'{}'", each.code);

@@ -1,5 +1,7 @@
 #include "dbq/load/jobs.hpp"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "dbq/pg/situation.hpp"
@@ -22,10 +24,28 @@ JobLock::JobLock(const std::string& database, const std::string& job)
 
 Job open_job(Connection& connection, const std::string& name, const JobFile& file, const JobTerms& terms,
              bool again) {
-  const Result row = commit_one(
-      connection, "SELECT id, submitted + duplicate, queue FROM dbq_store.open_job($1, $2, $3, $4, $5, $6, $7)",
+  Transaction transaction(connection);
+  const Result row = connection.query(
+      "SELECT id, submitted + duplicate, queue, name, records, concat(target, ' ', options),"
+      " name = $1, digest = $3, (target, options) = ($5, $6) FROM dbq_store.open_job($1, $2, $3, $4, $5, $6, $7)",
       {name, connection.storable(file.path), file.digest, file.records, terms.target, terms.options, again});
-  return {row.as<JobId>(0, 0), row.integer(0, 1), row.is_null(0, 2) ? std::nullopt : std::optional(row.text(0, 2))};
+  const Job job{row.as<JobId>(0, 0), row.integer(0, 1),
+                row.is_null(0, 2) ? std::nullopt : std::optional(row.text(0, 2))};
+  const auto conflict = [](const std::string& text) { return Error(Reason::refused, text); };
+  if (!row.boolean(0, 6)) {
+    throw Advised(conflict("this file was already loaded as job " + row.text(0, 3)), Situation::file_of_another_job,
+                  row.text(0, 3));
+  }
+  if (!row.boolean(0, 7)) {
+    throw Advised(conflict(fmt::format("the file has changed since job {} put {} of its {} records", name,
+                                       job.records_in, row.integer(0, 4))),
+                  Situation::job_of_another_file, std::to_string(job.records_in));
+  }
+  if (!row.boolean(0, 8))
+    throw Advised(conflict("job " + name + " was started with other options"), Situation::job_with_other_terms,
+                  row.text(0, 5));
+  transaction.commit();
+  return job;
 }
 
 Json list_jobs(Connection& connection, const std::optional<std::string>& name) {

@@ -212,7 +212,7 @@ class Loader {
         sink_.inhibit_after(error) ? "; " + request_.target.name + " is now write-inhibited" : "";
     LoadFailure failure({error.reason(), error.what() + inhibited, error.hint(), error.sqlstate()},
                         reader_.has_changed() ? Ending::changed_input : Ending::failure, progress_);
-    if (const auto* advised = dynamic_cast<const Advised*>(&error)) failure.situation = advised->situation;
+    if (const auto* advised = dynamic_cast<const Advised*>(&error)) failure.advised = *advised;
     return failure;
   }
 

@@ -29,7 +29,7 @@ class LoadFailure : public Error {
 
   Ending ending;
   LoadProgress progress;
-  std::optional<Situation> situation;
+  std::optional<Advised> advised;
 };
 
 }  // namespace tpmon::dbq

@@ -368,6 +368,17 @@ void Transaction::commit() {
   connection_.script("COMMIT");
 }
 
+void in_savepoint(Connection& connection, const std::function<void()>& work) {
+  connection.script("SAVEPOINT work");
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.reason() != Reason::unreachable) connection.script("ROLLBACK TO work; RELEASE work");
+    throw;
+  }
+  connection.script("RELEASE work");
+}
+
 Result commit_one(Connection& connection, const std::string& sql, const Params& params) {
   Transaction transaction(connection);
   Result result = connection.query(sql, params);

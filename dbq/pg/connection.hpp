@@ -152,6 +152,9 @@ class Transaction {
   bool open_ = true;
 };
 
+// If the work throws an Error, what it did is undone and the open transaction goes on.
+void in_savepoint(Connection& connection, const std::function<void()>& work);
+
 // One statement in a Transaction of its own.
 Result commit_one(Connection& connection, const std::string& sql, const Params& params = {});
 

@@ -122,7 +122,7 @@ void Pipeline::flush() {
   if (!failure) return;
   last_put_to_.clear();
   // A service has deallocated them.
-  if (failure->sqlstate() == "26000") names_.clear();
+  if (failure->sqlstate() == sqlstate_of("unknown_statement")) names_.clear();
   throw StatementError(*failure);
 }
 
@@ -136,6 +136,17 @@ bool Pipeline::in_transaction() const {
   return PQtransactionStatus(connection_.native()) != PQTRANS_IDLE;
 }
 
+void Pipeline::commit_together(const std::function<void()>& queue_work) {
+  queue("BEGIN", {}, {Phase::commit});
+  queue_work();
+  queue("COMMIT", {}, {Phase::commit});
+  connection().check_replicated();
+}
+
+void Pipeline::roll_back() {
+  if (in_transaction()) connection().script("ROLLBACK");
+}
+
 void Pipeline::watch_foreign_statements() {
   const PGEventProc note_error = [](PGEventId event, void* details, void* self) {
     if (event != PGEVT_RESULTCREATE) return 1;
@@ -145,7 +156,8 @@ void Pipeline::watch_foreign_statements() {
     if (error && error->reason() == Reason::unreachable && !error->sqlstate().empty())
       pipeline.last_words_ = error->sqlstate();
     // 25P02 only says that an earlier statement failed.
-    if (error && error->sqlstate() != "25P02") pipeline.last_error_ = pipeline.diagnose(*error, {}, result);
+    if (error && error->sqlstate() != sqlstate_of("transaction_failed"))
+      pipeline.last_error_ = pipeline.diagnose(*error, {}, result);
     return 1;
   };
   last_error_.reset();
@@ -168,8 +180,10 @@ bool Pipeline::came_of_old_plan(const StatementError& error) {
   if (lent_new_plans_) return false;
   const Diagnosis& diagnosis = error.diagnosis();
   // The statement's result has another type now, or a field of a PL/pgSQL record has.
-  if (error.sqlstate() == "0A000") return diagnosis.source_function == "RevalidateCachedQuery";
-  if (error.sqlstate() == "42804" && diagnosis.source_function.starts_with("plpgsql_param_eval")) return true;
+  if (error.sqlstate() == sqlstate_of("not_supported")) return diagnosis.source_function == "RevalidateCachedQuery";
+  if (error.sqlstate() == sqlstate_of("type_mismatch") &&
+      diagnosis.source_function.starts_with("plpgsql_param_eval"))
+    return true;
   // A statement keeps the types that its parameters were first found to have.
   if (!error.sqlstate().starts_with("22") && !error.sqlstate().starts_with("42")) return false;
   const auto prepared = std::ranges::find(
@@ -214,7 +228,7 @@ void Pipeline::renew() {
       flush();
       return note_renewed(true);
     } catch (const StatementError& error) {
-      if (error.sqlstate() != "26000" || tries > 1) throw;
+      if (error.sqlstate() != sqlstate_of("unknown_statement") || tries > 1) throw;
     }
   }
 }

@@ -68,6 +68,11 @@ class Pipeline {
   // Meaningful only when nothing is queued.
   [[nodiscard]] bool in_transaction() const;
 
+  // Runs what `queue_work` queues in a transaction. After an Error, call roll_back().
+  void commit_together(const std::function<void()>& queue_work);
+  // Ends the transaction, if one is open.
+  void roll_back();
+
   // Starts noting the errors of statements that others run on the connection, for last_foreign_error().
   void watch_foreign_statements();
   // The one that failed the transaction, if it has failed.

@@ -13,10 +13,14 @@ enum class Situation {
   one_id_for_many,
   never_fits_at_once,
   job_running,
+  file_of_another_job,
+  job_of_another_file,
+  job_with_other_terms,
   body_with_line_end,
   id_in_several_homes,
   correction_of_many,
   unknown_dead_id,
+  too_long_to_replay,
 };
 
 class Advised : public Error {
@@ -25,7 +29,7 @@ class Advised : public Error {
       : Error(error), situation(its_situation), subject(std::move(its_subject)) {}
 
   Situation situation;
-  std::string subject;  // The name of the job, where there is one.
+  std::string subject;  // What the advice must name: a job, its count of records, or its terms.
 };
 
 }  // namespace tpmon::dbq

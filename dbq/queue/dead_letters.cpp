@@ -165,10 +165,13 @@ std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const R
   const std::int64_t left = found.count - replayer.replayed;
   if (left <= 0 || replayer.obstacles.empty()) return replayer.replayed;
   const Error cause = all_obstacles(replayer.obstacles);
-  throw Error(
+  const Error error(
       cause.reason(),
       fmt::format("{} replayed, and {} left: {}", counted(replayer.replayed, "dead letter"), left, cause.what()),
       cause.hint(), cause.sqlstate());
+  if (std::ranges::count(replayer.obstacles, Reason::too_long, &Error::reason) > 0)
+    throw Advised(error, Situation::too_long_to_replay);
+  throw Error(error);
 }
 
 std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor) {

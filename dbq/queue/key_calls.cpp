@@ -43,11 +43,11 @@ void pass_scan(Pipeline& pipeline, const Result& rows, Scan& scan, ScanFloor& fl
 
 }  // namespace
 
-std::optional<std::string> claim_keys(Pipeline& pipeline, const Source& source) {
+std::optional<std::string> fence_keys(Pipeline& pipeline, const Source& source) {
   const bool keeps_snapshots = source.isolation != definitions::Isolation::read_committed;
   Result token;
   queue_own_transaction(pipeline);
-  pipeline.queue("SELECT dbq_store.claim_keys($1, $2, $3)", {source.id, source.revision, keeps_snapshots},
+  pipeline.queue("SELECT dbq_store.fence_keys($1, $2, $3)", {source.id, source.revision, keeps_snapshots},
                  {Phase::read}, &token);
   commit_own_transaction(pipeline);
   if (token.is_null(0, 0)) return std::nullopt;
@@ -111,11 +111,12 @@ Refill refill_keys(Pipeline& pipeline, QueueId queue, const std::string& token, 
 Entry enter_keys(QueueReader& reader, const std::string& token, const Hand& hand) {
   Result entered;
   Entry entry;
-  entry.read = reader.read_dealt(hand.seqs(), std::ranges::count(hand.cards, true, &Hand::Card::parked) > 0, [&] {
-    reader.pipeline().queue("SELECT * FROM dbq_store.enter_keys($1, $2, $3)",
-                            {reader.source().id, token, text_array(hand.keys)}, {Phase::read}, &entered,
-                            Format::binary);
-  });
+  entry.read =
+      reader.read_dealt(token, hand.seqs(), std::ranges::count(hand.cards, true, &Hand::Card::parked) > 0, [&] {
+        reader.pipeline().queue("SELECT * FROM dbq_store.enter_keys($1, $2, $3)",
+                                {reader.source().id, token, text_array(hand.keys)}, {Phase::read}, &entered,
+                                Format::binary);
+      });
   entry.standing = standing_in(entered, entry.held);
   return entry;
 }
@@ -148,9 +149,10 @@ std::int64_t count_failed_keys(Pipeline& pipeline, QueueId queue) {
 }
 
 std::chrono::microseconds book_calls(Pipeline& pipeline, const std::string& pace, std::size_t calls,
-                                     std::chrono::nanoseconds each) {
-  return std::chrono::microseconds(
-      answer_to(pipeline, "SELECT dbq_store.book_calls($1, $2, $3)", {pace, calls, each.count()}).integer());
+                                     std::chrono::nanoseconds each, std::chrono::microseconds horizon) {
+  return std::chrono::microseconds(answer_to(pipeline, "SELECT dbq_store.book_calls($1, $2, $3, $4)",
+                                             {pace, calls, each.count(), horizon.count()})
+                                       .integer());
 }
 
 }  // namespace tpmon::dbq

@@ -12,11 +12,11 @@
 
 namespace tpmon::dbq {
 
-// Whether a dispatcher may act. It is stale once another has claimed the queue, or the server has crashed.
+// Whether a dispatcher may act. It is stale once another has taken the queue, or the server has crashed.
 enum class Standing { current, stale, must_wait };
 
 // The dispatcher's token, or nothing if it must try again.
-std::optional<std::string> claim_keys(Pipeline& pipeline, const Source& source);
+std::optional<std::string> fence_keys(Pipeline& pipeline, const Source& source);
 
 struct Takeover {
   Seq first_unparked = 0;
@@ -62,6 +62,6 @@ std::int64_t count_failed_keys(Pipeline& pipeline, QueueId queue);
 
 // Books calls of a service that has a rate, and returns how long it is until the first.
 std::chrono::microseconds book_calls(Pipeline& pipeline, const std::string& pace, std::size_t calls,
-                                     std::chrono::nanoseconds each);
+                                     std::chrono::nanoseconds each, std::chrono::microseconds horizon);
 
 }  // namespace tpmon::dbq

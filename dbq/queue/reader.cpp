@@ -47,8 +47,8 @@ void QueueReader::queue_read(std::vector<Range> ranges, int most) {
   most = static_cast<int>(std::min<std::int64_t>(most, read_bytes / longest_));
   request_.emplace(Request{std::move(ranges), most, {}});
   pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4, $5, $6)",
-                  {source_.id, source_.revision, multirange(request_->ranges), most, source_.browsing || dealt_,
-                   source_.browsing || with_parked_},
+                  {source_.id, source_.revision, multirange(request_->ranges), most,
+                   source_.browsing || dealer_.has_value(), source_.browsing || with_parked_},
                   {Phase::read}, &request_->rows, Format::binary);
 }
 
@@ -84,8 +84,9 @@ ReadState QueueReader::read_again(std::span<const Seq> seqs) {
   return read_numbered(seqs);
 }
 
-ReadState QueueReader::read_dealt(std::span<const Seq> seqs, bool any_parked, const std::function<void()>& entry) {
-  dealt_ = true;
+ReadState QueueReader::read_dealt(const std::string& token, std::span<const Seq> seqs, bool any_parked,
+                                  const std::function<void()>& entry) {
+  dealer_ = token;
   with_parked_ = any_parked;
   pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
   entry();
@@ -162,7 +163,7 @@ void QueueReader::queue_removal(std::size_t consumed) {
 void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bool renew) {
   const std::size_t through = taken_ + consumed;
   const bool resume = renew && read_ahead && can_resume(through, *read_ahead);
-  const ScanFloor::Advance advance = dealt_ ? ScanFloor::Advance() : floor_->plan(scan_, through);
+  const ScanFloor::Advance advance = dealer_ ? ScanFloor::Advance() : floor_->plan(scan_, through);
   queue_removal(consumed);
   if (advance.needs_horizon())
     pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
@@ -190,7 +191,7 @@ void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bo
     resumed_ = true;
     return;
   }
-  if (!dealt_) floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+  if (!dealer_) floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
   if (read_ahead && !request_) roll_back();
 }
 
@@ -218,8 +219,10 @@ void QueueReader::roll_back() {
   if (failure) throw StatementError(*failure);
 }
 
-void QueueReader::keep_queue() {
-  pipeline_.queue("SELECT dbq.keep_queue_as_monitor($1, $2)", {source_.id, dealt_}, {Phase::commit});
+void QueueReader::keep_queue(std::optional<Seq> rolled_back) {
+  pipeline_.queue("SELECT dbq.keep_queue_as_monitor($1, $2, $3)", {source_.id, dealer_, rolled_back},
+                  {Phase::commit});
+  if (rolled_back) pipeline_.flush();
 }
 
 void QueueReader::begin_plain() {

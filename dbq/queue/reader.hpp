@@ -49,7 +49,8 @@ class QueueReader {
   ReadState read_again(std::span<const Seq> seqs);
   // The same for the messages that a dispatcher has dealt. `entry` is queued ahead of the read, and takes the queue
   // in place of it. A commit then moves no floor, and must not read ahead.
-  ReadState read_dealt(std::span<const Seq> seqs, bool any_parked, const std::function<void()>& entry);
+  ReadState read_dealt(const std::string& token, std::span<const Seq> seqs, bool any_parked,
+                       const std::function<void()>& entry);
   [[nodiscard]] std::span<const Message> messages() const { return offered_; }
   // Whether an empty read looked everywhere.
   [[nodiscard]] bool reached_tail() const { return scan_.probed.back().last == no_end; }
@@ -66,8 +67,8 @@ class QueueReader {
   void roll_back();
 
   // For a chained commit or rollback: keeps the queue past the end of this transaction, until the session is
-  // renewed.
-  void keep_queue();
+  // renewed. After a rollback, it throws if that message's key is no longer this reader's to serve.
+  void keep_queue(std::optional<Seq> rolled_back = std::nullopt);
   // A transaction that reads nothing and removes nothing.
   void begin_plain();
   void commit_plain();
@@ -111,7 +112,7 @@ class QueueReader {
   std::int64_t longest_ = 1;  // The longest body that the last read met, which decides how many the next asks for.
   std::size_t taken_ = 0;     // By earlier transactions.
   std::span<const Message> offered_;
-  bool dealt_ = false;
+  std::optional<std::string> dealer_;  // The token of the dispatcher that dealt them.
   bool with_parked_ = false;
   bool departed_ = false;  // What the open transaction removes was not processed.
   bool resumed_ = false;   // The open transaction has the queue, and has yet to be offered its messages.

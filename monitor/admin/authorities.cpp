@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "dbq/catalog/authority.hpp"
 #include "dbq/mq/objects.hpp"
+#include "monitor/admin/amq.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/security/rights.hpp"
 #include "monitor/security/rule.hpp"
@@ -77,7 +78,7 @@ void change_authority(Session& session, const Command& command) {
           fmt::format("Authority record not found: {} has none for profile {}", entity.name, record.profile));
     }
   }
-  session.say(command.verb() == "SET" ? 8862 : 8863,
+  session.say(command.verb() == "SET" ? amq::authority_set : amq::authority_deleted,
               command.verb() == "SET" ? "Authority record set" : "Authority record deleted");
   const bool one_topic = record.family == "TOPIC" && record.profile.find_first_of("*?@") == std::string::npos;
   if (command.verb() == "SET" && one_topic && !dbq::find_object(session.connection, "TOPIC", record.profile))
@@ -96,7 +97,7 @@ void display_authorities(Session& session, const Command& command) {
   for (std::size_t i = 0; i < std::max<std::size_t>(1, entities.size()); ++i) {
     if (!entities.empty()) filter.entity = entities[i];
     for (const dbq::AuthorityRecord& record : dbq::list_authorities(session.connection, filter))
-      any |= session.show(command, 8864, "authority record", fields_of("PROFILE", record), 5);
+      any |= session.show(command, amq::authority_record, "authority record", fields_of("PROFILE", record), 5);
   }
   if (!any) throw Failure(failures::no_authority_record, "Authority record not found");
 }
@@ -108,7 +109,8 @@ void display_entity(Session& session, const Command& command) {
     const std::string name = security::checked_profile(family, command["OBJNAME"]);
     const dbq::Rights held =
         dbq::rights_held(session.connection, entity, family, name, security::expand_rights(family, {"all", "crt"}));
-    session.show(command, 8866, "entity authority", fields_of("OBJNAME", {family, name, entity, held}), 5);
+    session.show(command, amq::entity_authority, "entity authority",
+                 fields_of("OBJNAME", {family, name, entity, held}), 5);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "dbq/mq/objects.hpp"
+#include "monitor/admin/amq.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/admin/policy.hpp"
 #include "monitor/security/generic_name.hpp"
@@ -114,7 +115,7 @@ bool show_rule(Session& session, const Command& command, const Rule& rule) {
   }
   const std::size_t always = fields.size();
   std::ranges::copy(unstated, std::back_inserter(fields));
-  return session.show(command, 8878, "channel authentication record", fields, always);
+  return session.show(command, amq::channel_rule, "channel authentication record", fields, always);
 }
 
 security::Applicant applicant_of(const Command& command) {
@@ -178,7 +179,7 @@ void run_check(Session& session, const Command& command) {
   const auto unauthorized = verdict.admitted() ? check_connect(session.connection, verdict.user) : std::nullopt;
   if (unauthorized) session.note("step authority refuses (AMQ8077): " + *unauthorized);
   if (verdict.findings.back().outcome != Outcome::refused)
-    session.say(9783, fmt::format("Channel will run using MCAUSER('{}')", verdict.user));
+    session.say(amq::channel_user, fmt::format("Channel will run using MCAUSER('{}')", verdict.user));
   const MqReason reason = verdict.admitted() ? MqReason::not_authorized : verdict.findings.back().reason;
   session.note(verdict.admitted() && !unauthorized ? "with these values, the connection would be admitted"
                                                    : fmt::format("the connection would be refused with {} {}",
@@ -197,7 +198,7 @@ void check_rule(const Command& command) {
 
 void set_rule(Session& session, const Command& command) {
   session.demand_administrator();
-  session.say(8877, "Channel authentication record set");
+  session.say(amq::channel_rule_set, "Channel authentication record set");
   if (command["ACTION"] == "REMOVEALL") {
     session.note(
         fmt::format("records removed: {}", dbq::delete_rules(session.connection, {command.name, command["TYPE"]})));
@@ -211,7 +212,7 @@ void set_rule(Session& session, const Command& command) {
 void display_rules(Session& session, const Command& command) {
   session.demand("QMGR", "", "dsp");
   if ((*dbq::find_object(session.connection, "QMGR", ""))["CHLAUTH"] == "DISABLED")
-    session.say(8898, "Display channel authentication record details - currently disabled");
+    session.say(amq::channel_rules_disabled, "Display channel authentication record details - currently disabled");
   const std::string& match = command["MATCH"];
   if (match == "RUNCHECK") return run_check(session, command);
   for (const char* keyword : {"ADDRESS", "CLNTUSER", "QMNAME", "SSLPEER", "SSLCERTI"}) {

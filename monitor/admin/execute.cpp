@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "dbq/catalog/control.hpp"
 #include "dbq/mq/objects.hpp"
+#include "monitor/admin/amq.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
@@ -23,7 +24,7 @@ struct Handler {
 };
 
 void ping(Session& session, const Command& /*command*/) {
-  session.say(8415, "Ping queue manager command complete");
+  session.say(amq::manager_pinged, "Ping queue manager command complete");
 }
 
 void refuse_policy(const Command& /*command*/) {
@@ -107,18 +108,6 @@ Outcome attempt(const mqsc::Statement& statement, Run run) {
   }
 }
 
-template <class Work>
-void in_savepoint(dbq::Connection& connection, Work work) {
-  connection.script("SAVEPOINT command");
-  try {
-    work();
-  } catch (const Error& error) {
-    if (error.reason() != Reason::unreachable) connection.script("ROLLBACK TO command; RELEASE command");
-    throw;
-  }
-  connection.script("RELEASE command");
-}
-
 }  // namespace
 
 Outcome verify(const mqsc::Statement& statement) {
@@ -141,7 +130,7 @@ Outcome execute(Session& session, const mqsc::Statement& statement) {
       }
     };
     if (session.is_remote()) {
-      in_savepoint(session.connection, work);
+      dbq::in_savepoint(session.connection, work);
       if (session.afterwards)
         session.note("the monitors act on it after this reply; their logs and the status displays show the result");
     } else if (changes) {

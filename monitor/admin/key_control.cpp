@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/text.hpp"
 #include "monitor/admin/queue_control.hpp"
@@ -74,12 +75,18 @@ Json hold_key(dbq::Databases& databases, const KeyChange& change, bool awaited) 
 
 Json release_key(dbq::Databases& databases, const KeyChange& change) {
   const std::string key = "key " + printable(change.key);
-  return change_queues(databases, {queue_of_key(databases, change.target, change.key)},
-                       {[&](dbq::Connection& database, const std::string& queue) {
-                          const bool held = dbq::release_key(database, queue, change.key, change.actor);
-                          return held ? std::optional(key + " is released") : std::nullopt;
-                        },
-                        key + " was not held"});
+  std::set<std::string> queues{queue_of_key(databases, change.target, change.key)};
+  for (const Json& held : gather_held_keys(databases, {change.target, change.key}))
+    queues.insert(held["queue"].get<std::string>());
+  const QueueChange release{[&](dbq::Connection& database, const std::string& queue) {
+                              const bool held = dbq::release_key(database, queue, change.key, change.actor);
+                              return held ? std::optional(key + " is released") : std::nullopt;
+                            },
+                            key + " was not held"};
+  Json results = Json::array();
+  for (const std::string& queue : queues)
+    std::ranges::move(change_queues(databases, {queue}, release), std::back_inserter(results));
+  return results;
 }
 
 Json release_all_keys(dbq::Databases& databases, const dbq::Target& target, bool only_failed,

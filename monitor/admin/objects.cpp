@@ -236,7 +236,7 @@ void delete_object(Session& session, const Command& command) {
   try {
     object = session.find(command);
   } catch (const Failure& failure) {
-    if (failure.number != 8147 || command["IGNSTATE"] == "NO") throw;
+    if (failure.number != failures::not_found.message || command["IGNSTATE"] == "NO") throw;
     return session.note(failure.what());
   }
   session.demand(object.family(), object.name, "dlt");

@@ -7,6 +7,7 @@
 #include "dbq/mq/objects.hpp"
 #include "dbq/mq/receiver_channels.hpp"
 #include "dbq/mq/sender_channels.hpp"
+#include "monitor/admin/amq.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
@@ -33,7 +34,7 @@ void ping_channel(Session& session, const Command& command) {
   if (found.contains("problem"))
     throw Failure({failures::partner_unavailable.message, found["code"]},
                   "The partner is not available: " + found["problem"].get<std::string>());
-  session.say(8020, "Ping channel complete");
+  session.say(amq::channel_pinged, "Ping channel complete");
   session.note(
       fmt::format("{} answered at {}", found["partner"].get<std::string>(), found["at"].get<std::string>()));
 }
@@ -42,7 +43,7 @@ void reset_channel(Session& session, const Command& command) {
   const mqsc::Object channel = find_channel(session, command, "ctrlx", true);
   channel.sends() ? dbq::reset_sender(session.connection, channel.name, std::stoll(command["SEQNUM"]))
                   : dbq::reset_receiver(session.connection, channel.name);
-  session.say(8023, "Channel reset");
+  session.say(amq::channel_reset, "Channel reset");
   if (channel.receives()) session.note("it takes up its sender's count at the next connection");
 }
 
@@ -54,7 +55,7 @@ void resolve_channel(Session& session, const Command& command) {
                                : command.has("SEQNUM")        ? std::stoll(command["SEQNUM"])
                                                               : INT64_MAX;
   const int removed = dbq::resolve_sender(session.connection, channel.name, through);
-  session.say(8017, "Channel resolved");
+  session.say(amq::channel_resolved, "Channel resolved");
   session.note(messages == 0
                    ? "it was not in doubt"
                    : fmt::format("messages removed: {}; to be sent again: {}", removed, messages - removed));
@@ -86,7 +87,7 @@ void display_cluster_queues(Session& session, const Command& command) {
     Fields fields;
     for (const auto& [keyword, value] : row.items()) fields.push_back(field(keyword, value));
     fields.insert(fields.begin() + 1, {"TYPE", "QCLUSTER"});
-    any |= session.show(command, 8409, "Queue", fields, command.asked.empty() ? fields.size() : 4);
+    any |= session.show(command, amq::queue, "Queue", fields, command.asked.empty() ? fields.size() : 4);
   }
   if (!any) throw Failure(failures::not_found, fmt::format("Cluster queue {} not found", command.name));
 }
@@ -105,8 +106,8 @@ void display_cluster_managers(Session& session, const Command& command) {
                           status[1],
                           status[3]};
       if (in_cluster(command, cluster))
-        any |=
-            session.show(command, 8441, "Cluster Queue Manager", fields, command.asked.empty() ? fields.size() : 3);
+        any |= session.show(command, amq::cluster_manager, "Cluster Queue Manager", fields,
+                            command.asked.empty() ? fields.size() : 3);
     }
   }
   if (!any) throw Failure(failures::not_found, fmt::format("Cluster queue manager {} not found", command.name));

@@ -6,6 +6,7 @@
 
 #include "dbq/mq/objects.hpp"
 #include "dbq/mq/sender_channels.hpp"
+#include "monitor/admin/amq.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
@@ -50,7 +51,7 @@ void clear_queue(Session& session, const Command& command) {
   const mqsc::Object queue = session.find(command);
   session.demand("QUEUE", queue.name, "clr");
   const std::int64_t cleared = dbq::clear_queue(session.connection, queue.name);
-  session.say(8022, "Queue cleared");
+  session.say(amq::queue_cleared, "Queue cleared");
   session.note(fmt::format("messages discarded: {}", cleared));
 }
 
@@ -69,7 +70,9 @@ void start_or_stop(Session& session, const Command& command) {
         fmt::format("{} {} is already {}", object.kind().title, object.name, start ? "started" : "stopped"));
 
   static const std::map<std::string, std::pair<int, int>> numbers{
-      {"CHANNEL", {8018, 8019}}, {"LISTENER", {8021, 8706}}, {"SERVICE", {8733, 8732}}};
+      {"CHANNEL", {amq::channel_starting, amq::channel_stopping}},
+      {"LISTENER", {amq::listener_starting, amq::listener_stopping}},
+      {"SERVICE", {amq::service_starting, amq::service_stopping}}};
   session.say(start ? numbers.at(object.noun).first : numbers.at(object.noun).second,
               fmt::format("Request to {} {} {} accepted", start ? "start" : "stop",
                           channel                    ? "channel"
@@ -94,7 +97,7 @@ void start_or_stop(Session& session, const Command& command) {
 
 void refresh_security(Session& session, const Command& command) {
   session.demand("QMGR", "", "chg");
-  session.say(8560, "Security cache refreshed");
+  session.say(amq::security_refreshed, "Security cache refreshed");
   // Nothing else is cached.
   if (command.has("TYPE") && command["TYPE"] != "SSL") return;
   mqsc::Object manager = *dbq::find_object(session.connection, "QMGR", "");

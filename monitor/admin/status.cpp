@@ -9,6 +9,7 @@
 
 #include "dbq/mq/objects.hpp"
 #include "dbq/mq/receiver_channels.hpp"
+#include "monitor/admin/amq.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
@@ -73,13 +74,15 @@ void display_queue_status(Session& session, const Command& command) {
                     field("USERID", connection["MCAUSER"])};
       append(fields, connection, {"CHANNEL", "CONNAME"});
       append(fields, link, {"INPUT", "OUTPUT", "BROWSE", "UNSETTLED"});
-      any |= session.show(command, 8450, "queue status", fields, command.asked.empty() ? fields.size() : 2);
+      any |= session.show(command, amq::queue_status, "queue status", fields,
+                          command.asked.empty() ? fields.size() : 2);
     });
   } else {
     for (auto& [queue, fields] : queue_status(session, command.name)) {
       fields.insert(fields.begin(), {{"QUEUE", queue}, {"TYPE", "QUEUE"}});
       const bool all = command.asked.empty() && !command.name.ends_with('*');
-      if (visible(queue)) any |= session.show(command, 8450, "queue status", fields, all ? fields.size() : 3);
+      if (visible(queue))
+        any |= session.show(command, amq::queue_status, "queue status", fields, all ? fields.size() : 3);
     }
   }
   if (!any) throw Failure(failures::no_queue_status, fmt::format("Queue status for {} not found", command.name));
@@ -96,7 +99,7 @@ void display_channel_status(Session& session, const Command& command) {
       continue;
     const auto show = [&](Fields fields, std::size_t always) {
       fields.insert(fields.begin(), {{"CHANNEL", channel.name}, {"CHLTYPE", channel["CHLTYPE"]}});
-      any |= session.show(command, 8417, "Channel Status", fields, 2 + always);
+      any |= session.show(command, amq::channel_status, "Channel Status", fields, 2 + always);
     };
     if (channel.sends()) {
       const Fields fields = sender_fields(session, channel);
@@ -153,7 +156,8 @@ void display_connections(Session& session, const Command& command) {
                     field("USERID", connection["MCAUSER"])};
       append(fields, connection, {"CHANNEL", "CONNAME"});
       if (mqsc::fits(command.name, id))
-        any |= session.show(command, 8276, "Connection", fields, command.asked.empty() ? fields.size() : 2);
+        any |=
+            session.show(command, amq::connection, "Connection", fields, command.asked.empty() ? fields.size() : 2);
     }
   }
   if (!any) throw Failure(failures::no_connection, "Connection identifier not found");
@@ -175,7 +179,8 @@ void display_listener_status(Session& session, const Command& command) {
         continue;
       Fields fields = listener_fields(gateway, listener);
       fields.insert(fields.begin(), {"LISTENER", name});
-      any |= session.show(command, 8631, "listener status", fields, command.asked.empty() ? fields.size() : 2);
+      any |= session.show(command, amq::listener_status, "listener status", fields,
+                          command.asked.empty() ? fields.size() : 2);
     }
   }
   if (!any) throw Failure(failures::not_found, fmt::format("No listener {} is running", command.name));
@@ -186,7 +191,7 @@ void display_manager_status(Session& session, const Command& command) {
   const Json gateways = session.gateways();
   std::size_t connections = 0;
   for (const Json& gateway : gateways) connections += gateway["connections"].size();
-  session.show(command, 8705, "Queue Manager Status",
+  session.show(command, amq::manager_status, "Queue Manager Status",
                {{"QMNAME", dbq::manager_name(session.connection)},
                 {"STATUS", gateways.empty() ? "ENDED" : "RUNNING"},
                 field("CONNS", connections)},

@@ -8,6 +8,7 @@
 
 #include "dbq/mq/objects.hpp"
 #include "definitions/mqsc/comminfo.hpp"
+#include "monitor/admin/amq.hpp"
 #include "monitor/admin/handlers.hpp"
 
 namespace tpmon::admin {
@@ -143,7 +144,8 @@ void display_topic_status(Session& session, const Command& command) {
   for (const Json& topic : dbq::topic_status(session.connection, command.name, in_use)) {
     if (!session.may("TOPIC", topic["settings"]["objects"][0], "dsp")) continue;
     for (const Json& row : rows_of_topic(session, command, topic, activity))
-      any |= session.show(command, 8754, "topic status", fields_of(row), command.asked.empty() ? row.size() : 1);
+      any |= session.show(command, amq::topic_status, "topic status", fields_of(row),
+                          command.asked.empty() ? row.size() : 1);
   }
   if (!any) throw Failure(failures::not_found, fmt::format("Topic status for '{}' not found", command.name));
 }
@@ -159,7 +161,8 @@ void display_subscription_status(Session& session, const Command& command) {
     if (!mqsc::fits(command.name, each["SUB"].get<std::string>()) || !wanted("DURABLE") || !wanted("SUBTYPE"))
       continue;
     const Fields fields = fields_of(activity.with_receiver(each));
-    any |= session.show(command, 8099, "subscription status", fields, command.asked.empty() ? fields.size() : 1);
+    any |= session.show(command, amq::subscription_status, "subscription status", fields,
+                        command.asked.empty() ? fields.size() : 1);
   }
   if (!any)
     throw Failure(failures::no_subscription, fmt::format("Subscription status for {} not found", command.name));

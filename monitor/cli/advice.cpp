@@ -8,15 +8,23 @@
 namespace tpmon::cli {
 namespace {
 
-std::string advice_for(dbq::Situation situation, const std::string& subject = {}) {
+std::string advice_for(const dbq::Advised& error) {
   using dbq::Situation;
-  switch (situation) {
+  const std::string& subject = error.subject;
+  switch (error.situation) {
     case Situation::utf16_input: return "Save it as UTF-8, or use --whole or --record-length.";
     case Situation::short_record: return "If each record ends in a line break, count that in --record-length.";
     case Situation::one_id_for_many:
       return "--dedup gives one id. Use --dedup-field, or --whole if the input is one message.";
     case Situation::never_fits_at_once: return "Raise its capacity, or use --job in place of --atomic.";
     case Situation::job_running: return "tpmon job status " + subject + " shows its progress.";
+    case Situation::file_of_another_job:
+      return "Use --job " + subject + " to finish that job, or --again to load it a second time.";
+    case Situation::job_of_another_file:
+      return "Rerun with the original file. If records were only added at its end, put those with --skip " +
+             subject + " in place of --job. Under a new job name, every record would be put again.";
+    case Situation::job_with_other_terms: return "Rerun it with: " + subject;
+    case Situation::too_long_to_replay: return error.hint() + " To correct one, use --id and --body.";
     case Situation::body_with_line_end:
       return "Use --json, which keeps messages apart, or -n 1 to print one whole.";
     case Situation::id_in_several_homes: return "Add -q ORIGIN.";
@@ -30,8 +38,10 @@ std::string advice_for(dbq::Situation situation, const std::string& subject = {}
 }  // namespace
 
 std::string hint_for(const Error& error) {
-  if (const auto* advised = dynamic_cast<const dbq::Advised*>(&error))
-    return advice_for(advised->situation, advised->subject);
+  if (const auto* advised = dynamic_cast<const dbq::Advised*>(&error)) return advice_for(*advised);
+  if (error.sqlstate() == sqlstate_of("needs_force")) return error.hint() + " Or force the move with -f.";
+  if (error.sqlstate() == sqlstate_of("superseded"))
+    return "Deploy the newer files here, or start with --no-apply. To go back to these, run tpmon apply.";
   if (error.sqlstate() == sqlstate_of("not_authorized") && error.hint().empty())
     return "Commands need the rights of the role that owns the queues. Other roles use SQL, or --url and a "
            "channel.";
@@ -42,7 +52,7 @@ Error explain(const dbq::LoadFailure& cause, const dbq::Load& request, bool coul
   using dbq::Ending;
   const Ending ending = cause.ending;
   const dbq::LoadProgress& progress = cause.progress;
-  std::string hint = cause.situation ? advice_for(*cause.situation) : cause.hint();
+  std::string hint = cause.advised ? advice_for(*cause.advised) : cause.hint();
   if (!hint.empty()) hint += " ";
   const std::int64_t in = progress.skipped + progress.committed;
   if ((progress.job_records ? in : progress.committed) + progress.in_doubt == 0) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <set>
 
+#include "base/sqlstates.hpp"
 #include "base/text.hpp"
 #include "monitor/cli/advice.hpp"
 #include "monitor/cli/command.hpp"
@@ -146,8 +147,7 @@ void occupy_closed_streams() {
 }
 
 int exit_status(const Error& error) {
-  constexpr std::string_view disk_full = "53100";
-  if (error.sqlstate() == disk_full) return 75;
+  if (error.sqlstate() == sqlstate_of("disk_full")) return 75;
   switch (error.reason()) {
     case Reason::usage:
     case Reason::definitions: return 2;

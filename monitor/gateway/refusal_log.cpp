@@ -19,6 +19,11 @@ void RefusalLog::log(std::string_view id, const std::string& text) {
   if (allow()) write_log(id, text);
 }
 
+void RefusalLog::log_lack_of_authority(const std::string& what, const std::string& why) {
+  log(event::refused, fmt::format("refused {} with {}: step authority refuses: AMQ8077: {}", what,
+                                  static_cast<int>(MqReason::not_authorized), why));
+}
+
 void RefusalLog::record(const security::Policy& policy, const security::Applicant& applicant,
                         const security::Verdict& verdict) {
   using Outcome = security::Finding::Outcome;

@@ -11,6 +11,8 @@ class RefusalLog {
   explicit RefusalLog(CatalogFollower& follower) : follower_(follower) {}
 
   void log(std::string_view id, const std::string& text);
+  // `what` is a client or its message.
+  void log_lack_of_authority(const std::string& what, const std::string& why);
   // Each step that refused or warned.
   void record(const security::Policy& policy, const security::Applicant& applicant,
               const security::Verdict& verdict);

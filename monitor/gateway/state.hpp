@@ -5,7 +5,7 @@
 #include "monitor/gateway/catalog_follower.hpp"
 #include "monitor/gateway/clients/connections.hpp"
 #include "monitor/gateway/clients/database_thread.hpp"
-#include "monitor/gateway/clients/dispatcher.hpp"
+#include "monitor/gateway/clients/distributor.hpp"
 #include "monitor/gateway/refusal_log.hpp"
 #include "monitor/net/passwords.hpp"
 #include "monitor/worker/shared_state.hpp"
@@ -29,7 +29,7 @@ struct GatewayState {
   CatalogFollower follower;
   net::Passwords passwords{loop};
   RefusalLog refusals{follower};
-  Dispatchers dispatchers;
+  Distributors distributors;
   Connections connections;
 
   std::shared_ptr<const Config> config;

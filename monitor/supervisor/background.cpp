@@ -39,7 +39,11 @@ namespace {
     _exit(0);
   } catch (const Error& error) {
     log(event::failed, "{}{}{}", error.what(), error.hint().empty() ? "" : ". ", error.hint());
-    if (!ready) tell({{"reason", error.reason()}, {"message", error.what()}, {"hint", error.hint()}});
+    if (!ready)
+      tell({{"reason", error.reason()},
+            {"message", error.what()},
+            {"hint", error.hint()},
+            {"sqlstate", error.sqlstate()}});
     _exit(1);
   }
 }
@@ -59,7 +63,8 @@ Started start_in_background(const definitions::Definitions& definitions, const d
   const std::unique_ptr<FILE, int (*)(FILE*)> from_child(fdopen(ends[0], "r"), std::fclose);
   Json news = Json::parse(from_child.get(), nullptr, false);
   if (news.is_discarded()) throw Error(Reason::failed, "the monitor died as it started", "See " + log_path + ".");
-  if (news.contains("reason")) throw Error(news["reason"].get<Reason>(), news["message"], news["hint"]);
+  if (news.contains("reason"))
+    throw Error(news["reason"].get<Reason>(), news["message"], news["hint"], news["sqlstate"]);
   return {news["instance"].get<dbq::MonitorId>(), child};
 }
 

@@ -7,8 +7,8 @@
 
 namespace tpmon::worker {
 
-struct Claim {
-  Claim(std::string its_token, std::size_t deepest) : token(std::move(its_token)), window(deepest) {}
+struct Tenure {
+  Tenure(std::string its_token, std::size_t deepest) : token(std::move(its_token)), window(deepest) {}
 
   const std::string token;
   dbq::KeyWindow window;
@@ -60,14 +60,14 @@ KeyDispatcher::KeyDispatcher(int lanes, int batch)
     : lanes_(lanes), batch_(batch), most_out_(lanes), calm_needed_(shortest_calm) {}
 
 const std::string& KeyDispatcher::token_of(const Deal& deal) {
-  return deal.claim->token;
+  return deal.tenure->token;
 }
 
 KeyDispatcher::Offer KeyDispatcher::deal(dbq::Pipeline& pipeline, const dbq::Source& source, int most,
                                          std::uint64_t progress) {
   std::unique_lock lock(mutex_);
   if (auto offer = hindrance()) return std::move(*offer);
-  const auto has_ready = [&] { return claim_ && claim_->taken_over && claim_->window.has_ready(); };
+  const auto has_ready = [&] { return tenure_ && tenure_->taken_over && tenure_->window.has_ready(); };
   if (!has_ready() || needs_refill()) {
     const bool must_wait = !has_ready();
     lock.unlock();
@@ -80,11 +80,11 @@ KeyDispatcher::Offer KeyDispatcher::deal(dbq::Pipeline& pipeline, const dbq::Sou
       lock.lock();
     }
     // Only a lane that has just read may say that there is nothing.
-    if (!has_ready()) return refilling && claim_ ? nothing_ready(progress) : Offer{};
+    if (!has_ready()) return refilling && tenure_ ? nothing_ready(progress) : Offer{};
     if (auto offer = hindrance()) return std::move(*offer);
   }
-  Deal deal{claim_, claim_->window.deal(most, most_out_, alone_), *out_since_.insert(Clock::now())};
-  const bool has_more = claim_->window.has_ready() || claim_->window.has_chores();
+  Deal deal{tenure_, tenure_->window.deal(most, most_out_, alone_), *out_since_.insert(Clock::now())};
+  const bool has_more = tenure_->window.has_ready() || tenure_->window.has_chores();
   return {std::move(deal), has_more || !watched_};
 }
 
@@ -102,8 +102,8 @@ std::optional<KeyDispatcher::Offer> KeyDispatcher::hindrance() {
 }
 
 bool KeyDispatcher::needs_refill() const {
-  return std::cmp_less(claim_->window.size(), std::max(usual_read, batch_)) &&
-         Clock::now() - claim_->refilled_at >= refill_interval;
+  return std::cmp_less(tenure_->window.size(), std::max(usual_read, batch_)) &&
+         Clock::now() - tenure_->refilled_at >= refill_interval;
 }
 
 bool KeyDispatcher::is_probing() const {
@@ -112,36 +112,36 @@ bool KeyDispatcher::is_probing() const {
 
 // What a failed refill took from the window would otherwise be lost.
 std::optional<TurnEnd> KeyDispatcher::refill_or_drop(dbq::Pipeline& pipeline, const dbq::Source& source) try {
-  if (auto end = claim_queue(pipeline, source)) return end;
+  if (auto end = begin_tenure(pipeline, source)) return end;
   return refill(pipeline, source.id);
 } catch (const Error&) {
   const std::lock_guard lock(mutex_);
-  claim_.reset();
+  tenure_.reset();
   throw;
 }
 
-std::optional<TurnEnd> KeyDispatcher::claim_queue(dbq::Pipeline& pipeline, const dbq::Source& source) {
+std::optional<TurnEnd> KeyDispatcher::begin_tenure(dbq::Pipeline& pipeline, const dbq::Source& source) {
   std::unique_lock lock(mutex_);
-  std::shared_ptr<Claim> claim = claim_;
-  if (claim && claim->taken_over) return std::nullopt;
+  std::shared_ptr<Tenure> tenure = tenure_;
+  if (tenure && tenure->taken_over) return std::nullopt;
   lock.unlock();
-  if (!claim) {
-    const auto token = dbq::claim_keys(pipeline, source);
+  if (!tenure) {
+    const auto token = dbq::fence_keys(pipeline, source);
     if (!token) return TurnEnd{TurnEnd::Next::rest, pause_when_taken};
-    claim = std::make_shared<Claim>(*token, deep_reads * std::max(usual_read, batch_));
+    tenure = std::make_shared<Tenure>(*token, deep_reads * std::max(usual_read, batch_));
   }
-  const auto takeover = dbq::take_over_keys(pipeline, source.id, claim->window);
+  const auto takeover = dbq::take_over_keys(pipeline, source.id, tenure->window);
   lock.lock();
-  claim_ = claim;
+  tenure_ = tenure;
   if (!takeover) return TurnEnd{TurnEnd::Next::rest, pause_when_taken};
-  claim->floor.emplace(takeover->first_unparked - 1);
-  claim->must_pass = takeover->last_parked;
-  claim->taken_over = true;
+  tenure->floor.emplace(takeover->first_unparked - 1);
+  tenure->must_pass = takeover->last_parked;
+  tenure->taken_over = true;
   return std::nullopt;
 }
 
-dbq::RefillRequest KeyDispatcher::next_request(Claim& claim) {
-  dbq::KeyWindow& window = claim.window;
+dbq::RefillRequest KeyDispatcher::next_request(Tenure& tenure) {
+  dbq::KeyWindow& window = tenure.window;
   const int read = std::max(usual_read, batch_);
   const std::size_t room = window_reads * read;
   // Parking costs a write, so it is done only when a lane would otherwise be idle.
@@ -153,48 +153,48 @@ dbq::RefillRequest KeyDispatcher::next_request(Claim& claim) {
         window.end_pauses(Pause::Kind::obstructed, now, is_probing() ? keys_per_probe : most_keys_loaded / 2);
     if (ended > 0 && is_probing()) probe_due_ = now + probe_interval;
   }
-  dbq::RefillRequest request{window.take_chores(claim.must_pass > 0 ? 0 : most_keys_loaded)};
+  dbq::RefillRequest request{window.take_chores(tenure.must_pass > 0 ? 0 : most_keys_loaded)};
   request.most_each =
       std::max(batch_, read / static_cast<int>(std::max<std::size_t>(2, request.chores.keys.size())));
-  const bool full = window.size() >= room || (window.keys() >= most_keys && claim.must_pass == 0);
+  const bool full = window.size() >= room || (window.keys() >= most_keys && tenure.must_pass == 0);
   request.most_met = full ? 0 : read;
   return request;
 }
 
 std::optional<TurnEnd> KeyDispatcher::refill(dbq::Pipeline& pipeline, dbq::QueueId queue) {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<Claim> claim = claim_;
-  if (!claim || !claim->floor) return TurnEnd{};
-  dbq::RefillRequest request = claim->unsent ? std::move(*claim->unsent) : next_request(*claim);
-  claim->unsent.reset();
+  const std::shared_ptr<Tenure> tenure = tenure_;
+  if (!tenure || !tenure->floor) return TurnEnd{};
+  dbq::RefillRequest request = tenure->unsent ? std::move(*tenure->unsent) : next_request(*tenure);
+  tenure->unsent.reset();
   lock.unlock();
-  const dbq::Refill refill = dbq::refill_keys(pipeline, queue, claim->token, request, *claim->floor);
+  const dbq::Refill refill = dbq::refill_keys(pipeline, queue, tenure->token, request, *tenure->floor);
   lock.lock();
   if (refill.standing == dbq::Standing::must_wait) {
-    claim->unsent = std::move(request);
+    tenure->unsent = std::move(request);
     return TurnEnd{TurnEnd::Next::rest, pause_when_taken};
   }
   if (refill.standing == dbq::Standing::stale) {
-    claim_.reset();
+    tenure_.reset();
     return TurnEnd{TurnEnd::Next::rest, pause_when_stale};
   }
 
-  dbq::KeyWindow& window = claim->window;
+  dbq::KeyWindow& window = tenure->window;
   for (std::size_t i = 0; i < refill.loaded.size(); ++i)
     window.load(request.chores.keys[i], refill.loaded[i], std::ssize(refill.loaded[i]) == request.most_each);
   for (const auto& [key, seq] : refill.met) window.meet(key, seq);
   for (const std::string& key : refill.released) window.release(key);
-  if (refill.reached_tail || (!refill.met.empty() && refill.met.back().second >= claim->must_pass))
-    claim->must_pass = 0;
-  claim->at_tail = refill.reached_tail || request.most_met == 0;
-  claim->clear_through = refill.reached_tail ? claim->floor->clear_through() : std::nullopt;
-  claim->refilled_at = Clock::now();
+  if (refill.reached_tail || (!refill.met.empty() && refill.met.back().second >= tenure->must_pass))
+    tenure->must_pass = 0;
+  tenure->at_tail = refill.reached_tail || request.most_met == 0;
+  tenure->clear_through = refill.reached_tail ? tenure->floor->clear_through() : std::nullopt;
+  tenure->refilled_at = Clock::now();
   return std::nullopt;
 }
 
 KeyDispatcher::Offer KeyDispatcher::nothing_ready(std::uint64_t progress) {
-  const dbq::KeyWindow& window = claim_->window;
-  if (!claim_->at_tail || window.has_chores()) return {};
+  const dbq::KeyWindow& window = tenure_->window;
+  if (!tenure_->at_tail || window.has_chores()) return {};
   const Clock::time_point now = Clock::now();
   const auto asked = window.next_end(Pause::Kind::asked);
   auto next = window.next_end(Pause::Kind::obstructed);
@@ -203,7 +203,7 @@ KeyDispatcher::Offer KeyDispatcher::nothing_ready(std::uint64_t progress) {
   if (next && *next <= now) return {};
 
   watched_ = true;
-  Offer offer{.end = {.next = TurnEnd::Next::idle, .empty_through = claim_->clear_through}};
+  Offer offer{.end = {.next = TurnEnd::Next::idle, .empty_through = tenure_->clear_through}};
   if (next) offer.end.delay = rest_until(*next).delay;
   if (window.keys() >= most_keys) offer.end.waits_for = dbq::WaitsFor::parked_keys;
   const std::size_t fruitless = fruitless_.first == progress ? fruitless_.second : 0;
@@ -216,7 +216,7 @@ KeyDispatcher::Offer KeyDispatcher::nothing_ready(std::uint64_t progress) {
 void KeyDispatcher::give_back(const Deal& deal) {
   const std::lock_guard lock(mutex_);
   out_since_.erase(out_since_.find(deal.dealt_at));
-  deal.claim->window.give_back(deal.hand);
+  deal.tenure->window.give_back(deal.hand);
 }
 
 void KeyDispatcher::note_turn() {
@@ -224,25 +224,25 @@ void KeyDispatcher::note_turn() {
   watched_ = false;
 }
 
-void KeyDispatcher::drop_claim(const Deal& deal) {
+void KeyDispatcher::end_tenure(const Deal& deal) {
   const std::lock_guard lock(mutex_);
-  if (claim_ == deal.claim) claim_.reset();
+  if (tenure_ == deal.tenure) tenure_.reset();
 }
 
 void KeyDispatcher::pause(const Deal& deal, const std::string& key, const dbq::Pause& pause) {
   const std::lock_guard lock(mutex_);
-  deal.claim->window.pause(key, pause);
+  deal.tenure->window.pause(key, pause);
   watched_ = false;
 }
 
 int KeyDispatcher::uncharged(const Deal& deal, const std::string& key) {
   const std::lock_guard lock(mutex_);
-  return deal.claim->window.uncharged(key);
+  return deal.tenure->window.uncharged(key);
 }
 
 void KeyDispatcher::set_uncharged(const Deal& deal, const std::string& key, int count) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(deal.claim->window.uncharged(key), count) > 0 && count > 0)
+  if (std::exchange(deal.tenure->window.uncharged(key), count) > 0 && count > 0)
     failed_retries_ = std::min(failed_retries_ + 1, failures_before_probing);
 }
 
@@ -256,13 +256,13 @@ void KeyDispatcher::note_taken(const Deal& deal, std::size_t count) {
   const std::lock_guard lock(mutex_);
   for (const dbq::Hand::Card& card : std::span(deal.hand.cards).first(count)) {
     alone_.erase(card.seq);
-    if (std::exchange(deal.claim->window.uncharged(deal.hand.keys[card.key]), 0) > 0) failed_retries_ = 0;
+    if (std::exchange(deal.tenure->window.uncharged(deal.hand.keys[card.key]), 0) > 0) failed_retries_ = 0;
   }
 }
 
 std::size_t KeyDispatcher::held_keys() {
   const std::lock_guard lock(mutex_);
-  return claim_ && claim_->taken_over ? claim_->window.held() : SIZE_MAX;
+  return tenure_ && tenure_->taken_over ? tenure_->window.held() : SIZE_MAX;
 }
 
 void KeyDispatcher::pause_all(Clock::time_point until, bool blocked) {

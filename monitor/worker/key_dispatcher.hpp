@@ -12,8 +12,8 @@
 
 namespace tpmon::worker {
 
-// What a dispatcher has learnt since it claimed its queue. Any doubt is settled by dropping it and claiming again.
-struct Claim;
+// What a dispatcher has learnt since it fenced the others off. Any doubt is settled by beginning another.
+struct Tenure;
 
 class KeyDispatcher {
  public:
@@ -35,7 +35,7 @@ class KeyDispatcher {
   // For a lane that begins a turn. Whoever was keeping watch may be that lane.
   void note_turn();
   // For a deal whose outcome is unknown, or whose dispatcher the database no longer knows.
-  void drop_claim(const Deal& deal);
+  void end_tenure(const Deal& deal);
   [[nodiscard]] static const std::string& token_of(const Deal& deal);
 
   // These concern the key of a card. A pause begins when the deal is given back.
@@ -53,16 +53,16 @@ class KeyDispatcher {
   // Batches that span keys can deadlock on rows that the keys share, so fewer then run at once.
   void note_deadlock();
 
-  // These outlast a claim. A message that must run alone does so until it has left the queue or has been judged.
+  // These outlast a tenure. A message that must run alone does so until it has left the queue or has been judged.
   void run_alone(dbq::Seq seq);
   void keep_pending(LaneMemory::Pending pending);
   std::optional<LaneMemory::Pending> take_pending(dbq::Seq seq);
 
  private:
-  std::optional<TurnEnd> claim_queue(dbq::Pipeline& pipeline, const dbq::Source& source);
+  std::optional<TurnEnd> begin_tenure(dbq::Pipeline& pipeline, const dbq::Source& source);
   std::optional<TurnEnd> refill(dbq::Pipeline& pipeline, dbq::QueueId queue);
   std::optional<TurnEnd> refill_or_drop(dbq::Pipeline& pipeline, const dbq::Source& source);
-  dbq::RefillRequest next_request(Claim& claim);
+  dbq::RefillRequest next_request(Tenure& tenure);
   [[nodiscard]] std::optional<Offer> hindrance();
   [[nodiscard]] bool needs_refill() const;
   [[nodiscard]] Offer nothing_ready(std::uint64_t progress);
@@ -72,7 +72,7 @@ class KeyDispatcher {
   const int batch_;
   std::mutex refilling_;  // Held over statements, and taken before the other.
   std::mutex mutex_;
-  std::shared_ptr<Claim> claim_;
+  std::shared_ptr<Tenure> tenure_;
   bool watched_ = false;  // A lane has gone idle, so a put or the end of a pause will wake one.
   std::set<dbq::Seq> alone_;
   std::map<dbq::Seq, LaneMemory::Pending> pending_;

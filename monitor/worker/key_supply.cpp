@@ -81,8 +81,8 @@ class KeySupply final : public Supply {
 
   void end_turn(const std::optional<TurnEnd>& end) override {
     // Its transaction may have committed, or may still be running.
-    if (!end && deal_) dispatcher_.drop_claim(*deal_);
-    if (end && end->isolation != CrashIsolation::none && deal_) return;
+    if (!end && deal_) dispatcher_.end_tenure(*deal_);
+    if (end && end->keeps_messages && deal_) return;
     give_back();
   }
 
@@ -124,11 +124,13 @@ class KeySupply final : public Supply {
       return std::nullopt;
     }
     reader_.roll_back();
-    if (entry.standing == dbq::Standing::stale) dispatcher_.drop_claim(deal);
+    if (entry.standing == dbq::Standing::stale) dispatcher_.end_tenure(deal);
     if (entry.read == dbq::ReadState::outdated) return TurnEnd{TurnEnd::Next::replan};
     if (!may_run)
       return TurnEnd{TurnEnd::Next::rest,
                      entry.standing == dbq::Standing::stale ? pause_when_stale : pause_when_taken};
+    // After its release the head runs again, whatever became of it before.
+    if (is_pending() && std::ranges::count(entry.held, head_key()) > 0) memory_.pending.reset();
     for (const std::string& key : entry.held) dispatcher_.pause(deal, key, {dbq::Pause::Kind::held});
     give_back();
     return std::nullopt;

@@ -20,9 +20,9 @@
 namespace tpmon::worker {
 
 class KeyDispatcher;
-struct Claim;
+struct Tenure;
 
-// How long to leave a queue that another transaction has, or that another dispatcher has claimed.
+// How long to leave a queue that another transaction has, or that another dispatcher has taken.
 constexpr std::chrono::milliseconds pause_when_taken{20};
 constexpr std::chrono::milliseconds pause_when_stale{100};
 // A message that will not run again for longer than this counts as blocked.
@@ -37,9 +37,9 @@ struct Plan {
   int lanes = 1;
 };
 
-// A hand, and the claim under which it was dealt.
+// A hand, and the tenure under which it was dealt.
 struct Deal {
-  std::shared_ptr<Claim> claim;
+  std::shared_ptr<Tenure> tenure;
   dbq::Hand hand;
   Clock::time_point dealt_at;
 };
@@ -61,18 +61,22 @@ struct LaneMemory {
           id(message.id),
           put_at(message.put_at),
           rollbacks(message.rollbacks),
+          body_hash(std::hash<std::string_view>{}(message.body)),
           failure(std::move(what)),
           server(std::move(where)) {}
 
-    // Meanwhile another monitor may have run the message, or a failover have given its number to another.
+    // Meanwhile another monitor may have run the message, an operator have corrected it, or a failover have given
+    // its number to another.
     [[nodiscard]] bool is_about(const dbq::Message& message) const {
-      return message.seq == seq && message.id == id && message.put_at == put_at && message.rollbacks == rollbacks;
+      return message.seq == seq && message.id == id && message.put_at == put_at && message.rollbacks == rollbacks &&
+             std::hash<std::string_view>{}(message.body) == body_hash;
     }
 
     dbq::Seq seq;
     std::int64_t id;
     dbq::Timestamp put_at;
     int rollbacks;
+    std::size_t body_hash;
     services::Failure failure;
     ServerMark server;
   };
@@ -90,7 +94,7 @@ struct LaneMemory {
   bool blocked = false;
   std::string last_wait;  // Logged once, however long it lasts.
 
-  // A deal is kept from one turn to the next only while its message waits to run apart.
+  // A deal is kept from one turn to the next only while its message waits to run apart, or for the service's rate.
   std::optional<Deal> deal;
   std::weak_ptr<KeyDispatcher> dealer;
 
@@ -124,6 +128,7 @@ struct TurnEnd {
   Next next = Next::ready;
   std::chrono::milliseconds delay{0};
   CrashIsolation isolation = CrashIsolation::none;
+  bool keeps_messages = false;  // The lane's next turn is for those that it has just read.
   bool worked = false;
   // When idle: the queue stays empty until it draws a number above this.
   std::optional<dbq::Seq> empty_through;

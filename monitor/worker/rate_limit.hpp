@@ -13,7 +13,7 @@ class RateLimit {
  public:
   struct Allowance {
     std::size_t calls = 0;
-    std::chrono::milliseconds wait{0};  // If there are none: until those that it has booked.
+    std::chrono::milliseconds wait{0};  // If there are none: until it should ask again.
   };
   // How many of the calls that a transaction wants it may make now.
   Allowance allow(dbq::Pipeline& pipeline, const dbq::QueueEntry& queue, std::size_t wanted);

@@ -61,10 +61,8 @@ void Scheduler::set_plan(const LaneKey& key, const std::shared_ptr<const Plan>& 
     entry.pool->most_running = plan->queue.service.max_transactions.value_or(INT32_MAX);
     entry.woken = true;
     // A new plan's first read does not wait for room: the catalog bounds these, and they start in order of
-    // priority. The first lane wakes the others if it has work for them, unless one is waiting to run a message
-    // apart.
-    if (entry.state == State::idle && (queue.sleeper() != nullptr || entry.isolation != CrashIsolation::none))
-      make_ready(entry);
+    // priority. The first lane wakes the others if it has work for them, but not one that has kept its deal.
+    if (entry.state == State::idle && (queue.sleeper() != nullptr || entry.lane.memory.deal)) make_ready(entry);
   }
   work_.notify_one();
 }

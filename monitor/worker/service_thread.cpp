@@ -21,16 +21,16 @@ struct Session {
 class ServiceThread {
  public:
   ServiceThread(Worker& worker, Slot& slot)
-      : worker_(worker), seat_{.slot = slot}, sessions_(worker.homes.size()) {}
+      : worker_(worker), thread_{.slot = slot}, sessions_(worker.homes.size()) {}
 
   // Returns whether the thread is to be replaced.
   bool run() {
-    watch_this_thread(seat_.slot);
+    watch_this_thread(thread_.slot);
     while (const auto turn = worker_.scheduler.begin_turn()) {
       const TurnEnd end = serve(*turn);
       worker_.scheduler.end_turn(*turn, end);
       if (end.next == TurnEnd::Next::idle) worker_.homes[turn->lane.home].watcher.lane_is_idle(turn->lane.id, end);
-      if (std::exchange(seat_.thread_ended, false)) return true;
+      if (std::exchange(thread_.ended, false)) return true;
       if (sit_out_.count() > 0) worker_.scheduler.sit_out(std::exchange(sit_out_, {}));
     }
     return false;
@@ -46,7 +46,7 @@ class ServiceThread {
       session.server.connections_made = duties.connections_made;
       if (std::exchange(turn.lane.memory.server, session.server) != session.server) turn.lane.memory.floor.reset();
       hand_over(session, turn.plan->queue);
-      const TurnEnd end = take_turn(worker_, turn, *session.pipeline, seat_);
+      const TurnEnd end = take_turn(worker_, turn, *session.pipeline, thread_);
       session.outage->over();
       return end;
     } catch (const Error& error) {
@@ -84,7 +84,7 @@ class ServiceThread {
   }
 
   Worker& worker_;
-  Seat seat_;
+  ThreadState thread_;
   std::vector<Session> sessions_;
   std::chrono::milliseconds sit_out_{0};
 };

@@ -57,18 +57,18 @@ std::string stop_reason(const Failure& failure, const dbq::Message& message) {
 
 class TurnTaker final : public services::Host {
  public:
-  TurnTaker(Worker& worker, const Scheduler::Turn& turn, dbq::Pipeline& pipeline, Seat& seat)
+  TurnTaker(Worker& worker, const Scheduler::Turn& turn, dbq::Pipeline& pipeline, ThreadState& state)
       : worker_(worker),
         turn_(turn),
         queue_(turn.plan->queue),
         memory_(turn.lane.memory),
-        seat_(seat),
+        thread_(state),
         reader_(pipeline, turn.plan->source, memory_.floor),
         supply_(queue_.by_key ? key_supply(worker.scheduler, turn, reader_) : queue_supply(turn, reader_)) {
-    seat_.slot.home = turn.lane.home;
-    seat_.slot.queue = queue_.id;
-    seat_.slot.queue_name.set(queue_.name);
-    seat_.slot.service_name.set(queue_.service.name);
+    thread_.slot.home = turn.lane.home;
+    thread_.slot.queue = queue_.id;
+    thread_.slot.queue_name.set(queue_.name);
+    thread_.slot.service_name.set(queue_.service.name);
     const std::string service = queue_.service.name + " " + queue_.service.sql + queue_.service.entry;
     if (std::exchange(memory_.service, service) == service && memory_.trace) return;
     memory_.tally = &worker_.tallies.find(queue_.name, queue_.service.name);
@@ -97,23 +97,23 @@ class TurnTaker final : public services::Host {
   [[nodiscard]] const std::string& home() const override { return worker_.homes[turn_.lane.home].home.name; }
 
   dbq::Databases& databases() override {
-    if (!seat_.databases) seat_.databases = worker_.databases("forwarder");
-    return *seat_.databases;
+    if (!thread_.databases) thread_.databases = worker_.databases("forwarder");
+    return *thread_.databases;
   }
-  void drop_databases() override { seat_.databases.reset(); }
+  void drop_databases() override { thread_.databases.reset(); }
 
   void entering(const dbq::Message& message) override {
-    seat_.slot.seq = message.seq;
-    seat_.slot.id = message.id;
-    seat_.slot.deaths = message.deaths;
-    TimeLimits::start(seat_.slot, queue_.service.timeout);
-    seat_.slot.in_service = true;
+    thread_.slot.seq = message.seq;
+    thread_.slot.id = message.id;
+    thread_.slot.deaths = message.deaths;
+    TimeLimits::start(thread_.slot, queue_.service.timeout);
+    thread_.slot.in_service = true;
   }
   void leaving() override {
-    TimeLimits::stop(seat_.slot);
-    seat_.slot.in_service = false;
+    TimeLimits::stop(thread_.slot);
+    thread_.slot.in_service = false;
   }
-  [[noreturn]] void end_process(long code) override { end_worker(seat_.slot, Slot::Mark::asked, code); }
+  [[noreturn]] void end_process(long code) override { end_worker(thread_.slot, Slot::Mark::asked, code); }
 
   [[nodiscard]] bool interrupted() const override {
     return turn_.lane.interrupted || worker_.shared.end_request == dbq::EndRequest::no_drain;
@@ -142,11 +142,11 @@ class TurnTaker final : public services::Host {
     if (head.expired) return drop_expired(messages);
     if (head.retry_in.count() > 0) return wait_for(head);
     if (isolation_for(head) > turn_.isolation)
-      return give_up({.next = Next::ready, .isolation = isolation_for(head)});
+      return give_up({.next = Next::ready, .isolation = isolation_for(head), .keeps_messages = true});
     if (interrupted()) return give_up({Next::ready});
     const Messages batch = runnable(messages);
     const RateLimit::Allowance allowance = memory_.rate_limit.allow(reader_.pipeline(), queue_, batch.size());
-    if (allowance.calls == 0) return give_up({Next::rest, allowance.wait});
+    if (allowance.calls == 0) return give_up({.next = Next::rest, .delay = allowance.wait, .keeps_messages = true});
     return serve(supply_->allowed(batch.first(allowance.calls)));
   }
 
@@ -203,7 +203,7 @@ class TurnTaker final : public services::Host {
     if (outcome.thread_ended) {
       log(event::thread_killed, "service {} on queue {} ended its thread with code {}; the thread is replaced",
           queue_.service.name, queue_.name, *outcome.thread_ended);
-      seat_.thread_ended = true;
+      thread_.ended = true;
     }
     if (!outcome.failure) return staying_ ? std::nullopt : std::optional(TurnEnd{Next::ready});
 
@@ -264,9 +264,10 @@ class TurnTaker final : public services::Host {
   // The message's session ended under it. From here on it is isolated as one that kills the worker is.
   std::optional<TurnEnd> suspect(const dbq::Message& head, const Failure& failure) {
     const std::string& words = failure.statement->diagnosis().last_words;
-    const std::string cause = words.empty()      ? "its backend crashed"
-                              : words == "25P03" ? "it outlasted idle_in_transaction_session_timeout"
-                                                 : fmt::format("{} (SQLSTATE {})", failure.text, words);
+    const std::string cause = words.empty() ? "its backend crashed"
+                              : words == sqlstate_of("idle_in_transaction")
+                                  ? "it outlasted idle_in_transaction_session_timeout"
+                                  : fmt::format("{} (SQLSTATE {})", failure.text, words);
     if (head.deaths + 1 >= most_deaths && words == sqlstate_of("read_only")) {
       return judge_head(head,
                         {.cause = Cause::fault,
@@ -388,7 +389,7 @@ class TurnTaker final : public services::Host {
   const Scheduler::Turn& turn_;
   const dbq::QueueEntry& queue_;
   LaneMemory& memory_;
-  Seat& seat_;
+  ThreadState& thread_;
   dbq::QueueReader reader_;
   const std::unique_ptr<Supply> supply_;
   bool staying_ = false;
@@ -397,8 +398,8 @@ class TurnTaker final : public services::Host {
 
 }  // namespace
 
-TurnEnd take_turn(Worker& worker, const Scheduler::Turn& turn, dbq::Pipeline& pipeline, Seat& seat) {
-  return TurnTaker(worker, turn, pipeline, seat).run();
+TurnEnd take_turn(Worker& worker, const Scheduler::Turn& turn, dbq::Pipeline& pipeline, ThreadState& state) {
+  return TurnTaker(worker, turn, pipeline, state).run();
 }
 
 }  // namespace tpmon::worker

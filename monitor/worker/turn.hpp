@@ -10,13 +10,13 @@
 namespace tpmon::worker {
 
 // What a thread keeps from one turn to the next.
-struct Seat {
+struct ThreadState {
   Slot& slot;
   std::optional<dbq::Databases> databases;
-  bool thread_ended = false;
+  bool ended = false;
 };
 
 // Throws when the connection should be dropped.
-TurnEnd take_turn(Worker& worker, const Scheduler::Turn& turn, dbq::Pipeline& pipeline, Seat& seat);
+TurnEnd take_turn(Worker& worker, const Scheduler::Turn& turn, dbq::Pipeline& pipeline, ThreadState& state);
 
 }  // namespace tpmon::worker

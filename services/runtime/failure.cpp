@@ -26,7 +26,8 @@ Cause cause_of(const dbq::StatementError& error) {
   // Class 53 is a lack of disk, memory or connections: no fault of any message.
   if (error.sqlstate().starts_with("53")) return Cause::unavailable;
   // The service has deallocated the monitor's statements.
-  if (error.sqlstate() == "26000" && !error.diagnosis().statement.empty() && !error.diagnosis().has_context)
+  if (error.sqlstate() == sqlstate_of("unknown_statement") && !error.diagnosis().statement.empty() &&
+      !error.diagnosis().has_context)
     return Cause::stale_plan;
   // Nor is it one when tpmon's own statement is cancelled, or meets a lock_timeout that the role has.
   const bool own = error.purpose().phase == dbq::Phase::read || error.purpose().phase == dbq::Phase::removal;

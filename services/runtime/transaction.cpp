@@ -159,7 +159,7 @@ bool Transaction::roll_back_and_keep(long code) {
   const bool lent = std::exchange(lent_xid_, std::nullopt).has_value();
   attempt([&] {
     begin_again();
-    if (!std::exchange(holding_, true)) reader_.keep_queue();
+    if (!std::exchange(holding_, true)) reader_.keep_queue(reader_.messages().front().seq);
   });
   return lent ? lend_connection() != nullptr : !failure_;
 }

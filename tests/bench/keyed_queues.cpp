@@ -30,7 +30,7 @@ class KeyedTpmon : public KeyedQueue {
     trial_.sql.script(
         "UPDATE dbq_store.message SET retry_at = now() + interval '1 day', last_error = 'failed' WHERE queue_id > 0"
         " AND seq IN (SELECT min(seq) FROM dbq_store.message GROUP BY key);"
-        "SELECT count(*) FROM dbq_store.find_queue('Q') q, dbq_store.park(q.id, dbq_store.claim_keys(q.id, "
+        "SELECT count(*) FROM dbq_store.find_queue('Q') q, dbq_store.park(q.id, dbq_store.fence_keys(q.id, "
         "q.revision, false),"
         " ARRAY(SELECT seq FROM dbq_store.message))");
     trial_.run("eedbqls");

@@ -311,6 +311,8 @@ class Manager(unittest.TestCase):
 
     @staticmethod
     def close_quietly(connection):
+        # If the test has cut it, Proton spins until its timeout.
+        connection.timeout = 0.5
         with contextlib.suppress(ProtonException):
             connection.close()
 

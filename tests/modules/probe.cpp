@@ -125,7 +125,10 @@ void await_hang_up(const Step& step) {
 const std::map<std::string, std::function<void(const Step&)>> verbs{
     {"rollback", [](const Step&) { throw tpmon::Rollback("no luck"); }},
     {"reject", [](const Step&) { throw tpmon::Reject("not wanted"); }},
-    {"retry", [](const Step& step) { throw tpmon::Retry(std::chrono::milliseconds(std::stoi(step.argument))); }},
+    {"retry",
+     [](const Step& step) {
+       throw tpmon::Retry(std::chrono::milliseconds(std::stoi(step.argument)), "not today");
+     }},
     {"freeze", [](const Step&) { throw tpmon::Hold("it is frozen"); }},
     {"mark", [](const Step&) { ee_trn_rollback_mark(); }},
     {"garble", [](const Step&) { throw tpmon::Rollback("\xff\xfe\nline\x1b" + std::string(3'000'000, 'x')); }},

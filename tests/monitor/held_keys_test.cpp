@@ -101,6 +101,50 @@ TEST_F(HeldKeys, AnOperatorsHold_WaitsForTheKeysTransaction_AndHoldsUpNoOtherMea
   EXPECT_EQ(sql(by_key), "a1 b1");
 }
 
+TEST_F(HeldKeys, AnOperatorsHold_AlsoWaitsForWhatItsServiceChains) {
+  define_keyed();
+  auto gate = close_gate();
+  Session second_gate(database);
+  second_gate("SELECT pg_advisory_lock(2)");
+  put_keyed("a1+gate=1+commit+gate=2+note=a9 a2");
+  start_monitor();
+  ASSERT_TRUE(blocked());
+  const auto hold = spawn("tpmon key hold -q A a && psql -XAtc 'SELECT count(*) FROM effect' $TPMON_DATABASE");
+  ASSERT_TRUE(becomes(held, "a|operator|2|1"));
+  gate.reset();
+  ASSERT_TRUE(becomes(by_key, "a1"));
+  put_keyed("b1");
+  ASSERT_TRUE(becomes(by_key, "a1 b1"));
+  second_gate("SELECT pg_advisory_unlock(2)");
+  EXPECT_EQ(hold->wait().out, "A: key a is held\n3\n");
+}
+
+TEST_F(HeldKeys, AServiceWhoseTransactionHadFailed_CannotChainAnotherPastAHold) {
+  define_keyed();
+  put_keyed("a1+lend=SELECT(1/0)+hold+keep+note=a9");
+  start_monitor();
+  ASSERT_TRUE(becomes(
+      "SELECT count(*) FROM pg_stat_activity WHERE state LIKE '%aborted%' AND datname = current_database()", "1"));
+  ok("tpmon key hold -q A a; touch released");
+  ASSERT_TRUE(parked_become(1));
+  EXPECT_EQ(effects(), "");
+}
+
+TEST_F(HeldKeys, AFailureDuringAnOperatorsHold_IsNotChargedAfterTheRelease) {
+  define_keyed();
+  auto gate = close_gate();
+  put_keyed("a1+gate=1+reject b1+gate=1+freeze");
+  start_monitor();
+  ASSERT_TRUE(blocked(2));
+  const auto hold = spawn("tpmon key hold -q A a & tpmon key hold -q A b; wait");
+  ASSERT_TRUE(becomes(held, "a|operator|1|1,b|operator|1|2"));
+  gate.reset();
+  ASSERT_EQ(hold->wait().status, 0);
+  ASSERT_TRUE(parked_become(2));
+  ok("printf a0 >body; tpmon key release -q A a --body body; touch mended; tpmon key release -q A b");
+  EXPECT_TRUE(becomes(by_key, "a0 b1"));
+}
+
 TEST_F(HeldKeys, TooManyFailures_StopTheQueue_AndAnOperatorsHoldsDoNotCount) {
   define_keyed("max_attempts: 1", "max_held_keys: 2");
   ok("for key in x y z; do tpmon key hold -q A $key; done");
@@ -168,6 +212,24 @@ TEST_F(HeldKeys, FollowTheirKeys_WhenAGroupGetsMoreQueues) {
   EXPECT_EQ(run("tpmon run --until-empty").status, 1);
   EXPECT_EQ(effects(), "g1");
   EXPECT_THAT(partition(2), Exits(1, "while it holds keyed messages"));
+  partition(5);
+  ok("for key in a b c d e f; do tpmon key release -d G $key; done; tpmon run --until-empty");
+  EXPECT_EQ(sql(held), "");
+
+  ok("for key in a b c d e f; do tpmon key hold -d G $key; done");
+  EXPECT_EQ(partition(1).status, 0);
+  EXPECT_EQ(sql("SELECT queue, count(*) FROM dbq.held_keys GROUP BY 1"), "G_1|6");
+  EXPECT_EQ(partition(5).status, 0);
+  put_keyed("a2 b2 c2 d2 e2 f2 g2", "G_1");
+  EXPECT_EQ(run("tpmon run --until-empty").status, 1);
+  EXPECT_EQ(sql("SELECT body FROM effect WHERE body LIKE '_2'"), "g2");
+}
+
+TEST_F(HeldKeys, AKeyThatWaits_IsListedWithTheReasonOfItsRetry) {
+  define_keyed();
+  put_keyed("a1+retry=3600000 a2");
+  EXPECT_EQ(run("tpmon run --until-empty").status, 1);
+  EXPECT_THAT(ok("tpmon key list --waiting"), HasSubstr("not today"));
 }
 
 TEST_F(HeldKeys, AKeyOfAnyText_HasARemedyThatAShellCanRun) {

@@ -238,9 +238,9 @@ TEST_F(Keys, ADispatcherThatHasBeenReplaced_BeginsNothingWhileItsSuccessorHasThe
   ASSERT_TRUE(becomes(by_key, "a1"));
   Session successor(database);
   std::string token;
-  // The monitor claims the queue back as soon as it notices.
+  // The monitor takes the queue back as soon as it notices.
   ASSERT_TRUE(eventually([&] {
-    token = successor("ROLLBACK; SELECT dbq_store.claim_keys(id, revision, false) FROM dbq_store.find_queue('A')");
+    token = successor("ROLLBACK; SELECT dbq_store.fence_keys(id, revision, false) FROM dbq_store.find_queue('A')");
     return !token.empty() &&
            successor("BEGIN; SELECT current FROM dbq_store.find_queue('A') q, dbq_store.enter_keys(q.id, '" +
                      token + "', '{a}')") == "t";

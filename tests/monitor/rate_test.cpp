@@ -1,5 +1,7 @@
 // A service's rate. Only its upper bound is checked here, since a busy machine may be slower.
 
+#include <csignal>
+
 #include "tests/support/keyed_system.hpp"
 
 namespace tpmon::test {
@@ -44,7 +46,39 @@ TEST_P(Rate, AHigherOne_TakesEffectAtOnce) {
   EXPECT_TRUE(becomes("SELECT count(*) FROM call", "20"));
 }
 
+TEST_P(Rate, NoCallIsBookedFarAhead_SinceARestartWouldLoseIt) {
+  define_rate("1/h");
+  put_numbers(20);
+  Process& monitor = start_monitor();
+  ASSERT_TRUE(becomes("SELECT count(*) FROM call", "1"));
+  ASSERT_TRUE(
+      becomes("SELECT sum(xact_rollback) >= 3 FROM pg_stat_database WHERE datname = current_database()", "t"));
+  monitor.end(SIGKILL);
+  EXPECT_EQ(sql("SELECT to_timestamp(pg_sequence_last_value(pace) / 1e9) < now() + interval '1 h' FROM "
+                "dbq_store.service"),
+            "t");
+}
+
 INSTANTIATE_TEST_SUITE_P(Ordering, Rate, testing::Values("queue", "key"));
+
+using RateByKey = System;
+
+TEST_F(RateByKey, ABusyKey_StarvesNoOther) {
+  for (const auto& [transactions, busy] : {std::pair(1, 900), std::pair(4, 5000)}) {
+    define(
+        fmt::format("groups: {{G: {{queues: [A], ordering: key, service: {{module: libprobe.so, entry: probe,"
+                    " rate: 20/s, max_transactions: {}}}}}}}",
+                    transactions));
+    sql(fmt::format("SELECT dbq.put('A', 'busy', key => 'b') FROM generate_series(1, {})", busy));
+    Process& monitor = start_monitor();
+    ASSERT_TRUE(becomes("SELECT count(*) > 2 FROM effect", "t"));
+    sql("SELECT dbq.put('A', 'other', key => 'a')");
+    ASSERT_TRUE(becomes("SELECT count(*) FROM effect WHERE body = 'other'", "1"));
+    monitor.end(SIGKILL);
+    EXPECT_EQ(sql("SELECT count(*) < 400 FROM effect"), "t");
+    ok("psql -Xqc 'TRUNCATE effect' $TPMON_DATABASE; eedbqstop -q A; eedbqskip -q A -s all; eedbqstart -q A");
+  }
+}
 
 using KeySettings = System;
 

@@ -47,16 +47,15 @@ void queue_puts(dbq::Pipeline& pipeline, std::span<const Work> works) {
 
 std::optional<Error> try_to_commit(dbq::Pipeline& pipeline, std::span<const Work> works) {
   try {
-    pipeline.queue("BEGIN", {}, {dbq::Phase::commit});
-    // First, so that the puts may use the room.
-    queue_settlements(pipeline, works);
-    queue_puts(pipeline, works);
-    pipeline.queue("COMMIT", {}, {dbq::Phase::commit});
-    pipeline.connection().check_replicated();
+    pipeline.commit_together([&] {
+      // First, so that the puts may use the room.
+      queue_settlements(pipeline, works);
+      queue_puts(pipeline, works);
+    });
     return std::nullopt;
   } catch (const Error& error) {
     if (error.reason() == Reason::unreachable) throw;
-    if (pipeline.in_transaction()) pipeline.connection().script("ROLLBACK");
+    pipeline.roll_back();
     return error;
   }
 }

@@ -37,7 +37,7 @@ void Connections::stop_waiting(Client& client) {
 
 std::optional<Refusal> Connections::seat(Client& client, const mqsc::Object& channel) {
   const auto full = [](const std::string& why) { return Refusal{MqReason::channel_not_available, why}; };
-  const auto count = [&](const Seat& seat) { return instances_.contains(seat) ? instances_.at(seat) : 0; };
+  const auto count = [&](const Quota& quota) { return instances_.contains(quota) ? instances_.at(quota) : 0; };
   if (seated_ >= most_seated_) return full(fmt::format("the monitor has its {} connections", most_seated_));
   if (count({channel.name, ""}) >= channel.number("MAXINST"))
     return full(fmt::format("channel {} has its MAXINST({})", channel.name, channel["MAXINST"]));

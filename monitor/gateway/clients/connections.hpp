@@ -33,7 +33,7 @@ class Connections {
   [[nodiscard]] std::size_t size() const { return members_.size(); }
 
  private:
-  using Seat = std::pair<std::string, std::string>;  // A channel, and an address or none.
+  using Quota = std::pair<std::string, std::string>;  // A channel, and an address or none.
   struct Member {
     std::shared_ptr<Client> client;
     std::optional<std::string> channel;
@@ -46,7 +46,7 @@ class Connections {
   std::map<Client*, Member> members_;
   std::map<std::string, std::list<Client*>> waiting_;  // By address, the oldest first.
   std::size_t seated_ = 0;
-  std::map<Seat, std::int64_t> instances_;
+  std::map<Quota, std::int64_t> instances_;
 };
 
 }  // namespace tpmon::gateway

@@ -31,7 +31,8 @@ class DatabaseThread final : public Feeds {
   // Calls back once everything asked for so far has been done.
   void then(net::Task done);
 
-  FeedId open_feed(const dbq::OpenQueue& queue, bool browsing, std::function<void(const Answer&)> answered) override;
+  FeedId open_feed(const dbq::OpenQueue& queue, bool browsing,
+                   std::function<void(const Answer&)> answered) override;
   void ask(FeedId feed, const Request& request) override;
   void close_feed(FeedId feed) override;
 

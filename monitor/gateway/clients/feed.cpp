@@ -90,7 +90,7 @@ Feed::Step Feed::step_or_refuse(dbq::Pipeline& pipeline, Answer& answer) {
     return step(pipeline, answer.parcels);
   } catch (const dbq::StatementError& error) {
     if (error.reason() == Reason::unreachable) throw;
-    if (pipeline.in_transaction()) pipeline.connection().script("ROLLBACK");
+    pipeline.roll_back();
     answer.parcels.clear();
     if (error.reason() != Reason::not_yet && error.reason() != Reason::contention)
       answer.refusal = {MqReason::resource_problem, "queue " + source_.name + " cannot be read: " + error.what()};

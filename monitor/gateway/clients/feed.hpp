@@ -1,6 +1,6 @@
 #pragma once
 
-// The database's side of a dispatcher: it reads one queue, and remembers what is out with receivers.
+// The database's side of a distributor: it reads one queue, and remembers what is out with receivers.
 //
 // A message that is out stays on its queue, and the scan floor has passed it. One that comes back is read again by
 // its number, so the database still decides whether it exists. The reservation keeps other takers off meanwhile.
@@ -33,7 +33,7 @@ struct Answer {
   std::optional<Refusal> refusal;  // The queue can no longer be read.
 };
 
-// What a dispatcher asks of whoever reads the feeds. Answers come in the order of the calls.
+// What a distributor asks of whoever reads the feeds. Answers come in the order of the calls.
 class Feeds {
  public:
   virtual FeedId open_feed(const dbq::OpenQueue& queue, bool browsing,

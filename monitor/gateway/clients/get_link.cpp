@@ -103,9 +103,9 @@ void GetLink::on_close() {
 }
 
 void GetLink::start(const Queues& queues) {
-  std::vector<std::shared_ptr<Dispatcher>> found;
+  std::vector<std::shared_ptr<Distributor>> found;
   for (const dbq::OpenQueue& queue : queues) {
-    found.push_back(client_.gateway.dispatchers.find(client_.gateway.database, queue, browsing_));
+    found.push_back(client_.gateway.distributors.find(client_.gateway.database, queue, browsing_));
     if (browsing_) continue;
     if (dbq::is_temporary(queue.id) && !client_.temporary_queues.contains(queue.id))
       return refuse(
@@ -117,8 +117,8 @@ void GetLink::start(const Queues& queues) {
   if (!browsing_ && std::ranges::none_of(queues, [](const dbq::OpenQueue& each) { return each.paused.empty(); }))
     return refuse(
         {MqReason::get_inhibited, fmt::format("queue {} is read-stopped: {}", queues[0].name, queues[0].paused)});
-  dispatchers_ = std::move(found);
-  for (const auto& dispatcher : dispatchers_) dispatcher->add(*this);
+  distributors_ = std::move(found);
+  for (const auto& distributor : distributors_) distributor->add(*this);
   accept();
   on_flow();
 }
@@ -137,9 +137,9 @@ bool GetLink::has_room() const {
   return room;
 }
 
-// A dispatcher may end the link, which empties the list.
+// A distributor may end the link, which empties the list.
 void GetLink::pump(bool afresh) {
-  for (const auto& dispatcher : std::vector(dispatchers_)) dispatcher->pump(afresh);
+  for (const auto& distributor : std::vector(distributors_)) distributor->pump(afresh);
 }
 
 void GetLink::on_flow() {
@@ -148,8 +148,8 @@ void GetLink::on_flow() {
   const bool begins = draining && undrained_.empty() && !drain_owed_ && pn_link_credit(native_) > 0;
   if (!draining) undrained_.clear();
   drain_owed_ = drain_owed_ && draining;
-  for (const auto& dispatcher : dispatchers_) {
-    if (begins) undrained_.insert(dispatcher.get());
+  for (const auto& distributor : distributors_) {
+    if (begins) undrained_.insert(distributor.get());
   }
   pump(begins);
 }
@@ -163,7 +163,7 @@ void GetLink::on_written() {
   if (std::exchange(was_stuck_, false)) pump();
 }
 
-void GetLink::deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& parcel) {
+void GetLink::deliver(const std::shared_ptr<Distributor>& from, const Parcel& parcel) {
   std::optional<Refusal> refusal = check_length(parcel.body_bytes);
   if (const std::uint64_t most = pn_link_remote_max_message_size(native_); most > 0 && parcel.encoded.size() > most)
     refusal = {MqReason::msg_too_big_for_channel,
@@ -196,8 +196,8 @@ void GetLink::deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& par
   client_.wake();
 }
 
-void GetLink::dry(const Dispatcher& dispatcher) {
-  undrained_.erase(&dispatcher);
+void GetLink::dry(const Distributor& distributor) {
+  undrained_.erase(&distributor);
   drain_owed_ = undrained_.empty();
   finish_drain();
 }
@@ -249,11 +249,11 @@ void GetLink::on_end(const std::optional<std::string>& fault) {
   if (!browsing_ && !work.settlements.empty()) client_.commit(std::move(work));
   unsettled_.clear();
   undrained_.clear();
-  for (const auto& dispatcher : std::exchange(dispatchers_, {})) dispatcher->remove(*this);
+  for (const auto& distributor : std::exchange(distributors_, {})) distributor->remove(*this);
 }
 
 void GetLink::review() {
-  const bool own = dispatchers_.size() == 1 && client_.temporary_queues.contains(dispatchers_[0]->queue().id);
+  const bool own = distributors_.size() == 1 && client_.temporary_queues.contains(distributors_[0]->queue().id);
   if (stage_ != Stage::open) return;
   if (topic_) {
     open_again(access(), [subscriber = subscriber_](dbq::Connection& connection) {
@@ -265,13 +265,13 @@ void GetLink::review() {
 }
 
 void GetLink::report(Json& links) const {
-  for (const auto& dispatcher : dispatchers_) {
+  for (const auto& distributor : distributors_) {
     const auto held =
-        std::ranges::count_if(unsettled_, [&](const auto& each) { return each.second.from == dispatcher; });
-    links.push_back({{"QUEUE", dispatcher->queue().name},
-                     {"INPUT", browsing_                       ? "NO"
-                               : dispatcher->queue().exclusive ? "EXCL"
-                                                               : "SHARED"},
+        std::ranges::count_if(unsettled_, [&](const auto& each) { return each.second.from == distributor; });
+    links.push_back({{"QUEUE", distributor->queue().name},
+                     {"INPUT", browsing_                        ? "NO"
+                               : distributor->queue().exclusive ? "EXCL"
+                                                                : "SHARED"},
                      {"OUTPUT", "NO"},
                      {"BROWSE", browsing_ ? "YES" : "NO"},
                      {"NAME", valid_utf8(or_empty(pn_link_name(native_)).substr(0, 100))},

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "dbq/mq/topics.hpp"
-#include "monitor/gateway/clients/dispatcher.hpp"
+#include "monitor/gateway/clients/distributor.hpp"
 #include "monitor/gateway/clients/link.hpp"
 
 namespace tpmon::gateway {
@@ -25,17 +25,17 @@ class GetLink final : public Link, private Consumer {
 
  private:
   struct Unsettled {
-    std::shared_ptr<Dispatcher> from;
+    std::shared_ptr<Distributor> from;
     dbq::Seq seq = 0;
   };
 
   [[nodiscard]] int credit() const override;
   [[nodiscard]] bool has_room() const override;
-  [[nodiscard]] bool drains(const Dispatcher& dispatcher) const override {
-    return undrained_.contains(&dispatcher);
+  [[nodiscard]] bool drains(const Distributor& distributor) const override {
+    return undrained_.contains(&distributor);
   }
-  void deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& parcel) override;
-  void dry(const Dispatcher& dispatcher) override;
+  void deliver(const std::shared_ptr<Distributor>& from, const Parcel& parcel) override;
+  void dry(const Distributor& distributor) override;
   void cut_off(const Refusal& refusal) override { refuse(refusal); }
   void on_end(const std::optional<std::string>& fault) override;
 
@@ -47,9 +47,9 @@ class GetLink final : public Link, private Consumer {
 
   bool browsing_ = false;
   dbq::Subscriber subscriber_;
-  mutable bool was_stuck_ = false;  // A dispatcher was told that it had no room.
-  std::vector<std::shared_ptr<Dispatcher>> dispatchers_;
-  std::set<const Dispatcher*> undrained_;
+  mutable bool was_stuck_ = false;  // A distributor was told that it had no room.
+  std::vector<std::shared_ptr<Distributor>> distributors_;
+  std::set<const Distributor*> undrained_;
   std::unordered_map<pn_delivery_t*, Unsettled> unsettled_;
   std::uint64_t tags_ = 0;
   bool drain_owed_ = false;

@@ -2,6 +2,7 @@
 
 #include "base/amqp/addresses.hpp"
 #include "base/log.hpp"
+#include "base/sqlstates.hpp"
 #include "base/text.hpp"
 #include "dbq/catalog/authority.hpp"
 #include "monitor/gateway/clients/client.hpp"
@@ -30,7 +31,7 @@ struct Link::Opening {
     try {
       queues = dbq::open_address(connection, user, address, access);
     } catch (const Error& error) {
-      if (error.sqlstate() != "42501") throw;
+      if (error.sqlstate() != sqlstate_of("not_authorized")) throw;
       const auto [family, name] = dbq::guard_of(connection, address);
       explanation = fmt::format("it lacks +{} on {} {}: {}", access, lower_case(family), name,
                                 dbq::explain_refusal(connection, {user}, family, name));
@@ -39,11 +40,9 @@ struct Link::Opening {
   }
 
   void log_refusal(Client& client, const std::optional<Error>& failure) const {
-    if (!failure || failure->sqlstate() != "42501") return;
-    client.gateway.refusals.log(
-        event::refused,
-        fmt::format("refused {} with 2035: step authority refuses: AMQ8077: {}", client.seat().applicant.describe(),
-                    explanation.empty() ? failure->what() : explanation));
+    if (!failure || failure->sqlstate() != sqlstate_of("not_authorized")) return;
+    client.gateway.refusals.log_lack_of_authority(client.seat().applicant.describe(),
+                                                  explanation.empty() ? failure->what() : explanation);
   }
 };
 
@@ -115,7 +114,7 @@ void Link::open_again(const char* access, std::function<void(dbq::Connection&)> 
       instead ? std::move(instead) : [opening](dbq::Connection& connection) { opening->open(connection); },
       [weak = weak_from_this(), opening](const std::optional<Error>& failure) {
         const auto self = weak.lock();
-        if (!self || !failure || failure->sqlstate() != "42501") return;
+        if (!self || !failure || failure->sqlstate() != sqlstate_of("not_authorized")) return;
         opening->log_refusal(self->client_, failure);
         self->refuse(refusal_for(*failure));
       });

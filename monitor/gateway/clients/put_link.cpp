@@ -141,9 +141,8 @@ void PutLink::put(pn_delivery_t* delivery, dbq::Sent sent) {
     trace(refusal);
     if (is_command) client.gateway.commands_wait();
     if (refusal && refusal->reason == MqReason::not_authorized) {
-      client.gateway.refusals.log(
-          event::refused, fmt::format("refused a message from {} with 2035: step authority refuses: AMQ8077: {}",
-                                      client.seat().applicant.describe(), refusal->text));
+      client.gateway.refusals.log_lack_of_authority("a message from " + client.seat().applicant.describe(),
+                                                    refusal->text);
     }
     if (!weak.expired()) answer(delivery, refusal);
   };

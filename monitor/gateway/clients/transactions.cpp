@@ -70,7 +70,7 @@ std::optional<Refusal> Transactions::put(const std::string& id, dbq::Sent sent, 
   return Refusal{MqReason::storage_not_available, "the transaction is too large"};
 }
 
-void Transactions::settle(const std::string& id, const std::shared_ptr<Dispatcher>& from, Settlement settlement) {
+void Transactions::settle(const std::string& id, const std::shared_ptr<Distributor>& from, Settlement settlement) {
   const auto found = open_.find(id);
   if (found == open_.end())
     return give_back({settlement}, "its receiver settled it in a transaction that does not exist");

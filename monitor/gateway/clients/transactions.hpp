@@ -2,7 +2,7 @@
 
 // A connection's local transactions. Each is kept in memory until its commit, so the database never waits for one.
 
-#include "monitor/gateway/clients/dispatcher.hpp"
+#include "monitor/gateway/clients/distributor.hpp"
 #include "monitor/gateway/conditions.hpp"
 
 namespace tpmon::gateway {
@@ -22,7 +22,7 @@ class Transactions {
   std::optional<std::string> declare();
   // Returns the refusal, whether given or its own. After one, the transaction can only roll back.
   std::optional<Refusal> put(const std::string& id, dbq::Sent sent, std::optional<Refusal> refusal);
-  void settle(const std::string& id, const std::shared_ptr<Dispatcher>& from, Settlement settlement);
+  void settle(const std::string& id, const std::shared_ptr<Distributor>& from, Settlement settlement);
 
   void commit(const std::string& id, const std::function<void(const std::optional<Refusal>&)>& done);
   // With a fault, the messages that it had taken count as having failed.
@@ -31,7 +31,7 @@ class Transactions {
  private:
   struct Open {
     Work work;
-    std::set<std::shared_ptr<Dispatcher>> sources;
+    std::set<std::shared_ptr<Distributor>> sources;
     std::size_t bytes = 0;
     std::optional<Refusal> doom;
   };

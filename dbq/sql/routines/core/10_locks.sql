@@ -20,6 +20,7 @@ CREATE OR REPLACE FUNCTION dbq_store.subscriber_lock() RETURNS integer IMMUTABLE
 CREATE OR REPLACE FUNCTION dbq_store.parking_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525016;
 CREATE OR REPLACE FUNCTION dbq_store.ticket_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525017;
 CREATE OR REPLACE FUNCTION dbq_store.pace_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525018;
+CREATE OR REPLACE FUNCTION dbq_store.chain_lock() RETURNS integer IMMUTABLE LANGUAGE sql RETURN 1953525019;
 
 CREATE OR REPLACE FUNCTION dbq_store.sleep_slot(queue_id integer) RETURNS integer IMMUTABLE LANGUAGE sql
 RETURN queue_id % ${sleep_slots};
@@ -36,11 +37,15 @@ BEGIN
     AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database());
 END $$;
 
--- The transactions that have a queue, alone or as one of those that serve it by key.
-CREATE OR REPLACE FUNCTION dbq_store.queue_holders(queue_id integer) RETURNS TABLE (pid integer, transaction text) LANGUAGE sql AS $$
-  SELECT pid, virtualtransaction FROM pg_catalog.pg_locks
-  WHERE locktype = 'advisory' AND granted AND (classid, objid, objsubid) = (dbq_store.queue_lock()::oid, queue_id::oid, 2)
-    AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database())
+-- The sessions that have a queue, alone or as one of those that serve it by key. `run` tells one run of a service from its
+-- session's next. It is the transaction, until the service chains another to it.
+CREATE OR REPLACE FUNCTION dbq_store.queue_holders(queue_id integer) RETURNS TABLE (pid integer, run text, chained boolean) LANGUAGE sql AS $$
+  WITH held AS MATERIALIZED (
+    SELECT * FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2
+      AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()))
+  SELECT queue.pid, coalesce(chain.objid::text, queue.virtualtransaction), chain.pid IS NOT NULL
+  FROM held queue LEFT JOIN held chain ON (chain.pid, chain.classid) = (queue.pid, dbq_store.chain_lock()::oid)
+  WHERE (queue.classid, queue.objid) = (dbq_store.queue_lock()::oid, queue_id::oid)
 $$;
 
 -- The other transactions that have touched a queue's sequence and are still open: every open writer is one.

@@ -52,18 +52,20 @@ RETURN dbq_store.depth(queue_id) > 0 OR EXISTS (SELECT FROM dbq_store.delayed d 
 
 CREATE OR REPLACE FUNCTION dbq_store.has_room(q dbq_store.queue, incoming integer) RETURNS boolean LANGUAGE plpgsql
 SET enable_seqscan = off AS $$
+DECLARE
+  excess bigint;
 BEGIN
   -- Every number drawn and not known to be gone may be a message, so this bounds the depth from above.
   IF coalesce(pg_sequence_last_value(q.sequence), 0) - (SELECT gone FROM dbq_store.newest_census(q.id)) + incoming
      <= q.capacity THEN
     RETURN true;
   END IF;
-  CASE sign(dbq_store.depth(q.id) + incoming - q.capacity - 1)
-    WHEN -1 THEN RETURN true;
+  excess := dbq_store.depth(q.id) + incoming - q.capacity;
+  IF excess = 1 AND q.service IS NOT NULL THEN
     -- A service that puts to its own queue may use the slot that its message is about to free.
-    WHEN 0 THEN RETURN q.service IS NOT NULL AND pg_backend_pid() IN (SELECT pid FROM dbq_store.queue_holders(q.id));
-    ELSE RETURN false;
-  END CASE;
+    RETURN pg_backend_pid() IN (SELECT pid FROM dbq_store.queue_holders(q.id));
+  END IF;
+  RETURN coalesce(excess <= 0, false);
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.to_ranges(numbers bigint[]) RETURNS int8multirange IMMUTABLE LANGUAGE sql AS $$
@@ -91,6 +93,23 @@ BEGIN
   RETURN last_ticket + 1;
 END $$;
 
+-- A number that a census has not seen is gone for good once every transaction that might have drawn it has ended.
+-- `writers` are those that are open now.
+CREATE OR REPLACE FUNCTION dbq_store.give_up_rolled_back(c dbq_store.census, writers text[]) RETURNS dbq_store.census
+IMMUTABLE LANGUAGE plpgsql AS $$
+DECLARE
+  unseen int8multirange := c.uncounted * int8multirange(int8range(0, c.drawn + 1));
+BEGIN
+  IF NOT (c.writers && writers OR 'prepared' = ANY (writers)) THEN
+    c.uncounted := c.uncounted - CASE WHEN cardinality(writers) = 0 THEN unseen ELSE c.doubtful END;
+    unseen := unseen * c.uncounted;
+    c.doubtful := unseen;
+    c.writers := writers;
+  END IF;
+  c.gone := c.drawn - c.waiting - dbq_store.how_many(unseen);
+  RETURN c;
+END $$;
+
 -- Counts what has arrived and folds in what has left, 100,000 numbers at most. Returns whether more remain.
 CREATE OR REPLACE FUNCTION dbq_store.take_census(queue_id integer) RETURNS boolean LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
@@ -105,7 +124,6 @@ DECLARE
   head bigint;
   first_parked bigint;
   tickets_from bigint;
-  unseen int8multirange;
 BEGIN
   IF dbq_store.keeps_snapshot() THEN
     RETURN false;
@@ -145,16 +163,9 @@ BEGIN
   END IF;
   c.uncounted := c.uncounted - seen - removed;
 
-  unseen := c.uncounted * int8multirange(int8range(0, c.drawn + 1));
-  IF NOT (c.writers && writers OR 'prepared' = ANY (writers)) THEN
-    c.uncounted := c.uncounted - CASE WHEN cardinality(writers) = 0 THEN unseen ELSE c.doubtful END;
-    unseen := unseen * c.uncounted;
-    c.doubtful := unseen;
-    c.writers := writers;
-  END IF;
+  c := dbq_store.give_up_rolled_back(c, writers);
   c.parked_from := least(first_parked, lower(c.counted + c.uncounted));
   c.tickets_from := tickets_from;
-  c.gone := c.drawn - c.waiting - dbq_store.how_many(unseen);
 
   DELETE FROM dbq_store.census older WHERE older.queue_id = c.queue_id AND older.number = c.number;
   c.number := c.number + 1;

@@ -42,19 +42,15 @@ BEGIN
   END IF;
 
   IF due_at IS NOT NULL THEN
-    INSERT INTO dbq_store.delayed (queue_id, due_at, id, sender, header, put_at, expires_at, record, job_id, group_id, replays,
-                                   other_attempts, job, key, dedup, correlation_id, reply_to, envelope, body)
+    INSERT INTO dbq_store.delayed (queue_id, due_at, id, sender, header, replays, ${carried_columns})
     SELECT q.id, due_at, coalesce(id, nextval('dbq_store.message_id')), coalesce(sender, session_user::text),
-           coalesce(header || q.header, header, q.header), put_at, expires_at, record, job_id, group_id, replays,
-           other_attempts, job, key, dedup, correlation_id, reply_to, envelope, body
+           coalesce(header || q.header, header, q.header), replays, ${carried_columns}
     FROM unnest(messages);
     RETURN 0;
   END IF;
-  INSERT INTO dbq_store.message (queue_id, seq, id, sender, header, put_at, expires_at, record, job_id, group_id, replays,
-                                 other_attempts, job, key, dedup, correlation_id, reply_to, envelope, body)
+  INSERT INTO dbq_store.message (queue_id, seq, id, sender, header, replays, ${carried_columns})
   SELECT q.id, nextval(q.sequence), coalesce(id, nextval('dbq_store.message_id')), coalesce(sender, session_user::text),
-         coalesce(header || q.header, header, q.header), put_at, expires_at, record, job_id, group_id, replays,
-         other_attempts, job, key, dedup, correlation_id, reply_to, envelope, body
+         coalesce(header || q.header, header, q.header), replays, ${carried_columns}
   FROM unnest(messages);
   RETURN currval(q.sequence);
 END $$;
@@ -75,11 +71,9 @@ CREATE OR REPLACE FUNCTION dbq_store.store_dead_letter(
   at timestamptz DEFAULT clock_timestamp()) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
   m.id := coalesce(m.id, nextval('dbq_store.message_id'));
-  m.sender := coalesce(m.sender, session_user::text);
-  m.replays := coalesce(m.replays, 0);
-  INSERT INTO dbq_store.dead_letter (queue, seq, reason, error, rollbacks, at, id, put_at, expires_at, record, job_id, group_id,
-                                     replays, other_attempts, sender, job, key, dedup, correlation_id, reply_to, header, envelope, body)
-  SELECT queue, seq, reason, error, rollbacks, at, m.*;
+  INSERT INTO dbq_store.dead_letter (queue, seq, reason, error, rollbacks, at, id, sender, header, replays, ${carried_columns})
+  SELECT queue, seq, reason, error, rollbacks, at, id, coalesce(sender, session_user::text), header, coalesce(replays, 0), ${carried_columns}
+  FROM (SELECT m.*) content;
   RETURN m.id;
 END $$;
 

@@ -2,14 +2,14 @@
 
 -- Makes the caller the queue's dispatcher, and every other one stale. NULL if it must try again.
 -- A transaction that keeps a snapshot might not see the new token, so for those the catalog's revision rises too.
-CREATE OR REPLACE FUNCTION dbq_store.claim_keys(queue_id integer, revision bigint, services_keep_snapshots boolean) RETURNS uuid
+CREATE OR REPLACE FUNCTION dbq_store.fence_keys(queue_id integer, revision bigint, services_keep_snapshots boolean) RETURNS uuid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   fresh uuid := gen_random_uuid();
 BEGIN
   IF NOT pg_try_advisory_xact_lock(dbq_store.parking_lock(), queue_id) THEN
     RETURN NULL;
-  ELSIF NOT EXISTS (SELECT FROM dbq_store.queue q WHERE (q.id, q.revision) = (queue_id, claim_keys.revision)) THEN
+  ELSIF NOT EXISTS (SELECT FROM dbq_store.queue q WHERE (q.id, q.revision) = (queue_id, fence_keys.revision)) THEN
     RETURN NULL;
   ELSIF services_keep_snapshots THEN
     -- An apply that has this row may be waiting for the lock above.
@@ -126,6 +126,21 @@ BEGIN
   UNION ALL SELECT true, h.key FROM unnest(keys) dealt, LATERAL (
     SELECT k.key FROM dbq_store.held_key k WHERE k.queue_id = $1 AND k.key = dealt OFFSET 0) h
   WHERE EXISTS (SELECT FROM dbq_store.held_key k WHERE k.queue_id = $1);
+END $$;
+
+-- The same checks for a service that has entered before, and has taken the queue's lock again.
+CREATE OR REPLACE FUNCTION dbq_store.check_still_dealt(queue_id integer, token uuid, seq bigint) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+  its_key text := (SELECT dbq_store.order_key(m.key, m.id) FROM dbq_store.numbered($1, ARRAY[$3]) m);
+BEGIN
+  IF dbq_store.keeps_snapshot() THEN
+    PERFORM dbq_store.check_snapshot();
+  END IF;
+  IF its_key IS NULL OR NOT dbq_store.dispatches($1, token)
+     OR EXISTS (SELECT FROM dbq_store.held_key h WHERE h.queue_id = $1 AND h.key = its_key) THEN
+    PERFORM dbq_store.fail(${out_of_date}, 'the message''s key has been held or taken over since its rollback');
+  END IF;
 END $$;
 
 -- Keeps dbq_store.expire() from messages that are about to run. Returns whether all of them are still there.

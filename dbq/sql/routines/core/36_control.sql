@@ -98,11 +98,11 @@ BEGIN
     PERFORM dbq_store.fail(${not_allowed}, format('the reader of queue %s cannot move: its group is -k 0', queue),
                            'Define the group with -k 1 and run tpmon apply.');
   ELSIF NOT force AND q.access = 'uap' AND assigned IS NULL THEN
-    PERFORM dbq_store.fail(${not_allowed}, format('%s has no service for queue %s', reader, queue),
-                           format('Apply definitions named %s that give it one, or force the move with -f.', reader));
+    PERFORM dbq_store.fail(${needs_force}, format('%s has no service for queue %s', reader, queue),
+                           format('Apply definitions named %s that give it one.', reader));
   ELSIF NOT force AND q.stop_reason IS NULL AND dbq_store.reader_is_running(q.reader) THEN
-    PERFORM dbq_store.fail(${not_allowed}, format('%s is running and reading queue %s', q.reader, queue),
-                           format('Run eedbqstop -q %s first, or force the move with -f.', queue));
+    PERFORM dbq_store.fail(${needs_force}, format('%s is running and reading queue %s', q.reader, queue),
+                           format('Run eedbqstop -q %s first.', queue));
   END IF;
   UPDATE dbq_store.queue SET reader = change_reader.reader, service = assigned, revision = dbq_store.next_revision()
   WHERE id = q.id;

@@ -184,11 +184,14 @@ BEGIN
   RETURN head;
 END $$;
 
--- When a group's queues change, each hold follows its key to the queue that the key now chooses.
-CREATE OR REPLACE FUNCTION dbq_store.move_holds(old_members integer[], members integer[]) RETURNS void LANGUAGE sql AS $$
-  WITH moved AS (
-    DELETE FROM dbq_store.held_key
-    WHERE queue_id = ANY (old_members) AND queue_id = dbq_store.member_for_key(old_members, key)
-      AND queue_id <> dbq_store.member_for_key(members, key) AND key !~ '^[(]message [0-9]+[)]$' RETURNING *)
-  INSERT INTO dbq_store.held_key SELECT dbq_store.member_for_key(members, key), key, held_at, held_by, cause FROM moved ON CONFLICT DO NOTHING
+-- When a group's queues change, a key is also held on the queue that it now chooses. Its old hold stays for those who put to
+-- that queue by name, unless the queue has gone.
+CREATE OR REPLACE FUNCTION dbq_store.extend_holds(old_members integer[], members integer[]) RETURNS void LANGUAGE sql AS $$
+  INSERT INTO dbq_store.held_key SELECT dbq_store.member_for_key(members, key), key, held_at, held_by, cause FROM dbq_store.held_key
+  WHERE queue_id = ANY (old_members) AND queue_id = dbq_store.member_for_key(old_members, key) AND key !~ '^[(]message [0-9]+[)]$'
+  ON CONFLICT DO NOTHING;
+  WITH dropped AS (
+    DELETE FROM dbq_store.held_key h USING dbq_store.queue q
+    WHERE q.id = ANY (old_members) AND q.retired AND h.queue_id = q.id AND NOT dbq_store.holds_any(q.id) RETURNING h.queue_id, h.key)
+  INSERT INTO dbq_store.released_key TABLE dropped ON CONFLICT DO NOTHING;
 $$;

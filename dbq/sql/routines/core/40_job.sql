@@ -1,6 +1,6 @@
 -- Restartable loads of a file.
 
--- Makes the job, or returns it as an earlier run left it.
+-- Makes the job, or returns the one that an earlier run left under that name or for that file. The caller checks that it is the same.
 CREATE OR REPLACE FUNCTION dbq_store.open_job(
   name text, file text, digest text, records bigint, target text, options text, again boolean)
 RETURNS dbq_store.job LANGUAGE plpgsql AS $$
@@ -13,15 +13,6 @@ BEGIN
   IF FOUND AND j.submitted + j.duplicate = 0 THEN
     DELETE FROM dbq_store.job WHERE id = j.id;
   ELSIF FOUND THEN
-    IF j.digest <> digest THEN
-      PERFORM dbq_store.fail(${job_conflict}, format('the file has changed since job %s put %s of its %s records', name,
-                                             j.submitted + j.duplicate, j.records),
-                             format('Rerun with the original file. If records were only added at its end, put those with --skip %s '
-                                    'in place of --job. Under a new job name, every record would be put again.', j.submitted + j.duplicate));
-    ELSIF (j.target, j.options) <> (target, options) THEN
-      PERFORM dbq_store.fail(${job_conflict}, format('job %s was started with other options', name),
-                             format('Rerun it with: %s %s', j.target, j.options));
-    END IF;
     RETURN j;
   END IF;
   SELECT * INTO j FROM dbq_store.job o
@@ -30,8 +21,7 @@ BEGIN
          OR hashtext(o.name) IN (SELECT dbq_store.loading_jobs()))
   LIMIT 1;
   IF FOUND AND NOT again THEN
-    PERFORM dbq_store.fail(${job_conflict}, format('this file was already loaded as job %s', j.name),
-                           format('Use --job %s to finish that job, or --again to load it a second time.', j.name));
+    RETURN j;
   END IF;
   INSERT INTO dbq_store.job (name, file, digest, records, target, options)
   VALUES (name, file, digest, records, target, options) RETURNING * INTO j;

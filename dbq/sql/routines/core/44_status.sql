@@ -70,7 +70,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
               ELSE format('end that transaction, or: SELECT pg_terminate_backend(%s)', coalesce(blocker, pid)) END
   FROM holders h LEFT JOIN dbq_store.lock_holders(dbq_store.session_lock()) s USING (pid)
   -- A slow transaction that shares its queue holds up only its own keys.
-  WHERE intrudes OR kind = dbq_store.queue_lock() AND mode = 'ExclusiveLock' AND (pid IS NULL OR held > interval '2 s')
+  WHERE intrudes OR (kind = dbq_store.queue_lock() AND mode = 'ExclusiveLock' AND (pid IS NULL OR held > interval '2 s'))
   ORDER BY 1, kind
 $$;
 
@@ -113,6 +113,15 @@ FROM dbq_store.monitor m, jsonb_each_text(m.starved) s JOIN (VALUES
    'tpmon key list shows them, with --waiting those that wait; it goes on when some have run')) why(code, cause, remedy) ON why.code = s.value
 WHERE m.ended_at IS NULL;
 
+CREATE OR REPLACE FUNCTION dbq_store.remedy_for_stop(q dbq_store.queue, failed_keys bigint, head_seq bigint, last_error text)
+RETURNS text STABLE LANGUAGE sql
+RETURN format(CASE
+  WHEN failed_keys > q.max_held_keys AND q.stop_seq IS NULL THEN 'mend the cause, and run tpmon key release -q %1$s --failed and eedbqstart -q %1$s'
+  WHEN last_error IS NULL THEN 'eedbqstart -q %1$s'
+  -- Its head has failed before, but is not what stopped it.
+  WHEN q.ordering IS NOT NULL AND q.stop_seq IS DISTINCT FROM head_seq THEN 'eedbqstart -q %1$s'
+  ELSE 'mend the cause and run eedbqstart -q %1$s, or first set the message aside with eedbqskip -q %1$s -s one -n %2$s' END, q.name, head_seq);
+
 CREATE OR REPLACE VIEW dbq_store.queue_state AS
 WITH holder AS MATERIALIZED (SELECT * FROM dbq_store.long_holders()),
      instance AS MATERIALIZED (SELECT * FROM dbq_store.instances()),
@@ -125,11 +134,7 @@ SELECT q.name AS queue, q.group_name AS "group", c.depth, q.capacity,
        round(extract(epoch FROM clock_timestamp() - c.put_at), 3) AS oldest_age_s, c.rollbacks,
        c.head_seq, c.head_id, c.last_error, c.last_seq, c.next_due_at,
        CASE WHEN q.stop_reason IS NULL THEN blocked.remedy
-            WHEN held.failed > q.max_held_keys AND q.stop_seq IS NULL THEN
-              format('mend the cause, and run tpmon key release -q %1$s --failed and eedbqstart -q %1$s', q.name)
-            WHEN c.last_error IS NULL OR q.ordering IS NOT NULL AND q.stop_seq IS DISTINCT FROM c.head_seq THEN format('eedbqstart -q %s', q.name)
-            ELSE format('mend the cause and run eedbqstart -q %1$s, or first set the message aside with '
-                        'eedbqskip -q %1$s -s one -n %2$s', q.name, c.head_seq) END AS remedy,
+            ELSE dbq_store.remedy_for_stop(q, held.failed, c.head_seq, c.last_error) END AS remedy,
        instance.id AS instance, coalesce(q.ordering, 'queue') AS ordering, coalesce(held.keys, 0) AS held_keys
 FROM dbq_store.queue q CROSS JOIN LATERAL dbq_store.queue_contents(q.id) c
 LEFT JOIN LATERAL (SELECT count(*), count(*) FILTER (WHERE held_by <> 'operator') FROM dbq_store.held_key

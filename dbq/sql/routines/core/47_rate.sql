@@ -16,19 +16,23 @@ BEGIN
   RETURN spare;
 END $$;
 
--- Books the next free calls, and returns how many microseconds it is until the first.
+-- Books the next free calls, unless they are further off than the horizon. Returns how many microseconds it is until the first.
 -- The block is rolled back, which frees the lock and leaves the sequence set.
-CREATE OR REPLACE FUNCTION dbq_store.book_calls(pace regclass, calls integer, each_ns bigint) RETURNS bigint
+CREATE OR REPLACE FUNCTION dbq_store.book_calls(pace regclass, calls integer, each_ns bigint, horizon_us bigint) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   now bigint;
   first_call bigint;
+  wait_us bigint;
 BEGIN
   PERFORM pg_advisory_xact_lock(dbq_store.pace_lock(), pace::oid::integer);
   now := extract(epoch FROM clock_timestamp()) * 1000000000;
   first_call := greatest(now, pg_sequence_last_value(pace));
-  PERFORM setval(pace, first_call + calls * each_ns);
+  wait_us := (first_call - now) / 1000;
+  IF wait_us <= horizon_us THEN
+    PERFORM setval(pace, first_call + calls * each_ns);
+  END IF;
   RAISE SQLSTATE ${undo_block};
 EXCEPTION WHEN SQLSTATE ${undo_block} THEN
-  RETURN (first_call - now) / 1000;
+  RETURN wait_us;
 END $$;

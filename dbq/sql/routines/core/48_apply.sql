@@ -172,7 +172,7 @@ BEGIN
       PERFORM dbq_store.fail(${not_allowed}, format('the queues of group %s cannot change while it holds keyed messages', g.name),
                              format('A key would move to another queue and lose its order. Run tpmon drain -d %s first.', g.name));
     END IF;
-    PERFORM dbq_store.move_holds(g.old_members, g.members) WHERE reshuffle;
+    PERFORM dbq_store.extend_holds(g.old_members, g.members) WHERE reshuffle;
     UPDATE dbq_store.queue_group SET members = g.members WHERE id = g.id;
   END LOOP;
 END $$;

@@ -28,13 +28,10 @@ RETURNS SETOF dbq_store.parcel STABLE LANGUAGE sql AS $$
     envelope => CASE WHEN by_channel OR who IS NOT NULL THEN envelope END,
     header => CASE WHEN topic IS NOT NULL THEN jsonb_build_object('topic', topic) END,
     group_id => CASE WHEN by_group THEN group_id END)
-  FROM ROWS FROM (json_to_recordset(headers) AS (
-         seq bigint, put_at timestamptz, expires_at timestamptz, record bigint, sender text, job text, key text, dedup text,
-         correlation_id text, reply_to text, destination text, hops integer, topic text, by_channel boolean, by_group boolean,
-         claim jsonb),
-       unnest(bodies), unnest(envelopes))
-    p(seq, put_at, expires_at, record, sender, job, key, dedup, correlation_id, reply_to, destination, hops, topic,
-      by_channel, by_group, claim, body, envelope)
+  FROM ROWS FROM (unnest(bodies), unnest(envelopes), json_to_recordset(headers) AS (
+    seq bigint, put_at timestamptz, expires_at timestamptz, record bigint, sender text, job text, key text, dedup text,
+    correlation_id text, reply_to text, destination text, hops integer, topic text, by_channel boolean, by_group boolean,
+    claim jsonb)) p(body, envelope)
 $$;
 
 -- The first has the number -1.

@@ -109,7 +109,7 @@ CREATE OR REPLACE FUNCTION dbq_store.is_administrator(who text, is_role boolean)
 STABLE LANGUAGE plpgsql AS $$
 BEGIN
   RETURN 'mqm' = ANY (dbq_store.groups_of(who, is_role))
-    OR is_role AND coalesce(pg_has_role(to_regrole(quote_ident(who)), dbq_store.owner(), 'USAGE'), false);
+    OR (is_role AND coalesce(pg_has_role(to_regrole(quote_ident(who)), dbq_store.owner(), 'USAGE'), false));
 END $$;
 
 -- For A.B, these are '', A and A.B.

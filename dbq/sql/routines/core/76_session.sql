@@ -77,17 +77,22 @@ BEGIN
   WHERE m.reply_to IS NOT NULL;
 END $$;
 
--- Keeps the queue past a chained commit, until the session is renewed.
-CREATE OR REPLACE FUNCTION dbq.keep_queue_as_monitor(queue_id integer, shared boolean) RETURNS void
+-- Keeps the queue past a chained commit, until the session is renewed. `token` is its dispatcher's, if it is served by key.
+-- A chained rollback has let go of the queue for a moment, and gives the message with which it must still be free to go on.
+CREATE OR REPLACE FUNCTION dbq.keep_queue_as_monitor(queue_id integer, token uuid, seq bigint) RETURNS void
 LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
     PERFORM dbq.act_as_monitor();
   END IF;
-  IF shared THEN
-    PERFORM pg_advisory_lock_shared(dbq_store.queue_lock(), queue_id);
-  ELSE
+  IF token IS NULL THEN
     PERFORM pg_advisory_lock(dbq_store.queue_lock(), queue_id);
+    RETURN;
+  END IF;
+  PERFORM pg_advisory_lock_shared(dbq_store.chain_lock(), pg_current_xact_id()::text::bigint::bit(32)::integer);
+  PERFORM pg_advisory_lock_shared(dbq_store.queue_lock(), queue_id);
+  IF seq IS NOT NULL THEN
+    PERFORM dbq_store.check_still_dealt(queue_id, token, seq);
   END IF;
 END $$;
 

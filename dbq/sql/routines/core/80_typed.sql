@@ -15,6 +15,8 @@ BEGIN
   END LOOP;
 END $$;
 
+-- The first that this makes is, with its other options left out:
+--   dbq.put(queue text, body anycompatible, key dbq.identifier) AS SELECT dbq.put(queue::text, body, key => (key).text)
 DO $$
 DECLARE
   f record;

@@ -71,7 +71,7 @@ BEGIN
     SELECT r.problem, r.hint INTO cause, remedy FROM dbq_store.resolve(destination) r;
   ELSE
     cause := dbq_store.describe_obstacle(code, q, longest);
-    remedy := CASE code WHEN ${too_long} THEN 'Correct it with --id and --body, or purge it.'
+    remedy := CASE code WHEN ${too_long} THEN 'Correct its body, or purge it.'
                         WHEN ${queue_full} THEN 'Run this again when it has drained.' ELSE dbq_store.remedy_for_obstacle(code, q) END;
   END IF;
   IF replayed > 0 THEN

@@ -10,8 +10,7 @@ BEGIN
   IF newest.digest <> its_digest AND newest.place <> its_place
      AND (written < newest.written_at OR EXISTS (SELECT FROM dbq_store.deployment WHERE (reader, digest) = (me, its_digest))) THEN
     PERFORM dbq_store.fail(
-      ${not_allowed}, format('these definitions are older than those applied from %s at %s', newest.place, date_trunc('second', newest.applied_at)),
-      'Deploy the newer files here, or start with --no-apply. To go back to these, run tpmon apply.');
+      ${superseded}, format('these definitions are older than those applied from %s at %s', newest.place, date_trunc('second', newest.applied_at)));
   END IF;
 END $$;
 

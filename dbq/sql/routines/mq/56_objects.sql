@@ -89,7 +89,7 @@ DECLARE
 BEGIN
   IF q.forward_to IS NOT NULL THEN
     PERFORM dbq_store.fail(${in_use}, format('queue %s is on resource manager %s', queue, q.forward_to),
-                           'Name that database with --database.');
+                           'Clear it in that database.');
   ELSIF q.stop_reason IS NULL AND q.service IS NOT NULL THEN
     PERFORM dbq_store.fail(${in_use}, format('queue %s is in use: a monitor reads it', queue),
                            format('Run eedbqstop -q %s first.', queue));

@@ -10,7 +10,7 @@
 
 namespace tpmon::gateway {
 
-class Dispatcher;
+class Distributor;
 
 class Consumer {
  public:
@@ -18,11 +18,11 @@ class Consumer {
   [[nodiscard]] virtual int credit() const = 0;
   [[nodiscard]] virtual bool has_room() const = 0;
   // Whether it wants to hear that there is nothing more.
-  [[nodiscard]] virtual bool drains(const Dispatcher& dispatcher) const = 0;
+  [[nodiscard]] virtual bool drains(const Distributor& distributor) const = 0;
 
   // It must settle the parcel in the end.
-  virtual void deliver(const std::shared_ptr<Dispatcher>& from, const Parcel& parcel) = 0;
-  virtual void dry(const Dispatcher& dispatcher) = 0;
+  virtual void deliver(const std::shared_ptr<Distributor>& from, const Parcel& parcel) = 0;
+  virtual void dry(const Distributor& distributor) = 0;
   virtual void cut_off(const Refusal& refusal) = 0;
 
  protected:
@@ -30,13 +30,13 @@ class Consumer {
 };
 
 // It lasts as long as a consumer or an open transaction has it.
-class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
+class Distributor : public std::enable_shared_from_this<Distributor> {
  public:
-  Dispatcher(Feeds& feeds, dbq::OpenQueue queue, bool browsing)
+  Distributor(Feeds& feeds, dbq::OpenQueue queue, bool browsing)
       : feeds_(feeds), queue_(std::move(queue)), browsing_(browsing) {}
-  Dispatcher(const Dispatcher&) = delete;
-  Dispatcher& operator=(const Dispatcher&) = delete;
-  ~Dispatcher();
+  Distributor(const Distributor&) = delete;
+  Distributor& operator=(const Distributor&) = delete;
+  ~Distributor();
 
   void add(Consumer& consumer);
   void remove(Consumer& consumer);
@@ -64,13 +64,13 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   bool asked_ = false;
 };
 
-// The dispatchers that take, one to a queue. A browser has one of its own.
-class Dispatchers {
+// The distributors that take, one to a queue. A browser has one of its own.
+class Distributors {
  public:
-  std::shared_ptr<Dispatcher> find(Feeds& feeds, const dbq::OpenQueue& queue, bool browsing);
+  std::shared_ptr<Distributor> find(Feeds& feeds, const dbq::OpenQueue& queue, bool browsing);
 
  private:
-  std::map<dbq::QueueId, std::weak_ptr<Dispatcher>> by_queue_;
+  std::map<dbq::QueueId, std::weak_ptr<Distributor>> by_queue_;
 };
 
 }  // namespace tpmon::gateway

@@ -1,6 +1,6 @@
 // Which receiver the gateway gives each message to. The database's side is played by the test.
 
-#include "monitor/gateway/clients/dispatcher.hpp"
+#include "monitor/gateway/clients/distributor.hpp"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -53,12 +53,12 @@ class NotedConsumer final : public gateway::Consumer {
 
   [[nodiscard]] int credit() const override { return appetite.credit; }
   [[nodiscard]] bool has_room() const override { return appetite.has_room; }
-  [[nodiscard]] bool drains(const gateway::Dispatcher& /*dispatcher*/) const override { return appetite.drains; }
-  void deliver(const std::shared_ptr<gateway::Dispatcher>& /*from*/, const gateway::Parcel& parcel) override {
+  [[nodiscard]] bool drains(const gateway::Distributor& /*distributor*/) const override { return appetite.drains; }
+  void deliver(const std::shared_ptr<gateway::Distributor>& /*from*/, const gateway::Parcel& parcel) override {
     --appetite.credit;
     heard += std::to_string(parcel.seq);
   }
-  void dry(const gateway::Dispatcher& /*dispatcher*/) override { heard += "dry"; }
+  void dry(const gateway::Distributor& /*distributor*/) override { heard += "dry"; }
   void cut_off(const Refusal& refusal) override { heard += refusal.text; }
 
   Appetite appetite;
@@ -68,8 +68,8 @@ class NotedConsumer final : public gateway::Consumer {
 // The first request has been made.
 struct SharedQueue {
   explicit SharedQueue(const std::vector<Appetite>& appetites) {
-    for (const Appetite appetite : appetites) dispatcher->add(consumers.emplace_back(appetite));
-    dispatcher->pump();
+    for (const Appetite appetite : appetites) distributor->add(consumers.emplace_back(appetite));
+    distributor->pump();
   }
   [[nodiscard]] std::string heard() const {
     std::vector<std::string> each(consumers.size());
@@ -79,28 +79,25 @@ struct SharedQueue {
 
   NotedFeeds feeds;
   std::deque<NotedConsumer> consumers;
-  std::shared_ptr<gateway::Dispatcher> dispatcher =
-      std::make_shared<gateway::Dispatcher>(feeds, dbq::OpenQueue{}, false);
+  std::shared_ptr<gateway::Distributor> distributor =
+      std::make_shared<gateway::Distributor>(feeds, dbq::OpenQueue{}, false);
 };
 
-TEST(DispatcherTables, ItAsksOnce_ForWhatTheReceiversHaveRoomFor) {
+TEST(DistributorTables, ItAsksOnce_ForWhatTheReceiversHaveRoomFor) {
   const std::vector<std::pair<std::vector<Appetite>, std::vector<int>>> rows{
       {{{2}, {3}}, {5}}, {{{2}, {3, false}}, {2}}, {{{0}, {3, false}}, {}}, {{{900}, {900}}, {1'000}}};
   for (const auto& [appetites, asked] : rows) {
     SharedQueue queue(appetites);
-    queue.dispatcher->pump();
+    queue.distributor->pump();
     EXPECT_EQ(queue.feeds.asked, asked);
   }
 }
 
-TEST(DispatcherTables, MessagesGoRound_AndWhatNobodyCanTakeGoesBack) {
+TEST(DistributorTables, MessagesGoRound_AndWhatNobodyCanTakeGoesBack) {
   const std::vector<std::tuple<std::vector<Appetite>, std::vector<dbq::Seq>, std::string, std::string>> rows{
-      {{{9}, {9}}, {1, 2, 3, 4, 5}, "135|24", ""},
-      {{{1}, {9}}, {1, 2, 3}, "1|23", ""},
-      {{{9, false}, {9}}, {1, 2}, "|12", ""},
-      {{{1}, {1}}, {1, 2, 3, 4}, "1|2", "34"},
-      {{{1, true, true}, {1}}, {}, "dry|", ""},
-      {{{2, true, true}}, {1}, "1", ""}};
+      {{{9}, {9}}, {1, 2, 3, 4, 5}, "135|24", ""}, {{{1}, {9}}, {1, 2, 3}, "1|23", ""},
+      {{{9, false}, {9}}, {1, 2}, "|12", ""},      {{{1}, {1}}, {1, 2, 3, 4}, "1|2", "34"},
+      {{{1, true, true}, {1}}, {}, "dry|", ""},    {{{2, true, true}}, {1}, "1", ""}};
   for (const auto& [appetites, arrived, heard, released] : rows) {
     SharedQueue queue(appetites);
     queue.feeds.answer(1, arrived);
@@ -109,11 +106,11 @@ TEST(DispatcherTables, MessagesGoRound_AndWhatNobodyCanTakeGoesBack) {
   }
 }
 
-TEST(DispatcherTables, AnAnswerThatPassedAReleasedMessage_GoesBackToo_AndProvesNothing) {
+TEST(DistributorTables, AnAnswerThatPassedAReleasedMessage_GoesBackToo_AndProvesNothing) {
   const std::vector<std::pair<std::vector<dbq::Seq>, std::string>> rows{{{3}, "23"}, {{}, "2"}};
   for (const auto& [second_answer, released] : rows) {
     SharedQueue queue({Appetite{1, true, true}});
-    queue.dispatcher->pump(true);
+    queue.distributor->pump(true);
     queue.feeds.answer(1, {1, 2});
     queue.consumers[0].appetite.credit = 5;
     queue.feeds.answer(2, second_answer);
@@ -123,31 +120,31 @@ TEST(DispatcherTables, AnAnswerThatPassedAReleasedMessage_GoesBackToo_AndProvesN
   }
 }
 
-TEST(DispatcherTables, OnlyTheLatestRequest_CanShowThatTheQueueIsEmpty) {
+TEST(DistributorTables, OnlyTheLatestRequest_CanShowThatTheQueueIsEmpty) {
   SharedQueue queue({Appetite{1, true, true}});
-  queue.dispatcher->pump(true);
+  queue.distributor->pump(true);
   queue.feeds.answer(1, {});
   EXPECT_EQ(queue.heard(), "");
   queue.feeds.answer(2, {});
   EXPECT_EQ(queue.heard(), "dry");
 }
 
-TEST(DispatcherTables, ARefusal_ReachesEveryReceiverThatIsStillThere) {
+TEST(DistributorTables, ARefusal_ReachesEveryReceiverThatIsStillThere) {
   SharedQueue queue({{1}, {0}, {1}});
-  queue.dispatcher->remove(queue.consumers[2]);
+  queue.distributor->remove(queue.consumers[2]);
   queue.feeds.refuse("gone");
   EXPECT_EQ(queue.heard(), "gone|gone|");
 }
 
-TEST(DispatcherTables, TakersShareAFeed_AndABrowserHasItsOwn) {
+TEST(DistributorTables, TakersShareAFeed_AndABrowserHasItsOwn) {
   for (const auto& [second_browses, feeds_used] : {std::pair{false, 1U}, {true, 2U}}) {
     NotedFeeds feeds;
-    gateway::Dispatchers dispatchers;
+    gateway::Distributors distributors;
     NotedConsumer consumer({});
     {
-      const auto first = dispatchers.find(feeds, {}, false);
+      const auto first = distributors.find(feeds, {}, false);
       first->add(consumer);
-      dispatchers.find(feeds, {}, second_browses)->add(consumer);
+      distributors.find(feeds, {}, second_browses)->add(consumer);
     }
     EXPECT_EQ(feeds.opened, feeds_used);
     EXPECT_EQ(feeds.closed, feeds_used);

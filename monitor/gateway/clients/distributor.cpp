@@ -1,14 +1,14 @@
-#include "monitor/gateway/clients/dispatcher.hpp"
+#include "monitor/gateway/clients/distributor.hpp"
 
 #include <algorithm>
 
 namespace tpmon::gateway {
 
-Dispatcher::~Dispatcher() {
+Distributor::~Distributor() {
   if (feed_ != FeedId{}) feeds_.close_feed(feed_);
 }
 
-void Dispatcher::add(Consumer& consumer) {
+void Distributor::add(Consumer& consumer) {
   if (feed_ == FeedId{}) {
     feed_ = feeds_.open_feed(queue_, browsing_, [weak = weak_from_this()](const Answer& answer) {
       if (const auto self = weak.lock()) self->take(answer);
@@ -17,11 +17,11 @@ void Dispatcher::add(Consumer& consumer) {
   consumers_.push_back(&consumer);
 }
 
-void Dispatcher::remove(Consumer& consumer) {
+void Distributor::remove(Consumer& consumer) {
   std::erase(consumers_, &consumer);
 }
 
-void Dispatcher::pump(bool afresh) {
+void Distributor::pump(bool afresh) {
   constexpr int most_at_once = 1'000;
   Request request;
   for (const Consumer* consumer : consumers_) {
@@ -35,7 +35,7 @@ void Dispatcher::pump(bool afresh) {
   feeds_.ask(feed_, request);
 }
 
-bool Dispatcher::hand_out(const Parcel& parcel) {
+bool Distributor::hand_out(const Parcel& parcel) {
   const auto next =
       std::ranges::find_if(consumers_, [](const Consumer* each) { return each->credit() > 0 && each->has_room(); });
   if (next == consumers_.end()) return false;
@@ -46,7 +46,7 @@ bool Dispatcher::hand_out(const Parcel& parcel) {
   return true;
 }
 
-void Dispatcher::take(const Answer& answer) {
+void Distributor::take(const Answer& answer) {
   auto parcel = answer.parcels.begin();
   while (answer.ticket > overtaken_ && parcel != answer.parcels.end() && hand_out(*parcel)) ++parcel;
   const bool latest = asked_ && answer.ticket == ticket_;
@@ -69,11 +69,10 @@ void Dispatcher::take(const Answer& answer) {
   pump();
 }
 
-std::shared_ptr<Dispatcher> Dispatchers::find(Feeds& feeds, const dbq::OpenQueue& queue,
-                                              bool browsing) {
-  if (browsing) return std::make_shared<Dispatcher>(feeds, queue, true);
+std::shared_ptr<Distributor> Distributors::find(Feeds& feeds, const dbq::OpenQueue& queue, bool browsing) {
+  if (browsing) return std::make_shared<Distributor>(feeds, queue, true);
   if (const auto known = by_queue_.find(queue.id); known != by_queue_.end()) return known->second.lock();
-  std::shared_ptr<Dispatcher> made(new Dispatcher(feeds, queue, false), [this](const Dispatcher* ended) {
+  std::shared_ptr<Distributor> made(new Distributor(feeds, queue, false), [this](const Distributor* ended) {
     by_queue_.erase(ended->queue().id);
     delete ended;
   });
