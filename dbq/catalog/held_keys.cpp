@@ -25,9 +25,7 @@ Json list_held_keys(Connection& connection, const KeyFilter& filter) {
   Params params = params_of(filter);
   params.emplace_back(filter.key);
   return report(connection,
-                "SELECT q.name AS queue, q.group_name AS \"group\", h.*,"
-                " dbq_store.key_remedy(q.name, h.key, h.held_by, h.messages) AS remedy FROM " +
-                    chosen_queues +
+                "SELECT q.name AS queue, q.group_name AS \"group\", h.* FROM " + chosen_queues +
                     ", dbq_store.keys_held_on(q.id, $4, $3) h ORDER BY q.name COLLATE \"C\", h.held_at, h.key",
                 params);
 }
@@ -39,12 +37,14 @@ Json list_waiting_keys(Connection& connection, const KeyFilter& filter) {
                 params_of(filter));
 }
 
-std::string queue_for_key(Connection& connection, const std::string& group, const std::string& key) {
+std::string queue_for_key(Connection& connection, const Target& target, const std::string& key) {
   return connection
       .query(
           "SELECT q.name FROM dbq_store.queue_group g JOIN dbq_store.queue q"
-          " ON q.id = dbq_store.member_for_key(g.members, $2) WHERE g.name = $1 AND g.members <> '{}'",
-          {group, key})
+          " ON q.id = dbq_store.member_for_key(g.members, $2) WHERE g.members <> '{}'"
+          " AND g.name = CASE WHEN $3 THEN $1 ELSE (SELECT group_name FROM dbq_store.queue WHERE name = $1) END "
+          "UNION ALL SELECT ''",
+          {target.name, key, target.is_group})
       .text();
 }
 

@@ -21,8 +21,8 @@ Json list_held_keys(Connection& connection, const KeyFilter& filter);
 // The keys whose first message is waiting to run again.
 Json list_waiting_keys(Connection& connection, const KeyFilter& filter);
 
-// The queue that a put to the group with this key goes to.
-std::string queue_for_key(Connection& connection, const std::string& group, const std::string& key);
+// Where a put with this key goes in the group, or in the queue's group. Empty if there is no group.
+std::string queue_for_key(Connection& connection, const Target& target, const std::string& key);
 
 // These run in the caller's transaction, and are recorded in the audit log.
 bool hold_key(Connection& connection, const std::string& queue, const std::string& key, const Actor& actor);

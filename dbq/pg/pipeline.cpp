@@ -84,6 +84,7 @@ const std::string& Pipeline::prepare(std::string_view sql, const Purpose& purpos
 void Pipeline::queue(std::string_view sql, const Params& params, const Purpose& purpose, Result* result,
                      Format format) {
   if (purpose.phase == Phase::service && pending_.size() >= most_pending) flush();
+  finish_foreign_statement();
   if (PQenterPipelineMode(connection_.native()) == 0) throw lost(purpose);
   const WireParams wire(params);
   const SocketWatch::Wait wait(*connection_.watch());
@@ -128,6 +129,7 @@ void Pipeline::flush() {
 
 Connection& Pipeline::connection() {
   flush();
+  finish_foreign_statement();
   if (PQexitPipelineMode(connection_.native()) == 0) throw connection_.lost();
   return connection_;
 }
@@ -165,7 +167,22 @@ void Pipeline::watch_foreign_statements() {
   PQregisterEventProc(connection_.native(), note_error, "tpmon", this);
 }
 
-std::optional<StatementError> Pipeline::last_foreign_error(const Purpose& purpose) const {
+// libpqxx leaves the end of a COPY's results unread, and other code may leave more. A COPY FROM that was never
+// ended fails.
+void Pipeline::finish_foreign_statement() {
+  PGconn* native = connection_.native();
+  if (PQpipelineStatus(native) != PQ_PIPELINE_OFF || PQtransactionStatus(native) != PQTRANS_ACTIVE) return;
+  const SocketWatch::Wait wait(*connection_.watch());
+  for (Result result(PQgetResult(native)); result.native() != nullptr; result = Result(PQgetResult(native))) {
+    if (PQstatus(native) == CONNECTION_BAD) return;
+    if (PQresultStatus(result.native()) == PGRES_COPY_IN) PQputCopyEnd(native, "the service did not end its COPY");
+    if (PQresultStatus(result.native()) != PGRES_COPY_OUT) continue;
+    for (char* row = nullptr; PQgetCopyData(native, &row, 0) > 0;) PQfreemem(row);
+  }
+}
+
+std::optional<StatementError> Pipeline::last_foreign_error(const Purpose& purpose) {
+  finish_foreign_statement();
   if (!last_error_ || PQtransactionStatus(connection_.native()) != PQTRANS_INERROR) return std::nullopt;
   return StatementError(*last_error_, purpose, last_error_->diagnosis());
 }

@@ -76,7 +76,7 @@ class Pipeline {
   // Starts noting the errors of statements that others run on the connection, for last_foreign_error().
   void watch_foreign_statements();
   // The one that failed the transaction, if it has failed.
-  [[nodiscard]] std::optional<StatementError> last_foreign_error(const Purpose& purpose) const;
+  [[nodiscard]] std::optional<StatementError> last_foreign_error(const Purpose& purpose);
 
   // For an error that came from connection(), and not from a queued statement.
   [[nodiscard]] StatementError diagnose(const Error& error, const Purpose& purpose) const;
@@ -119,6 +119,7 @@ class Pipeline {
 
   const std::string& prepare(std::string_view sql, const Purpose& purpose);
 
+  void finish_foreign_statement();
   bool take_notice(const pg_result* notice);
   [[nodiscard]] StatementError diagnose(const Error& error, const Pending& statement,
                                         const pg_result* result) const;

@@ -47,11 +47,19 @@ void add_held_keys(dbq::Databases& databases, Json& queues, std::int64_t most) {
   }
 }
 
+void add_waiting_keys(dbq::Databases& databases, Json& queues, std::int64_t most) {
+  for (Json& row : queues) {
+    row["waiting"] = row["ordering"] == "key" && row["depth"] > 0
+                         ? gather_waiting_keys(databases, {.target = dbq::Target{row["queue"]}, .most = most})
+                         : Json::array();
+  }
+}
+
 std::string queue_of_key(dbq::Databases& databases, const dbq::Target& target, const std::string& key) {
   // This throws if the name is unknown.
   databases.home_of(target);
   if (!target.is_group) return target.name;
-  std::string own = dbq::queue_for_key(databases.manager(), target.name, key);
+  std::string own = dbq::queue_for_key(databases.manager(), target, key);
   const Json held = gather_held_keys(databases, {target, key});
   if (held.empty() || std::ranges::any_of(held, [&](const Json& row) { return row["queue"] == own; })) return own;
   return held.front()["queue"];
@@ -59,17 +67,23 @@ std::string queue_of_key(dbq::Databases& databases, const dbq::Target& target, c
 
 Json hold_key(dbq::Databases& databases, const KeyChange& change, bool awaited) {
   databases.home_of(change.target);
-  const dbq::Target queue{change.target.is_group
-                              ? dbq::queue_for_key(databases.manager(), change.target.name, change.key)
-                              : change.target.name};
+  // A put to the queue's group may choose another queue for the key, and must not get past the hold.
+  std::vector<std::string> queues;
+  if (!change.target.is_group) queues.push_back(change.target.name);
+  const std::string chosen = dbq::queue_for_key(databases.manager(), change.target, change.key);
+  if (!chosen.empty() && std::ranges::count(queues, chosen) == 0) queues.push_back(chosen);
   const std::string key = "key " + printable(change.key);
-  Json results = change_queues(databases, queue,
-                               {[&](dbq::Connection& database, const std::string& name) {
-                                  const bool held = dbq::hold_key(database, name, change.key, change.actor);
-                                  return held ? std::optional(key + " is held") : std::nullopt;
-                                },
-                                key + " was already held"});
-  if (awaited) dbq::await_transactions(databases.at(databases.home_of(queue)), queue.name);
+  const QueueChange hold{[&](dbq::Connection& database, const std::string& name) {
+                           const bool held = dbq::hold_key(database, name, change.key, change.actor);
+                           return held ? std::optional(key + " is held") : std::nullopt;
+                         },
+                         key + " was already held"};
+  Json results = Json::array();
+  for (const std::string& queue : queues)
+    std::ranges::move(change_queues(databases, {queue}, hold), std::back_inserter(results));
+  for (const std::string& queue : queues) {
+    if (awaited) dbq::await_transactions(databases.at(databases.home_of({queue})), queue);
+  }
   return results;
 }
 

@@ -12,6 +12,8 @@ Json gather_held_keys(dbq::Databases& databases, const dbq::KeyFilter& filter);
 Json gather_waiting_keys(dbq::Databases& databases, const dbq::KeyFilter& filter);
 // Gives each row of dbq.queues `held`: its keys that have been held longest.
 void add_held_keys(dbq::Databases& databases, Json& queues, std::int64_t most);
+// The same with `waiting`: some of its keys that are waiting to run again.
+void add_waiting_keys(dbq::Databases& databases, Json& queues, std::int64_t most);
 
 struct KeyChange {
   dbq::Target target;

@@ -56,7 +56,7 @@ void wait(Context& context) {
   const Json job = show(context, database_of_job(context));
   if (!ended)
     throw Error(Reason::not_yet, "job " + name + " has not ended yet",
-                "eedbqls shows whether its queues are moving.");
+                "eedbqls shows whether its queues are moving, and any keys that are held.");
   if (job["state"] == "interrupted") {
     throw Error(Reason::failed, "job " + name + " was interrupted before all of its file was in",
                 "Run its tpmon put again.");

@@ -59,7 +59,8 @@ void show_key(Context& context) {
   const dbq::Target queue{admin::queue_of_key(context.databases(), chosen.target, chosen.key)};
   const Json held = admin::gather_held_keys(context.databases(), {queue, chosen.key});
   if (held.empty())
-    throw Error(Reason::refused, fmt::format("key {} is not held on queue {}", chosen.key, queue.name));
+    throw Error(Reason::refused, fmt::format("key {} is not held on queue {}", chosen.key, queue.name),
+                "tpmon key list --waiting shows the keys that wait to run again.");
   const bool raw = context.arguments.has("--raw");
   Json key = held.front();
   Json head;
@@ -88,6 +89,8 @@ void change_key(Context& context, Change change) {
 }
 
 void hold(Context& context) {
+  // It is most likely an unset shell variable.
+  if (change_of(context).key.empty()) throw Error(Reason::usage, "the key is empty");
   change_key(context, [&] { return admin::hold_key(context.databases(), change_of(context), true); });
 }
 
@@ -141,7 +144,7 @@ Commands key_commands() {
            hold},
           {"key release",
            "[KEY]",
-           "Let a held key go on, in order",
+           "Let a held or waiting key go on, in order",
            {queue_option,
             group_option,
             {"--body", "FILE", "first give its head this corrected body"},

@@ -35,6 +35,11 @@ void print_remedy(const Json& row) {
   }
   if (row["held_keys"] > 0) fmt::print("\n{} has {} held.\n", queue, counted(row["held_keys"], "key"));
   for (const std::string& line : held_key_lines(row)) fmt::print("  {}\n", line);
+  if (!row["waiting"].empty())
+    fmt::print("\n{0} has keys that wait to run again; tpmon key list -q {0} --waiting lists them all.\n", queue);
+  for (const std::string& line : waiting_key_lines(row)) fmt::print("  {}\n", line);
+  if (!row["capacity"].is_null() && row["depth"] >= row["capacity"] && row["held_keys"] > 0)
+    fmt::print("\n{} is full, so it refuses puts for every key. The messages of held keys count.\n", queue);
   if (!row["inhibit_reason"].is_null()) {
     fmt::print("\n{} refuses puts: {}\n  remedy      eedbqinhibit -q {} -s off\n", queue,
                display(row["inhibit_reason"]), queue);
@@ -50,6 +55,7 @@ void list_queues(Context& context) {
   Json rows = admin::gather_queues(context.databases(), filter);
   constexpr int most_keys_shown = 10;
   admin::add_held_keys(context.databases(), rows, most_keys_shown);
+  admin::add_waiting_keys(context.databases(), rows, most_keys_shown);
   if (context.json()) return print_json(rows);
 
   for (Json& row : rows) {

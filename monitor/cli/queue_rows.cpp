@@ -41,4 +41,14 @@ std::vector<std::string> held_key_lines(const Json& row) {
   return lines;
 }
 
+std::vector<std::string> waiting_key_lines(const Json& row) {
+  std::vector<std::string> lines;
+  for (const Json& key : row["waiting"]) {
+    lines.push_back(fmt::format("key {}: {} waiting, from seq {}: {}", display(key["key"]),
+                                counted(key["messages"], "message"), display(key["head_seq"]),
+                                display(key["last_error"])));
+  }
+  return lines;
+}
+
 }  // namespace tpmon::cli

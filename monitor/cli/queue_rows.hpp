@@ -14,5 +14,7 @@ std::string age(const Json& seconds);
 std::string cause_of(const Json& row);
 // For a row that admin::add_held_keys() has added to.
 std::vector<std::string> held_key_lines(const Json& row);
+// The same for admin::add_waiting_keys().
+std::vector<std::string> waiting_key_lines(const Json& row);
 
 }  // namespace tpmon::cli

@@ -49,6 +49,7 @@ class Meter {
     Json rows = admin::gather_queues(context.databases(), filter);
     constexpr int most_keys_shown = 3;
     admin::add_held_keys(context.databases(), rows, most_keys_shown);
+    admin::add_waiting_keys(context.databases(), rows, most_keys_shown);
     rates_.measure(rows);
     admin::sort_by_urgency(rows);
     return {{"queue_manager", dbq::manager_name(context.databases().manager())},
@@ -109,6 +110,7 @@ std::vector<ScreenLine> lines_of(const Json& view, std::size_t most_lines, std::
                                  cause.empty() ? Look::plain : Look::trouble}};
     if (!row["remedy"].is_null()) own.push_back({"  remedy: " + display(row["remedy"])});
     for (const std::string& line : held_key_lines(row)) own.push_back({"  " + line});
+    for (const std::string& line : waiting_key_lines(row)) own.push_back({"  " + line});
     const auto fits = [&](const std::vector<ScreenLine>& more) {
       return lines.size() + more.size() + (shown + 1 < rows.size() ? 1 : 0) <= most_lines;
     };

@@ -132,7 +132,7 @@ struct TurnEnd {
   bool worked = false;
   // When idle: the queue stays empty until it draws a number above this.
   std::optional<dbq::Seq> empty_through;
-  std::optional<dbq::WaitsFor> waits_for;  // When idle though it may not be empty.
+  std::optional<dbq::WaitsFor> waits_for;  // When it will not run soon, though it may not be empty.
 };
 
 }  // namespace tpmon::worker

@@ -47,12 +47,12 @@ void Scheduler::set_plan(const LaneKey& key, const std::shared_ptr<const Plan>& 
   if (!plan && !queues_.contains(key)) return;
   Queue& queue = queues_[key];
   queue.stuck_at.reset();
-  queue.waits_for.reset();
   const int lanes = plan ? plan->lanes : 0;
   while (std::ssize(queue.lanes) < lanes) queue.lanes.emplace_back(key, queue);
   for (int place = 0; Entry & entry : queue.lanes) {
     withdraw(entry);
     entry.plan = place++ < lanes ? plan : nullptr;
+    entry.waits_for.reset();
     entry.lane.interrupted = true;
   }
   for (Entry& entry : queue.lanes) {
@@ -114,8 +114,8 @@ dbq::Starved Scheduler::starved_lanes(std::size_t home, Clock::duration patience
   dbq::Starved starved;
   for (const auto& [key, queue] : queues_) {
     if (key.first != home || std::ranges::count(queue.lanes, State::running, &Entry::state) > 0) continue;
-    if (queue.waits_for) starved[key.second] = *queue.waits_for;
     for (const Entry& entry : queue.lanes) {
+      if (entry.waits_for) starved[key.second] = *entry.waits_for;
       if (entry.state == State::ready && entry.ready_since <= long_ago)
         starved[key.second] = obstacle(entry).value_or(dbq::WaitsFor::thread);
     }
@@ -204,7 +204,11 @@ void Scheduler::end_turn(const Turn& turn, const TurnEnd& end) {
   entry.isolation = end.isolation;
   const bool idle = end.next == TurnEnd::Next::idle;
   entry.queue.unsure = idle && !end.empty_through;
-  entry.queue.waits_for = end.waits_for;
+  // What an idle lane found holds only until another lane has looked.
+  for (Entry& other : entry.queue.lanes) {
+    if (other.state != State::resting) other.waits_for.reset();
+  }
+  entry.waits_for = end.waits_for;
   if (!memory.blocked) entry.queue.stuck_at.reset();
   if (memory.blocked && (end.worked || idle)) entry.queue.stuck_at = turn.progress_;
   if (!entry.plan) return;

@@ -99,6 +99,7 @@ class Scheduler {
     Place place;
     Clock::time_point due;
     Clock::time_point ready_since;
+    std::optional<dbq::WaitsFor> waits_for;
     bool woken = false;  // While it was running.
   };
 
@@ -109,7 +110,6 @@ class Scheduler {
     std::deque<Entry> lanes;
     bool unsure = false;
     std::optional<std::uint64_t> stuck_at;
-    std::optional<dbq::WaitsFor> waits_for;
   };
 
   void make_ready(Entry& entry);

@@ -22,6 +22,9 @@ using services::Cause;
 using services::Failure;
 using Next = TurnEnd::Next;
 
+// A queue whose next call is further off than this shows its rate as the cause.
+constexpr std::chrono::seconds noticeable_wait{5};
+
 CrashIsolation isolation_for(const dbq::Message& message) {
   if (message.deaths == 0) return CrashIsolation::none;
   return message.deaths + 1 < most_deaths ? CrashIsolation::from_suspects : CrashIsolation::from_all;
@@ -146,7 +149,13 @@ class TurnTaker final : public services::Host {
     if (interrupted()) return give_up({Next::ready});
     const Messages batch = runnable(messages);
     const RateLimit::Allowance allowance = memory_.rate_limit.allow(reader_.pipeline(), queue_, batch.size());
-    if (allowance.calls == 0) return give_up({.next = Next::rest, .delay = allowance.wait, .keeps_messages = true});
+    if (allowance.calls == 0) {
+      return give_up(
+          {.next = Next::rest,
+           .delay = allowance.wait,
+           .keeps_messages = true,
+           .waits_for = allowance.wait > noticeable_wait ? std::optional(dbq::WaitsFor::rate) : std::nullopt});
+    }
     return serve(supply_->allowed(batch.first(allowance.calls)));
   }
 

@@ -131,8 +131,10 @@ std::shared_ptr<Service> module_service(const std::vector<std::filesystem::path>
   for (const auto& path : modules) {
     void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (module == nullptr) {
-      throw Error(Reason::definitions, std::string("cannot load module ") + dlerror(),
-                  "Build it as a shared library. Its path is relative to the definitions file.");
+      throw Error(Reason::definitions,
+                  fmt::format("cannot load module {}: {}", path.filename().string(), dlerror()),
+                  "It must be a shared library, and each library that it needs must load. Its path is relative to "
+                  "the definitions file.");
     }
     for (const std::string& name : {"tpmon_service_" + entry, entry, cobol_symbol(entry)}) {
       if (void* symbol = own_symbol(module, name)) {

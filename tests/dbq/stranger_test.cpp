@@ -54,6 +54,7 @@ class Stranger : public System {
                                                             {"text[]", "'{x}'"},
                                                             {"bytea", "'x'"},
                                                             {"name", "'x'"},
+                                                            {"uuid", "gen_random_uuid()"},
                                                             {"bigint[]", "'{1}'"},
                                                             {"integer", "1"},
                                                             {"bigint", "1"},
@@ -134,9 +135,12 @@ class Stranger : public System {
     ok("tpmon setmqaut -t queue -n B -p guest +put +get +dsp");
     EXPECT_EQ(guest("SELECT dbq.put('B', 'x', key => 'k')"), "1");
     EXPECT_EQ(guest("SELECT queue, depth FROM dbq.queues"), "B|1");
+    EXPECT_THAT(guest("TABLE dbq.queues"), StartsWith("B|ONE|1|"));
     EXPECT_EQ(guest("SELECT key FROM dbq.get('B')"), "k");
-    sql("GRANT SELECT ON dbq.jobs, dbq.audit, dbq.history TO guest");
+    sql("GRANT SELECT ON ALL TABLES IN SCHEMA dbq TO guest");
     ok("tpmon apply; echo y | tpmon put -q B --job granted");
+    for (const std::string& view : split(sql("SELECT viewname FROM pg_views WHERE schemaname = 'dbq'"), ','))
+      EXPECT_EQ(guest.error_of("TABLE dbq." + view), "") << view;
     EXPECT_EQ(guest("SELECT state FROM dbq.jobs WHERE name = 'granted'"), "pending");
     EXPECT_EQ(guest("SELECT outcome FROM dbq.history WHERE key = 'k'"), "taken");
     EXPECT_NE(guest("SELECT count(*) FROM dbq.audit"), "0");

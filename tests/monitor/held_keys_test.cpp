@@ -183,9 +183,49 @@ TEST_F(HeldKeys, AChangeToOrderingByQueue_StopsTheQueueAndLetsNoneThrough) {
   write("mended", "");
   define_probe();
   EXPECT_EQ(state("A", "reading, depth, held_keys"), "stopped|2|0");
-  EXPECT_THAT(ok("tpmon audit"), HasSubstr("drop the holds of keys a"));
   ok("eedbqstart -q A");
   EXPECT_TRUE(becomes(by_key, "a1 a2 b1 b2"));
+  EXPECT_THAT(ok("tpmon audit"), HasSubstr("end the hold of key a"));
+  define_keyed();
+  EXPECT_EQ(sql(held), "");
+}
+
+TEST_F(HeldKeys, AChangeOfOrderingThatIsTakenBack_EndsNoHold) {
+  define_keyed();
+  ok("tpmon key hold -q A a; sed -i 's/ordering: key/ordering: queue/' tpmon.yaml");
+  put_keyed("a1 b1");
+  for (const char* command : {"tpmon apply --dry-run", "tpmon apply"})
+    EXPECT_THAT(ok(command), HasSubstr("it is stopped, since 1 of its keys are held"));
+  define_keyed();
+  EXPECT_EQ(run("eedbqstart -q A; tpmon run --until-empty").status, 1);
+  EXPECT_EQ(effects(), "b1");
+}
+
+TEST_F(HeldKeys, AnOperatorsHoldOfAFailedKey_OutlastsTheReleaseOfTheFailedOnes) {
+  hold_by_failure();
+  EXPECT_EQ(ok("touch mended; tpmon key hold -q A a --why court; tpmon key release -q A --failed"),
+            "A: key a is held\nA: no key was held\n");
+  EXPECT_EQ(sql(held), "a|operator|2|1");
+  EXPECT_THAT(sql("SELECT cause FROM dbq.held_keys"), HasSubstr("court; before that, message 1 rolled back"));
+  EXPECT_THAT(run("tpmon key hold -q A ''"), Exits(2, "the key is empty"));
+}
+
+TEST_F(HeldKeys, AHoldOnOneQueueOfAGroup_AlsoStopsPutsToTheGroup) {
+  define("groups: {G: {partitions: 3, ordering: key, service: {module: libprobe.so, entry: probe}}}");
+  ok("for key in a b c d e f; do tpmon key hold -q G_1 $key; done");
+  put_keyed("a1 b1 c1 d1 e1 f1", "G_1");
+  sql("SELECT dbq.put_group('G', key || 2, key => key) FROM unnest('{a,b,c,d,e,f,g}'::text[]) key");
+  EXPECT_EQ(run("tpmon run --until-empty").status, 1);
+  EXPECT_EQ(effects(), "g2");
+}
+
+TEST_F(HeldKeys, OnceTheFailedMessageHasGone_TheRemedySkipsNoOther) {
+  hold_by_failure();
+  const std::string remedy = sql("SELECT remedy FROM dbq.held_keys");
+  sql("UPDATE dbq_store.message SET expires_at = now() WHERE seq = 1");
+  ASSERT_TRUE(becomes("SELECT head_seq, remedy FROM dbq.held_keys", "3|tpmon key release -q A a"));
+  EXPECT_THAT(sql("SELECT cause FROM dbq.held_keys"), HasSubstr("message 1 has since left the queue"));
+  EXPECT_THAT(run(remedy.substr(remedy.find("tpmon key skip"))), Exits(1, "is message 3, not 1"));
 }
 
 TEST_F(HeldKeys, OutlastAReleasedService_WhoseParkedMessagesCanThenBeTaken) {
@@ -225,11 +265,15 @@ TEST_F(HeldKeys, FollowTheirKeys_WhenAGroupGetsMoreQueues) {
   EXPECT_EQ(sql("SELECT body FROM effect WHERE body LIKE '_2'"), "g2");
 }
 
-TEST_F(HeldKeys, AKeyThatWaits_IsListedWithTheReasonOfItsRetry) {
+TEST_F(HeldKeys, AKeyThatWaits_IsListedWithTheReasonOfItsRetry_AndCanBeReleased) {
   define_keyed();
-  put_keyed("a1+retry=3600000 a2");
-  EXPECT_EQ(run("tpmon run --until-empty").status, 1);
-  EXPECT_THAT(ok("tpmon key list --waiting"), HasSubstr("not today"));
+  put_keyed("z1+freeze a1+retry=3600000 a2");
+  start_monitor();
+  ASSERT_TRUE(parked_become(3));
+  for (const char* command : {"tpmon key list --waiting", "eedbqls", "tpmon top --interval 100ms"})
+    EXPECT_THAT(ok(command), HasSubstr("not today")) << command;
+  EXPECT_EQ(ok("touch mended; tpmon key release -q A a"), "A: key a is released\n");
+  EXPECT_TRUE(becomes(by_key, "a1 a2"));
 }
 
 TEST_F(HeldKeys, AKeyOfAnyText_HasARemedyThatAShellCanRun) {

@@ -22,6 +22,13 @@ class Rate : public KeyedSystem, public testing::WithParamInterface<const char*>
   }
 };
 
+TEST_P(Rate, IsNamedAsTheCauseOfALongWait) {
+  define_rate("1/h");
+  put("G_1", "one two");
+  start_monitor();
+  EXPECT_TRUE(state_becomes("G_1", "depth, blocked_reason", "1|its service has used up its rate"));
+}
+
 TEST_P(Rate, BoundsTheCallsOfAllMonitorsTogether) {
   define_rate("20/s");
   start_monitor();

@@ -119,8 +119,8 @@ TEST_F(Serving, AFailingHead_LetsNothingPassAndHoldsUpNoOtherQueue) {
 TEST_F(Serving, UntilEmpty_DoesNotWaitForADistantRetry) {
   define_probe();
   put("A", "retry=3600000");
-  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "asked to retry later"));
-  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "asked to retry later"));
+  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "waiting to run again: not today"));
+  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "waiting to run again: not today"));
   EXPECT_EQ(runs(), "retry=3600000");
 }
 

@@ -39,6 +39,24 @@ void get_all(pqxx::work& work) {
   }
 }
 
+void give_up_parts(pqxx::work& work) {
+  {
+    pqxx::subtransaction part(work, "part");
+    tpmon::put(part, "B", std::to_string(tpmon::get(part, "A").size()));
+  }
+  try {
+    pqxx::subtransaction part(work, "part");
+    tpmon::put(part, "NOWHERE", "x");
+  } catch (const pqxx::sql_error& error) {
+    std::cout << error.sqlstate() << tpmon::get(work, "OUT").size();
+  }
+}
+
+void put_after_the_end(pqxx::work& work) {
+  work.abort();
+  tpmon::put(work, "B", "late");
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -46,6 +64,8 @@ int main(int /*argc*/, char** argv) {
     const std::map<std::string, std::function<void(pqxx::work&)>> cases{
         {"put", put_each_way},
         {"get", get_all},
+        {"part", give_up_parts},
+        {"ended", put_after_the_end},
         {"nul", [](pqxx::work& work) { tpmon::put(work, "A", "x", {.key = std::string("a\0b", 3)}); }},
         {"uneven",
          [](pqxx::work& work) {

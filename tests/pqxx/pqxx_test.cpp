@@ -36,6 +36,8 @@ TEST_F(Pqxx, AProgram_PutsAndGetsInItsOwnTransaction) {
   EXPECT_THAT(as_guest("./client nul"), Exits(1, "22021"));
   EXPECT_THAT(as_guest("./client uneven"), Exits(1, "TP007"));
   EXPECT_THAT(as_guest("./client abandon"), Exits(1, "abandoned"));
+  EXPECT_THAT(as_guest("./client part"), Exits(0, "TP001"));
+  EXPECT_EQ(as_guest("./client ended").status, 1);
   EXPECT_EQ(state("B", "depth"), "100000");
   EXPECT_EQ(as_guest("./client get").out,
             "0\nA1|awkward|it's|d|c|B|guest|11\nA2|awkward|\"k\"||||guest|11\nA3||||||guest|11\n");
@@ -62,13 +64,15 @@ TEST_P(PqxxService, SharesTheFateOfItsMessage) {
   put("PAY",
       "plain commit commit-then-throw abort badsql swallow reject convert savepoint savepoint-escapes prepare "
       "prepare "
-      "mixed contend plain");
+      "mixed contend plain stream no-row caught-outside");
   EXPECT_THAT(run_monitor(), Exits(0, "libpqxx has gone"));
   EXPECT_EQ(effects(),
-            "plain,commit,savepoint,recovered,prepare,prepared,prepare,prepared,mixed,first,second,contend,plain");
+            "plain,commit,savepoint,recovered,prepare,prepared,prepare,prepared,mixed,first,second,contend,plain,"
+            "stream,streamed");
   EXPECT_EQ(sql("SELECT body, reason FROM dbq.dead_letters ORDER BY seq"),
             "commit-then-throw|rollback_limit,abort|rollback_limit,badsql|rollback_limit,swallow|rollback_limit,"
-            "reject|rejected,convert|rollback_limit,savepoint-escapes|rollback_limit");
+            "reject|rejected,convert|rollback_limit,savepoint-escapes|rollback_limit,no-row|rollback_limit,"
+            "caught-outside|rollback_limit");
   EXPECT_EQ(sql("SELECT error FROM dbq.dead_letters WHERE body IN ('badsql', 'reject') ORDER BY seq"),
             "division by zero,caught 22012");
   EXPECT_EQ(sql("SELECT body FROM dbq.get('OUT', 9)"), "third,fourth");

@@ -18,6 +18,16 @@ void fail_once(pqxx::transaction_base& work, const std::string& name, const std:
 using Work = tpmon::PqxxTransaction;
 using Tx = tpmon::Transaction;
 
+void stream_a_row(Tx& /*tx*/, Work& work) {
+#if PQXX_VERSION_MAJOR >= 7
+  auto stream = pqxx::stream_to::raw_table(work, "effect", "body");
+#else
+  pqxx::stream_to stream(work, "effect", std::vector<std::string>{"body"});
+#endif
+  stream << std::make_tuple(std::string("streamed"));
+  stream.complete();
+}
+
 const std::map<std::string, std::function<void(Tx&, Work&)>> deeds{
     {"plain", [](Tx&, Work&) {}},
     {"commit", [](Tx&, Work& work) { work.commit(); }},
@@ -72,6 +82,9 @@ const std::map<std::string, std::function<void(Tx&, Work&)>> deeds{
        tx.put("OUT", "third");
        tpmon::put(work, "OUT", "fourth");
      }},
+    {"stream", stream_a_row},
+    {"no-row", [](Tx&, Work& work) { static_cast<void>(work.exec("SELECT WHERE false").at(0)); }},
+    {"caught-outside", [](Tx&, Work&) { throw std::domain_error("half done"); }},
     {"full", [](Tx&, Work& work) { tpmon::put(work, "SMALL", "x"); }},
     {"contend",
      [](Tx&, Work& work) { fail_once(work, "contended", "DO $$ BEGIN RAISE serialization_failure; END $$"); }},
@@ -82,10 +95,12 @@ const std::map<std::string, std::function<void(Tx&, Work&)>> deeds{
 
 TPMON_SERVICE(deed)(tpmon::Transaction& tx, const tpmon::Message& message) {
   const std::string body(message.body());
-  {
+  try {
     tpmon::PqxxTransaction work(tx);
     note(work, body);
     deeds.at(body)(tx, work);
+  } catch (const std::domain_error&) {
+    return;
   }
-  tx.exec("DO $$ BEGIN RAISE WARNING 'libpqxx has gone'; END $$");
+  if (body != "stream") tx.exec("DO $$ BEGIN RAISE WARNING 'libpqxx has gone'; END $$");
 }

@@ -159,6 +159,13 @@ TEST_F(Module, TheLentConnection_WorksInsideTheTransaction) {
   EXPECT_EQ(dead(), "division by zero");
 }
 
+TEST_F(Module, ACopyLeftOpenOnTheLentConnection_IsEnded) {
+  serve_one("lend=COPY effect TO STDOUT");
+  EXPECT_EQ(effects(), "lend=COPY effect TO STDOUT");
+  serve_one("lend=COPY effect FROM STDIN");
+  EXPECT_THAT(dead(), HasSubstr("the service did not end its COPY"));
+}
+
 TEST_F(Module, ASerializationFailureOnTheLentConnection_IsNotCounted) {
   define_with("max_attempts: 1");
   serve("contend");

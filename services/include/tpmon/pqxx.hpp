@@ -16,6 +16,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <pqxx/pqxx>
 #include <string>
@@ -74,14 +75,6 @@ inline std::string bytes_of(const pqxx::field& field) {
   return {reinterpret_cast<const char*>(data.data()), data.size()};
 }
 
-template <class... Args>
-pqxx::result run(pqxx::transaction_base& work, const std::string& sql, const Args&... args) {
-#if PQXX_VERSION_MAJOR == 7 && PQXX_VERSION_MINOR < 10
-  return work.exec_params(sql, args...);
-#else
-  return work.exec(sql, pqxx::params{args...});
-#endif
-}
 #else
 inline pqxx::binarystring binary(std::string_view data) {
   return {data.empty() ? "" : data.data(), data.size()};
@@ -90,12 +83,18 @@ inline pqxx::binarystring binary(std::string_view data) {
 inline std::string bytes_of(const pqxx::field& field) {
   return pqxx::binarystring(field).str();
 }
+#endif
 
 template <class... Args>
 pqxx::result run(pqxx::transaction_base& work, const std::string& sql, const Args&... args) {
+  // Only a statement with no values refuses a transaction that has ended, or in libpqxx 6 begins a subtransaction.
+  work.exec("");
+#if PQXX_VERSION_MAJOR * 100 + PQXX_VERSION_MINOR < 710
   return work.exec_params(sql, args...);
-}
+#else
+  return work.exec(sql, pqxx::params{args...});
 #endif
+}
 
 enum class Element : std::uint8_t { bytea = 17, text = 25 };
 
@@ -290,7 +289,7 @@ void serve(Service service, const Message& message, KnownExceptions /*tag*/) {
       throw Rollback(error.what());
     } catch (const pqxx::conversion_error& error) {
       throw Rollback(error.what());
-    } catch (const pqxx::unexpected_rows& error) {
+    } catch (const pqxx::range_error& error) {
       throw Rollback(error.what());
     }
   };
@@ -300,7 +299,8 @@ void serve(Service service, const Message& message, KnownExceptions /*tag*/) {
 }  // namespace detail
 
 // The service's transaction, for code that takes a pqxx::transaction_base or a pqxx::dbtransaction. The monitor
-// commits it when the service returns, so commit() only ends this object's use. abort() marks a counted rollback.
+// commits it when the service returns, so commit() only ends this object's use. abort() marks a counted rollback,
+// and so does an exception that ends it before commit(), even if the service catches that.
 // Have one at a time, and let it end before the service returns.
 class PqxxTransaction : private detail::BorrowedConnection, public pqxx::dbtransaction {
  public:
@@ -308,21 +308,23 @@ class PqxxTransaction : private detail::BorrowedConnection, public pqxx::dbtrans
       :
 #if PQXX_VERSION_MAJOR >= 7
         detail::BorrowedConnection(detail::lend_afresh(transaction)),
-        pqxx::dbtransaction(borrowed()) {
+        pqxx::dbtransaction(borrowed()),
+        transaction_(transaction) {
     register_transaction();
   }
   ~PqxxTransaction() noexcept override {
-    ending_ = true;
+    note_end();
     close();
   }
 #else
         pqxx::internal::namedclass("transaction"),
         detail::BorrowedConnection(detail::lend_afresh(transaction)),
-        pqxx::dbtransaction(borrowed()) {
+        pqxx::dbtransaction(borrowed()),
+        transaction_(transaction) {
     Begin();
   }
   ~PqxxTransaction() noexcept override {
-    ending_ = true;
+    note_end();
     End();
   }
 #endif
@@ -331,11 +333,22 @@ class PqxxTransaction : private detail::BorrowedConnection, public pqxx::dbtrans
 #if PQXX_VERSION_MAJOR < 7
   void do_begin() override {}
 #endif
-  void do_commit() override {}
+  void do_commit() override {
+    committed_ = true;
+  }
   void do_abort() override {
     if (!ending_) ee_trn_rollback_because("the service aborted its libpqxx transaction");
   }
+  // An exception that goes on to leave the service has its own effect.
+  void note_end() {
+    ending_ = true;
+    if (!committed_ && std::uncaught_exceptions() > exceptions_at_start_)
+      transaction_.forbid_commit("an exception ended the service's libpqxx transaction, and the service went on");
+  }
 
+  Transaction& transaction_;
+  const int exceptions_at_start_ = std::uncaught_exceptions();
+  bool committed_ = false;
   bool ending_ = false;
 };
 

@@ -100,6 +100,8 @@ struct PutOptions {
 
 namespace detail {
 
+struct Serving;
+
 template <class T>
 inline constexpr bool is_optional = false;
 template <class T>
@@ -244,7 +246,10 @@ class Transaction {
   // Does nothing if the message has no reply-to queue.
   void reply(std::string_view body) { detail::check(ee_dbq_reply(body.data(), body.size())); }
 
-  void chained_commit() { detail::check(ee_trn_chained_commit()); }
+  void chained_commit() {
+    check_may_commit();
+    detail::check(ee_trn_chained_commit());
+  }
   pg_conn* connection() {
     pg_conn* lent = ee_trn_connection();
     detail::check(lent == nullptr ? EE_ERR_ROLLBACK_ONLY : EE_OK);
@@ -252,6 +257,15 @@ class Transaction {
   }
 
  private:
+  friend class PqxxTransaction;
+  friend struct detail::Serving;
+
+  // Unlike a rollback that is marked at once, this gives way to whatever exception leaves the service.
+  void forbid_commit(const char* why) { forbidden_because_ = why; }
+  void check_may_commit() const {
+    if (forbidden_because_ != nullptr) throw Rollback(forbidden_because_);
+  }
+
   static void put_to(std::string_view name, std::string_view body, EELONG kind, const PutOptions& options) {
     const auto text = [](const std::string& value) {
       return detail::without_nul(value).empty() ? nullptr : value.c_str();
@@ -265,6 +279,8 @@ class Transaction {
     detail::check(
         ee_dbq_msgput_with(detail::without_nul(name).c_str(), body.data(), body.size(), kind | EE_QUEUED, &plain));
   }
+
+  const char* forbidden_because_ = nullptr;
 };
 // NOLINTEND(readability-convert-member-functions-to-static)
 
@@ -274,11 +290,16 @@ namespace detail {
 struct OwnExceptions {};
 struct KnownExceptions : OwnExceptions {};
 
+struct Serving {
+  static void end(const Transaction& transaction) { transaction.check_may_commit(); }
+};
+
 template <class Service>
 void serve(Service service, const Message& message, OwnExceptions /*tag*/) {
   Transaction transaction;
   try {
     service(transaction, message);
+    Serving::end(transaction);
   } catch (const Reject& reject) {
     ee_trn_reject(reject.what());
   } catch (const Retry& retry) {

@@ -166,25 +166,26 @@ BEGIN
   WHERE c.queue_id = $1 AND numbers IS NOT NULL;
 END $$;
 
+CREATE OR REPLACE FUNCTION dbq_store.heeds_holds(q dbq_store.queue) RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN q.ordering IS NOT NULL AND q.access = 'uap';
+
+-- How many holds a change of a queue's definitions would put out of force.
+CREATE OR REPLACE FUNCTION dbq_store.holds_suspended(was dbq_store.queue, becomes dbq_store.queue) RETURNS bigint STABLE LANGUAGE sql
+RETURN (SELECT count(*) FROM dbq_store.held_key h WHERE h.queue_id = was.id AND dbq_store.heeds_holds(was) AND NOT dbq_store.heeds_holds(becomes));
+
 -- Only a dispatcher reads parked messages and heeds held keys. A queue that could no longer heed them stops, so that a
--- change of its definitions lets no held message through.
+-- change of its definitions lets no held message through. The holds stay, in case that change is taken back.
 CREATE OR REPLACE FUNCTION dbq_store.leave_ordering_by_key() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-  dropped text[];
+  suspended bigint := dbq_store.holds_suspended(OLD, NEW);
 BEGIN
   IF NEW.ordering IS NULL OR NEW.service IS NULL THEN
     PERFORM dbq_store.unpark_all(NEW.id);
   END IF;
-  IF NEW.ordering IS NOT NULL AND NEW.access = 'uap' THEN
-    RETURN NEW;
-  END IF;
-  WITH gone AS (DELETE FROM dbq_store.held_key WHERE queue_id = NEW.id RETURNING key) SELECT array_agg(key ORDER BY key) INTO dropped FROM gone;
-  IF dropped IS NOT NULL THEN
-    PERFORM dbq_store.add_to_audit('apply', NEW.name, 'drop the holds of keys ' || array_to_string(dropped, ', '), NULL);
+  IF suspended > 0 THEN
     NEW.stop_survives_start := true;
-    NEW.stop_reason := coalesce(NEW.stop_reason, format(
-      'its new definitions cannot hold keys, and %s were held; tpmon audit names them, and their messages run once it is resumed',
-      cardinality(dropped)));
+    NEW.stop_reason := concat(NEW.stop_reason || '; and ', format(
+      'it ceased to be served by key while %s of its keys were held; resuming it ends those holds, unless it is served by key again', suspended));
   END IF;
   RETURN NEW;
 END $$;

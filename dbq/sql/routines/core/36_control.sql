@@ -62,6 +62,10 @@ BEGIN
   ELSE
     PERFORM dbq_store.clear_rollbacks(q.id, q.stop_seq);
   END IF;
+  IF NOT dbq_store.heeds_holds(q) THEN
+    PERFORM dbq_store.add_to_audit(who, queue, 'end the hold of key ' || h.key, why) FROM dbq_store.held_key h WHERE h.queue_id = q.id;
+    DELETE FROM dbq_store.held_key h WHERE h.queue_id = q.id;
+  END IF;
   PERFORM dbq_store.add_to_audit(who, queue, 'start', why);
   RETURN true;
 END $$;

@@ -36,7 +36,10 @@ DECLARE
   q dbq_store.queue := dbq_store.queue_with_keys(queue);
 BEGIN
   PERFORM dbq_store.check_options(false, octet_length(key), NULL, NULL, NULL);
-  INSERT INTO dbq_store.held_key (queue_id, key, held_by, cause) VALUES (q.id, $2, 'operator', $3) ON CONFLICT DO NOTHING;
+  -- It takes over a failure's hold, which a release of the failed keys would lift.
+  INSERT INTO dbq_store.held_key AS h (queue_id, key, held_by, cause) VALUES (q.id, $2, 'operator', $3)
+  ON CONFLICT ON CONSTRAINT held_key_pkey DO UPDATE SET held_by = 'operator', cause = $3 || '; before that, ' || h.cause
+  WHERE h.held_by <> 'operator';
   IF NOT FOUND THEN
     RETURN false;
   END IF;
@@ -61,37 +64,41 @@ BEGIN
   SELECT part.key, sum(part.messages)::bigint, min(part.first_seq) FROM (TABLE unmet UNION ALL TABLE parked) part GROUP BY 1;
 END $$;
 
+-- A text as one word for a shell, which no command takes for a flag.
+CREATE OR REPLACE FUNCTION dbq_store.key_operand(key text) RETURNS text IMMUTABLE LANGUAGE sql
+RETURN CASE WHEN starts_with(key, '-') THEN '-- ' ELSE '' END
+    || CASE WHEN key ~ '^[-A-Za-z0-9_.:@/+]+$' THEN key ELSE $q$'$q$ || replace(key, $q$'$q$, $q$'"'"'$q$) || $q$'$q$ END;
+
+-- Only the message that failed is offered for a skip, and by its number, since another may take its place.
+CREATE OR REPLACE FUNCTION dbq_store.key_remedy(queue text, h dbq_store.held_key, head_seq bigint) RETURNS text IMMUTABLE LANGUAGE sql
+RETURN format(CASE WHEN h.held_by <> 'operator' AND h.seq = head_seq
+                   THEN 'mend the cause and run tpmon key release -q %1$s %2$s, or set its head aside with tpmon key skip -q %1$s -n %3$s %2$s'
+                   ELSE 'tpmon key release -q %1$s %2$s' END, queue, dbq_store.key_operand(h.key), head_seq);
+
 -- A queue's held keys, longest held first: one of them, or `most`. A key's head is the message that failed, or else its first.
 CREATE OR REPLACE FUNCTION dbq_store.keys_held_on(queue_id integer, only_key text, most bigint)
 RETURNS TABLE (key text, held_by text, cause text, held_at timestamptz, age_s numeric, messages bigint, head_seq bigint, head_id bigint,
-               rollbacks integer, last_error text)
+               rollbacks integer, last_error text, remedy text)
 STABLE LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
   keys text[] := CASE WHEN only_key IS NOT NULL THEN ARRAY[only_key]
                       ELSE ARRAY(SELECT h.key FROM dbq_store.held_key h WHERE h.queue_id = $1 ORDER BY h.held_at, h.key LIMIT most) END;
+  queue text := (SELECT q.name FROM dbq_store.queue q WHERE q.id = $1);
 BEGIN
   RETURN QUERY
-  SELECT c.key, h.held_by, h.cause, h.held_at, round(extract(epoch FROM clock_timestamp() - h.held_at), 3), c.messages,
-         head.seq, head.id, coalesce(head.rollbacks, 0), head.last_error
+  SELECT c.key, h.held_by,
+         concat(h.cause, CASE WHEN h.seq <> coalesce(head.seq, 0) THEN format('; message %s has since left the queue', h.seq) END),
+         h.held_at, round(extract(epoch FROM clock_timestamp() - h.held_at), 3), c.messages,
+         head.seq, head.id, coalesce(head.rollbacks, 0), head.last_error, dbq_store.key_remedy(queue, ROW(h.*)::dbq_store.held_key, head.seq)
   FROM dbq_store.key_contents($1, keys) c
   CROSS JOIN LATERAL (SELECT * FROM dbq_store.held_key k WHERE k.queue_id = $1 AND k.key = c.key OFFSET 0) h
   LEFT JOIN LATERAL (SELECT * FROM dbq_store.numbered($1, ARRAY[h.seq, c.first_seq]) LIMIT 1) head ON true
   ORDER BY h.held_at, h.key;
 END $$;
 
--- A text as one word for a shell, which no command takes for a flag.
-CREATE OR REPLACE FUNCTION dbq_store.key_operand(key text) RETURNS text IMMUTABLE LANGUAGE sql
-RETURN CASE WHEN starts_with(key, '-') THEN '-- ' ELSE '' END
-    || CASE WHEN key ~ '^[-A-Za-z0-9_.:@/+]+$' THEN key ELSE $q$'$q$ || replace(key, $q$'$q$, $q$'"'"'$q$) || $q$'$q$ END;
-
-CREATE OR REPLACE FUNCTION dbq_store.key_remedy(queue text, key text, held_by text, messages bigint) RETURNS text IMMUTABLE LANGUAGE sql
-RETURN format(CASE WHEN held_by = 'operator' OR messages = 0 THEN 'tpmon key release -q %1$s %2$s'
-                   ELSE 'mend the cause and run tpmon key release -q %1$s %2$s, or set its head aside with tpmon key skip -q %1$s %2$s' END,
-              queue, dbq_store.key_operand(key));
-
 CREATE OR REPLACE VIEW dbq.held_keys AS
-SELECT q.name AS queue, q.group_name AS "group", h.*, dbq_store.key_remedy(q.name, h.key, h.held_by, h.messages) AS remedy
+SELECT q.name AS queue, q.group_name AS "group", h.*
 FROM dbq_store.queue q, dbq_store.keys_held_on(q.id, NULL, NULL) h WHERE q.ordering IS NOT NULL;
 
 -- The keys whose first message is waiting for its time to run again.
@@ -116,7 +123,8 @@ BEGIN
   UPDATE dbq_store.queue SET revision = dbq_store.next_revision() WHERE id = q.id;
 END $$;
 
--- With a NULL key, all of them, or all that no operator has held. Returns how many were held.
+-- With a NULL key, all of them, or all that no operator has held. One that is named may only be waiting to run again.
+-- Returns how many it released.
 CREATE OR REPLACE FUNCTION dbq_store.release_keys(queue text, key text, only_failed boolean, who text, why text) RETURNS integer
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -126,6 +134,10 @@ DECLARE
 BEGIN
   SELECT array_agg(h.key), array_agg(h.head_seq) INTO keys, head_seqs FROM dbq_store.keys_held_on(q.id, $2, NULL) h
   WHERE h.held_by <> 'operator' OR NOT only_failed;
+  IF keys IS NULL AND key IS NOT NULL THEN
+    SELECT array_agg(c.key), array_agg(head.seq) INTO keys, head_seqs
+    FROM dbq_store.key_contents(q.id, ARRAY[$2]) c, dbq_store.numbered(q.id, ARRAY[c.first_seq]) head WHERE head.retry_at > clock_timestamp();
+  END IF;
   IF keys IS NULL THEN
     RETURN 0;
   END IF;

@@ -110,7 +110,8 @@ FROM dbq_store.monitor m, jsonb_each_text(m.starved) s JOIN (VALUES
   ('suspect', 'instance %s is running a message apart, to see whether it kills its worker or its session',
    'it goes on when that message has run'),
   ('parked_keys', 'instance %s has as many keys held or waiting as it can keep, and reads no further',
-   'tpmon key list shows them, with --waiting those that wait; it goes on when some have run')) why(code, cause, remedy) ON why.code = s.value
+   'tpmon key list shows them, with --waiting those that wait; it goes on when some have run'),
+  ('rate', 'its service has used up its rate', 'it goes on when the next call is due; or raise rate')) why(code, cause, remedy) ON why.code = s.value
 WHERE m.ended_at IS NULL;
 
 CREATE OR REPLACE FUNCTION dbq_store.remedy_for_stop(q dbq_store.queue, failed_keys bigint, head_seq bigint, last_error text)

@@ -47,6 +47,9 @@ BEGIN
   -- A reader that eedbqchgr chose stays, for as long as the same definitions own the queue.
   w.reader := CASE WHEN old.owner = w.owner AND w.movable THEN old.reader ELSE w.owner END;
   change := dbq_store.describe_change(old, w);
+  IF dbq_store.holds_suspended(old, w) > 0 THEN
+    change := format('%s; it is stopped, since %s of its keys are held', change, dbq_store.holds_suspended(old, w));
+  END IF;
   UPDATE dbq_store.queue q
   SET (owner, retired, group_name, capacity, access, movable, reader_address, forward_to, rollback_retry_count,
        on_rollback_limit, fault_level, inhibit_on_fault, inhibit_by_command, dedup_window, reader, revision,

@@ -21,7 +21,7 @@ END $$;
 -- PostgreSQL checks the functions in a view against the role that reads the view.
 CREATE OR REPLACE FUNCTION dbq_store.is_for_every_role(f pg_proc) RETURNS boolean STABLE LANGUAGE sql
 RETURN f.pronamespace = 'dbq'::regnamespace
-    OR f.proname = ANY ('{caller_sees,doubt_at_home,instances,key_operand,key_remedy,keys_held_on,loading_jobs,long_holders,queue_contents,running_readers,transmission_obstacle}');
+    OR f.proname = ANY ('{caller_sees,doubt_at_home,instances,keys_held_on,loading_jobs,long_holders,queue_contents,remedy_for_stop,running_readers,transmission_obstacle}');
 
 -- A schema that an administrator made cannot be changed from here, so what is wrong with it is left for them to mend.
 CREATE OR REPLACE FUNCTION dbq_store.check_schemas() RETURNS void LANGUAGE plpgsql AS $$
