@@ -49,7 +49,7 @@ std::vector<Assignment> assign_queues(const Definitions& definitions) {
     if (unclaimed.contains(queue.name)) spare[service_group_of[queue.group]].push_back(&queue);
   }
   for (const Service& service : definitions.services) {
-    if (!service.queues.empty()) continue;
+    if (!service.queues.empty() || service.is_only_called()) continue;
     auto& queues = spare[service.service_group];
     for (int room = service.max_queues.value_or(most_queues); room > 0 && !queues.empty(); --room) {
       assignments.push_back({queues.front(), &service});

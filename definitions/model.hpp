@@ -102,6 +102,9 @@ struct Service {
   std::optional<Rate> rate;
   bool prefer_indexes = false;
   std::string role;  // Empty for the monitor's own.
+
+  // It reads no queue: other services call it.
+  [[nodiscard]] bool is_only_called() const { return service_group.empty(); }
 };
 
 struct ResourceManager {

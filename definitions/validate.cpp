@@ -59,8 +59,9 @@ class Validator {
     index(all_.resource_managers, "resource manager", [](const ResourceManager& each) {
       return each.suffix.empty() ? each.name : each.name + " " + each.suffix;
     });
-    index(all_.services, "service",
-          [](const Service& each) { return each.name.empty() ? "" : each.name + " of " + each.service_group; });
+    index(all_.services, "service", [](const Service& each) {
+      return each.name.empty() ? "" : each.name + (each.is_only_called() ? "" : " of " + each.service_group);
+    });
     for (const Queue& queue : all_.queues) check(queue);
     for (const Group& group : all_.groups) check(group);
     for (const Service& service : all_.services) check(service);
@@ -174,6 +175,7 @@ class Validator {
   }
 
   void check(const Service& service) {
+    if (service.is_only_called()) check_callee(service);
     const Group* group = refer(served_, "a queue group served by", service.service_group, service.line);
     for (const std::string& name : service.queues) {
       const Queue* queue = refer(queues_, "queue", name, service.line);
@@ -199,6 +201,19 @@ class Validator {
     const Service* namesake = code_.emplace(service.name, &service).first->second;
     if (namesake->sql != service.sql || namesake->entry != service.entry) {
       error(service.line, "service {} runs other code on line {}", service.name, namesake->line);
+    }
+  }
+
+  // It runs in its caller's transaction, on that one's terms.
+  void check_callee(const Service& service) {
+    const Service terms_alone = [&] {
+      Service rest = service;
+      rest.name = rest.sql = rest.module = rest.entry = "";
+      return rest;
+    }();
+    for (const Stated& each : stated(terms_alone, form_)) {
+      error(service.line, "service {} has no {}, so it is only called, and cannot have {}", service.name,
+            form_ == Form::yaml ? "group" : "-p", each.name);
     }
   }
 

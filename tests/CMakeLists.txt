@@ -23,7 +23,8 @@ set_target_properties(full_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BI
 
 set(copybooks ${PROJECT_SOURCE_DIR}/services/include/tpmon/cobol)
 file(GLOB copybook_files ${copybooks}/*.cpy)
-foreach(source ${PROJECT_SOURCE_DIR}/services/examples/deposit.cob ${CMAKE_CURRENT_SOURCE_DIR}/modules/cobol_probe.cob)
+foreach(source ${PROJECT_SOURCE_DIR}/services/examples/deposit.cob ${CMAKE_CURRENT_SOURCE_DIR}/modules/cobol_probe.cob
+               ${CMAKE_CURRENT_SOURCE_DIR}/modules/fees.cob)
   cmake_path(GET source STEM name)
   set(module ${PROJECT_BINARY_DIR}/lib/${name}.so)
   add_custom_command(OUTPUT ${module} DEPENDS ${source} ${copybook_files}

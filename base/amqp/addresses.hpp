@@ -9,6 +9,11 @@ namespace tpmon {
 inline const std::string topic_scheme = "topic://";
 // For a copy of what its publisher has multicast.
 inline const std::string multicast_scheme = "multicast://";
+// For a message that asks where the call with its correlation id is.
+inline const std::string inquiry_scheme = "inquiry://";
+// A request with this annotation is a call.
+constexpr const char* call_annotation = "x-opt-call";
+constexpr const char* dedup_property = "dedup";
 
 // A source with the first capability has the subscription that its link's name gives, whatever the container.
 constexpr const char* global_capability = "global";

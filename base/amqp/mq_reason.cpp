@@ -16,6 +16,7 @@ const char* name_of(MqReason reason) {
     case MqReason::md_error: return "MQRC_MD_ERROR";
     case MqReason::msg_too_big_for_q: return "MQRC_MSG_TOO_BIG_FOR_Q";
     case MqReason::msg_too_big_for_q_mgr: return "MQRC_MSG_TOO_BIG_FOR_Q_MGR";
+    case MqReason::no_msg_available: return "MQRC_NO_MSG_AVAILABLE";
     case MqReason::not_authorized: return "MQRC_NOT_AUTHORIZED";
     case MqReason::object_changed: return "MQRC_OBJECT_CHANGED";
     case MqReason::object_in_use: return "MQRC_OBJECT_IN_USE";

@@ -19,6 +19,7 @@ enum class MqReason {
   md_error = 2026,
   msg_too_big_for_q = 2030,
   msg_too_big_for_q_mgr = 2031,
+  no_msg_available = 2033,
   not_authorized = 2035,
   object_changed = 2041,
   object_in_use = 2042,

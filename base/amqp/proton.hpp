@@ -52,13 +52,13 @@ inline std::string text_at(pn_data_t* map, std::string_view key) {
   return find_key(map, key) ? std::string(view(pn_data_get_bytes(map))) : "";
 }
 
-// Adds a map whose keys are symbols, or strings.
+// Adds a map whose keys are symbols.
 template <class Map>
-void put_map(pn_data_t* data, const Map& texts, int (*put_key)(pn_data_t*, pn_bytes_t) = pn_data_put_symbol) {
+void put_map(pn_data_t* data, const Map& texts) {
   pn_data_put_map(data);
   pn_data_enter(data);
   for (const auto& [key, value] : texts) {
-    put_key(data, bytes_of(key));
+    pn_data_put_symbol(data, bytes_of(key));
     pn_data_put_string(data, bytes_of(value));
   }
   pn_data_exit(data);

@@ -84,7 +84,55 @@ Json json_of(pn_data_t* data) {
   }
 }
 
+NamedValue named_value(std::string name, pn_data_t* data) {
+  using Type = NamedValue::Type;
+  if (pn_data_type(data) == PN_FLOAT)
+    return {std::move(name), fmt::format("{}", pn_data_get_float(data)), Type::number};
+  if (pn_data_type(data) == PN_DOUBLE)
+    return {std::move(name), fmt::format("{}", pn_data_get_double(data)), Type::number};
+  const Json value = json_of(data);
+  return {std::move(name), text_of(data),
+          value.is_number()    ? Type::number
+          : value.is_boolean() ? Type::boolean
+                               : Type::text};
+}
+
+int put_value(pn_data_t* data, const NamedValue& property) {
+  if (property.type == NamedValue::Type::text) return pn_data_put_string(data, bytes_of(property.value));
+  const Json value = Json::parse(property.value);
+  if (value.is_boolean()) return pn_data_put_bool(data, value);
+  if (value.is_number_float()) return pn_data_put_double(data, value);
+  const bool is_huge = value.is_number_unsigned() && value.get<std::uint64_t>() > INT64_MAX;
+  return is_huge ? pn_data_put_ulong(data, value) : pn_data_put_long(data, value);
+}
+
 }  // namespace
+
+std::vector<NamedValue> properties_of(pn_message_t* message, bool with_nulls) {
+  std::vector<NamedValue> properties;
+  pn_data_t* map = pn_message_properties(message);
+  pn_data_rewind(map);
+  for (const bool is_map = pn_data_next(map) && pn_data_enter(map); is_map && pn_data_next(map);) {
+    std::string name(view(pn_data_get_bytes(map)));
+    const pn_type_t type = pn_data_next(map) ? pn_data_type(map) : PN_INVALID;
+    const bool is_decimal = type == PN_DECIMAL32 || type == PN_DECIMAL64 || type == PN_DECIMAL128;
+    if (type != PN_INVALID && !is_decimal && type < PN_DESCRIBED && (with_nulls || type != PN_NULL))
+      properties.push_back(named_value(std::move(name), map));
+  }
+  return properties;
+}
+
+void set_properties(pn_message_t* message, const std::vector<NamedValue>& properties) {
+  if (properties.empty()) return;
+  pn_data_t* map = pn_message_properties(message);
+  pn_data_put_map(map);
+  pn_data_enter(map);
+  for (const NamedValue& each : properties) {
+    pn_data_put_string(map, bytes_of(each.name));
+    put_value(map, each);
+  }
+  pn_data_exit(map);
+}
 
 std::string id_text(const pn_atom_t& id) {
   switch (id.type) {

@@ -6,6 +6,7 @@
 
 #include "base/amqp/encoding.hpp"
 #include "base/amqp/proton.hpp"
+#include "base/properties.hpp"
 
 namespace tpmon::amqp {
 
@@ -19,6 +20,10 @@ bool is_plain(const Section& section);
 std::string body_of(const std::vector<Section>& sections);
 // A string as it is, nothing for a null, and JSON for any other value.
 std::string text_of(pn_data_t* value);
+
+// The application properties that have a form as text. A null is an empty text, if it is wanted.
+std::vector<NamedValue> properties_of(pn_message_t* message, bool with_nulls);
+void set_properties(pn_message_t* message, const std::vector<NamedValue>& properties);
 
 std::string id_text(const pn_atom_t& id);
 void set_correlation_id(pn_message_t* message, const std::string& text);

@@ -132,7 +132,7 @@ class Applier {
       for (const auto& each : definitions::stated(service, Form::yaml)) {
         if (each.shape != definitions::Shape::list) settings[each.name] = each.values.front();
       }
-      services.push_back({{"group_name", group_served_by.at(service.service_group)},
+      services.push_back({{"group_name", service.is_only_called() ? "" : group_served_by.at(service.service_group)},
                           {"name", service.name},
                           {"settings", settings}});
     }

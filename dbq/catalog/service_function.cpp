@@ -82,10 +82,13 @@ FunctionCall::FunctionCall(Function function) : function_(std::move(function)) {
   // The result is not wanted here, and may be large.
   plain_ = fmt::format("SELECT pg_catalog.pg_column_size({})", call);
   const int next = function_.takes == Takes::message ? 4 : 2;
-  replying_ =
-      fmt::format(function_.takes_batch ? fmt::runtime("SELECT dbq.reply_all_as_monitor(${}, ${}, {}::{}[])")
-                                        : fmt::runtime("SELECT dbq.reply_all_as_monitor(${}, ${}, ARRAY[{}::{}])"),
-                  next, next + 1, call, function_.replies_bytes ? "bytea" : "text");
+  const char* type = function_.replies_bytes ? "bytea" : "text";
+  std::string replies =
+      fmt::format(function_.takes_batch ? fmt::runtime("{}::{}[]") : fmt::runtime("ARRAY[{}::{}]"), call, type);
+  // A call gets an empty reply from a function that gives none.
+  if (!function_.replies) replies = "NULL::bytea[]";
+  replying_ = fmt::format("SELECT dbq.reply_all_as_monitor(${}, ${}, {}){}", next, next + 1, replies,
+                          function_.replies ? "" : " FROM " + call);
 }
 
 std::string FunctionCall::version(Connection& connection, const std::optional<std::string>& role) const {
@@ -108,8 +111,7 @@ void FunctionCall::queue(Pipeline& pipeline, const Purpose& purpose, const Sourc
   } else {
     params = {Bytes{messages.front().body}};
   }
-  const bool replying = function_.replies &&
-                        std::ranges::any_of(messages, [](const Message& each) { return each.reply_to != nullptr; });
+  const bool replying = std::ranges::any_of(messages, [&](const Message& each) { return replies_to(each); });
   if (replying) params.insert(params.end(), {source.id, seqs});
   pipeline.queue(replying ? replying_ : plain_, params, purpose);
 }

@@ -31,7 +31,9 @@ class FunctionCall {
   explicit FunctionCall(Function function);
 
   [[nodiscard]] bool takes_batch() const { return function_.takes_batch; }
-  [[nodiscard]] bool replies() const { return function_.replies; }
+  [[nodiscard]] bool replies_to(const Message& request) const {
+    return request.reply_to != nullptr && (function_.replies || request.call != nullptr);
+  }
   // It changes with the function. Given a role, it is empty while that role, or if "" the session's, cannot call
   // it.
   [[nodiscard]] std::string version(Connection& connection, const std::optional<std::string>& role = {}) const;

@@ -16,12 +16,15 @@ namespace {
 // Those of dbq_store.content that every insert copies as they are.
 constexpr const char* carried_columns =
     "put_at, expires_at, record, job_id, group_id, other_attempts, job, key, dedup, correlation_id, reply_to, "
-    "envelope, body";
+    "call, properties, envelope, body";
 
 std::map<std::string_view, std::string> literals() {
   std::map<std::string_view, std::string> known{
       {"longest_body", std::to_string(longest_body_bytes)},
       {"longest_id", std::to_string(longest_id_bytes)},
+      {"longest_properties", std::to_string(longest_properties_bytes)},
+      {"longest_sent_properties", std::to_string(longest_sent_properties_bytes)},
+      {"deepest_call", std::to_string(deepest_call)},
       {"first_temporary_id", std::to_string(first_temporary_id)},
       {"sleep_slots", std::to_string(sleep_slots)},
       {"apply_lock", std::to_string(apply_lock)},

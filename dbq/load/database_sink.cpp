@@ -29,7 +29,8 @@ class DatabaseSink : public Sink {
                  .correlation_id = given(request_.correlation_id),
                  .reply_to = given(request_.reply_to),
                  .job = given(request_.job),
-                 .record = first_number++});
+                 .record = first_number++,
+                 .properties = text_or_null(request_.properties)});
     }
     if (!transaction_) transaction_.emplace(connection_);
     if (target_.is_topic) {

@@ -79,7 +79,7 @@ class Loader {
              (held_.empty() || reader_.ready(patience))) {
         auto record = reader_.next();
         if (!record) break;
-        held_bytes_ += record->body.size();
+        held_bytes_ += record->body.size() + request_.properties.size();
         held_.push_back(std::move(*record));
       }
     } catch (const Error&) {
@@ -112,7 +112,7 @@ class Loader {
     loaded_.submitted += sent.accepted;
     loaded_.duplicate += static_cast<std::int64_t>(sent.records) - sent.accepted;
     for (std::size_t i = 0; i < sent.records; ++i) {
-      held_bytes_ -= held_.front().body.size();
+      held_bytes_ -= held_.front().body.size() + request_.properties.size();
       held_.pop_front();
     }
   }

@@ -28,6 +28,7 @@ struct Load {
   Timing timing;
   std::optional<std::string> reply_to;
   std::optional<std::string> correlation_id;
+  std::string properties;  // JSON, or empty.
   std::string who;
 };
 

@@ -1,6 +1,5 @@
 #include "dbq/mq/channel_calls.hpp"
 
-#include "base/amqp/addresses.hpp"
 #include "base/sqlstates.hpp"
 #include "dbq/mq/objects.hpp"
 
@@ -51,7 +50,14 @@ void queue_release(Pipeline& pipeline, QueueId queue) {
 
 void queue_put_sent(Pipeline& pipeline, const std::string& user, std::span<const Sent* const> run) {
   const Sent& first = *run.front();
+  if (first.is_inquiry()) {
+    return pipeline.queue("SELECT dbq_store.answer_inquiry($1, $2, $3, $4)",
+                          {first.address.substr(inquiry_scheme.size()), user, null_if_empty(first.reply_to),
+                           null_if_empty(first.correlation_id)},
+                          {Phase::commit});
+  }
   PutBatch batch({.expiry = first.expiry});
+  if (first.is_call) batch.make_call();
   for (const Sent* sent : run) batch.add(sent->message(user));
   const bool published = first.address.starts_with(topic_scheme) || first.address.starts_with(multicast_scheme);
   Params params{first.address};
@@ -84,8 +90,10 @@ std::optional<RemoteCommand> take_command(Connection& connection) {
 }
 
 void answer_command(Connection& connection, const RemoteCommand& command, const std::string& reply) {
-  connection.query("SELECT dbq_store.reply($1, $2, $3, $4)",
-                   {command.reply_to, command.correlation_id, command.expires_at, Bytes{reply}});
+  connection.query(
+      "SELECT dbq_store.reply(dbq_store.new_content(NULL, NULL, $3, correlation_id => $2, reply_to => $1), 'ok', "
+      "$4)",
+      {command.reply_to, command.correlation_id, command.expires_at, Bytes{reply}});
 }
 
 }  // namespace tpmon::dbq

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "base/amqp/addresses.hpp"
 #include "dbq/queue/reader.hpp"
 
 namespace tpmon::dbq {
@@ -46,7 +47,10 @@ struct Sent {
   std::string correlation_id;
   std::string reply_to;
   std::optional<std::chrono::milliseconds> expiry;
+  std::string properties;
+  bool is_call = false;
 
+  [[nodiscard]] std::size_t bytes() const { return body.size() + envelope.size() + properties.size(); }
   [[nodiscard]] Message message(const std::string& user) const {
     return {.body = body,
             .key = text_or_null(key),
@@ -54,12 +58,14 @@ struct Sent {
             .correlation_id = text_or_null(correlation_id),
             .reply_to = text_or_null(reply_to),
             .sender = user.c_str(),
-            .envelope = envelope};
+            .envelope = envelope,
+            .properties = text_or_null(properties)};
   }
+  [[nodiscard]] bool is_inquiry() const { return address.starts_with(inquiry_scheme); }
   // Whether one statement can put both.
   [[nodiscard]] bool goes_with(const Sent& other) const {
     return address == other.address && reply_to == other.reply_to && expiry == other.expiry &&
-           key.empty() == other.key.empty();
+           key.empty() == other.key.empty() && !is_call && !other.is_call && !is_inquiry();
   }
 };
 void queue_put_sent(Pipeline& pipeline, const std::string& user, std::span<const Sent* const> run);

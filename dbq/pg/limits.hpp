@@ -9,6 +9,11 @@ namespace tpmon::dbq {
 constexpr std::size_t longest_body_bytes = std::size_t{8} << 20;
 // Of a key, a dedup id or a correlation id.
 constexpr std::size_t longest_id_bytes = 1024;
+// As JSON. What a channel's client sends is bounded in AMQP's form, of which a byte can take many in JSON.
+constexpr std::size_t longest_properties_bytes = std::size_t{64} << 10;
+constexpr std::size_t longest_sent_properties_bytes = std::size_t{2} << 20;
+// Of calls from one service to another.
+constexpr std::size_t deepest_call = 16;
 
 constexpr int first_temporary_id = 1'000'000'000;
 // Queues share sleep flags, so that any number of idle queues fits in PostgreSQL's lock table.

@@ -128,7 +128,8 @@ void list_dead(Connection& connection, const DeadFilter& filter, std::optional<s
       "SELECT json_build_object('id', id, 'queue', queue, 'reason', reason, 'error', error, 'at', at, 'seq', seq,"
       " 'key', key, 'dedup', dedup, 'correlation_id', correlation_id, 'reply_to', reply_to, 'sender', sender,"
       " 'put_at', put_at, 'job', job, 'record', record, 'rollbacks', rollbacks, 'replays', replays,"
-      " 'bytes', octet_length(body), 'header', header), CASE WHEN $7 THEN body ELSE '' END" +
+      " 'bytes', octet_length(body), 'header', header, 'properties', properties), CASE WHEN $7 THEN body ELSE '' "
+      "END" +
           from_chosen + " ORDER BY reason = 'undeliverable', arrival LIMIT $6",
       with_filter(filter, {most, bodies}), shown);
 }

@@ -11,7 +11,8 @@ using Verdict = LineRule::Verdict;
 const std::string select_shown =
     "SELECT json_build_object('id', id, 'queue', queue, 'seq', seq, 'key', key, 'dedup', dedup,"
     " 'correlation_id', correlation_id, 'reply_to', reply_to, 'sender', sender, 'put_at', put_at,"
-    " 'attempt', attempt, 'job', job, 'record', record, 'topic', topic, 'header', header), body";
+    " 'attempt', attempt, 'job', job, 'record', record, 'topic', topic, 'header', header,"
+    " 'properties', properties), body";
 
 const std::string take = select_shown + " FROM (SELECT (message).*, header FROM dbq_store.take($1, $2, $3, $4)) m";
 

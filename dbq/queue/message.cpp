@@ -47,7 +47,10 @@ Message message_at(const Result& rows, int row, int first_column) {
     fault,
     envelope,
     header,
-    topic
+    topic,
+    properties,
+    trace_context,
+    call
   };
   const double retry_in_ms = std::bit_cast<double>(rows.integer(row, first_column + retry_in_s)) * 1000;
   return {
@@ -73,6 +76,9 @@ Message message_at(const Result& rows, int row, int first_column) {
       .envelope = rows.bytes(row, first_column + envelope),
       .header = rows.c_string(row, first_column + header),
       .topic = rows.c_string(row, first_column + topic),
+      .properties = rows.c_string(row, first_column + properties),
+      .trace_context = rows.c_string(row, first_column + trace_context),
+      .call = rows.c_string(row, first_column + call),
   };
 }
 
@@ -85,6 +91,7 @@ void PutBatch::add(const Message& message) {
   if (!first_) first_ = message;
   bodies_.add(message.body);
   if (message.sender != nullptr) envelopes_.add(message.envelope);
+  if (message.sender != nullptr) properties_.add(message.properties);
   keys_.add(message.key);
   dedups_.add(message.dedup);
   correlation_ids_.add(message.correlation_id);
@@ -102,9 +109,11 @@ std::string PutBatch::arguments(Params& params) const {
   sql += ", sender => " + place(first.sender);
   sql += ", job_id => " + place(job_);
   sql += ", job => " + place(first.job);
+  sql += ", properties => " + place(first.sender == nullptr ? first.properties : nullptr);
+  if (is_call_) sql += ", call => gen_random_uuid()";
   sql += ", record => " + place(job_ ? Param(first.record) : Param(std::nullopt)) + ")";
-  for (const Param& array :
-       {Param(bodies_), keys_.param(), dedups_.param(), correlation_ids_.param(), Param(envelopes_)})
+  for (const Param& array : {Param(bodies_), keys_.param(), dedups_.param(), correlation_ids_.param(),
+                             Param(envelopes_), properties_.param()})
     sql += ", " + place(array);
   return sql;
 }

@@ -37,6 +37,9 @@ struct Message {
   std::string_view envelope;     // What a channel's client sent beside the body.
   const char* header = nullptr;  // JSON.
   const char* topic = nullptr;
+  const char* properties = nullptr;     // JSON.
+  const char* trace_context = nullptr;  // Those of them that pass on.
+  const char* call = nullptr;           // Set if its sender is waiting for a reply.
 
   [[nodiscard]] std::optional<Timestamp> expiry_time() const;
 };
@@ -56,12 +59,15 @@ Array seqs_of(std::span<const Message> messages);
 // From a row of dbq_store.read, in binary format, whose message starts at that column.
 Message message_at(const Result& rows, int row, int first_column);
 
-// Messages that one statement puts. They have the first one's sender, reply-to queue and job.
+// Messages that one statement puts. They have the first one's sender, reply-to queue and job. Unless a channel's
+// user sent them, they have its properties too.
 class PutBatch {
  public:
   explicit PutBatch(const Timing& timing, std::optional<JobId> job = {}) : expiry_(timing.expiry), job_(job) {}
 
   void add(const Message& message);
+  // For a batch of one.
+  void make_call() { is_call_ = true; }
 
   // Adds its values to a statement's, and returns the SQL for them: the arguments of dbq_store.new_batch().
   std::string arguments(Params& params) const;
@@ -84,6 +90,8 @@ class PutBatch {
   Column keys_;
   Column dedups_;
   Column correlation_ids_;
+  Column properties_{Array(Array::Of::bytea)};
+  bool is_call_ = false;
 };
 
 }  // namespace tpmon::dbq

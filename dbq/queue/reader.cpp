@@ -44,7 +44,7 @@ std::string multirange(const std::vector<Range>& ranges) {
 }
 
 void QueueReader::queue_read(std::vector<Range> ranges, int most) {
-  most = static_cast<int>(std::min<std::int64_t>(most, read_bytes / longest_));
+  most = static_cast<int>(std::clamp<std::int64_t>(read_bytes / longest_, 1, most));
   request_.emplace(Request{std::move(ranges), most, {}});
   pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4, $5, $6)",
                   {source_.id, source_.revision, multirange(request_->ranges), most,

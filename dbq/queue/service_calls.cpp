@@ -29,22 +29,45 @@ std::string current_xid(Pipeline& pipeline) {
 void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, const Message& message,
                const Timing& timing) {
   if (target.is_topic) {
-    return pipeline.queue("SELECT dbq.publish($1, $2::bytea, $3, $4, $5, $6, $7)",
+    return pipeline.queue("SELECT dbq.publish($1, $2::bytea, $3, $4, $5, $6, $7, $8)",
                           {target.name, Bytes{message.body}, message.key, message.dedup, timing.expiry,
-                           message.reply_to, message.correlation_id},
+                           message.reply_to, message.correlation_id, message.properties},
                           purpose);
   }
-  pipeline.queue(target.is_group ? "SELECT dbq.put_group($1, $2::bytea, $3, $4, $5, $6, $7, $8)"
-                                 : "SELECT dbq.put($1, $2::bytea, $3, $4, $5, $6, $7, $8)",
+  pipeline.queue(target.is_group ? "SELECT dbq.put_group($1, $2::bytea, $3, $4, $5, $6, $7, $8, $9)"
+                                 : "SELECT dbq.put($1, $2::bytea, $3, $4, $5, $6, $7, $8, $9)",
                  {target.name, Bytes{message.body}, message.key, message.dedup, timing.delay, timing.expiry,
-                  message.reply_to, message.correlation_id},
+                  message.reply_to, message.correlation_id, message.properties},
                  purpose);
 }
 
-void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, std::string_view body) {
+void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, const Message& reply,
+                 const char* status) {
   if (request.reply_to == nullptr) return;
-  pipeline.queue("SELECT dbq.reply_as_monitor($1, $2, $3, $4)",
-                 {request.reply_to, request.correlation_id, request.expires_at, Bytes{body}}, purpose);
+  pipeline.queue("SELECT dbq.reply_as_monitor($1, $2, $3, $4, $5, $6, $7, $8)",
+                 {request.reply_to, request.correlation_id, request.expires_at, request.trace_context, request.call,
+                  status, Bytes{reply.body}, reply.properties},
+                 purpose);
+}
+
+void queue_trace_context(Pipeline& pipeline, const char* context) {
+  pipeline.queue("SELECT dbq.continue_trace($1)", {context}, {Phase::setup});
+}
+
+std::optional<std::string> call_function(Pipeline& pipeline, const Purpose& purpose, const std::string& service,
+                                         const Source& source, const Message& message) {
+  Result reply;
+  pipeline.queue(
+      "SELECT dbq.call($1, $2::bytea, ROW($3, $4, $5, NULL, $6, $7, $8, $9, $10,"
+      " pg_catalog.to_timestamp(0) OPERATOR(pg_catalog.+) $11::interval, $12, $13, $14, $15, $16)::dbq.message)",
+      {service, Bytes{message.body}, message.id, source.name, message.seq, message.key, message.dedup,
+       message.correlation_id, message.reply_to, message.sender,
+       fmt::format("{} microseconds", message.put_at.time_since_epoch().count()), message.rollbacks + 1,
+       message.job, message.job == nullptr ? Param(std::nullopt) : Param(message.record), message.topic,
+       message.properties},
+      purpose, &reply, Format::binary);
+  pipeline.flush();
+  return reply.is_null(0, 0) ? std::nullopt : std::optional(reply.text());
 }
 
 void queue_get(Pipeline& pipeline, const Purpose& purpose, const std::string& queue, std::size_t room,

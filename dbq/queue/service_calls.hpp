@@ -1,6 +1,6 @@
 #pragma once
 
-// The statements that tpmon runs on a service's behalf, inside its transaction. All are queued.
+// The statements that tpmon runs on a service's behalf, inside its transaction. Most are queued.
 
 #include <chrono>
 #include <optional>
@@ -25,7 +25,13 @@ void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target,
 void queue_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
                      const char* why);
 // Does nothing for a request with no reply-to queue.
-void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, std::string_view body);
+void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, const Message& reply,
+                 const char* status = "ok");
+// The transaction's later puts get this context, which may be null.
+void queue_trace_context(Pipeline& pipeline, const char* context);
+// Calls a SQL service by its name, and returns its reply. Not queued.
+std::optional<std::string> call_function(Pipeline& pipeline, const Purpose& purpose, const std::string& service,
+                                         const Source& source, const Message& message);
 
 // The result has no row for an empty queue, and otherwise seq, length and body. The body is NULL if it is longer
 // than `room`, and all three are if the queue is stopped.

@@ -55,7 +55,7 @@ class TextParser {
     if (command == "putenv" || command == "dcputenv") return read_variable(command, words);
     if (command == "dbqdef") return read_command(command, words, {"-q", "-d", "-n"}, result_.queues);
     if (command == "dbqgrpdef") return read_command(command, words, {"-d"}, result_.groups);
-    if (command == "dbqsrvdef") return read_command(command, words, {"-v", "-p"}, result_.services);
+    if (command == "dbqsrvdef") return read_command(command, words, {"-v"}, result_.services);
     if (command == "dbqprcdef") return read_command(command, words, {"-f", "-h"}, result_.processes);
     if (command == "dbqsvgdef") return read_command(command, words, {"-p", "-d"}, ties_, true);
     if (command == "trnstring") return read_resource_manager(words);

@@ -55,13 +55,17 @@ std::string print_text(const Definitions& definitions) {
   }
   for (const auto& manager : definitions.resource_managers) text += command("trnstring", manager);
   for (const Process& process : definitions.processes) text += command("dbqprcdef", process);
+  for (const Service& service : definitions.services) {
+    if (service.is_only_called()) text += command("dbqsrvdef", service);
+  }
   for (const Group& group : definitions.groups) {
     text += "\n" + command("dbqgrpdef", group);
     for (const Queue& queue : definitions.queues) {
       if (queue.group == group.name) text += command("dbqdef", queue);
     }
     for (const Service& service : definitions.services) {
-      if (service.service_group == group.service_group) text += command("dbqsrvdef", service);
+      if (!service.is_only_called() && service.service_group == group.service_group)
+        text += command("dbqsrvdef", service);
     }
   }
   return text;

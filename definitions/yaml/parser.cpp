@@ -37,6 +37,8 @@ class YamlParser {
         read_settings(entry, result_.rules);
       } else if (entry.key == "groups") {
         for (const Entry& group : entries(entry)) read_group(group);
+      } else if (entry.key == "services") {
+        for (const Entry& service : entries(entry)) read_callee(service);
       } else if (entry.key == "resource_managers") {
         read_list(entry, result_.resource_managers);
       } else if (entry.key == "processes") {
@@ -44,7 +46,8 @@ class YamlParser {
       } else if (entry.key == "environment") {
         for (const Entry& each : entries(entry)) result_.environment.push_back({each.key, scalar(each)});
       } else {
-        read_setting(entry, result_, {"rules", "groups", "resource_managers", "processes", "environment"});
+        read_setting(entry, result_,
+                     {"rules", "groups", "services", "resource_managers", "processes", "environment"});
       }
     }
     return std::move(result_);
@@ -171,7 +174,8 @@ class YamlParser {
     if (queues.size() > 1) diagnostics_.error(queues[1].line, "give queues or partitions, not both");
     if (!queues.empty()) read_queues(queues[0], pattern);
     if (!services.empty() && group.service_group.empty()) group.service_group = group.name;
-    for (const Entry& entry : services) read_service(entry, group);
+    for (const Entry& entry : services)
+      read_service(entry, {.line = entry.line, .name = group.name, .service_group = group.service_group});
     result_.groups.push_back(group);
   }
 
@@ -207,8 +211,13 @@ class YamlParser {
     return queue;
   }
 
-  void read_service(const Entry& entry, const Group& group) {
-    Service service{.line = entry.line, .name = group.name, .service_group = group.service_group};
+  void read_callee(const Entry& entry) {
+    Service service;
+    name(service, "-v", entry.key, entry.line);
+    read_service(entry, service);
+  }
+
+  void read_service(const Entry& entry, Service service) {
     read_settings(entry, service);
     if ((entry.value.IsMap() || entry.value.IsNull()) && service.sql.empty() == service.entry.empty()) {
       diagnostics_.error(entry.line, "a service needs either 'sql: FUNCTION' or 'module: FILE' with 'entry: NAME'");

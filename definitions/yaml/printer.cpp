@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "definitions/forms.hpp"
 #include "definitions/settings.hpp"
@@ -38,8 +39,9 @@ void emit_list(YAML::Emitter& out, const char* key, const std::vector<Entity>& e
 
 void emit_group(YAML::Emitter& out, const Definitions& definitions, Group group) {
   std::vector<Service> services;
-  std::ranges::copy_if(definitions.services, std::back_inserter(services),
-                       [&](const Service& service) { return service.service_group == group.service_group; });
+  std::ranges::copy_if(definitions.services, std::back_inserter(services), [&](const Service& service) {
+    return !service.is_only_called() && service.service_group == group.service_group;
+  });
   // Names that the reader would supply are left out.
   if (!services.empty() && group.service_group == group.name) group.service_group.clear();
   for (Service& service : services) {
@@ -61,6 +63,17 @@ void emit_group(YAML::Emitter& out, const Definitions& definitions, Group group)
   out << YAML::EndMap;
 }
 
+void emit_callees(YAML::Emitter& out, const Definitions& definitions) {
+  if (std::ranges::none_of(definitions.services, &Service::is_only_called)) return;
+  out << YAML::Key << "services" << YAML::Value << YAML::BeginMap;
+  for (Service service : definitions.services) {
+    if (!service.is_only_called()) continue;
+    out << YAML::Key << std::exchange(service.name, "") << YAML::Value;
+    emit_map(out, service);
+  }
+  out << YAML::EndMap;
+}
+
 }  // namespace
 
 std::string print_yaml(const Definitions& definitions) {
@@ -75,6 +88,7 @@ std::string print_yaml(const Definitions& definitions) {
   if (!environment.empty()) out << YAML::Key << "environment" << YAML::Value << environment;
   emit_list(out, "resource_managers", definitions.resource_managers);
   emit_list(out, "processes", definitions.processes);
+  emit_callees(out, definitions);
   out << YAML::Key << "groups" << YAML::Value << YAML::BeginMap;
   for (const Group& group : definitions.groups) emit_group(out, definitions, group);
   out << YAML::EndMap << YAML::EndMap;

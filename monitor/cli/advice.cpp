@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/properties.hpp"
 #include "base/sqlstates.hpp"
 #include "base/values.hpp"
 
@@ -101,6 +102,8 @@ dbq::JobTerms job_terms_of(const dbq::Load& request) {
   if (request.timing.expiry) add("--expiry", format_duration(*request.timing.expiry));
   add("--reply-to", request.reply_to);
   add("--correlation-id", request.correlation_id);
+  for (const NamedValue& each : parse_properties(dbq::text_or_null(request.properties)))
+    add("--property", each.name + "=" + each.value);
   return {(request.target.is_group ? "-d " : "-q ") + request.target.name, text};
 }
 

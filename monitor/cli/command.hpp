@@ -28,6 +28,7 @@ Commands definition_commands();
 Commands monitor_commands();
 Commands database_commands();
 Commands message_commands();
+Commands call_commands();
 Commands job_commands();
 Commands dead_letter_commands();
 Commands key_commands();

@@ -8,64 +8,19 @@
 
 #include "base/standard_error.hpp"
 #include "base/text.hpp"
-#include "base/values.hpp"
 #include "dbq/load/loader.hpp"
 #include "dbq/mq/topics.hpp"
 #include "dbq/queue/getter.hpp"
 #include "monitor/cli/advice.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
+#include "monitor/cli/message_flags.hpp"
 #include "monitor/cli/output.hpp"
 #include "monitor/cli/over_channel.hpp"
 #include "monitor/cli/tracing.hpp"
 
 namespace tpmon::cli {
 namespace {
-
-// An empty one is most likely an unset shell variable.
-std::optional<std::string> non_empty(const Arguments& arguments, const char* flag) {
-  auto text = arguments.text(flag);
-  if (text && text->empty()) throw Error(Reason::usage, std::string(flag) + " is empty");
-  return text;
-}
-
-dbq::RecordFormat::Columns parse_columns(const std::string& text) {
-  const std::size_t dash = text.find('-');
-  try {
-    const auto from = parse_integer(text.substr(0, dash), 1, dbq::longest_body_bytes);
-    const auto to =
-        parse_integer(dash == std::string::npos ? "" : text.substr(dash + 1), from, dbq::longest_body_bytes);
-    return {static_cast<std::size_t>(from), static_cast<std::size_t>(to)};
-  } catch (const Error&) {
-    throw Error(Reason::usage, "--key-bytes: '" + text + "' is not FROM-TO, counted from 1, such as 1-10");
-  }
-}
-
-dbq::RecordFormat record_format(const Arguments& arguments) {
-  using Framing = dbq::RecordFormat::Framing;
-  arguments.allow_one_of({"--whole", "--record-length"});
-  arguments.allow_one_of({"--key", "--key-field", "--key-bytes"});
-  arguments.allow_one_of({"--dedup", "--dedup-field"});
-  dbq::RecordFormat format{.key = non_empty(arguments, "--key"),
-                           .key_field = non_empty(arguments, "--key-field"),
-                           .dedup = non_empty(arguments, "--dedup"),
-                           .dedup_field = non_empty(arguments, "--dedup-field")};
-  if (arguments.has("--whole")) format.framing = Framing::whole;
-  if (const auto length = arguments.integer("--record-length", 1, dbq::longest_body_bytes)) {
-    format.framing = Framing::fixed;
-    format.length = *length;
-  }
-  if (const auto columns = arguments.text("--key-bytes")) format.key_bytes = parse_columns(*columns);
-  return format;
-}
-
-// Whether it goes through a channel.
-bool is_remote(const Arguments& arguments) {
-  for (const char* flag : {"--job", "--delay", "--database"}) arguments.allow_one_of({"--url", flag});
-  if (arguments.has("--reconnect") && !arguments.has("--url"))
-    throw Error(Reason::usage, "--reconnect needs --url");
-  return arguments.has("--url");
-}
 
 dbq::Loaded load_locally(Context& context, const dbq::Load& request, dbq::LoadWatch& watch) {
   OpenObject object(context, request.target);
@@ -91,18 +46,11 @@ void load(Context& context, const dbq::Target& target, std::size_t file_operand)
   const bool remote = is_remote(arguments);
   arguments.allow_one_of({"--job", "--skip"});
   if (arguments.has("--again") && !arguments.has("--job")) throw Error(Reason::usage, "--again needs --job");
-  dbq::Load request{.path = arguments.operands().size() > file_operand ? arguments.operands()[file_operand] : "-",
-                    .format = record_format(arguments),
-                    .target = target,
-                    .job = non_empty(arguments, "--job"),
-                    .again = arguments.has("--again"),
-                    .atomic = arguments.has("--atomic"),
-                    .skip = arguments.integer("--skip", 0).value_or(0),
-                    .wait = arguments.duration("--wait").value_or(dbq::Load().wait),
-                    .timing = {arguments.duration("--delay"), arguments.duration("--expiry")},
-                    .reply_to = non_empty(arguments, "--reply-to"),
-                    .correlation_id = non_empty(arguments, "--correlation-id"),
-                    .who = context.actor().who};
+  dbq::Load request = described_load(arguments, target, file_operand);
+  request.job = non_empty(arguments, "--job");
+  request.again = arguments.has("--again");
+  request.atomic = arguments.has("--atomic");
+  request.who = context.actor().who;
   request.job_terms = job_terms_of(request);
   const dbq::Loaded loaded = load_interruptibly(context, request, remote);
   if (context.json()) {
@@ -222,26 +170,10 @@ void subscribe(Context& context) {
 
 Commands message_commands() {
   const Option most_option{"-n", "N", "at most this many messages"};
-  const std::vector<Option> loading{
-      {"--whole", "", "the input is one message; by default each line is"},
-      {"--record-length", "N", "each N bytes are a message"},
-      {"--atomic", "", "one transaction for the whole input"},
-      {"--skip", "N", "pass over the first N records"},
-      {"--wait", "SECONDS", "how long to wait for room; default 30"},
-      {"--key", "K", "the key; a group puts one key's messages on one queue"},
-      {"--key-field", "NAME", "take the key from this field of a JSON record"},
-      {"--key-bytes", "FROM-TO", "take the key from these bytes, counted from 1"},
-      {"--dedup", "ID", "drop the one message if this id was put before"},
-      {"--dedup-field", "NAME", "take each dedup id from this field of a JSON record"},
-      {"--expiry", "D", "discard what is unread this long after the put"},
-      {"--reply-to", "QUEUE", "where replies go"},
-      {"--correlation-id", "ID", "copied to each reply"},
-      url_option,
-      reconnect_option,
-      trace_option};
-  const auto and_loading = [&](std::vector<Option> own) {
-    own.insert(own.end(), loading.begin(), loading.end());
-    return own;
+  const auto and_loading = [](std::vector<Option> own) {
+    own.insert(own.end(), {{"--atomic", "", "one transaction for the whole input"},
+                           {"--wait", "SECONDS", "how long to wait for room; default 30"}});
+    return and_message_options(own);
   };
   return {
       {"put", "[FILE]", "Put a file's records, or standard input's, on a queue",
@@ -249,7 +181,7 @@ Commands message_commands() {
                     group_option,
                     {"--job", "NAME", "restartable: a rerun neither repeats nor misses a record"},
                     {"--again", "", "load a file that another job has loaded"},
-                    {"--delay", "D", "join the queue only after this long, such as 5min"}}),
+                    delay_option}),
        put},
       {"pub", "TOPIC [FILE]", "Publish a file's records, or standard input's", and_loading({no_multicast_option}),
        publish},

@@ -66,7 +66,7 @@ void print_table(const Json& rows, const std::vector<Column>& columns) {
 
 void print_fields(const Json& object) {
   for (const auto& [name, value] : object.items()) {
-    if (!value.is_null()) print_bytes(fmt::format("{:<16}{}\n", name, display(value)));
+    if (!value.is_null() && value != Json::object()) print_bytes(fmt::format("{:<16}{}\n", name, display(value)));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/amqp/mq_reason.hpp"
+#include "base/properties.hpp"
 #include "monitor/cli/output.hpp"
 #include "services/client/core.hpp"
 
@@ -22,7 +23,8 @@ auto as_command(Call call) {
       {MqReason::topic_string_error, Reason::usage},          {MqReason::q_full, Reason::queue_full},
       {MqReason::put_inhibited, Reason::write_inhibited},     {MqReason::backed_out, Reason::unreachable},
       {MqReason::connection_broken, Reason::unreachable},     {MqReason::host_not_available, Reason::unreachable},
-      {MqReason::channel_not_available, Reason::unreachable}, {MqReason::q_mgr_quiescing, Reason::unreachable}};
+      {MqReason::channel_not_available, Reason::unreachable}, {MqReason::q_mgr_quiescing, Reason::unreachable},
+      {MqReason::no_msg_available, Reason::not_yet}};
   try {
     return call();
   } catch (const Refused& refused) {
@@ -42,6 +44,18 @@ client::Core connect(const Context& context, std::int64_t prefetch = 1) {
   });
 }
 
+client::Message message_for(const dbq::Record& record, const dbq::Load& request) {
+  client::Message message{.body = record.body,
+                          .key = record.key,
+                          .dedup = record.dedup,
+                          .correlation_id = request.correlation_id.value_or(""),
+                          .reply_to = request.reply_to.value_or(""),
+                          .expiry = request.timing.expiry.value_or(milliseconds(0))};
+  for (const NamedValue& each : parse_properties(dbq::text_or_null(request.properties)))
+    message.properties[each.name] = each.value;
+  return message;
+}
+
 class ChannelSink : public dbq::Sink {
  public:
   ChannelSink(client::Core& client, const dbq::Load& request, dbq::LoadWatch& watch)
@@ -50,13 +64,8 @@ class ChannelSink : public dbq::Sink {
   std::int64_t send(std::span<const dbq::Record* const> records, std::int64_t /*first_number*/,
                     const std::function<void()>& /*meanwhile*/) override {
     for (const dbq::Record* record : records) {
-      bytes_ += record->body.size() + 1000;
-      messages_.push_back({.body = record->body,
-                           .key = record->key,
-                           .dedup = record->dedup,
-                           .correlation_id = request_.correlation_id.value_or(""),
-                           .reply_to = request_.reply_to.value_or(""),
-                           .expiry = request_.timing.expiry.value_or(milliseconds(0))});
+      bytes_ += record->body.size() + 3 * request_.properties.size() + 1000;
+      messages_.push_back(message_for(*record, request_));
     }
     if (bytes_ > 48 << 20) throw Error(Reason::refused, "the input is too large for one transaction of a channel");
     return std::ssize(records);
@@ -163,6 +172,15 @@ dbq::Loaded load_remotely(const Context& context, const dbq::Load& request, dbq:
                     std::string("some subscribers may lack some of the input: ") + failure.what());
     }
   }
+}
+
+void call_remotely(const Context& context, const dbq::Load& request,
+                   const std::function<void(const CallOne&)>& make_calls) {
+  client::Core client = connect(context);
+  make_calls([&](const dbq::Record& record, const dbq::Shown& shown) {
+    show(as_command([&] { return client.call(request.target.name, message_for(record, request), request.wait); }),
+         shown);
+  });
 }
 
 void get_remotely(const Context& context, const dbq::GetRequest& request, const dbq::Shown& shown) {

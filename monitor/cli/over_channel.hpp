@@ -14,6 +14,10 @@ inline const Option reconnect_option{"--reconnect", "SECONDS",
 inline const Option no_multicast_option{"--no-multicast", "", "with --url, always go through the queue manager"};
 
 dbq::Loaded load_remotely(const Context& context, const dbq::Load& request, dbq::LoadWatch& watch);
+// Sends a record as a call, and shows its reply. Throws Error(Reason::not_yet) if none comes.
+using CallOne = std::function<void(const dbq::Record&, const dbq::Shown&)>;
+void call_remotely(const Context& context, const dbq::Load& request,
+                   const std::function<void(const CallOne&)>& make_calls);
 void get_remotely(const Context& context, const dbq::GetRequest& request, const dbq::Shown& shown);
 
 struct Listening {

@@ -30,7 +30,9 @@ std::optional<milliseconds> expiry_of(pn_message_t* message) {
 void describe_stored(pn_message_t* head, const dbq::Message& message) {
   if (message.key != nullptr) pn_message_set_group_id(head, message.key);
   if (message.correlation_id != nullptr) set_correlation_id(head, message.correlation_id);
-  if (message.dedup != nullptr) pn_data_fill(pn_message_properties(head), "{SS}", "dedup", message.dedup);
+  std::vector<NamedValue> properties = parse_properties(message.properties);
+  if (message.dedup != nullptr) properties.push_back({dedup_property, message.dedup});
+  set_properties(head, properties);
   pn_message_set_creation_time(head,
                                std::chrono::duration_cast<milliseconds>(message.put_at.time_since_epoch()).count());
 }
@@ -73,14 +75,20 @@ dbq::Sent decode_message(std::string_view bytes) {
   pn_message_t* head = decode_head(sections);
   sent.address = or_empty(pn_message_get_address(head));
   sent.key = or_empty(pn_message_get_group_id(head));
-  if (pn_data_t* properties = pn_message_properties(head); find_key(properties, "dedup"))
-    sent.dedup = text_of(properties);
+  if (pn_data_t* map = pn_message_properties(head); find_key(map, dedup_property)) sent.dedup = text_of(map);
+  // What is left out here is still in the envelope.
+  std::vector<NamedValue> properties = properties_of(head, false);
+  std::erase_if(properties,
+                [](const NamedValue& each) { return each.name == dedup_property || !flaw_of(each).empty(); });
+  sent.properties = properties_json(properties);
   sent.reply_to = or_empty(pn_message_get_reply_to(head));
   sent.correlation_id = id_text(pn_message_get_correlation_id(head));
   // By the usual convention, the reply to a request with no correlation id has the request's message id as one.
   if (sent.correlation_id.empty() && !sent.reply_to.empty()) sent.correlation_id = id_text(pn_message_get_id(head));
   if ((sent.dedup + sent.correlation_id).find('\0') != std::string::npos)
     throw Error(Reason::usage, "a dedup id or a correlation id holds a NUL");
+  sent.is_call = find_key(pn_message_annotations(head), call_annotation);
+  if (sent.is_call && sent.reply_to.empty()) throw Error(Reason::usage, "a call has no reply-to");
   sent.expiry = expiry_of(head);
   return sent;
 }

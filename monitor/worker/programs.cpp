@@ -19,7 +19,7 @@ std::vector<const definitions::Service*> own_services(const definitions::Definit
   }
   std::vector<const definitions::Service*> services;
   for (const auto& service : definitions.services) {
-    if (read_here.contains(service.service_group)) services.push_back(&service);
+    if (service.is_only_called() || read_here.contains(service.service_group)) services.push_back(&service);
   }
   return services;
 }
@@ -48,7 +48,11 @@ void check_functions(const definitions::Definitions& definitions, dbq::Connectio
     wanted.insert(queue.service.sql);
     roles.insert(queue.service.role);
   }
+  // Nothing tells in which of several databases it will be called.
+  const bool has_one_database = std::ranges::none_of(
+      definitions.queues, [&](const auto& queue) { return definitions.home_of(queue) != nullptr; });
   for (const definitions::Service* service : own_services(definitions)) {
+    if (service->is_only_called() && has_one_database) wanted.insert(service->sql);
     try {
       if (!service->sql.empty() && wanted.erase(service->sql) > 0) dbq::find_function(connection, service->sql);
       if (!service->role.empty() && roles.erase(service->role) > 0) dbq::check_role(connection, service->role);
@@ -71,21 +75,34 @@ void Programs::load_modules() {
 
 const definitions::Service* Programs::named(const std::string& name) const {
   const auto found = std::ranges::find(definitions_.services, name, &definitions::Service::name);
-  return found == definitions_.services.end() || found->entry.empty() ? nullptr : &*found;
+  return found == definitions_.services.end() ? nullptr : &*found;
+}
+
+// A service that tpmon apply has just added is most likely in the same file.
+void Programs::read_again() {
+  definitions::Diagnostics diagnostics(definitions_.file);
+  auto newer = definitions::load(definitions_.file, diagnostics);
+  if (diagnostics.errors() == 0 && newer.name == definitions_.name) definitions_ = std::move(newer);
+}
+
+const services::Callee* Programs::callee(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = callees_.find(name); known != callees_.end()) return known->second.get();
+  if (named(name) == nullptr) read_again();
+  const definitions::Service* service = named(name);
+  if (service == nullptr || service->entry.empty()) return nullptr;
+  return callees_.emplace(name, services::module_service(modules_of(definitions_, *service), service->entry))
+      .first->second.get();
 }
 
 std::shared_ptr<const services::Service> Programs::find(const dbq::QueueEntry& queue, dbq::Connection& connection) {
   if (!queue.service.sql.empty()) return services::sql_service(connection, queue.service.sql);
 
   const std::lock_guard lock(mutex_);
-  if (named(queue.service.name) == nullptr) {
-    // A service that tpmon apply has just added is most likely in the same file.
-    definitions::Diagnostics diagnostics(definitions_.file);
-    auto newer = definitions::load(definitions_.file, diagnostics);
-    if (diagnostics.errors() == 0 && newer.name == definitions_.name) definitions_ = std::move(newer);
-  }
   const definitions::Service* service = named(queue.service.name);
-  if (service == nullptr) {
+  if (service == nullptr || service->entry.empty()) read_again();
+  service = named(queue.service.name);
+  if (service == nullptr || service->entry.empty()) {
     throw Error(Reason::definitions,
                 fmt::format("{} gives no module for service {}", definitions_.file.string(), queue.service.name));
   }

@@ -126,7 +126,7 @@ dbq::Starved Scheduler::starved_lanes(std::size_t home, Clock::duration patience
 // What would keep a free thread from running the lane.
 std::optional<dbq::WaitsFor> Scheduler::obstacle(const Entry& entry) const {
   if (entry.pool->running >= entry.pool->most_running) return dbq::WaitsFor::max_transactions;
-  if (exclusive_running_ && entry.plan->service->exclusive()) return dbq::WaitsFor::cobol;
+  if (exclusive_running_ != nullptr && entry.is_exclusive()) return dbq::WaitsFor::cobol;
   const bool isolation_fits =
       entry.isolation == CrashIsolation::from_all
           ? running_ == 0
@@ -165,7 +165,7 @@ std::optional<Scheduler::Turn> Scheduler::begin_turn() {
       ++entry->pool->running;
       ++running_;
       strictest_running_ = std::max(strictest_running_, entry->isolation);
-      exclusive_running_ = exclusive_running_ || entry->plan->service->exclusive();
+      if (entry->is_exclusive()) exclusive_running_ = entry;
       // Another thread must take over the rest of the work, and the watch on the clock.
       if (ready_ > 0 || !resting_.empty()) work_.notify_one();
       return Turn(*entry, progress_);
@@ -177,6 +177,13 @@ std::optional<Scheduler::Turn> Scheduler::begin_turn() {
     }
   }
   return std::nullopt;
+}
+
+bool Scheduler::make_exclusive(const Turn& turn) {
+  const std::lock_guard lock(mutex_);
+  turn.pool_.calls_exclusive = true;
+  if (exclusive_running_ == nullptr) exclusive_running_ = &turn.entry_;
+  return exclusive_running_ == &turn.entry_;
 }
 
 bool Scheduler::should_yield(const Turn& turn) {
@@ -197,7 +204,7 @@ void Scheduler::end_turn(const Turn& turn, const TurnEnd& end) {
   --turn.pool_.running;
   --running_;
   if (turn.isolation != CrashIsolation::none) strictest_running_ = CrashIsolation::none;
-  if (turn.plan->service->exclusive()) exclusive_running_ = false;
+  if (exclusive_running_ == &entry) exclusive_running_ = nullptr;
 
   const LaneMemory& memory = entry.lane.memory;
   entry.state = State::idle;

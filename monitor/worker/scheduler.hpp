@@ -55,6 +55,8 @@ class Scheduler {
 
   // Blocks. Nothing once the scheduler is closed.
   std::optional<Turn> begin_turn();
+  // For a service that calls an exclusive one. Returns whether this turn is now exclusive; its later turns are.
+  bool make_exclusive(const Turn& turn);
   // Whether the thread should end its turn at the next commit.
   bool should_yield(const Turn& turn);
   void end_turn(const Turn& turn, const TurnEnd& end);
@@ -83,11 +85,13 @@ class Scheduler {
   struct Pool {
     int most_running = INT32_MAX;
     int running = 0;
+    bool calls_exclusive = false;
     std::map<std::pair<CrashIsolation, Place>, Entry*> ready;
   };
 
   struct Entry {
     Entry(const LaneKey& key, Queue& its_queue) : lane(key.first, key.second), queue(its_queue) {}
+    [[nodiscard]] bool is_exclusive() const { return plan->service->exclusive() || pool->calls_exclusive; }
     [[nodiscard]] bool wakes_for_a_put() const { return plan && (state == State::idle || state == State::dozing); }
 
     Lane lane;
@@ -136,7 +140,7 @@ class Scheduler {
   int running_ = 0;
   int wanting_solitude_ = 0;
   CrashIsolation strictest_running_ = CrashIsolation::none;
-  bool exclusive_running_ = false;
+  const Entry* exclusive_running_ = nullptr;
   bool closed_ = false;
 };
 

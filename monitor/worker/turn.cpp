@@ -1,7 +1,9 @@
 #include "monitor/worker/turn.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
+#include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/sqlstates.hpp"
 #include "base/text.hpp"
@@ -104,6 +106,11 @@ class TurnTaker final : public services::Host {
     return *thread_.databases;
   }
   void drop_databases() override { thread_.databases.reset(); }
+
+  const services::Callee* find_callee(const std::string& service) override {
+    return worker_.programs.callee(service);
+  }
+  bool become_exclusive() override { return worker_.scheduler.make_exclusive(turn_); }
 
   void entering(const dbq::Message& message) override {
     thread_.slot.seq = message.seq;
@@ -246,11 +253,20 @@ class TurnTaker final : public services::Host {
     log(event::failed_after_commit,
         "queue {}: message {} failed after its chained commit, and will not run again: {}", queue_.name,
         message.seq, redacted(failure, message));
+    if (message.call != nullptr)
+      tell_caller(message, "it failed after a chained commit, whose work stands: " + failure.text);
     // The message has gone, and with it whatever a hold could keep its key behind. So a hold stops the queue.
     const bool stops = judge(failure, policy(), {}).action == Verdict::Action::stop || failure.cause == Cause::hold;
     if (!stops || failure.cause == Cause::rollback) return {Next::ready};
     reader_.begin_plain();
     return stop(stop_reason(failure, message));
+  }
+
+  void tell_caller(const dbq::Message& request, const std::string& error) {
+    reader_.begin_plain();
+    dbq::queue_reply(reader_.pipeline(), {dbq::Phase::removal}, request, {.body = to_text(Json{{"error", error}})},
+                     "failed");
+    reader_.commit_plain();
   }
 
   [[nodiscard]] Policy policy() const {

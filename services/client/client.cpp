@@ -57,6 +57,11 @@ void Client::publish(const std::string& topic, std::span<const client::Message> 
   outwardly([&] { state_->publish(topic, messages, all_or_none); });
 }
 
+client::Message Client::call(const std::string& queue, const client::Message& request,
+                             std::chrono::milliseconds timeout) {
+  return outwardly([&] { return state_->call(queue, request, timeout); });
+}
+
 void Client::flush() {
   outwardly([&] { state_->flush(); });
 }

@@ -22,7 +22,7 @@ void set_text(pn_message_t* head, int (*set)(pn_message_t*, const char*), const 
 
 }  // namespace
 
-std::string encode(const std::string& address, const Message& message) {
+std::string encode(const std::string& address, const Message& message, bool is_call) {
   const Message usual;
   pn_message_t* head = decode_head({});
   set_text(head, pn_message_set_address, address);
@@ -42,12 +42,19 @@ std::string encode(const std::string& address, const Message& message) {
   } else if (message.expiry.count() > 0) {
     pn_message_set_ttl(head, static_cast<pn_millis_t>(message.expiry.count()));
   }
-  if (message.ccsid != usual.ccsid || message.encoding != usual.encoding)
+  if (is_call) {
+    pn_data_fill(pn_message_annotations(head), "{sisiso}", ccsid_label, message.ccsid, encoding_label,
+                 message.encoding, call_annotation, true);
+  } else if (message.ccsid != usual.ccsid || message.encoding != usual.encoding) {
     pn_data_fill(pn_message_annotations(head), "{sisi}", ccsid_label, message.ccsid, encoding_label,
                  message.encoding);
-  auto properties = message.properties;
-  if (!message.dedup.empty()) properties["dedup"] = message.dedup;
-  if (!properties.empty()) put_map(pn_message_properties(head), properties, pn_data_put_string);
+  }
+  std::vector<NamedValue> properties;
+  for (const auto& [name, value] : message.properties) {
+    if (name != dedup_property || message.dedup.empty()) properties.push_back({name, value});
+  }
+  if (!message.dedup.empty()) properties.push_back({dedup_property, message.dedup});
+  set_properties(head, properties);
   std::string encoded = encode_head(head);
   append_section(encoded, Section::Kind::data, false, message.body);
   return encoded;
@@ -74,16 +81,8 @@ Message decode(std::string_view bytes) {
   pn_data_t* labels = pn_message_annotations(head);
   if (find_key(labels, ccsid_label)) message.ccsid = pn_data_get_int(labels);
   if (find_key(labels, encoding_label)) message.encoding = pn_data_get_int(labels);
-  pn_data_t* properties = pn_message_properties(head);
-  pn_data_rewind(properties);
-  for (bool is_map = pn_data_next(properties) && pn_data_enter(properties); is_map && pn_data_next(properties);) {
-    const std::string name(view(pn_data_get_bytes(properties)));
-    const pn_type_t type = pn_data_next(properties) ? pn_data_type(properties) : PN_INVALID;
-    // One that has no form as text must not make the message unreadable.
-    if (type != PN_INVALID && type != PN_DECIMAL32 && type != PN_DECIMAL64 && type != PN_DECIMAL128 &&
-        type < PN_DESCRIBED)
-      (name == "dedup" ? message.dedup : message.properties[name]) = text_of(properties);
-  }
+  for (const NamedValue& each : properties_of(head, true))
+    (each.name == dedup_property ? message.dedup : message.properties[each.name]) = each.value;
   return message;
 }
 

@@ -32,6 +32,10 @@ bool Core::publish(const std::string& topic, std::span<const Message> messages, 
   return publisher_.publish(checked(topic), messages, all_or_none, committing);
 }
 
+Message Core::call(const std::string& queue, const Message& request, std::chrono::milliseconds timeout) {
+  return caller_.call(checked(queue), request, timeout);
+}
+
 std::shared_ptr<ReceiverLink> Core::receive(const std::string& queue) const {
   return std::make_shared<ReceiverLink>(connection_,
                                         Source{.name = checked(queue), .prefetch = std::max(1, options_.prefetch)});

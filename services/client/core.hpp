@@ -3,8 +3,7 @@
 // What a tpmon::Client is made of. The commands use it directly, for the calls that programs are not offered.
 // It throws Refused and Error.
 
-#include "services/client/publisher.hpp"
-#include "services/client/receiver_link.hpp"
+#include "services/client/caller.hpp"
 
 namespace tpmon::client {
 
@@ -20,6 +19,7 @@ class Core {
   // Returns whether they were multicast.
   bool publish(const std::string& topic, std::span<const Message> messages, bool all_or_none,
                const Committing& committing = {});
+  Message call(const std::string& queue, const Message& request, std::chrono::milliseconds timeout);
   void flush() { publisher_.flush(); }
 
   [[nodiscard]] std::shared_ptr<ReceiverLink> receive(const std::string& queue) const;
@@ -30,6 +30,7 @@ class Core {
   const Options options_;
   const std::shared_ptr<ReconnectingConnection> connection_;
   Publisher publisher_{*connection_, options_.multicast};
+  Caller caller_{connection_, publisher_};
 };
 
 }  // namespace tpmon::client

@@ -64,6 +64,11 @@ void Publisher::put(const std::string& queue, std::span<const Message> messages,
   sender_.send(lock, batch_for(queue, messages), committing);
 }
 
+void Publisher::send_one(const std::string& address, const Message& message, bool is_call) {
+  ReconnectingConnection::Lock lock = connection_.lock();
+  sender_.send(lock, {encode(address, message, is_call)});
+}
+
 void Publisher::close(
     std::string topic) {  // NOLINT(performance-unnecessary-value-param): it may be the one erased.
   MulticastControlLink& control_link = control_links_.at(topic);

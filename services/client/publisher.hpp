@@ -19,6 +19,8 @@ class Publisher {
   Publisher& operator=(const Publisher&) = delete;
 
   void put(const std::string& queue, std::span<const Message> messages, const Committing& committing);
+  // The message goes as it is.
+  void send_one(const std::string& address, const Message& message, bool is_call);
   // Returns whether they were multicast.
   bool publish(const std::string& topic, std::span<const Message> messages, bool all_or_none,
                const Committing& committing);

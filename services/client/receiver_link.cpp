@@ -86,7 +86,11 @@ void ReceiverLink::follow_terms(AmqpConnection& amqp) {
 void ReceiverLink::attach(AmqpConnection& amqp) {
   pn_link_t* link = pn_receiver(amqp.session(), link_name_.c_str());
   pn_terminus_t* source = pn_link_source(link);
-  pn_terminus_set_address(source, ((source_.is_topic ? topic_scheme : "") + source_.name).c_str());
+  if (source_.is_for_replies) {
+    pn_terminus_set_dynamic(source, true);
+  } else {
+    pn_terminus_set_address(source, ((source_.is_topic ? topic_scheme : "") + source_.name).c_str());
+  }
   if (!source_.durable_name.empty()) {
     pn_terminus_set_durability(source, PN_DELIVERIES);
     pn_terminus_set_expiry_policy(source, PN_EXPIRE_NEVER);
@@ -189,7 +193,7 @@ std::optional<Message> ReceiverLink::get(std::chrono::milliseconds wait) {
     inbox_.bell.wait(-1, {});
     late = Clock::now() >= deadline;
     const auto work = [&](AmqpConnection& amqp) { ask(amqp, late); };
-    late && !source_.is_topic ? connection_->insist(lock, work) : void(connection_->attempt(work));
+    late && !source_.is_topic && keeps() ? connection_->insist(lock, work) : void(connection_->attempt(work));
     if (item = inbox_.take(); item) break;
     if (refusal_) throw Refused(*refusal_);
     if (!connection_->attempt([&](AmqpConnection& amqp) { amqp.idle(inbox_.bell.descriptor(), deadline); }) &&

@@ -14,6 +14,7 @@ struct Source {
   std::string durable_name;
   bool may_multicast = false;
   int prefetch = 1;
+  bool is_for_replies = false;  // A temporary queue with no name, whose messages need no accept().
 };
 
 // It takes the connection's lock itself.
@@ -39,7 +40,9 @@ class ReceiverLink final : public Attachment {
   void end() override { listener_.reset(); }
 
   // Whether its messages stay on a queue until they are accepted.
-  [[nodiscard]] bool keeps() const { return !source_.is_topic || !source_.durable_name.empty(); }
+  [[nodiscard]] bool keeps() const {
+    return source_.is_topic ? !source_.durable_name.empty() : !source_.is_for_replies;
+  }
   void follow_terms(AmqpConnection& amqp);
   void attach(AmqpConnection& amqp);
   void collect();

@@ -42,9 +42,9 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
   std::size_t served = 0;
   std::size_t answered = 0;
   while (transaction.goes_on()) {
-    transaction.move_to(served);
-    if (!transaction.goes_on()) break;
     const std::size_t given = service.takes_batch() ? messages.size() - served : 1;
+    transaction.move_to(served, given);
+    if (!transaction.goes_on()) break;
     transaction.hand_over(given);
     service.run(transaction);
     served += given;

@@ -19,7 +19,9 @@ class SqlService : public Service {
       call_.queue(transaction.pipeline(), messages.size() == 1 ? transaction.purpose() : dbq::Purpose{},
                   transaction.reader().source(), messages);
     });
-    if (call_.replies()) transaction.expect_replies(messages);
+    for (const dbq::Message& each : messages) {
+      if (call_.replies_to(each)) transaction.expect_reply(each);
+    }
   }
   [[nodiscard]] bool takes_batch() const override { return call_.takes_batch(); }
   [[nodiscard]] bool is_callable(dbq::Connection& connection, const std::string& role) const override {

@@ -1,5 +1,6 @@
 // The calls of <tpmon/ee.h>, on the thread's current transaction.
 
+#include <fmt/core.h>
 #include <tpmon/ee.h>
 
 #include <algorithm>
@@ -17,6 +18,7 @@ namespace {
 
 using tpmon::Error;
 using tpmon::Json;
+using tpmon::NamedValue;
 using tpmon::Reason;
 using tpmon::services::Cause;
 using tpmon::services::Transaction;
@@ -146,6 +148,8 @@ int call_sql(const char* sql, int count, const char* const* values, const long* 
   });
 }
 
+constexpr const char* no_chain_in_call = "a service that another has called cannot chain a commit or a rollback";
+
 }  // namespace
 
 const char* ee_error_message() {
@@ -183,6 +187,66 @@ int ee_dbq_reply(const void* data, EEULONG length) {
     require(data != nullptr || length == 0, "the reply's data is NULL");
     transaction.reply({static_cast<const char*>(data), length});
   });
+}
+
+const EEDBQ_PROPERTY* ee_dbq_properties(EEULONG* count) {
+  if (count != nullptr) *count = 0;
+  if (Transaction::current() == nullptr) return nullptr;
+  tpmon::services::Frame& frame = Transaction::current()->frame();
+  if (frame.properties.empty()) {
+    frame.properties = tpmon::parse_properties(frame.message.properties);
+    for (const NamedValue& each : frame.properties)
+      frame.listed_properties.push_back({each.name.c_str(), each.value.c_str(), static_cast<EELONG>(each.type)});
+  }
+  if (count != nullptr) *count = frame.listed_properties.size();
+  return frame.listed_properties.data();
+}
+
+const char* ee_dbq_property(const char* name) {
+  EEULONG count = 0;
+  const EEDBQ_PROPERTY* all = ee_dbq_properties(&count);
+  for (const EEDBQ_PROPERTY& each : std::span(all, name == nullptr ? 0 : count)) {
+    if (std::strcmp(each.name, name) == 0) return each.value;
+  }
+  return nullptr;
+}
+
+int ee_dbq_set_property(const char* name, const char* value, EELONG type) {
+  return in_transaction(EE_QUEUED, [&](Transaction& transaction) {
+    require(name != nullptr && value != nullptr, "a property's name or value is NULL");
+    require(type >= EEDBQ_TEXT && type <= EEDBQ_BOOLEAN, "ee_dbq_set_property was given an unknown type");
+    const NamedValue property{name, value, static_cast<NamedValue::Type>(type)};
+    // It throws for a flaw, which then belongs to this call.
+    tpmon::properties_json({property});
+    transaction.frame().next_properties.push_back(property);
+  });
+}
+
+int ee_rpc_call(const char* service, const void* in, EEULONG in_len, void* out, EEULONG* out_len, EELONG flags) {
+  bool fits = true;
+  const int code = in_transaction(EENOFLAGS, [&](Transaction& transaction) {
+    require(service != nullptr && flags == 0 && (out == nullptr || out_len != nullptr),
+            "ee_rpc_call was given no service, an unknown flag, or a buffer with no size");
+    transaction.call(service, std::string(body_of(in, in_len)));
+    if (out_len == nullptr || transaction.failure()) return;
+    const std::string& reply = transaction.frame().callees_reply;
+    const EEULONG room = std::exchange(*out_len, reply.size());
+    fits = out == nullptr || reply.size() <= room;
+    if (!fits) {
+      throw Error(Reason::usage, fmt::format("the reply of service {} has {} bytes, and its buffer only {}",
+                                             service, reply.size(), room));
+    }
+    if (out != nullptr) std::ranges::copy(reply, static_cast<char*>(out));
+  });
+  return fits ? code : EE_ERR_BUFFER;
+}
+
+const char* ee_rpc_reply(EEULONG* length) {
+  static const std::string none;
+  const std::string& reply =
+      Transaction::current() == nullptr ? none : Transaction::current()->frame().callees_reply;
+  if (length != nullptr) *length = reply.size();
+  return reply.c_str();
 }
 
 int ee_dbq_msgget(const char* queue, EEULONG buf_len, void* buf, EEULONG* out_len, EEULONG* seq, EELONG flags) {
@@ -242,12 +306,17 @@ int ee_dbq_inquire(const char* queue, EEDBQINF* info, EELONG flags) {
 }
 
 int ee_trn_chained_commit() {
-  return on_sound_transaction([](Transaction& transaction) { transaction.chained_commit(); });
+  return on_sound_transaction([](Transaction& transaction) {
+    if (transaction.attempt([&] { require(!transaction.is_in_call(), no_chain_in_call); }))
+      transaction.chained_commit();
+  });
 }
 
 int ee_trn_chained_rollback(EELONG thkind, EELONG ecode) {
   Transaction* transaction = usable_transaction();
   if (transaction == nullptr) return EE_ERR_CONTEXT;
+  if (transaction->is_in_call())
+    return in_transaction(EENOFLAGS, [](Transaction& /*transaction*/) { require(false, no_chain_in_call); });
   switch (thkind) {
     case EETRN_KEEP: return transaction->roll_back_and_keep(ecode) ? EE_OK : EE_ERR_CONNECTION;
     case EETRN_KILL:

@@ -20,15 +20,33 @@ using Entry = void (*)(char*, EEULONG*, char*, EEULONG*, EERPC_INTERFACE_TBL*);
 // One byte more than a message may have, so that a length left as it arrived is told from any reply.
 constexpr EEULONG reply_buffer_bytes = dbq::longest_body_bytes + 1;
 
-char* reply_buffer() {
-  // Not cleared, so only the pages that a service writes take memory.
-  thread_local const auto buffer = std::make_unique_for_overwrite<char[]>(reply_buffer_bytes);
-  return buffer.get();  // NOLINT(clang-analyzer-cplusplus.NewDelete): it takes thread_local for automatic.
-}
+// A service that has called another keeps its own buffer meanwhile.
+class ReplyBuffer {
+ public:
+  ReplyBuffer() {
+    // Not cleared, so only the pages that a service writes take memory.
+    if (spare().empty()) spare().push_back(std::make_unique_for_overwrite<char[]>(reply_buffer_bytes));
+    bytes_ = std::move(spare().back());
+    spare().pop_back();
+  }
+  ReplyBuffer(const ReplyBuffer&) = delete;
+  ReplyBuffer& operator=(const ReplyBuffer&) = delete;
+  ~ReplyBuffer() { spare().push_back(std::move(bytes_)); }
 
-EERPC_INTERFACE_TBL details_of(const Transaction& transaction) {
-  const dbq::Message& message = transaction.message();
-  return {.service = transaction.settings().name.c_str(),
+  [[nodiscard]] char* data() const { return bytes_.get(); }
+
+ private:
+  static std::vector<std::unique_ptr<char[]>>& spare() {
+    thread_local std::vector<std::unique_ptr<char[]>> buffers;
+    return buffers;
+  }
+
+  std::unique_ptr<char[]> bytes_;
+};
+
+EERPC_INTERFACE_TBL details_of(Transaction& transaction) {
+  const dbq::Message& message = transaction.frame().message;
+  return {.service = transaction.frame().service.c_str(),
           .service_group = transaction.host().monitor_name().c_str(),
           .queue = transaction.reader().source().name.c_str(),
           .id = message.id,
@@ -52,14 +70,15 @@ std::string type_of_current_exception() {
   return name ? name.get() : "an exception";
 }
 
-class ModuleService : public Service {
+class ModuleService : public Module {
  public:
   ModuleService(Entry entry, bool cobol, std::filesystem::path directory)
       : entry_(entry), cobol_(cobol), directory_(std::move(directory)) {}
 
   void run(Transaction& transaction) const override {
     transaction.host().entering(transaction.message());
-    call(transaction);
+    answer(transaction);
+    if (transaction.message().call != nullptr && !transaction.frame().reply) transaction.reply("");
     transaction.service_returned();
     // The time limit covers the service's queued statements too.
     if (transaction.settings().timeout.count() > 0) transaction.attempt([&] { transaction.pipeline().flush(); });
@@ -70,41 +89,39 @@ class ModuleService : public Service {
   // libcob is not thread-safe. A mutex around the call would deadlock with row locks, unseen by PostgreSQL.
   [[nodiscard]] bool exclusive() const override { return cobol_; }
 
- private:
-  void call(Transaction& transaction) const {
-    const dbq::Message& message = transaction.message();
+  void answer(Transaction& transaction) const override {
+    const dbq::Message& message = transaction.frame().message;
+    const ReplyBuffer out;
     EERPC_INTERFACE_TBL details = details_of(transaction);
     EEULONG in_length = message.body.size();
     EEULONG out_length = reply_buffer_bytes;
     forget_cobol_error();
-    if (cobol_) enter_cobol(directory_);
+    std::optional<CobolScope> cobol;
+    if (cobol_) cobol.emplace(directory_);
     try {
       const ModuleScope scope;
       // The service may write to its input: a message that runs again is read again.
-      entry_(const_cast<char*>(message.body.data()), &in_length, reply_buffer(), &out_length, &details);
+      entry_(const_cast<char*>(message.body.data()), &in_length, out.data(), &out_length, &details);
     } catch (const Unwind&) {
-      return abandon();
+      return;
     } catch (const abi::__forced_unwind&) {
       throw;
     } catch (const std::exception& error) {
-      transaction.fail(Cause::fault, fmt::format("{} escaped: {}", type_of_current_exception(), error.what()));
-      return abandon();
+      return transaction.fail(Cause::fault,
+                              fmt::format("{} escaped: {}", type_of_current_exception(), error.what()));
     } catch (...) {
-      transaction.fail(Cause::fault, type_of_current_exception() + " escaped");
-      return abandon();
+      return transaction.fail(Cause::fault, type_of_current_exception() + " escaped");
     }
-    if (message.reply_to == nullptr || out_length == 0 || out_length == reply_buffer_bytes) return;
+    const bool wanted = message.reply_to != nullptr || transaction.is_in_call();
+    if (!wanted || out_length == 0 || out_length == reply_buffer_bytes) return;
     if (out_length > reply_buffer_bytes) {
       return transaction.fail(Cause::fault,
                               fmt::format("it set *out_len to {}, past the end of its buffer", out_length));
     }
-    transaction.reply({reply_buffer(), out_length});
+    transaction.reply({out.data(), out_length});
   }
 
-  void abandon() const {
-    if (cobol_) abandon_cobol_programs();
-  }
-
+ private:
   Entry entry_;
   bool cobol_;
   std::filesystem::path directory_;
@@ -123,8 +140,8 @@ void* own_symbol(void* module, const std::string& name) {
 
 }  // namespace
 
-std::shared_ptr<Service> module_service(const std::vector<std::filesystem::path>& modules,
-                                        const std::string& entry) {
+std::shared_ptr<Module> module_service(const std::vector<std::filesystem::path>& modules,
+                                       const std::string& entry) {
   // A module runs code as it is loaded.
   const ModuleScope scope;
   std::vector<std::string> searched;

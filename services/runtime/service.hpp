@@ -32,6 +32,16 @@ class Service {
   [[nodiscard]] virtual bool exclusive() const { return false; }
 };
 
+// A module's entry, as another service calls it.
+class Callee {
+ public:
+  virtual ~Callee() = default;
+
+  // Serves the transaction's innermost call.
+  virtual void answer(Transaction& transaction) const = 0;
+  [[nodiscard]] virtual bool exclusive() const = 0;
+};
+
 // Hears what a transaction does, as it does it.
 class Witness {
  public:
@@ -55,6 +65,12 @@ class Host {
   // Connections outside the transaction.
   virtual dbq::Databases& databases() = 0;
   virtual void drop_databases() = 0;
+
+  // Null unless that service is a module's. Throws Error(Reason::definitions) if it cannot be loaded.
+  virtual const Callee* find_callee(const std::string& service) = 0;
+  // Returns whether no other exclusive transaction can overlap this one from now on. If not, the next try will be
+  // so.
+  virtual bool become_exclusive() = 0;
 
   // These bracket the user's code, so that a crash or an overrun can be traced to its message.
   virtual void entering(const dbq::Message& message) = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "dbq/queue/service_calls.hpp"
@@ -21,9 +22,26 @@ Transaction::Transaction(dbq::QueueReader& reader, std::span<const dbq::Message>
 }
 
 // Each message gets the role afresh, whatever the one before it has done.
-void Transaction::move_to(std::size_t place) {
+void Transaction::move_to(std::size_t place, std::size_t count) {
   place_ = place;
-  attempt([&] { take_role(); });
+  frames_.clear();
+  frames_.push_back({settings_.name, message()});
+  // Nothing tells which of several messages a put is for.
+  const auto context_of = [](const dbq::Message& each) {
+    return std::string_view(each.trace_context == nullptr ? "" : each.trace_context);
+  };
+  const bool shared = std::ranges::all_of(remaining().first(count), [&](const dbq::Message& each) {
+    return context_of(each) == context_of(message());
+  });
+  attempt([&] {
+    take_role();
+    continue_trace(shared ? message().trace_context : nullptr);
+  });
+}
+
+void Transaction::continue_trace(const char* context) {
+  if (std::exchange(has_trace_context_, context != nullptr) || context != nullptr)
+    dbq::queue_trace_context(pipeline(), context);
 }
 
 Transaction::~Transaction() {
@@ -50,22 +68,48 @@ void Transaction::fail(Cause cause, std::string text, std::chrono::milliseconds 
 }
 
 void Transaction::reply(std::string_view body) {
+  const std::string properties = properties_json(std::exchange(frame().next_properties, {}));
+  frame().reply = is_in_call() ? body : "";
+  const dbq::Message reply{
+      .body = body, .correlation_id = message().correlation_id, .properties = dbq::text_or_null(properties)};
   // A message that will be delivered again gets its reply then.
-  if (kept_ || !attempt([&] { dbq::queue_reply(pipeline(), purpose(), message(), body); })) return;
-  if (witness_ != nullptr && message().reply_to != nullptr)
-    witness_->put(message().reply_to, {.body = body, .correlation_id = message().correlation_id});
+  if (is_in_call() || kept_ || !attempt([&] { dbq::queue_reply(pipeline(), purpose(), message(), reply); })) return;
+  if (witness_ != nullptr && message().reply_to != nullptr) witness_->put(message().reply_to, reply);
 }
 
-void Transaction::expect_replies(std::span<const dbq::Message> requests) {
-  if (witness_ == nullptr) return;
-  for (const dbq::Message& each : requests) {
-    if (each.reply_to != nullptr) witness_->put(each.reply_to, {.correlation_id = each.correlation_id});
-  }
+void Transaction::expect_reply(const dbq::Message& request) {
+  if (witness_ != nullptr) witness_->put(request.reply_to, {.correlation_id = request.correlation_id});
 }
 
-void Transaction::put(const dbq::Target& target, const dbq::Message& message, const dbq::Timing& timing) {
+void Transaction::put(const dbq::Target& target, dbq::Message message, const dbq::Timing& timing) {
+  const std::string properties = properties_json(std::exchange(frame().next_properties, {}));
+  message.properties = dbq::text_or_null(properties);
   if (witness_ != nullptr) witness_->put(target.name, message);
   dbq::queue_put(pipeline(), purpose(), target, message, timing);
+}
+
+void Transaction::call(const std::string& service, std::string body) {
+  if (frames_.size() > dbq::deepest_call) {
+    throw Error(Reason::usage,
+                fmt::format("calls are nested more than {} deep, at service {}", dbq::deepest_call, service));
+  }
+  dbq::Message request = message();
+  request.body = body;
+  const Callee* callee = host_.find_callee(service);
+  std::optional<std::string> reply;
+  if (callee == nullptr) {
+    reply = dbq::call_function(pipeline(), purpose(), service, reader_.source(), request);
+  } else if (callee->exclusive() && !host_.become_exclusive()) {
+    throw Error(Reason::contention,
+                fmt::format("service {} is COBOL, and another transaction is in COBOL", service));
+  } else {
+    frames_.push_back({service, request});
+    callee->answer(*this);
+    reply = std::move(frame().reply);
+    frames_.pop_back();
+  }
+  frame().callees_reply = std::move(reply).value_or("");
+  if (failure_ && !failure_->statement) last_error = Error(Reason::failed, failure_->text);
 }
 
 void Transaction::get(const std::string& queue, std::size_t room, dbq::Result& got) {
@@ -112,6 +156,7 @@ void Transaction::begin_again() {
   ends_batch_ = true;
   reader_.begin_plain();
   take_role();
+  continue_trace(message().trace_context);
 }
 
 bool Transaction::chained_commit() {

@@ -2,9 +2,13 @@
 
 // One service transaction: what its services have asked for so far, and its sync point.
 
+#include <tpmon/ee.h>
+
+#include <deque>
 #include <optional>
 #include <span>
 
+#include "base/properties.hpp"
 #include "dbq/queue/service_calls.hpp"
 #include "services/runtime/failure.hpp"
 #include "services/runtime/service.hpp"
@@ -21,6 +25,18 @@ struct Outcome {
 // service's own handlers let it by.
 struct Unwind {};
 
+// One run of a service's code on one message.
+struct Frame {
+  std::string service;
+  dbq::Message message;
+  std::optional<std::string> reply;  // What a callee has answered. Of the first frame, only that it has replied.
+  std::string callees_reply;         // What its last call was answered.
+  std::vector<NamedValue> next_properties;  // For its next put or reply.
+  // The message's, once it has asked for them.
+  std::vector<NamedValue> properties;
+  std::vector<EEDBQ_PROPERTY> listed_properties;
+};
+
 class Transaction {
  public:
   // The reader has begun the transaction. `messages` are the first of those it read.
@@ -33,8 +49,12 @@ class Transaction {
   // The one that this thread is running, or null.
   static Transaction* current();
 
-  void move_to(std::size_t place);
+  // The service is about to be given `count` messages, from this one.
+  void move_to(std::size_t place, std::size_t count);
   [[nodiscard]] const dbq::Message& message() const { return messages_[place_]; }
+  // The service whose code is running, which another may have called.
+  [[nodiscard]] Frame& frame() { return frames_.back(); }
+  [[nodiscard]] bool is_in_call() const { return frames_.size() > 1; }
   [[nodiscard]] std::span<const dbq::Message> remaining() const { return messages_.subspan(place_); }
   [[nodiscard]] dbq::Purpose purpose() const { return {dbq::Phase::service, place_}; }
   [[nodiscard]] dbq::QueueReader& reader() const { return reader_; }
@@ -60,11 +80,13 @@ class Transaction {
   void fail(Cause cause, std::string text, std::chrono::milliseconds retry_after = {});
   [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
 
+  // A reply or a put takes the frame's next properties.
   void reply(std::string_view body);
-  // Tells the witness of replies that are made in the database, whose bodies never come here.
-  void expect_replies(std::span<const dbq::Message> requests);
-  // These two throw, so they belong inside attempt(). A put is queued, and a get is answered at once.
-  void put(const dbq::Target& target, const dbq::Message& message, const dbq::Timing& timing);
+  // Tells the witness of a reply that is made in the database, whose body never comes here.
+  void expect_reply(const dbq::Message& request);
+  // These three throw, so they belong inside attempt(). A put is queued, and the others are answered at once.
+  void put(const dbq::Target& target, dbq::Message message, const dbq::Timing& timing);
+  void call(const std::string& service, std::string body);
   void get(const std::string& queue, std::size_t room, dbq::Result& got);
   // Tells the witness that the service is being given this many messages, from the current one.
   void hand_over(std::size_t count);
@@ -90,6 +112,7 @@ class Transaction {
   void check_lent_connection();
   void roll_back();
   void take_role();
+  void continue_trace(const char* context);
   void begin_again();
   [[nodiscard]] bool owns_messages() const { return outcome_.committed == 0 && !kept_; }
 
@@ -99,6 +122,8 @@ class Transaction {
   Host& host_;
   Witness* const witness_ = host_.witness();
   std::size_t place_ = 0;
+  std::deque<Frame> frames_;
+  bool has_trace_context_ = false;
   std::optional<Failure> failure_;
   std::optional<Failure> kept_;  // The rollback that the service went on from.
   std::optional<std::string> lent_xid_;

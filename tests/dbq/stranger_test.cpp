@@ -48,20 +48,23 @@ class Stranger : public System {
     static const std::map<std::string, std::string> by_name{{"caller", "current_user"},  {"queue", "'A'"},
                                                             {"queue_group", "'SPREAD'"}, {"reply_to", "'B'"},
                                                             {"topic", "'news'"},         {"expiry", "'1 day'"}};
-    static const std::map<std::string, std::string> by_type{{"text", "'x'"},
-                                                            {"anycompatible", "'x'::text"},
-                                                            {"anycompatiblearray", "'{x}'::text[]"},
-                                                            {"text[]", "'{x}'"},
-                                                            {"bytea", "'x'"},
-                                                            {"name", "'x'"},
-                                                            {"uuid", "gen_random_uuid()"},
-                                                            {"bigint[]", "'{1}'"},
-                                                            {"integer", "1"},
-                                                            {"bigint", "1"},
-                                                            {"dbq.identifier", "7"},
-                                                            {"boolean", "false"},
-                                                            {"timestamp with time zone", "'infinity'"},
-                                                            {"interval", "'1 ms'"}};
+    static const std::map<std::string, std::string> by_type{
+        {"text", "'x'"},
+        {"anycompatible", "'x'::text"},
+        {"anycompatiblearray", "'{x}'::text[]"},
+        {"text[]", "'{x}'"},
+        {"bytea", "'x'"},
+        {"name", "'x'"},
+        {"uuid", "gen_random_uuid()"},
+        {"bigint[]", "'{1}'"},
+        {"jsonb", "'{}'::jsonb"},
+        {"dbq.message", "json_populate_record(null::dbq.message, '{}')"},
+        {"integer", "1"},
+        {"bigint", "1"},
+        {"dbq.identifier", "7"},
+        {"boolean", "false"},
+        {"timestamp with time zone", "'infinity'"},
+        {"interval", "'1 ms'"}};
     return by_name.contains(name) ? by_name.at(name) : by_type.at(type);
   }
 
@@ -110,8 +113,9 @@ class Stranger : public System {
     EXPECT_GE(functions.size(), 12);
     for (const auto& function : functions) {
       // These touch nothing of tpmon's.
-      const std::array harmless{"dbq.reject", "dbq.retry", "dbq.hold", "dbq.act_as_monitor",
-                                "dbq.deallocate_as_monitor"};
+      const std::array harmless{
+          "dbq.reject",        "dbq.retry", "dbq.hold", "dbq.act_as_monitor", "dbq.deallocate_as_monitor",
+          "dbq.continue_trace"};
       if (std::ranges::count(harmless, function[0]) > 0) continue;
       for (const std::string& call : calls_of(function)) {
         const auto errors = errors_across_savepoints(call);

@@ -48,6 +48,15 @@ class Sending(Manager):
             self.assertEqual(after.id, before.id or after.id)
         self.assertEqual(self.depth(), 0)
 
+    def test_properties_keep_their_types_between_sql_and_clients(self):
+        plain = {"text": "é", "count": 2**53 + 1, "fee": 0.1, "vip": True}
+        client = self.connect()
+        odd = {"none": None, "nan": float("inf"), "nul": "a\0b", "bytes": b"\xff", "dedup": "d"}
+        self.assertEqual(client.send("Q", Message("x", properties=plain | odd)), ["accepted"])
+        self.assertEqual(json.loads(self.sql("SELECT properties FROM dbq.get('Q')")), plain | {"bytes": "\\xff"})
+        self.sql(f"SELECT dbq.put('Q', 'x', dedup => 'e', properties => '{json.dumps(plain)}')")
+        self.assertEqual(client.take_all("Q")[0].properties, plain | {"dedup": "e"})
+
     def test_sql_and_clients_read_each_others_messages(self):
         client = self.connect()
         client.send(

@@ -42,6 +42,15 @@ class Putting(Sites):
         self.assertGreater(first.ttl, 80_000)
         self.assertEqual((second.body, second.subject, second.properties, second.reply_to), ({"n": 1}, "s", {"p": 2}, "Q@QM1"))
 
+    def test_properties_cross_and_a_call_is_answered_from_there(self):
+        self.join()
+        self.join(self.far, self)
+        self.sql("""SELECT dbq.put('R', 'x', properties => '{"fee": 1.5, "é": "ü"}')""")
+        eventually(lambda: self.far.depth() == 1)
+        self.assertEqual(json.loads(self.far.sql("SELECT properties FROM dbq.get('Q')")), {"fee": 1.5, "é": "ü"})
+        (reply,) = json.loads(self.ok("tpmon call -q UPPER@QM2 --wait 300 --json --property traceparent=p", "far"))
+        self.assertEqual((reply["body"], reply["properties"]), ("FAR", {"status": "ok", "traceparent": "p"}))
+
     def test_replies_find_their_way_back(self):
         self.join()
         self.join(self.far, self)

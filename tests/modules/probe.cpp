@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -61,6 +62,22 @@ void fields(const Step& step) {
        << m.correlation_id() << " " << m.reply_to() << " " << m.sender() << " " << m.attempt() << " " << m.job()
        << " " << m.record() << " " << std::chrono::system_clock::to_time_t(m.put_at());
   step.note(text.str());
+}
+
+void properties(const Step& step) {
+  std::string text;
+  for (const auto& [name, value] : step.message.properties())
+    text += name + "=" + value.text() + "/" + std::to_string(value.type()) + " ";
+  step.note(text + "tenant " + std::string(step.message.property("tenant")));
+}
+
+// The argument is a service, a colon and a body, in which ',' stands for '+'.
+void call(const Step& step) {
+  const std::size_t colon = step.argument.find(':');
+  std::string body =
+      colon == std::string::npos ? std::string(step.message.body()) : step.argument.substr(colon + 1);
+  std::ranges::replace(body, ',', '+');
+  step.note("got " + step.tx.call(step.argument.substr(0, colon), body));
 }
 
 void values(const Step& step) {
@@ -168,6 +185,19 @@ const std::map<std::string, std::function<void(const Step&)>> verbs{
     {"publish",
      [](const Step& step) { step.tx.publish(step.argument, "from " + std::string(step.message.queue())); }},
     {"topic", [](const Step& step) { step.note(std::string(step.message.topic())); }},
+    {"properties", properties},
+    {"pass",
+     [](const Step& step) { step.tx.put(step.argument, "passed", {.properties = step.message.properties()}); }},
+    {"mark-reply",
+     [](const Step& step) {
+       step.tx.reply("marked", {{"fee", 1.5}, {"final", true}, {"status", "mine"}});
+     }},
+    {"bad-property",
+     [](const Step& step) {
+       step.tx.put("OUT", "x", {.properties = {{"n", tpmon::Property("1,2", EEDBQ_NUMBER)}}});
+     }},
+    {"huge-reply", [](const Step& step) { step.tx.reply(std::string(std::stoi(step.argument), 'x')); }},
+    {"call", call},
     {"values", values},
     {"catch", reject_on_error},
     {"flood", flood},

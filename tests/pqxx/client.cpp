@@ -16,8 +16,12 @@ void print(const std::optional<std::int64_t>& answer) {
 }
 
 void put_each_way(pqxx::work& work) {
-  const tpmon::PutOptions options{
-      .key = "it's", .dedup = "d", .expiry = 1h, .reply_to = "B", .correlation_id = "c"};
+  const tpmon::PutOptions options{.key = "it's",
+                                  .dedup = "d",
+                                  .expiry = 1h,
+                                  .reply_to = "B",
+                                  .correlation_id = "c",
+                                  .properties = {{"", ""}, {"fee", 1.5}, {"o'k", true}, {"who", "\"x\""}}};
   print(tpmon::put(work, "A", awkward, options));
   print(tpmon::put(work, "A", "again", options));
   print(tpmon::put(work, "A", "later", {.delay = 1h}));
@@ -35,7 +39,9 @@ void get_all(pqxx::work& work) {
     const bool recent = std::chrono::abs(std::chrono::system_clock::now() - m.put_at) < 1h;
     std::cout << m.queue << m.seq << '|' << (m.body == awkward ? "awkward" : m.body) << '|' << m.key << '|'
               << m.dedup << '|' << m.correlation_id << '|' << m.reply_to << '|' << m.sender << '|' << m.attempt
-              << recent << '\n';
+              << recent;
+    for (const auto& [name, value] : m.properties) std::cout << ' ' << name << '=' << value.text() << value.type();
+    std::cout << '\n';
   }
 }
 

@@ -40,7 +40,8 @@ TEST_F(Pqxx, AProgram_PutsAndGetsInItsOwnTransaction) {
   EXPECT_EQ(as_guest("./client ended").status, 1);
   EXPECT_EQ(state("B", "depth"), "100000");
   EXPECT_EQ(as_guest("./client get").out,
-            "0\nA1|awkward|it's|d|c|B|guest|11\nA2|awkward|\"k\"||||guest|11\nA3||||||guest|11\n");
+            "0\nA1|awkward|it's|d|c|B|guest|11 =0 fee=1.51 o'k=true2 "
+            "who=\"x\"0\nA2|awkward|\"k\"||||guest|11\nA3||||||guest|11\n");
   EXPECT_EQ(state("A", "depth"), "0");
 }
 

@@ -29,16 +29,21 @@ CREATE TABLE dbq_store.content (
   dedup text,
   correlation_id text,
   reply_to text,
+  call uuid,               -- Set if its sender is waiting, and so gets a reply whatever becomes of it.
   header jsonb,
+  properties jsonb,
   envelope bytea,
   body bytea,
   CONSTRAINT has_no_rows CHECK (false) NO INHERIT
 );
 ALTER TABLE dbq_store.content REPLICA IDENTITY FULL;
-ALTER TABLE dbq_store.message ADD COLUMN group_id integer, ADD COLUMN other_attempts integer;
+ALTER TABLE dbq_store.message ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN call uuid,
+  ADD COLUMN properties jsonb;
 ALTER TABLE dbq_store.delayed ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN replays integer,
-  ADD COLUMN envelope bytea;
-ALTER TABLE dbq_store.dead_letter ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN expires_at timestamptz;
+  ADD COLUMN envelope bytea, ADD COLUMN call uuid, ADD COLUMN properties jsonb;
+ALTER TABLE dbq_store.dead_letter ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN expires_at timestamptz,
+  ADD COLUMN call uuid, ADD COLUMN properties jsonb;
+ALTER TYPE dbq.message ADD ATTRIBUTE properties jsonb;
 ALTER TABLE dbq_store.message INHERIT dbq_store.content;
 ALTER TABLE dbq_store.delayed INHERIT dbq_store.content;
 ALTER TABLE dbq_store.dead_letter INHERIT dbq_store.content;
@@ -59,6 +64,9 @@ CREATE INDEX ON dbq_store.delayed (queue_id, correlation_id, due_at) WHERE corre
 -- A role's ids are shared with the other roles, through `sender`, and with the channel user of its name, through this.
 -- Once the id's message has been forwarded, the other two have its queue and how many messages that had sent by then.
 ALTER TABLE dbq_store.dedup ADD COLUMN role_sender text COLLATE "C", ADD COLUMN forwarded_from integer, ADD COLUMN forwarded_by bigint;
+-- If a call to a service claimed the id: that call, and the status of its reply or `waiting`.
+ALTER TABLE dbq_store.dedup ADD COLUMN call uuid, ADD COLUMN outcome text;
+CREATE INDEX dedup_of_call ON dbq_store.dedup (call) WHERE call IS NOT NULL;
 CREATE UNIQUE INDEX dedup_of_user ON dbq_store.dedup (scope, dedup, coalesce(role_sender, sender));
 -- Format 7 did not store an id's role, but its message or that message's history may still name it.
 UPDATE dbq_store.dedup d SET role_sender = known.role FROM (

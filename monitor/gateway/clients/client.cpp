@@ -377,7 +377,7 @@ void Client::review() {
 void Client::commit(Work work) {
   constexpr std::size_t overhead = 512;
   std::size_t bytes = overhead;
-  for (const dbq::Sent& sent : work.puts) bytes += sent.body.size() + sent.envelope.size();
+  for (const dbq::Sent& sent : work.puts) bytes += sent.bytes();
   bytes_in_store_ += bytes;
   work.user = seat().user;
   work.done = [self = shared_from_this(), bytes,

@@ -114,8 +114,7 @@ void DatabaseThread::do_jobs() {
       continue;
     }
     if (batch_.empty()) bytes = 0;
-    for (const dbq::Sent& sent : batch_.emplace_back(std::move(std::get<Work>(job))).puts)
-      bytes += sent.body.size() + sent.envelope.size();
+    for (const dbq::Sent& sent : batch_.emplace_back(std::move(std::get<Work>(job))).puts) bytes += sent.bytes();
     if (bytes >= most_bytes || batch_.size() >= most_works) commit_batch();
   }
   commit_batch();

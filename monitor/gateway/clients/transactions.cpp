@@ -63,7 +63,7 @@ std::optional<Refusal> Transactions::put(const std::string& id, dbq::Sent sent, 
     if (!open.doom) open.doom = refusal;
     return refusal;
   }
-  const std::size_t bytes = sizeof sent + sent.body.size() + 2 * sent.envelope.size();
+  const std::size_t bytes = sizeof sent + sent.bytes() + sent.envelope.size();
   open.bytes += bytes;
   open.work.puts.push_back(std::move(sent));
   if (client_.hold(bytes)) return std::nullopt;

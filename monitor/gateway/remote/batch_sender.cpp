@@ -15,8 +15,8 @@ using std::chrono::milliseconds;
 // At most what it adds to a batch. JSON may need six bytes for one.
 std::size_t room_for(const dbq::Message& message) {
   std::size_t bytes = message.body.size() + message.envelope.size() + 400;
-  for (const char* text :
-       {message.key, message.dedup, message.correlation_id, message.reply_to, message.job, message.sender})
+  for (const char* text : {message.key, message.dedup, message.correlation_id, message.reply_to, message.job,
+                           message.sender, message.properties})
     bytes += text == nullptr ? 0 : 6 * std::strlen(text);
   return bytes;
 }

@@ -112,6 +112,11 @@ class Client {
   // Returns once what it has multicast has had its time for repair, and the queue manager has any copies.
   void flush();
 
+  // Puts a request and returns its reply, whose property `status` is ok, rejected, failed or duplicate. If the time
+  // passes first it fails with 2033, and says where the request is. That may still run.
+  client::Message call(const std::string& queue, const client::Message& request,
+                       std::chrono::milliseconds timeout = std::chrono::seconds(30));
+
   client::Receiver receive(const std::string& queue);
   // With a name it is durable, and is resumed if it exists.
   client::Receiver subscribe(const std::string& filter, const std::string& durable_name = {});

@@ -84,6 +84,19 @@ int ee_dbq_msgput_with(const char* name, const void* data, EEULONG length, EELON
                        const EEDBQ_PUT_OPTIONS* options);
 /* The same as replying through `out`, except that the reply may be empty. */
 int ee_dbq_reply(const void* data, EEULONG length);
+
+enum { EEDBQ_TEXT = 0, EEDBQ_NUMBER = 1, EEDBQ_BOOLEAN = 2 };
+typedef struct {
+  const char* name;
+  const char* value; /* UTF-8. A number or a boolean is written as in JSON. */
+  EELONG type;
+} EEDBQ_PROPERTY;
+/* The properties of the message being served, or the value of one of them, which is NULL if there is none. */
+const EEDBQ_PROPERTY* ee_dbq_properties(EEULONG* count);
+const char* ee_dbq_property(const char* name);
+/* Gives the next put or reply a property. */
+int ee_dbq_set_property(const char* name, const char* value, EELONG type);
+
 /* Takes the next message of a queue that no service reads. It is removed at the sync point. */
 int ee_dbq_msgget(const char* queue, EEULONG buf_len, void* buf, EEULONG* out_len, EEULONG* seq, EELONG flags);
 
@@ -105,9 +118,19 @@ typedef struct {
 /* Reports what has been committed. */
 int ee_dbq_inquire(const char* queue, EEDBQINF* info, EELONG flags);
 
+/* Other services */
+
+/* Runs a service in this transaction, on this message with another body. Its reject, retry, hold or rollback is
+ * the caller's. `*out_len` is the size of `out`, and gets the reply's length; a longer reply is EE_ERR_BUFFER (R).
+ * With a NULL `out`, read the reply with ee_rpc_reply. */
+int ee_rpc_call(const char* service, const void* in, EEULONG in_len, void* out, EEULONG* out_len, EELONG flags);
+/* The last call's reply, followed by a NUL. It lasts until the next call. */
+const char* ee_rpc_reply(EEULONG* length);
+
 /* The transaction */
 
-/* Commits, the message's removal included, and opens a new transaction. */
+/* Commits, the message's removal included, and opens a new transaction. A service that another has called may
+ * chain neither a commit nor a rollback. */
 int ee_trn_chained_commit(void);
 
 enum { EETRN_KEEP = 1, EETRN_KILL = 2, EETRN_ABRT = 3, EETRN_PRCS = 4 };

@@ -44,6 +44,7 @@ struct StoredMessage {
   std::string job;
   std::int64_t record = 0;
   std::string topic;
+  Properties properties;
 };
 
 struct GetOptions {
@@ -60,6 +61,7 @@ struct PutManyOptions {
   std::chrono::milliseconds expiry{0};
   std::string reply_to{};
   std::string correlation_id{};
+  Properties properties{};
 };
 
 namespace detail {
@@ -126,18 +128,49 @@ inline std::string unless_zero(const char* name, int place) {
   return std::string(", ") + name + " => NULLIF($" + std::to_string(place) + "::bigint, 0) * interval '1 ms'";
 }
 
+// Each is its name, a NUL, the digit of its type, its value and a NUL.
+inline Properties unpack_properties(std::string_view packed) {
+  Properties properties;
+  const auto next = [&] {
+    std::string part(packed.substr(0, packed.find('\0')));
+    packed.remove_prefix(part.size() + 1);
+    return part;
+  };
+  while (!packed.empty()) {
+    const std::string name = next();
+    const std::string value = next();
+    properties[name] = Property(value.substr(1), value[0] - '0');
+  }
+  return properties;
+}
+
+// For the argument that properties_from() writes: a name, then the digit of its type and its value.
+inline std::string property_array(const Properties& properties) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : properties)
+    parts.insert(parts.end(), {name, std::to_string(value.type()) + value.text()});
+  return binary_array(Element::text, parts);
+}
+
+inline std::string properties_from(int place) {
+  return ", properties => (SELECT jsonb_object_agg(coalesce(part[n], ''), CASE WHEN left(part[n + 1], 1) = '0'"
+         " THEN to_jsonb(substr(part[n + 1], 2)) ELSE substr(part[n + 1], 2)::jsonb END) FROM (SELECT $" +
+         std::to_string(place) + "::text[]) given(part), generate_series(1, cardinality(part), 2) n)";
+}
+
 inline std::optional<std::int64_t> put_with(const std::string& function, pqxx::transaction_base& work,
                                             std::string_view target, std::string_view body,
                                             const PutOptions& options) {
   const std::string call = "SELECT dbq." + function + "($1::text, $2::bytea" + unless_empty("key", 3) +
                            unless_empty("dedup", 4) + unless_empty("reply_to", 5) +
-                           unless_empty("correlation_id", 6) + unless_zero("expiry", 7);
+                           unless_empty("correlation_id", 6) + unless_zero("expiry", 7) + properties_from(8);
   const auto run_with = [&](const std::string& rest, const auto&... more) {
     return run(work, call + rest + ")", binary(target), binary(body), binary(options.key), binary(options.dedup),
-               binary(options.reply_to), binary(options.correlation_id), options.expiry.count(), more...);
+               binary(options.reply_to), binary(options.correlation_id), options.expiry.count(),
+               binary(property_array(options.properties)), more...);
   };
   const pqxx::result answer =
-      options.delay.count() == 0 ? run_with("") : run_with(unless_zero("delay", 8), options.delay.count());
+      options.delay.count() == 0 ? run_with("") : run_with(unless_zero("delay", 9), options.delay.count());
   return answer[0][0].is_null() ? std::nullopt : std::optional(answer[0][0].as<std::int64_t>());
 }
 
@@ -170,11 +203,11 @@ inline std::int64_t put_many(pqxx::transaction_base& work, std::string_view queu
   return run(work,
              "SELECT dbq.put_many($1::text, $2::bytea[], NULLIF($3::text[], '{}'), NULLIF($4::text[], '{}')" +
                  unless_zero("delay", 5) + unless_zero("expiry", 6) + unless_empty("reply_to", 7) +
-                 unless_empty("correlation_id", 8) + ")",
+                 unless_empty("correlation_id", 8) + properties_from(9) + ")",
              binary(queue), binary(binary_array(Element::bytea, bodies)),
              binary(binary_array(Element::text, options.keys)), binary(binary_array(Element::text, options.dedups)),
              options.delay.count(), options.expiry.count(), binary(options.reply_to),
-             binary(options.correlation_id))[0][0]
+             binary(options.correlation_id), binary(property_array(options.properties)))[0][0]
       .as<std::int64_t>();
 }
 
@@ -187,7 +220,13 @@ inline std::vector<StoredMessage> get(pqxx::transaction_base& work, std::string_
       run(work,
           "SELECT id, queue, seq, E'\\\\x' || encode(body, 'hex') AS body, key, dedup, correlation_id, reply_to, "
           "sender,"
-          " (extract(epoch FROM put_at) * 1000000)::bigint AS put_at, attempt, job, record, topic"
+          " (extract(epoch FROM put_at) * 1000000)::bigint AS put_at, attempt, job, record, topic, E'\\\\x' || "
+          "coalesce(("
+          "SELECT string_agg(encode(convert_to(p.key, 'UTF8'), 'hex') || CASE jsonb_typeof(p.value) WHEN 'string' "
+          "THEN '0030'"
+          " WHEN 'number' THEN '0031' ELSE '0032' END || encode(convert_to(p.value #>> '{}', 'UTF8'), 'hex') || "
+          "'00', '')"
+          " FROM jsonb_each(properties) p), '') AS properties"
           " FROM dbq.get($1::text, $2::integer" +
               unless_empty("correlation_id", 3) + unless_zero("wait", 4) + ")",
           binary(queue), options.most, binary(options.correlation_id), options.wait.count());
@@ -210,7 +249,8 @@ inline std::vector<StoredMessage> get(pqxx::transaction_base& work, std::string_
          .attempt = static_cast<int>(number("attempt")),
          .job = text("job"),
          .record = number("record"),
-         .topic = text("topic")});
+         .topic = text("topic"),
+         .properties = unpack_properties(bytes_of(row["properties"]))});
   }
   return messages;
 }

@@ -12,6 +12,7 @@
 #include <charconv>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -59,6 +60,42 @@ struct Bytes {
   std::string_view data;
 };
 
+namespace detail {
+
+template <class Number>
+std::string to_text(Number number) {
+  if constexpr (std::is_same_v<Number, bool>) {
+    return number ? "true" : "false";
+  } else {
+    std::array<char, 48> digits{};
+    return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr};
+  }
+}
+
+}  // namespace detail
+
+// The value of a property: text, a number or a bool.
+class Property {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): properties read as a list of names and values.
+  Property(std::string its_text = {}, EELONG its_type = EEDBQ_TEXT) : text_(std::move(its_text)), type_(its_type) {}
+  Property(std::string_view its_text) : text_(its_text) {}
+  Property(const char* its_text) : text_(its_text) {}
+  template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
+  Property(Number number)
+      : text_(detail::to_text(number)), type_(std::is_same_v<Number, bool> ? EEDBQ_BOOLEAN : EEDBQ_NUMBER) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  // A number or a bool is written as in JSON.
+  [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] EELONG type() const { return type_; }
+
+ private:
+  std::string text_;
+  EELONG type_ = EEDBQ_TEXT;
+};
+using Properties = std::map<std::string, Property>;
+
 // Lasts until the service returns. An absent text is empty.
 class Message {
  public:
@@ -80,6 +117,18 @@ class Message {
   [[nodiscard]] std::string_view job() const { return text(details_.job); }
   [[nodiscard]] std::int64_t record() const { return details_.record; }
   [[nodiscard]] std::string_view topic() const { return text(details_.topic); }
+  // NOLINTBEGIN(readability-convert-member-functions-to-static): the object stands for the thread's message.
+  [[nodiscard]] std::string_view property(const std::string& name) const {
+    return text(ee_dbq_property(name.c_str()));
+  }
+  [[nodiscard]] Properties properties() const {
+    EEULONG count = 0;
+    const EEDBQ_PROPERTY* listed = ee_dbq_properties(&count);
+    Properties all;
+    for (EEULONG i = 0; i < count; ++i) all[listed[i].name] = Property(listed[i].value, listed[i].type);
+    return all;
+  }
+  // NOLINTEND(readability-convert-member-functions-to-static)
 
  private:
   static std::string_view text(const char* value) { return value == nullptr ? "" : value; }
@@ -96,6 +145,7 @@ struct PutOptions {
   std::chrono::milliseconds expiry{0};
   std::string reply_to{};
   std::string correlation_id{};
+  Properties properties{};
 };
 
 namespace detail {
@@ -129,11 +179,8 @@ Value to_value(const T& value) {
     return value ? to_value(*value) : Value{};
   } else if constexpr (std::is_same_v<T, Bytes>) {
     return {std::string(value.data), true};
-  } else if constexpr (std::is_same_v<T, bool>) {
-    return {value ? "true" : "false"};
   } else if constexpr (std::is_arithmetic_v<T>) {
-    std::array<char, 48> digits{};
-    return {std::string(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr)};
+    return {to_text(value)};
   } else if constexpr (std::is_pointer_v<T>) {
     return value == nullptr ? Value{} : Value{std::string(value)};
   } else {
@@ -244,7 +291,19 @@ class Transaction {
     put_to(topic, body, EEDBQ_TOPIC, options);
   }
   // Does nothing if the message has no reply-to queue.
-  void reply(std::string_view body) { detail::check(ee_dbq_reply(body.data(), body.size())); }
+  void reply(std::string_view body, const Properties& properties = {}) {
+    set_for_next(properties);
+    detail::check(ee_dbq_reply(body.data(), body.size()));
+  }
+
+  // Runs another service in this transaction, and returns its reply. Its reject or rollback is this one's.
+  std::string call(std::string_view service, std::string_view body) {
+    detail::check(
+        ee_rpc_call(detail::without_nul(service).c_str(), body.data(), body.size(), nullptr, nullptr, EENOFLAGS));
+    EEULONG length = 0;
+    const char* answer = ee_rpc_reply(&length);
+    return {answer, length};
+  }
 
   void chained_commit() {
     check_may_commit();
@@ -266,6 +325,12 @@ class Transaction {
     if (forbidden_because_ != nullptr) throw Rollback(forbidden_because_);
   }
 
+  static void set_for_next(const Properties& properties) {
+    for (const auto& [name, value] : properties)
+      detail::check(ee_dbq_set_property(detail::without_nul(name).c_str(),
+                                        detail::without_nul(value.text()).c_str(), value.type()));
+  }
+
   static void put_to(std::string_view name, std::string_view body, EELONG kind, const PutOptions& options) {
     const auto text = [](const std::string& value) {
       return detail::without_nul(value).empty() ? nullptr : value.c_str();
@@ -276,8 +341,9 @@ class Transaction {
                                   text(options.correlation_id),
                                   static_cast<EEULONG>(options.delay.count()),
                                   static_cast<EEULONG>(options.expiry.count())};
-    detail::check(
-        ee_dbq_msgput_with(detail::without_nul(name).c_str(), body.data(), body.size(), kind | EE_QUEUED, &plain));
+    const std::string target = detail::without_nul(name);
+    set_for_next(options.properties);
+    detail::check(ee_dbq_msgput_with(target.c_str(), body.data(), body.size(), kind | EE_QUEUED, &plain));
   }
 
   const char* forbidden_because_ = nullptr;

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "services/runtime/cobol/decimal.hpp"
 #include "services/runtime/cobol/value.hpp"
 
 namespace {
@@ -86,12 +87,16 @@ class Call {
     }
   }
 
+  [[nodiscard]] bool is_number(std::size_t place) const {
+    return (fields_[checked(place)].attr->type & COB_TYPE_NUMERIC) != 0;
+  }
+
   // Returns false if text was cut short.
-  [[nodiscard]] bool store(std::size_t place, const char* value) const {
+  [[nodiscard]] bool store(std::size_t place, const char* value, const std::string& role) const {
     try {
       return tpmon::services::store_value(value, fields_[checked(place)]);
     } catch (const BadValue& bad) {
-      refuse(fmt::format("column {} of FETCH", place), bad);
+      refuse(role, bad);
     }
   }
 
@@ -169,6 +174,33 @@ int inquire(const std::string& queue, Item& answer) {
   return code;
 }
 
+int get_property(const Call& call) {
+  const char* value = ee_dbq_property(call.value(1, "the name of GETPROP").c_str());
+  if (value == nullptr) return EE_ERR_NO_MESSAGE;
+  return call.store(2, value, "the value of GETPROP") ? EE_OK : EE_ERR_BUFFER;
+}
+
+int set_property(const Call& call) {
+  const std::string value = call.value(2, "the value of SETPROP");
+  // JSON has no leading zeros.
+  const auto number = call.is_number(2) ? tpmon::services::Decimal::parse(value) : std::nullopt;
+  return ee_dbq_set_property(call.value(1, "the name of SETPROP").c_str(),
+                             number ? number->text().c_str() : value.c_str(), number ? EEDBQ_NUMBER : EEDBQ_TEXT);
+}
+
+int call_request(const std::string& request, Call& call) {
+  if (request != "CALL") throw BadArgument{unknown_request};
+  const std::string service = call[0].take(name_bytes).text();
+  const Item body = call[1].take(call[1].take(4).number());
+  if (call.size() < 3) return ee_rpc_call(service.c_str(), body.data(), body.size(), nullptr, nullptr, EENOFLAGS);
+  const Item length = call[2].take(4);
+  EEULONG got = call[2].size();
+  const int code = ee_rpc_call(service.c_str(), body.data(), body.size(), call[2].data(), &got, EENOFLAGS);
+  length.set_number(code == EE_OK ? got : 0);
+  std::fill(call[2].data() + (code == EE_OK ? got : 0), call[2].data() + call[2].size(), ' ');
+  return code;
+}
+
 int queue_request(const std::string& request, Call& call) {
   const auto kind = static_cast<EELONG>(call[0].take(4).number());
   const std::string name = call[0].take(name_bytes).text();
@@ -176,6 +208,8 @@ int queue_request(const std::string& request, Call& call) {
   if (request == "RESTART") return ee_dbq_acsctl(EEDBQ_ACSCTL_RESTART, name.c_str(), EENOFLAGS);
   if (request == "MSGGET") return get_message(name, call[1]);
   if (request == "INQUIRE") return inquire(name, call[1]);
+  if (request == "GETPROP") return get_property(call);
+  if (request == "SETPROP") return set_property(call);
   if (request != "MSGPUT") throw BadArgument{unknown_request};
   if (call.size() > 3) throw BadArgument{"a COBOL call has too many arguments"};
   const Item body = call[1].take(call[1].take(4).number());
@@ -188,7 +222,9 @@ int fetch(EEULONG row, const Call& call) {
   if (row < 1 || row > static_cast<EEULONG>(ee_sql_rows())) return EE_ERR_NO_MESSAGE;
   bool fitted = true;
   for (std::size_t place = 1; place < call.size(); ++place)
-    fitted = call.store(place, ee_sql_value(static_cast<long>(row) - 1, static_cast<long>(place) - 1)) && fitted;
+    fitted = call.store(place, ee_sql_value(static_cast<long>(row) - 1, static_cast<long>(place) - 1),
+                        fmt::format("column {} of FETCH", place)) &&
+             fitted;
   return fitted ? EE_OK : EE_ERR_BUFFER;
 }
 
@@ -224,6 +260,10 @@ extern "C" int CBLEETRN() {
 
 extern "C" int CBLEEDBQ() {
   return serve(queue_request);
+}
+
+extern "C" int CBLEERPC() {
+  return serve(call_request);
 }
 
 extern "C" int CBLEESQL() {

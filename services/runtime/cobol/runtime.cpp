@@ -50,6 +50,8 @@ class SubprogramDirectory {
  public:
   [[nodiscard]] std::string entry() const { return fmt::format("/proc/self/fd/{}", descriptor_.get()); }
 
+  [[nodiscard]] const std::string& present() const { return present_; }
+
   void move_to(const std::filesystem::path& directory) {
     if (directory.native() == present_) return;
     const int opened = open(directory.c_str(), O_PATH | O_CLOEXEC);
@@ -116,7 +118,11 @@ bool adopt_if_cobol(void* module, const std::filesystem::path& path) {
   return true;
 }
 
-void enter_cobol(const std::filesystem::path& directory) {
+CobolScope::CobolScope(const std::filesystem::path& directory)
+    : callers_program_(libcob()->globals->cob_current_module) {
+  if (callers_program_ != nullptr) callers_directory_ = subprogram_directory().present();
+  // Below another program, an entry takes this for the number of its arguments.
+  libcob()->globals->cob_call_params = 5;
   subprogram_directory().move_to(directory);
   // libcob drops its error procedures once it has called them, and ignores one that it has already.
   const unsigned char install = 0;
@@ -124,9 +130,10 @@ void enter_cobol(const std::filesystem::path& directory) {
   libcob()->set_error_procedure(&install, &procedure);
 }
 
-void abandon_cobol_programs() {
+CobolScope::~CobolScope() {
   cob_module*& program = libcob()->globals->cob_current_module;
-  for (; program != nullptr; program = program->next) program->module_active = 0;
+  for (; program != nullptr && program != callers_program_; program = program->next) program->module_active = 0;
+  if (callers_program_ != nullptr) subprogram_directory().move_to(callers_directory_);
 }
 
 #else
@@ -138,8 +145,8 @@ bool adopt_if_cobol(void* module, const std::filesystem::path& /*path*/) {
 }
 
 // No COBOL module can be loaded to need these.
-void enter_cobol(const std::filesystem::path& /*directory*/) {}
-void abandon_cobol_programs() {}
+CobolScope::CobolScope(const std::filesystem::path& /*directory*/) {}
+CobolScope::~CobolScope() = default;
 
 #endif
 

@@ -12,11 +12,20 @@ namespace tpmon::services {
 // Returns whether the module, which was loaded from this path, is COBOL. If so, makes it ready to be called.
 bool adopt_if_cobol(void* module, const std::filesystem::path& path);
 
-// Before each call of a service. Subprograms are then looked for in this directory too.
-void enter_cobol(const std::filesystem::path& directory);
+// Brackets each call of a service, whose subprograms are looked for in this directory too. Afterwards none of its
+// programs counts as running, even if their frames were unwound.
+class CobolScope {
+ public:
+  explicit CobolScope(const std::filesystem::path& directory);
+  CobolScope(const CobolScope&) = delete;
+  CobolScope& operator=(const CobolScope&) = delete;
+  ~CobolScope();
 
-// After a service's frames were unwound: its programs must not count as still running.
-void abandon_cobol_programs();
+ private:
+  // Set if a COBOL service has called this one.
+  const void* callers_program_ = nullptr;
+  std::string callers_directory_;
+};
 
 // The run-time error that libcob has reported in this thread's present call of a service, or nothing. libcob calls
 // exit() next. The text may quote the program's data.

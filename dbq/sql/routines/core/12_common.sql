@@ -86,7 +86,8 @@ CREATE OR REPLACE FUNCTION dbq_store.pool_of(q dbq_store.queue) RETURNS text STA
 RETURN CASE WHEN q.service IS NOT NULL OR q.forward_to IS NOT NULL THEN concat(q.group_name, '/', q.service) END;
 
 -- The text, with an escape for each character that the database's encoding lacks.
-CREATE OR REPLACE FUNCTION dbq_store.storable(characters bytea[]) RETURNS text STABLE LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.storable(characters bytea[], prefix text DEFAULT E'\\x') RETURNS text
+STABLE LANGUAGE plpgsql AS $$
 DECLARE
   utf8 bytea;
   stored text := '';
@@ -95,7 +96,7 @@ BEGIN
     BEGIN
       stored := stored || convert_from(utf8, 'UTF8');
     EXCEPTION WHEN untranslatable_character THEN
-      stored := stored || E'\\x' || encode(utf8, 'hex');
+      stored := stored || prefix || encode(utf8, 'hex');
     END;
   END LOOP;
   RETURN stored;

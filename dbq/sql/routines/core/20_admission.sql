@@ -73,13 +73,16 @@ BEGIN
         FROM (SELECT unnest(messages)) each(m) OFFSET 0) sizes(length, dedup, id_length);
 END $$;
 
--- The messages of a batch have the same reply-to queue and times.
+-- The messages of a batch have the same reply-to queue and times. Their properties are the same too, or a gateway has checked them.
 CREATE OR REPLACE FUNCTION dbq_store.check_batch(
   messages dbq_store.content[], null_body boolean, longest_id integer, delay interval) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   m dbq_store.content := messages[1];
 BEGIN
   PERFORM dbq_store.check_options(null_body, longest_id, m.reply_to, delay, m.expires_at - m.put_at);
+  IF m.properties IS NOT NULL AND m.sender IS NULL THEN
+    PERFORM dbq_store.check_properties(m.properties);
+  END IF;
   -- tpmon's programs speak UTF-8, and a database in another encoding can hold text that has no such form.
   IF getdatabaseencoding() <> 'UTF8' THEN
     PERFORM convert_to(concat(key, dedup, correlation_id, header), 'UTF8') FROM unnest(messages);

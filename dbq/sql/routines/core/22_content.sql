@@ -5,23 +5,24 @@ CREATE OR REPLACE FUNCTION dbq_store.new_content(
   body bytea, put_at timestamptz, expires_at timestamptz DEFAULT NULL, key text DEFAULT NULL, dedup text DEFAULT NULL,
   correlation_id text DEFAULT NULL, reply_to text DEFAULT NULL, sender text DEFAULT NULL, envelope bytea DEFAULT NULL,
   header jsonb DEFAULT NULL, group_id integer DEFAULT NULL, job_id integer DEFAULT NULL, job text DEFAULT NULL,
-  record bigint DEFAULT NULL) RETURNS dbq_store.content IMMUTABLE LANGUAGE sql
+  record bigint DEFAULT NULL, properties jsonb DEFAULT NULL, call uuid DEFAULT NULL) RETURNS dbq_store.content IMMUTABLE LANGUAGE sql
 RETURN ROW(NULL, put_at, expires_at, record, job_id, group_id, NULL, NULL, sender, job, key, dedup, correlation_id, reply_to,
-           header, envelope, body)::dbq_store.content;
+           call, header, properties, envelope, body)::dbq_store.content;
 
 -- A content for each body. The other arrays, where given, run parallel to the bodies. What they lack comes from `common`,
 -- whose record is the first one's number.
 CREATE OR REPLACE FUNCTION dbq_store.new_batch(
   common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[] DEFAULT NULL,
-  envelopes bytea[] DEFAULT NULL) RETURNS dbq_store.content[] IMMUTABLE LANGUAGE plpgsql AS $$
+  envelopes bytea[] DEFAULT NULL, properties bytea[] DEFAULT NULL) RETURNS dbq_store.content[] STABLE LANGUAGE plpgsql AS $$
 BEGIN
   RETURN ARRAY(
     SELECT dbq_store.new_content(
       body, common.put_at, common.expires_at, key, dedup, coalesce(correlation_id, common.correlation_id), common.reply_to,
-      common.sender, envelope, common.header, common.group_id, common.job_id, common.job, record)
-    FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups), unnest(correlation_ids), unnest(envelopes),
+      common.sender, envelope, common.header, common.group_id, common.job_id, common.job, record,
+      coalesce(dbq_store.properties_from(own_properties), common.properties), common.call)
+    FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups), unnest(correlation_ids), unnest(envelopes), unnest(properties),
                  generate_series(common.record, common.record + cardinality(bodies) - 1))
-         each(body, key, dedup, correlation_id, envelope, record));
+         each(body, key, dedup, correlation_id, envelope, own_properties, record));
 END $$;
 
 -- Stores messages on the tail of a queue, in order, or keeps them until they are due. The caller has admitted them. Each
@@ -77,6 +78,10 @@ BEGIN
   RETURN m.id;
 END $$;
 
+-- About the memory that a message takes.
+CREATE OR REPLACE FUNCTION dbq_store.size_of(body bytea, envelope bytea, properties jsonb) RETURNS integer IMMUTABLE LANGUAGE sql
+RETURN octet_length(body) + coalesce(octet_length(envelope), 0) + coalesce(octet_length(properties::text), 0);
+
 -- Cuts a list of stored messages into runs of about 16 MiB, so that moving any number of them takes bounded memory.
 CREATE OR REPLACE FUNCTION dbq_store.portions(items anyarray, sizes integer[]) RETURNS SETOF anyarray IMMUTABLE LANGUAGE sql AS $$
   SELECT items[min(place):max(place)]
@@ -87,7 +92,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.as_message(m dbq_store.message, queue text) RETURNS dbq.message IMMUTABLE LANGUAGE sql
 RETURN ROW(m.id, queue, m.seq, m.body, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at,
-           coalesce(m.rollbacks, 0) + 1, m.job, m.record, m.header ->> 'topic')::dbq.message;
+           coalesce(m.rollbacks, 0) + 1, m.job, m.record, m.header ->> 'topic', coalesce(m.properties, '{}'))::dbq.message;
 
 -- The row of history for a content from any table, if its queue keeps one. Inlined, so that it reads no body.
 CREATE OR REPLACE FUNCTION dbq_store.history_row(

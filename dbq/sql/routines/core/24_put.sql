@@ -90,11 +90,16 @@ CREATE OR REPLACE FUNCTION dbq_store.put_batch(
 LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   batch record := dbq_store.measure(messages);
+  request dbq_store.content;
   part record;
 BEGIN
   PERFORM dbq_store.check_batch(messages, batch.null_body, batch.longest_id, delay);
   IF batch.dedups IS NOT NULL THEN
-    messages := dbq_store.only_at(messages, dbq_store.claim_for_queue(q, g, messages[1].sender, dbq_store.acting_role(), batch.dedups));
+    request := messages[1];
+    messages := dbq_store.only_at(messages, dbq_store.claim_for_queue(q, g, request.sender, dbq_store.acting_role(), batch.dedups));
+    IF request.call IS NOT NULL THEN
+      PERFORM dbq_store.follow_call(q, g, request, cardinality(messages) = 0);
+    END IF;
   END IF;
   accepted := cardinality(messages);
   IF q.id IS NOT NULL AND NOT dbq_store.is_spread(q) THEN
@@ -110,7 +115,7 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.put_one(q dbq_store.queue, g dbq_store.queue_group, m dbq_store.content, delay interval)
 RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-  IF num_nonnulls(m.dedup, delay, q.header) > 0 OR q.inhibit_on_fault OR getdatabaseencoding() <> 'UTF8' THEN
+  IF num_nonnulls(m.dedup, m.properties, delay, q.header) > 0 OR q.inhibit_on_fault OR getdatabaseencoding() <> 'UTF8' THEN
     RETURN (dbq_store.put_batch(q, g, ARRAY[m], delay)).last_seq;
   ELSIF m.body IS NULL OR num_nonnulls(m.key, m.correlation_id, m.reply_to, m.expires_at) > 0 THEN
     PERFORM dbq_store.check_options(m.body IS NULL, greatest(octet_length(m.key), octet_length(m.correlation_id)), m.reply_to,
@@ -125,7 +130,7 @@ END $$;
 -- Each function of the interface runs as its caller, and only passes that role on to one that runs as the owner.
 CREATE OR REPLACE FUNCTION dbq.put_as(
   caller dbq_store.caller, queue text, body anycompatible, key text, dedup text, delay interval, expiry interval,
-  reply_to text, correlation_id text)
+  reply_to text, correlation_id text, properties jsonb)
 RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -137,24 +142,27 @@ BEGIN
   IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(body));
   END IF;
-  RETURN dbq_store.put_one(dbq_store.resolve_or_fail(queue COLLATE "default"), NULL,
-                           dbq_store.new_content(dbq_store.bytes(body), now, now + expiry, key, dedup, correlation_id, reply_to), delay);
+  RETURN dbq_store.put_one(dbq_store.resolve_or_fail(queue COLLATE "default"), NULL, dbq_store.new_content(
+    dbq_store.bytes(body), now, now + expiry, key, dedup, correlation_id, reply_to,
+    properties => dbq_store.with_trace_context(properties)), delay);
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq.put(
   queue text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, delay interval DEFAULT NULL,
-  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL) RETURNS bigint LANGUAGE sql AS $$
-  SELECT dbq.put_as(current_user, queue, body, key, dedup, delay, expiry, reply_to, correlation_id)
+  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL)
+RETURNS bigint LANGUAGE sql AS $$
+  SELECT dbq.put_as(current_user, queue, body, key, dedup, delay, expiry, reply_to, correlation_id, properties)
 $$;
 
 CREATE OR REPLACE FUNCTION dbq.put_many_as(
   caller dbq_store.caller, queue text, bodies anycompatiblearray, keys text[], dedups text[], delay interval, expiry interval,
-  reply_to text, correlation_id text)
+  reply_to text, correlation_id text, properties jsonb)
 RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   now timestamptz := clock_timestamp();
-  common dbq_store.content := dbq_store.new_content(NULL, now, now + expiry, correlation_id => correlation_id, reply_to => reply_to);
+  common dbq_store.content := dbq_store.new_content(NULL, now, now + expiry, correlation_id => correlation_id, reply_to => reply_to,
+                                                    properties => dbq_store.with_trace_context(properties));
   q dbq_store.queue;
 BEGIN
   IF NOT dbq_store.is_owner(caller) THEN
@@ -175,6 +183,6 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq.put_many(
   queue text, bodies anycompatiblearray, keys text[] DEFAULT NULL, dedups text[] DEFAULT NULL,
   delay interval DEFAULT NULL, expiry interval DEFAULT NULL, reply_to text DEFAULT NULL,
-  correlation_id text DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
-  SELECT dbq.put_many_as(current_user, queue, bodies, keys, dedups, delay, expiry, reply_to, correlation_id)
+  correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
+  SELECT dbq.put_many_as(current_user, queue, bodies, keys, dedups, delay, expiry, reply_to, correlation_id, properties)
 $$;

@@ -61,7 +61,7 @@ RETURN EXISTS (SELECT FROM dbq_store.queue_group WHERE name = given AND members 
 
 CREATE OR REPLACE FUNCTION dbq.put_group_as(
   caller dbq_store.caller, queue_group text, body anycompatible, key text, dedup text, delay interval, expiry interval,
-  reply_to text, correlation_id text)
+  reply_to text, correlation_id text, properties jsonb)
 RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -76,20 +76,23 @@ BEGIN
   END IF;
   g := dbq_store.hold_group(queue_group);
   RETURN dbq_store.put_one(dbq_store.member_for(g, key), g, dbq_store.new_content(
-    dbq_store.bytes(body), now, now + expiry, key, dedup, correlation_id, reply_to, group_id => g.id), delay);
+    dbq_store.bytes(body), now, now + expiry, key, dedup, correlation_id, reply_to, group_id => g.id,
+    properties => dbq_store.with_trace_context(properties)), delay);
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq.put_group(
   queue_group text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, delay interval DEFAULT NULL,
-  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL) RETURNS bigint LANGUAGE sql AS $$
-  SELECT dbq.put_group_as(current_user, queue_group, body, key, dedup, delay, expiry, reply_to, correlation_id)
+  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL)
+RETURNS bigint LANGUAGE sql AS $$
+  SELECT dbq.put_group_as(current_user, queue_group, body, key, dedup, delay, expiry, reply_to, correlation_id, properties)
 $$;
 
 -- One chunk of a file. Its arguments are those of new_batch(). A keyless file for a group must stay on the queue that took
 -- its first chunk, so that queue is returned and comes back beside the group.
 CREATE OR REPLACE FUNCTION dbq_store.put_chunk(
   INOUT queue text, queue_group text, delay interval, common dbq_store.content, bodies bytea[], keys text[], dedups text[],
-  correlation_ids text[], envelopes bytea[], OUT accepted integer) LANGUAGE plpgsql SET jit = off AS $$
+  correlation_ids text[], envelopes bytea[], properties bytea[] DEFAULT NULL, OUT accepted integer)
+LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
   g dbq_store.queue_group;
   q dbq_store.queue;
@@ -104,7 +107,8 @@ BEGIN
     q := dbq_store.member_without_key(g, cardinality(bodies));
     queue := q.name;
   END IF;
-  accepted := (dbq_store.put_batch(q, g, dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes), delay)).accepted;
+  accepted := (dbq_store.put_batch(q, g, dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties),
+                                   delay)).accepted;
   IF common.job_id IS NOT NULL THEN
     PERFORM dbq_store.advance_job(common.job_id, common.record, cardinality(bodies), accepted, queue);
   END IF;

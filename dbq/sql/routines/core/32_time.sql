@@ -28,7 +28,8 @@ BEGIN
     places := ARRAY(SELECT d.ctid FROM dbq_store.delayed d WHERE d.queue_id = q.id AND d.due_at <= now
                     ORDER BY d.due_at, d.arrival LIMIT most FOR UPDATE SKIP LOCKED);
   END IF;
-  sizes := ARRAY(SELECT (SELECT octet_length(body) FROM dbq_store.delayed WHERE ctid = place) FROM unnest(places) place);
+  sizes := ARRAY(SELECT (SELECT dbq_store.size_of(body, envelope, properties) FROM dbq_store.delayed WHERE ctid = place)
+                 FROM unnest(places) place);
   FOR portion IN SELECT dbq_store.portions(places, sizes) LOOP
     WITH gone AS (DELETE FROM dbq_store.delayed d WHERE ctid = ANY (portion) RETURNING d::dbq_store.content AS m, due_at, arrival)
     SELECT array_agg(m ORDER BY due_at, arrival) INTO due FROM gone;

@@ -22,35 +22,6 @@ BEGIN
   RAISE EXCEPTION USING ERRCODE = ${hold_key}, MESSAGE = coalesce(why, 'the service asked to hold it');
 END $$;
 
--- A reply never fails or blocks its service: one that cannot be delivered becomes a dead letter. One for a temporary
--- queue that has gone is dropped, since nobody could ever want it.
-CREATE OR REPLACE FUNCTION dbq_store.reply(reply_to text, correlation_id text, expires_at timestamptz, body bytea)
-RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  q dbq_store.queue;
-  m dbq_store.content := dbq_store.new_content(body, clock_timestamp(), expires_at, correlation_id => correlation_id);
-  code text;
-  cause text;
-  letter bigint;
-BEGIN
-  IF reply_to IS NULL OR body IS NULL OR expires_at <= clock_timestamp() THEN
-    RETURN;
-  END IF;
-  q := dbq_store.base_queue(reply_to);
-  IF q.id IS NULL AND dbq_store.is_temporary_name(reply_to) AND (dbq_store.resolve(reply_to)).code = ${unknown_name} THEN
-    RETURN;
-  END IF;
-  code := dbq_store.obstacle(q, 1, octet_length(body));
-  IF code IS NULL THEN
-    q.header := q.header - 'spread';
-    PERFORM dbq_store.store(q, ARRAY[m]);
-    RETURN;
-  END IF;
-  cause := coalesce((dbq_store.resolve(reply_to)).problem, dbq_store.describe_obstacle(code, q, octet_length(body)));
-  letter := dbq_store.store_dead_letter(m, reply_to, NULL, 'undeliverable_reply', cause);
-  PERFORM dbq_store.record_dead_history(ARRAY[letter], 'undeliverable_reply', cause) WHERE q.history IS NOT NULL;
-END $$;
-
 -- Copies messages to the dead-letter queue. The caller removes them.
 CREATE OR REPLACE FUNCTION dbq_store.make_dead_letters(queue_id integer, seqs bigint[], reason text, error text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
@@ -66,7 +37,9 @@ BEGIN
     END IF;
     PERFORM dbq_store.store_dead_letter(m::dbq_store.content, queue, m.seq, reason, coalesce(m.last_error, error), coalesce(m.rollbacks, 0));
     IF reason = 'rejected' THEN
-      PERFORM dbq_store.reply(m.reply_to, m.correlation_id, m.expires_at, dbq_store.bytes(jsonb_build_object('error', m.last_error)));
+      PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'rejected', m.last_error);
+    ELSIF m.call IS NOT NULL THEN
+      PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'failed', coalesce(m.last_error, error));
     END IF;
   END LOOP;
   PERFORM dbq_store.record_history(queue_id, seqs, reason, error);
@@ -100,6 +73,8 @@ BEGIN
     m.header := nullif(m.header - 'claim', '{}');
     PERFORM dbq_store.store(aside, ARRAY[m]);
   END LOOP;
+  PERFORM dbq_store.reply_with_error(spent::dbq_store.content, 'failed', spent.last_error)
+  FROM dbq_store.numbered(queue_id, seqs) spent WHERE spent.call IS NOT NULL;
   PERFORM dbq_store.record_history(queue_id, seqs, 'moved to ' || aside.name);
   RETURN aside.name;
 END $$;

@@ -37,16 +37,18 @@ END $$;
 -- the DEADQ.
 CREATE OR REPLACE VIEW dbq_store.any_dead_letter AS
 SELECT id, queue, seq, reason, error, at, key, dedup, correlation_id, reply_to, sender, put_at, job, record, rollbacks, replays,
-       body, header, arrival, NULL::integer AS held_on
+       body, header, arrival, NULL::integer AS held_on, coalesce(properties, '{}') AS properties
 FROM dbq_store.dead_letter
 UNION ALL
 SELECT id, header #>> '{dead,Destination}', seq, 'undeliverable', header #>> '{dead,Error}', (header #>> '{dead,At}')::timestamptz,
-       key, dedup, correlation_id, reply_to, sender, put_at, job, record, 0, coalesce(replays, 0), body, header, seq, m.queue_id
+       key, dedup, correlation_id, reply_to, sender, put_at, job, record, 0, coalesce(replays, 0), body, header, seq, m.queue_id,
+       coalesce(properties, '{}')
 FROM (SELECT DISTINCT queue_id FROM dbq_store.dead_queue) used,
      LATERAL (SELECT * FROM dbq_store.message WHERE queue_id = used.queue_id AND header ? 'dead' ORDER BY seq OFFSET 0) m;
 
 CREATE OR REPLACE VIEW dbq.dead_letters AS
-SELECT id, queue, seq, reason, error, at, key, dedup, correlation_id, reply_to, sender, put_at, job, record, rollbacks, replays, body
+SELECT id, queue, seq, reason, error, at, key, dedup, correlation_id, reply_to, sender, put_at, job, record, rollbacks, replays, body,
+       properties
 FROM dbq_store.any_dead_letter;
 
 -- For a row of the table or of the view. A part of the filter that is NULL matches every dead letter.

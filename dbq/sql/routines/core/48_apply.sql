@@ -199,7 +199,7 @@ BEGIN
     UPDATE dbq_store.queue SET revision = new_revision, service = CASE WHEN c.settings IS NOT NULL THEN service END
     WHERE (reader, group_name, service) = (me, c.group_name, c.name);
     queue := NULL;
-    change := format('service %s of group %s: %s', c.name, c.group_name,
+    change := format('service %s%s: %s', c.name, ' of group ' || nullif(c.group_name, ''),
                      CASE WHEN c.was IS NULL THEN 'added' WHEN c.settings IS NULL THEN 'removed' ELSE 'changed' END);
     RETURN NEXT;
   END LOOP;

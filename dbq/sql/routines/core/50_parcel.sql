@@ -10,7 +10,8 @@ BEGIN
   SELECT json_agg(h), count(*) INTO headers, present
   FROM (SELECT m.seq, m.put_at, m.expires_at, m.record, m.sender, m.job, m.key, m.dedup, m.correlation_id, m.reply_to,
                m.header ->> 'to' AS destination, m.header -> 'hops' AS hops, m.header ->> 'topic' AS topic,
-               m.envelope IS NOT NULL AS by_channel, m.group_id IS NOT NULL AS by_group, m.header -> 'claim' AS claim
+               m.envelope IS NOT NULL AS by_channel, m.group_id IS NOT NULL AS by_group, m.header -> 'claim' AS claim,
+               m.call, encode(dbq_store.bytes(m.properties), 'hex') AS properties
         FROM dbq_store.numbered(queue_id, seqs) m) h;
   -- The bodies come from the reader's memory, and are paired with the headers by position.
   IF present <> cardinality(seqs) THEN
@@ -27,11 +28,11 @@ RETURNS SETOF dbq_store.parcel STABLE LANGUAGE sql AS $$
     reply_to => reply_to || CASE WHEN partner IS NULL OR strpos(reply_to, '@') > 0 THEN '' ELSE '@' || partner END,
     envelope => CASE WHEN by_channel OR who IS NOT NULL THEN envelope END,
     header => CASE WHEN topic IS NOT NULL THEN jsonb_build_object('topic', topic) END,
-    group_id => CASE WHEN by_group THEN group_id END)
+    group_id => CASE WHEN by_group THEN group_id END, call => call, properties => dbq_store.properties_from(decode(properties, 'hex')))
   FROM ROWS FROM (unnest(bodies), unnest(envelopes), json_to_recordset(headers) AS (
     seq bigint, put_at timestamptz, expires_at timestamptz, record bigint, sender text, job text, key text, dedup text,
     correlation_id text, reply_to text, destination text, hops integer, topic text, by_channel boolean, by_group boolean,
-    claim jsonb)) p(body, envelope)
+    claim jsonb, call uuid, properties text)) p(body, envelope)
 $$;
 
 -- The first has the number -1.

@@ -71,7 +71,11 @@ BEGIN
   END IF;
 END $$;
 
--- For a put to a queue, or through a group. Remote queues share transmission queues, so there an id holds for its destination.
+-- Remote queues share transmission queues, so there an id holds for its destination.
+CREATE OR REPLACE FUNCTION dbq_store.scope_of_ids(q dbq_store.queue, g dbq_store.queue_group) RETURNS integer IMMUTABLE LANGUAGE sql
+RETURN CASE WHEN q.transmits THEN 0 ELSE coalesce(-g.id, q.id) END;
+
+-- For a put to a queue, or through a group.
 CREATE OR REPLACE FUNCTION dbq_store.claim_for_queue(
   q dbq_store.queue, g dbq_store.queue_group, channel_user text, role text, dedups text[]) RETURNS int8multirange
 LANGUAGE plpgsql AS $$
@@ -82,8 +86,7 @@ BEGIN
   IF q.id IS NULL THEN
     SELECT * INTO q FROM dbq_store.queue WHERE id = g.members[1];
   END IF;
-  RETURN dbq_store.claim_ids(CASE WHEN q.transmits THEN 0 ELSE coalesce(-g.id, q.id) END, ' to ' || (q.header ->> 'to'),
-                             channel_user, role, dedups, q.dedup_window);
+  RETURN dbq_store.claim_ids(dbq_store.scope_of_ids(q, g), ' to ' || (q.header ->> 'to'), channel_user, role, dedups, q.dedup_window);
 END $$;
 
 -- At a forwarder's source, before the messages leave. `sent` counts all that the queue has forwarded, with these.

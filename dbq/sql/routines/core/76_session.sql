@@ -52,13 +52,16 @@ BEGIN
   RETURN ARRAY(SELECT dbq_store.as_message(m, queue) FROM dbq_store.numbered(queue_id, seqs) m);
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq.reply_as_monitor(reply_to text, correlation_id text, expires_at timestamptz, body bytea) RETURNS void
-LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
+-- The first five are the request's, which a chained commit may have removed.
+CREATE OR REPLACE FUNCTION dbq.reply_as_monitor(
+  reply_to text, correlation_id text, expires_at timestamptz, trace_context jsonb, call uuid, status text, body bytea, properties jsonb)
+RETURNS void LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
     PERFORM dbq.act_as_monitor();
   END IF;
-  PERFORM dbq_store.reply(reply_to, correlation_id, expires_at, body);
+  PERFORM dbq_store.reply(dbq_store.new_content(NULL, NULL, expires_at, correlation_id => correlation_id, reply_to => reply_to,
+                                                properties => trace_context, call => call), status, body, properties);
 END $$;
 
 -- replies runs parallel to seqs.
@@ -72,7 +75,7 @@ BEGIN
   IF cardinality(replies) <> cardinality(seqs) THEN
     RAISE EXCEPTION 'the service returned % replies for % messages', cardinality(replies), cardinality(seqs);
   END IF;
-  PERFORM dbq_store.reply(m.reply_to, m.correlation_id, m.expires_at, dbq_store.bytes(r.body))
+  PERFORM dbq_store.reply(m::dbq_store.content, 'ok', dbq_store.bytes(r.body))
   FROM unnest(seqs, replies) r(seq, body), LATERAL dbq_store.numbered(queue_id, ARRAY[r.seq]) m
   WHERE m.reply_to IS NOT NULL;
 END $$;

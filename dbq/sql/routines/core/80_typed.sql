@@ -26,9 +26,9 @@ DECLARE
   passed text;
 BEGIN
   FOR f IN SELECT * FROM (VALUES
-    ('put', 'queue', 'bigint', '{key,dedup,delay,expiry,reply_to,correlation_id}'::text[]),
-    ('put_group', 'queue_group', 'bigint', '{key,dedup,delay,expiry,reply_to,correlation_id}'),
-    ('publish', 'topic', 'integer', '{key,dedup,expiry,reply_to,correlation_id}')) functions(name, target, result, options)
+    ('put', 'queue', 'bigint', '{key,dedup,delay,expiry,reply_to,correlation_id,properties}'::text[]),
+    ('put_group', 'queue_group', 'bigint', '{key,dedup,delay,expiry,reply_to,correlation_id,properties}'),
+    ('publish', 'topic', 'integer', '{key,dedup,expiry,reply_to,correlation_id,properties}')) functions(name, target, result, options)
   LOOP
     -- `needed` options have no default, which keeps a function out of the calls that leave them out.
     FOR form IN SELECT * FROM (VALUES
@@ -42,9 +42,10 @@ BEGIN
       ('dbq.target', 2, '{dedup,correlation_id}', false),
       ('dbq.target', 2, '{key,dedup,correlation_id}', true)) forms(target_type, needed, typed, has_key)
     LOOP
-      options := CASE WHEN form.has_key THEN f.options ELSE form.typed || f.options[3:cardinality(f.options) - 1] END;
+      options := CASE WHEN form.has_key THEN f.options ELSE form.typed || array_remove(f.options[3:], 'correlation_id') END;
       SELECT string_agg(concat(option, CASE WHEN option = ANY (form.typed) THEN ' dbq.identifier'
-                                            WHEN option IN ('delay', 'expiry') THEN ' interval' ELSE ' text' END,
+                                            WHEN option IN ('delay', 'expiry') THEN ' interval'
+                                            WHEN option = 'properties' THEN ' jsonb' ELSE ' text' END,
                                CASE WHEN place > form.needed THEN ' DEFAULT NULL' END), ', ' ORDER BY place),
              string_agg(format(CASE WHEN option = ANY (form.typed) THEN '%1$s => (%1$s).text' ELSE '%1$s => %1$s' END, option), ', ')
       INTO declared, passed FROM unnest(options) WITH ORDINALITY each(option, place);

@@ -28,7 +28,8 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.revive(q dbq_store.queue, ids bigint[], new_body bytea, new_key text, why text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-  sizes integer[] := ARRAY(SELECT (SELECT octet_length(body) FROM dbq_store.dead_letter WHERE id = chosen) FROM unnest(ids) chosen);
+  sizes integer[] := ARRAY(SELECT (SELECT dbq_store.size_of(body, envelope, properties) FROM dbq_store.dead_letter WHERE id = chosen)
+                           FROM unnest(ids) chosen);
   portion bigint[];
   messages dbq_store.content[];
 BEGIN
@@ -39,6 +40,7 @@ BEGIN
     WITH gone AS (DELETE FROM dbq_store.dead_letter d WHERE id = ANY (portion) RETURNING d)
     SELECT array_agg(dbq_store.revived(d, new_body, new_key) ORDER BY (d).arrival) INTO messages FROM gone;
     PERFORM dbq_store.store(q, messages);
+    PERFORM dbq_store.note_outcome(call, 'waiting') FROM unnest(messages) WHERE call IS NOT NULL;
   END LOOP;
 END $$;
 

@@ -84,6 +84,7 @@ BEGIN
     m := p.content;
     CONTINUE WHEN dbq_store.claim_on_arrival(q, m, p.claim);
     dropped := dropped || p.seq;
+    PERFORM dbq_store.reply_to_duplicate(m, NULL) WHERE m.call IS NOT NULL;
     m.id := nextval('dbq_store.message_id');
     INSERT INTO dbq_store.history SELECT * FROM dbq_store.history_row(q, m, NULL, 0, 'duplicate', NULL, clock_timestamp());
   END LOOP;

@@ -34,8 +34,8 @@ END $$;
 
 -- Puts a run of one client's messages, whose sender is its user. The rest of the arguments are those of new_batch().
 CREATE OR REPLACE FUNCTION dbq_store.put_sent(
-  address text, common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[], envelopes bytea[])
-RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+  address text, common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[], envelopes bytea[],
+  properties bytea[] DEFAULT NULL) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   q dbq_store.queue := dbq_store.base_queue(address);
   to_group boolean := q.retired IS NOT FALSE AND dbq_store.is_group(address);
@@ -53,15 +53,27 @@ BEGIN
       AND t.forward_to IS NOT NULL;
   END IF;
   IF to_group THEN
-    PERFORM dbq_store.put_chunk(NULL, address, NULL, common, bodies, keys, dedups, correlation_ids, envelopes);
+    PERFORM dbq_store.put_chunk(NULL, address, NULL, common, bodies, keys, dedups, correlation_ids, envelopes, properties);
     RETURN;
   END IF;
-  messages := dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes);
+  messages := dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties);
   IF cardinality(messages) = 1 THEN
     PERFORM dbq_store.put_one(q, NULL, messages[1], NULL);
   ELSE
     PERFORM dbq_store.put_batch(q, NULL, messages, NULL);
   END IF;
+END $$;
+
+-- Tells a client where its call to the address is, in a reply whose status is `unknown`.
+CREATE OR REPLACE FUNCTION dbq_store.answer_inquiry(address text, who text, reply_to text, correlation_id text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+  to_group boolean := (dbq_store.base_queue(address)).retired IS NOT FALSE AND dbq_store.is_group(address);
+BEGIN
+  PERFORM dbq_store.demand_put(who, false, address, reply_to);
+  PERFORM dbq_store.check_options(false, octet_length(correlation_id), reply_to, NULL, NULL);
+  PERFORM dbq_store.reply(dbq_store.new_content(NULL, NULL, correlation_id => correlation_id, reply_to => reply_to), 'unknown',
+                          dbq_store.bytes(dbq_store.find_call(address, to_group, who, correlation_id)));
 END $$;
 
 -- Removes messages that a receiver has accepted. Some may have expired meanwhile, which only a transaction minds.

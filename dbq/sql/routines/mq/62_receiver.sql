@@ -27,6 +27,7 @@ BEGIN
     'Destination', destination, 'Error', error, 'At', clock_timestamp()));
   INSERT INTO dbq_store.dead_queue SELECT q.id WHERE NOT EXISTS (SELECT FROM dbq_store.dead_queue WHERE queue_id = q.id);
   PERFORM dbq_store.pass_on(q, ARRAY[m], 0);
+  PERFORM dbq_store.reply_with_error(m, 'failed', error) WHERE m.call IS NOT NULL;
   RETURN NULL;
 END $$;
 
@@ -207,6 +208,8 @@ BEGIN
   FOR p IN SELECT * FROM dbq_store.unpack(headers, bodies, envelopes, who, partner, NULL) UNION ALL SELECT (NULL::dbq_store.parcel).* LOOP
     IF p.hops IS NOT NULL AND num_nulls(p.seq, (p.content).put_at, (p.content).body) > 0 THEN
       PERFORM dbq_store.fail(${bad_argument}, 'the headers of a batch do not fit its bodies');
+    ELSIF (p.content).properties IS NOT NULL THEN
+      PERFORM dbq_store.check_properties((p.content).properties, ${longest_sent_properties});
     END IF;
     way := concat(p.hops, ' ', p.destination, chr(10), (p.content).reply_to);
     IF way <> last_way THEN

@@ -85,7 +85,8 @@ END $$;
 -- `reached` counts the subscriptions whose queues took them all.
 CREATE OR REPLACE FUNCTION dbq_store.publish_batch(
   topic text, was_multicast boolean, common dbq_store.content, bodies bytea[], keys text[], dedups text[],
-  correlation_ids text[] DEFAULT NULL, envelopes bytea[] DEFAULT NULL, OUT accepted integer, OUT reached integer)
+  correlation_ids text[] DEFAULT NULL, envelopes bytea[] DEFAULT NULL, properties bytea[] DEFAULT NULL,
+  OUT accepted integer, OUT reached integer)
 LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   settings jsonb := dbq_store.open_topic(topic, was_multicast);
@@ -95,7 +96,8 @@ DECLARE
   s dbq_store.subscription;
 BEGIN
   common.header := jsonb_build_object('topic', topic);
-  messages := dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes);
+  common.call := NULL;
+  messages := dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties);
   batch := dbq_store.measure(messages);
   PERFORM dbq_store.check_batch(messages, batch.null_body, batch.longest_id, NULL);
   IF batch.longest > ${longest_body} THEN
@@ -116,7 +118,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION dbq.publish_as(
   caller dbq_store.caller, topic text, body anycompatible, key text, dedup text, expiry interval, reply_to text,
-  correlation_id text)
+  correlation_id text, properties jsonb)
 RETURNS integer LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   now timestamptz := clock_timestamp();
@@ -128,24 +130,26 @@ BEGIN
   IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(body));
   END IF;
-  outcome := dbq_store.publish_batch(topic, false, dbq_store.new_content(NULL, now, now + expiry, reply_to => reply_to),
-                                     ARRAY[dbq_store.bytes(body)], ARRAY[key], ARRAY[dedup], ARRAY[correlation_id]);
+  outcome := dbq_store.publish_batch(
+    topic, false, dbq_store.new_content(NULL, now, now + expiry, reply_to => reply_to, properties => dbq_store.with_trace_context(properties)),
+    ARRAY[dbq_store.bytes(body)], ARRAY[key], ARRAY[dedup], ARRAY[correlation_id]);
   RETURN CASE WHEN outcome.accepted > 0 THEN outcome.reached END;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq.publish(
   topic text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, expiry interval DEFAULT NULL,
-  reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
-  SELECT dbq.publish_as(current_user, topic, body, key, dedup, expiry, reply_to, correlation_id)
+  reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
+  SELECT dbq.publish_as(current_user, topic, body, key, dedup, expiry, reply_to, correlation_id, properties)
 $$;
 
 -- As put_sent(), for an address that starts with topic:// or multicast://.
 CREATE OR REPLACE FUNCTION dbq_store.publish_sent(
-  address text, common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[], envelopes bytea[])
-RETURNS void LANGUAGE plpgsql AS $$
+  address text, common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[], envelopes bytea[],
+  properties bytea[] DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   topic text := substr(address, strpos(address, '://') + 3);
 BEGIN
   PERFORM dbq_store.demand_publisher(common.sender, false, topic, common.reply_to);
-  PERFORM dbq_store.publish_batch(topic, starts_with(address, 'multicast:'), common, bodies, keys, dedups, correlation_ids, envelopes);
+  PERFORM dbq_store.publish_batch(topic, starts_with(address, 'multicast:'), common, bodies, keys, dedups, correlation_ids, envelopes,
+                                  properties);
 END $$;

@@ -179,9 +179,9 @@ DECLARE
   s dbq_store.subscription;
 BEGIN
   IF gateway IS NULL THEN
-    PERFORM dbq_store.tidy_temporary_queues(-pg_backend_pid()), pg_advisory_lock(dbq_store.subscriber_lock(), pg_backend_pid());
+    gateway := dbq_store.become_holder();
   END IF;
-  made := dbq_store.make_managed_queue(settings ->> 'MNDURMDL', who, coalesce(gateway, -pg_backend_pid()));
+  made := dbq_store.make_managed_queue(settings ->> 'MNDURMDL', who, gateway);
   INSERT INTO dbq_store.subscription
   SELECT made, subscribe.filter, stem, pattern, made, true, who, (dbq_store.find_queue(made)).id, subscribe.multicast
   FROM dbq_store.parse_filter(subscribe.filter) RETURNING * INTO s;

@@ -1,6 +1,6 @@
--- The end of a temporary queue.
+-- Temporary queues: a command's own, and the end of any.
 
--- What a temporary queue's `gateway` may be: a monitor, or minus the process of a command that subscribes.
+-- What a temporary queue's `gateway` may be: a monitor, or minus the process of a command that subscribes or calls.
 CREATE OR REPLACE FUNCTION dbq_store.temporary_holders() RETURNS SETOF integer LANGUAGE sql AS $$
   SELECT id FROM dbq_store.lock_holders(dbq_store.gateway_lock())
   UNION ALL SELECT -id FROM dbq_store.lock_holders(dbq_store.subscriber_lock())
@@ -30,4 +30,10 @@ SET enable_seqscan = off SET jit = off AS $$
     UNION SELECT queue_id FROM (SELECT queue_id FROM dbq_store.message UNION ALL SELECT queue_id FROM dbq_store.delayed) put
     WHERE queue_id >= ${first_temporary_id} AND NOT EXISTS (SELECT FROM dbq_store.queue WHERE id = queue_id)
     ORDER BY 1 LIMIT 500) abandoned
+$$;
+
+-- Makes this session a holder. Returns the `gateway` of its temporary queues.
+CREATE OR REPLACE FUNCTION dbq_store.become_holder() RETURNS integer LANGUAGE sql AS $$
+  SELECT dbq_store.tidy_temporary_queues(-pg_backend_pid()), pg_advisory_lock(dbq_store.subscriber_lock(), pg_backend_pid());
+  SELECT -pg_backend_pid();
 $$;
