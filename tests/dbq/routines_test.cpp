@@ -33,5 +33,17 @@ TEST_F(Routines, HaveNoErrorOrWarning) {
   EXPECT_THAT(findings(), HasSubstr("dbq_store.unsound"));
 }
 
+// PostgreSQL does not inline such a function, so that it costs a call for each row.
+TEST_F(Routines, AreNotImmutableWhereWhatTheyCallIsNot) {
+  const std::string overstated =
+      "SELECT coalesce(string_agg(DISTINCT p.proname::text, ' '), '')"
+      " FROM pg_proc p, regexp_matches(p.prosqlbody::text, 'funcid ([0-9]+)', 'g') call, pg_proc called"
+      " WHERE p.pronamespace IN ('dbq'::regnamespace, 'dbq_store'::regnamespace) AND called.oid = call[1]::oid"
+      " AND p.provolatile = 'i' AND called.provolatile <> 'i'";
+  EXPECT_EQ(sql(overstated), "");
+  sql("CREATE FUNCTION dbq_store.overstated(given text) RETURNS text IMMUTABLE LANGUAGE sql RETURN concat(given)");
+  EXPECT_EQ(sql(overstated), "overstated");
+}
+
 }  // namespace
 }  // namespace tpmon::test

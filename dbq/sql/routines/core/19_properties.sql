@@ -49,7 +49,7 @@ BEGIN
 END $$;
 
 -- The properties that pass on, or NULL. The bound keeps a sender from making a service's puts too long.
-CREATE OR REPLACE FUNCTION dbq_store.trace_context(properties jsonb) RETURNS jsonb IMMUTABLE LANGUAGE sql
+CREATE OR REPLACE FUNCTION dbq_store.trace_context(properties jsonb) RETURNS jsonb STABLE LANGUAGE sql
 RETURN CASE WHEN length(properties ->> 'traceparent') <= 1024 THEN jsonb_strip_nulls(jsonb_build_object(
   'traceparent', properties ->> 'traceparent',
   'tracestate', CASE WHEN length(properties ->> 'tracestate') <= 1024 THEN properties ->> 'tracestate' END)) END;

@@ -70,7 +70,7 @@ RETURN CASE WHEN starts_with(key, '-') THEN '-- ' ELSE '' END
     || CASE WHEN key ~ '^[-A-Za-z0-9_.:@/+]+$' THEN key ELSE $q$'$q$ || replace(key, $q$'$q$, $q$'"'"'$q$) || $q$'$q$ END;
 
 -- Only the message that failed is offered for a skip, and by its number, since another may take its place.
-CREATE OR REPLACE FUNCTION dbq_store.key_remedy(queue text, h dbq_store.held_key, head_seq bigint) RETURNS text IMMUTABLE LANGUAGE sql
+CREATE OR REPLACE FUNCTION dbq_store.key_remedy(queue text, h dbq_store.held_key, head_seq bigint) RETURNS text STABLE LANGUAGE sql
 RETURN format(CASE WHEN h.held_by <> 'operator' AND h.seq = head_seq
                    THEN 'mend the cause and run tpmon key release -q %1$s %2$s, or set its head aside with tpmon key skip -q %1$s -n %3$s %2$s'
                    ELSE 'tpmon key release -q %1$s %2$s' END, queue, dbq_store.key_operand(h.key), head_seq);
