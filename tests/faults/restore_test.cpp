@@ -21,6 +21,19 @@ class Restore : public System {
   }
 };
 
+TEST_F(Restore, AStoppedQueue_SkipsTheMessageThatStoppedIt) {
+  define(
+      "groups: {G: {queues: [A], service: {module: libprobe.so, entry: probe}}, H: {access: user, queues: [B]}}");
+  // So that no message's id is its number.
+  put("B", "other");
+  put("A", "first second");
+  sql("UPDATE dbq_store.queue SET stop_reason = 'it failed', stop_seq = 1 WHERE name = 'A'");
+  dump(database);
+  restore(database);
+  ok("eedbqskip -q A");
+  EXPECT_EQ(sql("SELECT body FROM dbq_store.dead_letter"), "first");
+}
+
 class Forwarding : public Restore {
  protected:
   void SetUp() override {

@@ -68,6 +68,9 @@ class EachFormat : public Upgrade, public testing::WithParamInterface<int> {};
 
 TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {
   load_sample(GetParam());
+  // Made anew over the restored tables, a routine that names their columns by position differs from a new
+  // database's.
+  sql("UPDATE dbq_store.manager SET routines_digest = NULL");
   ok("tpmon apply");
   EXPECT_EQ(stored_format(), newest_format());
   const std::string fresh = Server::shared().new_database();

@@ -127,9 +127,11 @@ STABLE LANGUAGE sql AS $$
 $$;
 
 -- The message that an operator should look at first: the one that stopped the queue, or else the oldest.
-CREATE OR REPLACE FUNCTION dbq_store.head_seq(q dbq_store.queue) RETURNS bigint STABLE LANGUAGE sql
-RETURN coalesce((SELECT seq FROM dbq_store.numbered(q.id, ARRAY[q.stop_seq])),
-                (dbq_store.first_numbers(q.id, dbq_store.every_number(q.id), 1))[1]);
+-- Its body is text, since pg_dump writes a parsed one with the message's columns by position, and a restore reorders them.
+CREATE OR REPLACE FUNCTION dbq_store.head_seq(q dbq_store.queue) RETURNS bigint STABLE LANGUAGE sql AS $$
+  SELECT coalesce((SELECT seq FROM dbq_store.numbered(q.id, ARRAY[q.stop_seq])),
+                  (dbq_store.first_numbers(q.id, dbq_store.every_number(q.id), 1))[1])
+$$;
 
 -- For tpmon browse. Only a queue that is ordered by key has parked messages to merge in.
 CREATE OR REPLACE FUNCTION dbq_store.in_order(q dbq_store.queue, most bigint) RETURNS SETOF dbq_store.message STABLE LANGUAGE sql AS $$
