@@ -227,7 +227,7 @@ int ee_rpc_call(const char* service, const void* in, EEULONG in_len, void* out, 
   const int code = in_transaction(EENOFLAGS, [&](Transaction& transaction) {
     require(service != nullptr && flags == 0 && (out == nullptr || out_len != nullptr),
             "ee_rpc_call was given no service, an unknown flag, or a buffer with no size");
-    transaction.call(service, std::string(body_of(in, in_len)));
+    transaction.call(service, body_of(in, in_len));
     if (out_len == nullptr || transaction.failure()) return;
     const std::string& reply = transaction.frame().callees_reply;
     const EEULONG room = std::exchange(*out_len, reply.size());

@@ -88,13 +88,15 @@ void Transaction::put(const dbq::Target& target, dbq::Message message, const dbq
   dbq::queue_put(pipeline(), purpose(), target, message, timing);
 }
 
-void Transaction::call(const std::string& service, std::string body) {
+void Transaction::call(const std::string& service, std::string_view body) {
   if (frames_.size() > dbq::deepest_call) {
     throw Error(Reason::usage,
                 fmt::format("calls are nested more than {} deep, at service {}", dbq::deepest_call, service));
   }
+  // The callee may write to its input.
+  std::string copy(body);
   dbq::Message request = message();
-  request.body = body;
+  request.body = copy;
   const Callee* callee = host_.find_callee(service);
   std::optional<std::string> reply;
   if (callee == nullptr) {

@@ -86,7 +86,7 @@ class Transaction {
   void expect_reply(const dbq::Message& request);
   // These three throw, so they belong inside attempt(). A put is queued, and the others are answered at once.
   void put(const dbq::Target& target, dbq::Message message, const dbq::Timing& timing);
-  void call(const std::string& service, std::string body);
+  void call(const std::string& service, std::string_view body);
   void get(const std::string& queue, std::size_t room, dbq::Result& got);
   // Tells the witness that the service is being given this many messages, from the current one.
   void hand_over(std::size_t count);

@@ -330,7 +330,8 @@ class Malformed(Multicast):
         victim = self.publisher("m/victim")
         victim.send(["x" * 3000, "y"])
         self.await_packets(3, DATA)
-        subscriber = self.subscribe("m/#")
+        # A mangled packet can be a sound publication whose body has a line end.
+        subscriber = self.subscribe("m/#", "--json")
         samples = {}
         while len(samples) < 5:
             packet = wire.recv(2000)
@@ -347,8 +348,8 @@ class Malformed(Multicast):
             packet = packet[: dice.randrange(len(packet))] if tail < 0.1 else packet + dice.randbytes(dice.randrange(3000)) if tail < 0.2 else packet
             wire.sendto(packet, (GROUP, PORT))
             if count % 1000 == 0:
-                self.assertEqual((subscriber.process.poll(), victim.poll()), (None, None))
+                self.assertEqual((subscriber.process.poll(), victim.poll()), (None, None), subscriber.err.read_text()[-500:])
 
         self.pub("m/after", ["sound"])
-        self.assertIn("sound", subscriber.until("sound"))
+        eventually(lambda: '"body":"sound"' in subscriber.out.read_text())
         self.assertIn("Published 2", victim.finish())

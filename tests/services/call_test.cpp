@@ -1,5 +1,7 @@
 // A call gets a reply with its status, or a time-out that says where its request is.
 
+#include <fmt/core.h>
+
 #include <future>
 #include <nlohmann/json.hpp>
 #include <tpmon/client.hpp>
@@ -52,7 +54,7 @@ TEST_P(Call, PrintsEachReply_AndLeavesNoQueueBehind) {
 TEST_P(Call, AServiceThatGivesNoReply_StillAnswersACall_ButNotAPut) {
   for (const std::string queue : {"A", "SILENT", "NOTHING", "NO_ARRAY"}) {
     EXPECT_EQ(status_of("x", "-q " + queue), "ok") << queue;
-    ok("echo y | tpmon put --reply-to OUT -q " + queue + "; tpmon drain -q " + queue);
+    ok(fmt::format("echo y | tpmon put --reply-to OUT -q {0}; tpmon drain -q {0}", queue));
   }
   EXPECT_EQ(effects(), "x,y,x,y");
   EXPECT_EQ(state("OUT", "depth"), "0");

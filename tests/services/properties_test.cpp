@@ -1,5 +1,7 @@
 // Properties, from each way in to each way out, and the trace context.
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "tests/support/channel_system.hpp"
@@ -47,7 +49,8 @@ TEST_F(MessageProperties, ThoseThatNotEveryReaderCouldHave_AreRefusedWithTheCaus
   for (const auto& [value, cause] : rows) {
     for (const std::string call :
          {"put('OUT', 'x'", "put_group('WORK', 'x'", "put_many('OUT', '{x}'::text[]", "publish('t', 'x'"})
-      EXPECT_THAT(sql.error_of("SELECT dbq." + call + ", properties => " + value + ")"), HasSubstr(cause)) << call;
+      EXPECT_THAT(sql.error_of(fmt::format("SELECT dbq.{}, properties => {})", call, value)), HasSubstr(cause))
+          << call;
   }
   EXPECT_EQ(
       sql.error_of(

@@ -130,6 +130,7 @@ CobolScope::CobolScope(const std::filesystem::path& directory)
   libcob()->set_error_procedure(&install, &procedure);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the first use of the directory can throw, and that has passed.
 CobolScope::~CobolScope() {
   cob_module*& program = libcob()->globals->cob_current_module;
   for (; program != nullptr && program != callers_program_; program = program->next) program->module_active = 0;
