@@ -44,6 +44,7 @@ constexpr auto sqlstates = std::to_array<Sqlstate>({
     {"retry_later", "TP101"},
     {"message_gone", "TP102"},
     {"hold_key", "TP103"},
+    {"transaction_ended", "TP104"},
     {"write_report", "TP200"},  // A notice that names the queue which a service is putting to.
     {"undo_block", "TP201"},    // Raised only to be caught.
     // PostgreSQL's own.
@@ -51,6 +52,7 @@ constexpr auto sqlstates = std::to_array<Sqlstate>({
     {"out_of_date", "40001", Reason::contention},
     {"deadlock", "40P01", Reason::contention},
     {"lock_timeout", "55P03", Reason::not_yet},
+    {"unknown_cursor", "34000"},
     {"admin_shutdown", "57P01", Reason::unreachable},
     {"crash_shutdown", "57P02", Reason::unreachable},
     {"cannot_connect_now", "57P03", Reason::unreachable},

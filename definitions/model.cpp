@@ -63,6 +63,13 @@ LimitAction Group::limit_action() const {
   return on_rollback_limit.value_or(ordering == Ordering::key ? LimitAction::hold : LimitAction::stop);
 }
 
+std::optional<int> Service::most_transactions() const {
+  constexpr int usual_for_each_process = 4;
+  if (!command.empty()) return max_transactions.value_or(usual_for_each_process * processes.value_or(1));
+  // A module's process runs one at a time.
+  return processes ? std::min(*processes, max_transactions.value_or(*processes)) : max_transactions;
+}
+
 int Definitions::service_threads() const {
   std::set<std::string> by_key;
   for (const Group& group : groups) {
@@ -70,7 +77,8 @@ int Definitions::service_threads() const {
   }
   int wanted = 4;
   for (const Service& service : services) {
-    if (by_key.contains(service.service_group)) wanted = std::max(wanted, service.max_transactions.value_or(0) + 1);
+    if (by_key.contains(service.service_group) && !service.runs_apart())
+      wanted = std::max(wanted, service.max_transactions.value_or(0) + 1);
   }
   return threads.value_or(std::min(wanted, most_threads));
 }

@@ -30,6 +30,7 @@ enum class ClusterAccess { xmitq, rqmname };
 enum class Isolation { read_committed, repeatable_read, serializable };
 
 constexpr int most_threads = 255;
+constexpr int most_apart = 1'024;  // The transactions of a service that runs in other processes.
 constexpr int default_max_held_keys = 1'000;
 
 struct Rate {
@@ -90,6 +91,8 @@ struct Service {
   std::string sql;
   std::string module;
   std::string entry;
+  std::vector<std::string> command;
+  std::optional<int> processes;
   std::vector<std::string> queues;
   std::optional<int> max_queues;
   std::optional<int> max_transactions;
@@ -103,6 +106,12 @@ struct Service {
   bool prefer_indexes = false;
   std::string role;  // Empty for the monitor's own.
 
+  // Its function, its entry or its program.
+  [[nodiscard]] std::string code() const { return command.empty() ? sql + entry : command.front(); }
+  // Whether its code runs in processes of its own, and not in the worker.
+  [[nodiscard]] bool runs_apart() const { return !command.empty() || processes; }
+  // In one monitor. Nothing if only the monitor's threads bound it.
+  [[nodiscard]] std::optional<int> most_transactions() const;
   // It reads no queue: other services call it.
   [[nodiscard]] bool is_only_called() const { return service_group.empty(); }
 };

@@ -257,6 +257,8 @@ const Settings<Service>& settings() {
       single("", "sql", &Service::sql, Text{}),
       single("--module", "module", &Service::module, Text{}),
       single("", "entry", &Service::entry, Text{}),
+      list("--command", "command", &Service::command, Text{}),
+      single("--processes", "processes", &Service::processes, Integer{1, most_threads}),
       list("-q", "queues", &Service::queues, QueueName{}),
       single("-n", "max_queues", &Service::max_queues, Integer{1, most_queues}),
       single("-t", "max_transactions", &Service::max_transactions, Integer{1, most_queues}),

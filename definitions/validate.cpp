@@ -189,7 +189,8 @@ class Validator {
       error(service.line, "{} queues are listed, but {} allows {}", service.queues.size(), option<Service>("-n"),
             *service.max_queues);
     }
-    if (group != nullptr && group->ordering == Ordering::key && service.max_transactions > all_.service_threads()) {
+    if (group != nullptr && group->ordering == Ordering::key && !service.runs_apart() &&
+        service.max_transactions > all_.service_threads()) {
       diagnostics_.warning(service.line,
                            fmt::format("{} is {}, but a monitor has only {}", option<Service>("-t"),
                                        *service.max_transactions, counted(all_.service_threads(), "thread")));
@@ -198,8 +199,13 @@ class Validator {
       error(service.line, "entry {} needs a module to load it from", service.entry);
     }
     if (!service.sql.empty() && !service.module.empty()) error(service.line, "a SQL service has no module");
+    if (!service.command.empty() && !service.module.empty())
+      error(service.line, "a service with a command has no module");
+    if (!service.sql.empty() && service.processes) error(service.line, "a SQL service has no processes");
+    if (service.runs_apart() && service.most_transactions() > most_apart)
+      error(service.line, "a service in other processes may have at most {} transactions at once", most_apart);
     const Service* namesake = code_.emplace(service.name, &service).first->second;
-    if (namesake->sql != service.sql || namesake->entry != service.entry) {
+    if (namesake->sql != service.sql || namesake->entry != service.entry || namesake->command != service.command) {
       error(service.line, "service {} runs other code on line {}", service.name, namesake->line);
     }
   }

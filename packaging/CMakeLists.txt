@@ -30,6 +30,15 @@ install(EXPORT tpmon NAMESPACE tpmon:: FILE tpmonConfig.cmake DESTINATION ${CMAK
 write_basic_package_version_file(tpmonConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tpmonConfigVersion.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tpmon)
 
+# The first place is the monitor's, and the second is where Debian's Python and Node look.
+foreach(place share/tpmon/python lib/python3/dist-packages)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/services/python/tpmon DESTINATION ${place} PATTERN __pycache__ EXCLUDE)
+endforeach()
+install(FILES ${PROJECT_SOURCE_DIR}/services/python/pyproject.toml DESTINATION share/tpmon/python)
+foreach(place share/tpmon/node/tpmon share/nodejs/tpmon)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/services/node/ DESTINATION ${place} PATTERN jsconfig.json EXCLUDE)
+endforeach()
+
 # Relative, since the prefix may be chosen when installing.
 file(RELATIVE_PATH headers_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 foreach(name tpmon tpmon-client)
@@ -44,7 +53,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/dbq/README.md DESTINATION ${CMAKE_INSTALL_DO
 install(FILES ${PROJECT_SOURCE_DIR}/dbq/sql/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/dbq/sql)
 foreach(folder bank examples include two-sites)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/services/${folder} DESTINATION ${CMAKE_INSTALL_DOCDIR}/services
-          PATTERN CMakeLists.txt EXCLUDE)
+          PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 endforeach()
 
 set(CPACK_GENERATOR DEB)
@@ -61,7 +70,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The embedded database runs the server's programs.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, postgresql-15 | postgresql (>= 14)")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, g++, gnucobol3, libpqxx-dev, pkgconf")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, g++, gnucobol3, libpqxx-dev, node-pg, pkgconf, python3-psycopg")
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -24,7 +24,7 @@ set_target_properties(full_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BI
 set(copybooks ${PROJECT_SOURCE_DIR}/services/include/tpmon/cobol)
 file(GLOB copybook_files ${copybooks}/*.cpy)
 foreach(source ${PROJECT_SOURCE_DIR}/services/examples/deposit.cob ${CMAKE_CURRENT_SOURCE_DIR}/modules/cobol_probe.cob
-               ${CMAKE_CURRENT_SOURCE_DIR}/modules/fees.cob)
+               ${CMAKE_CURRENT_SOURCE_DIR}/modules/fees.cob ${CMAKE_CURRENT_SOURCE_DIR}/bench/slow.cob)
   cmake_path(GET source STEM name)
   set(module ${PROJECT_BINARY_DIR}/lib/${name}.so)
   add_custom_command(OUTPUT ${module} DEPENDS ${source} ${copybook_files}
@@ -38,7 +38,7 @@ add_custom_target(cobol_modules DEPENDS ${cobol_modules})
 set(clients ${PROJECT_BINARY_DIR}/clients)
 add_custom_command(OUTPUT ${clients}/node_modules/rhea/package.json ${clients}/node_modules/eslint/package.json
                    COMMAND npm install --silent --prefix ${clients} rhea@3.0.5 pg@8.23.1 playwright-core@1.61.1
-                           typescript@5.9.3 eslint@9.39.1)
+                           typescript@5.9.3 eslint@9.39.1 @types/node@18.19.130 @types/pg@8.15.5)
 add_custom_target(node_modules DEPENDS ${clients}/node_modules/rhea/package.json)
 
 add_subdirectory(support)
@@ -63,6 +63,7 @@ foreach(folder shards IN ZIP_LISTS folders shard_counts)
   endforeach()
 endforeach()
 add_dependencies(monitor_tests node_modules)
+add_dependencies(services_tests node_modules)
 
 # A core of them again, on a server whose language and defaults are not PostgreSQL's own.
 set(core_folders dbq services monitor faults)
@@ -81,7 +82,7 @@ add_test(NAME threads.gateway CONFIGURATIONS threads WORKING_DIRECTORY ${CMAKE_C
 # They build programs of their own, which would lack a sanitizer's runtime. The manual's ports are fixed.
 add_executable(packaging_tests packaging/install_test.cpp packaging/manual_test.cpp)
 target_link_libraries(packaging_tests PRIVATE test_support)
-add_dependencies(packaging_tests installable)
+add_dependencies(packaging_tests installable node_modules)
 if(NOT TPMON_SANITIZE)
   add_test(NAME packaging COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/support/isolated $<TARGET_FILE:packaging_tests> --gtest_brief=1)
   set_tests_properties(packaging PROPERTIES TIMEOUT 1800)

@@ -130,7 +130,9 @@ class Applier {
     for (const definitions::Service& service : all_.services) {
       Json settings = Json::object();
       for (const auto& each : definitions::stated(service, Form::yaml)) {
-        if (each.shape != definitions::Shape::list) settings[each.name] = each.values.front();
+        // A monitor takes a command from its own file, and the arguments may hold a secret.
+        if (each.shape != definitions::Shape::list || each.name == "command")
+          settings[each.name] = each.values.front();
       }
       services.push_back({{"group_name", service.is_only_called() ? "" : group_served_by.at(service.service_group)},
                           {"name", service.name},
@@ -234,6 +236,11 @@ class Applier {
     for (int row = 0; row < rows.rows(); ++row) {
       note(home, (rows.is_null(row, 0) ? "" : "queue " + rows.text(row, 0) + ": ") + rows.text(row, 1));
     }
+    // Nothing here can tell which files a program reads, so each apply counts as a new version.
+    if (options_.for_a_start) return;
+    for (const std::string& service :
+         connection.query("SELECT dbq_store.replace_processes($1)", {all_.name}).texts())
+      note(home, "service " + service + ": its processes are replaced");
   }
 
   Databases& databases_;

@@ -37,7 +37,7 @@ std::vector<QueueEntry> queues_since(Connection& connection, const std::string& 
       "            WHERE (a.reader, a.queue_id, a.service) = ($1, q.id, q.service)), 32000 + q.id),"
       "  q.rollback_retry_count, q.on_rollback_limit, q.fault_level, coalesce(s.settings, '{}'),"
       "  CASE WHEN q.reader = $1 THEN dbq_store.pool_of(q) END, dbq_store.backout_threshold(q.name),"
-      "  q.ordering IS NOT NULL, q.max_held_keys, s.pace"
+      "  q.ordering IS NOT NULL, q.max_held_keys, s.pace, s.generation"
       " FROM dbq_store.queue q"
       " LEFT JOIN dbq_store.service s ON (s.reader, s.group_name, s.name) = ($1, q.group_name, q.service)"
       " WHERE q.revision > $2 ORDER BY q.revision, q.id",
@@ -61,7 +61,8 @@ std::vector<QueueEntry> queues_since(Connection& connection, const std::string& 
                        .service = service_from(Json::parse(rows.bytes(row, 11))),
                        .by_key = rows.boolean(row, 14),
                        .max_held_keys = number(15),
-                       .pace = rows.text(row, 16)});
+                       .pace = rows.text(row, 16),
+                       .generation = rows.integer(row, 17)});
   }
   return entries;
 }

@@ -34,7 +34,8 @@ struct QueueEntry {
   definitions::Service service;
   bool by_key = false;
   int max_held_keys = 0;
-  std::string pace;  // The sequence that counts its service's calls, if that has a rate.
+  std::string pace;             // The sequence that counts its service's calls, if that has a rate.
+  std::int64_t generation = 0;  // Its service's processes are replaced when this changes.
 };
 
 // The queues that have changed since the revision, in order of revision.

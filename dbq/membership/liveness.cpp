@@ -50,8 +50,8 @@ Beat beat(Connection& connection, MonitorId monitor) {
   return {row.integer(0, 1), row.text(0, 2)};
 }
 
-std::map<MonitorId, WorkerSessions> worker_sessions(Connection& connection) {
-  const Result rows = connection.recurring("SELECT * FROM dbq_store.worker_sessions()");
+std::map<MonitorId, WorkerSessions> worker_sessions(Connection& connection, MonitorId caller) {
+  const Result rows = connection.recurring("SELECT * FROM dbq_store.worker_sessions($1)", {caller});
   std::map<MonitorId, WorkerSessions> workers;
   for (int row = 0; row < rows.rows(); ++row) {
     WorkerSessions& worker = workers[rows.as<MonitorId>(row, 0)];

@@ -44,7 +44,7 @@ struct WorkerSessions {
   bool has_pulse = false;
   std::vector<int> backends;
 };
-std::map<MonitorId, WorkerSessions> worker_sessions(Connection& connection);
+std::map<MonitorId, WorkerSessions> worker_sessions(Connection& connection, MonitorId caller);
 // Their transactions roll back. Returns how many there still were.
 std::int64_t end_sessions(Connection& connection, MonitorId monitor, const std::vector<int>& backends);
 

@@ -12,7 +12,8 @@ namespace {
 
 // In the order of the enums.
 constexpr std::array<const char*, 4> end_request_names{nullptr, "when_empty", "normal", "no_drain"};
-constexpr std::array waits_for_names{"thread", "max_transactions", "cobol", "suspect", "parked_keys", "rate"};
+constexpr std::array waits_for_names{"thread", "max_transactions", "cobol", "suspect", "parked_keys",
+                                     "rate",   "process"};
 
 MonitorId add_monitor(Connection& connection, const MonitorDetails& details) {
   const Result row = connection.query(

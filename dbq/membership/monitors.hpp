@@ -52,7 +52,7 @@ std::vector<ServedQueue> served_queues(Connection& connection, const std::string
 void use_up_surviving_stops(Connection& connection, const std::string& reader);
 
 // Why a queue that its monitor would serve is not being served.
-enum class WaitsFor { thread, max_transactions, cobol, suspect, parked_keys, rate };
+enum class WaitsFor { thread, max_transactions, cobol, suspect, parked_keys, rate, process };
 using Starved = std::map<QueueId, WaitsFor>;
 void record_starved(Connection& connection, MonitorId id, const Starved& starved);
 

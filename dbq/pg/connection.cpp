@@ -311,6 +311,21 @@ int Connection::socket() const {
   return PQsocket(native());
 }
 
+std::map<std::string, std::string> Connection::environment() const {
+  std::map<std::string, std::string> variables;
+  const ParsedOptions options(PQconninfo(native()), PQconninfoFree);
+  for (const PQconninfoOption* each = options.get(); each != nullptr && each->keyword != nullptr; ++each) {
+    if (each->envvar != nullptr) variables[each->envvar] = each->val == nullptr ? "" : each->val;
+  }
+  // Other drivers take neither a list of hosts nor a service file, and do not fall back from TLS.
+  variables["PGHOST"] = PQhost(native());
+  variables["PGPORT"] = PQport(native());
+  variables["PGPASSWORD"] = PQpass(native());
+  variables["PGHOSTADDR"] = variables["PGSERVICE"] = "";
+  if (PQsslInUse(native()) == 0) variables["PGSSLMODE"] = "disable";
+  return variables;
+}
+
 std::string Connection::storable(std::string_view text) {
   constexpr std::size_t longest_bytes = 2000;
   std::string result =

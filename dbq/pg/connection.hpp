@@ -102,6 +102,9 @@ class Connection {
   // The server's process.
   [[nodiscard]] int backend();
 
+  // libpq's environment variables, with the values that lead another program to this server as this role.
+  [[nodiscard]] std::map<std::string, std::string> environment() const;
+
   // Arbitrary bytes as text that this database will store: bounded, on one line, in a valid encoding.
   [[nodiscard]] std::string storable(std::string_view text);
 

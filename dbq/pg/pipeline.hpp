@@ -70,6 +70,8 @@ class Pipeline {
 
   // Runs what `queue_work` queues in a transaction. After an Error, call roll_back().
   void commit_together(const std::function<void()>& queue_work);
+  // Makes every later call fail, for those that still share it.
+  void cut() { connection_.watch()->cut(); }
   // Ends the transaction, if one is open.
   void roll_back();
 

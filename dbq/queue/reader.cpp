@@ -25,6 +25,8 @@ bool plain(const Message& message) {
   return !message.expires_at && message.rollbacks == 0 && message.deaths == 0 && message.retry_in.count() == 0;
 }
 
+}  // namespace
+
 const char* begin_statement(definitions::Isolation isolation) {
   switch (isolation) {
     case definitions::Isolation::repeatable_read: return "BEGIN ISOLATION LEVEL REPEATABLE READ";
@@ -32,8 +34,6 @@ const char* begin_statement(definitions::Isolation isolation) {
     default: return "BEGIN ISOLATION LEVEL READ COMMITTED";
   }
 }
-
-}  // namespace
 
 std::string multirange(const std::vector<Range>& ranges) {
   std::string text = "{";
@@ -47,8 +47,8 @@ void QueueReader::queue_read(std::vector<Range> ranges, int most) {
   most = static_cast<int>(std::clamp<std::int64_t>(read_bytes / longest_, 1, most));
   request_.emplace(Request{std::move(ranges), most, {}});
   pipeline_.queue("SELECT * FROM dbq_store.read($1, $2, $3, $4, $5, $6)",
-                  {source_.id, source_.revision, multirange(request_->ranges), most,
-                   source_.browsing || dealer_.has_value(), source_.browsing || with_parked_},
+                  {source_.id, source_.revision, multirange(request_->ranges), most, source_.browsing || dealt_,
+                   source_.browsing || with_parked_},
                   {Phase::read}, &request_->rows, Format::binary);
 }
 
@@ -84,9 +84,10 @@ ReadState QueueReader::read_again(std::span<const Seq> seqs) {
   return read_numbered(seqs);
 }
 
-ReadState QueueReader::read_dealt(const std::string& token, std::span<const Seq> seqs, bool any_parked,
-                                  const std::function<void()>& entry) {
+ReadState QueueReader::read_dealt(const std::optional<std::string>& token, std::span<const Seq> seqs,
+                                  bool any_parked, const std::function<void()>& entry) {
   dealer_ = token;
+  dealt_ = true;
   with_parked_ = any_parked;
   pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
   entry();
@@ -160,10 +161,16 @@ void QueueReader::queue_removal(std::size_t consumed) {
   }
 }
 
+// A whole number of batches, and only as wide as the reader has shown that it can use.
+void QueueReader::queue_next_read(const ScanFloor::Advance& advance, std::size_t through, int most) {
+  const int window = through == messages_.size() ? std::min(widest_window, 2 * static_cast<int>(through)) : 0;
+  queue_read(floor_->ranges(advance), std::max(1, window / most) * most);
+}
+
 void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bool renew) {
   const std::size_t through = taken_ + consumed;
   const bool resume = renew && read_ahead && can_resume(through, *read_ahead);
-  const ScanFloor::Advance advance = dealer_ ? ScanFloor::Advance() : floor_->plan(scan_, through);
+  const ScanFloor::Advance advance = dealt_ ? ScanFloor::Advance() : floor_->plan(scan_, through);
   queue_removal(consumed);
   if (advance.needs_horizon())
     pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
@@ -174,9 +181,7 @@ void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bo
   if (renew) pipeline_.queue_renewal(resume ? std::optional(source_.id) : std::nullopt, &resumed);
   if (read_ahead && !resume) {
     if (renew) pipeline_.queue("COMMIT AND CHAIN", {}, {Phase::read});
-    // A whole number of batches, and only as wide as the reader has shown that it can use.
-    const int window = through == messages_.size() ? std::min(widest_window, 2 * static_cast<int>(through)) : 0;
-    queue_read(floor_->ranges(advance), std::max(1, window / *read_ahead) * *read_ahead);
+    queue_next_read(advance, through, *read_ahead);
   }
   try {
     pipeline_.flush();
@@ -191,8 +196,35 @@ void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bo
     resumed_ = true;
     return;
   }
-  if (!dealer_) floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+  if (!dealt_) floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
   if (read_ahead && !request_) roll_back();
+}
+
+Xid QueueReader::let_go() {
+  if (pipeline_.in_transaction()) commit_plain();
+  return Snapshot::parse(rows_.bytes(0, column::snapshot)).xmax;
+}
+
+bool QueueReader::resume(std::size_t consumed, std::optional<int> read_ahead) {
+  // The session that removes the next ones finds out whether they have been touched.
+  resumed_ = !dealt_ && read_ahead && can_resume(taken_ + consumed, *read_ahead);
+  if (resumed_) taken_ += consumed;
+  return resumed_;
+}
+
+void QueueReader::note_removed(std::size_t consumed, std::optional<int> read_ahead) {
+  if (dealt_) return;
+  const std::size_t through = taken_ + consumed;
+  const ScanFloor::Advance advance = floor_->plan(scan_, through);
+  if (advance.needs_horizon()) {
+    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+    pipeline_.flush();
+  }
+  if (read_ahead) {
+    pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
+    queue_next_read(advance, through, *read_ahead);
+  }
+  floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
 }
 
 void QueueReader::pass(std::size_t count) {

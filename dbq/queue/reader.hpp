@@ -47,9 +47,10 @@ class QueueReader {
   ReadState read(int most);
   // The same for those of these ascending numbers that are still there. The floor stays, so end with roll_back().
   ReadState read_again(std::span<const Seq> seqs);
-  // The same for the messages that a dispatcher has dealt. `entry` is queued ahead of the read, and takes the queue
-  // in place of it. A commit then moves no floor, and must not read ahead.
-  ReadState read_dealt(const std::string& token, std::span<const Seq> seqs, bool any_parked,
+  // The same for messages that were chosen elsewhere, with the token of their dispatcher if they have one. `entry`
+  // is queued ahead of the read, and takes the queue in place of it. A commit then moves no floor, and must not
+  // read ahead.
+  ReadState read_dealt(const std::optional<std::string>& token, std::span<const Seq> seqs, bool any_parked,
                        const std::function<void()>& entry);
   [[nodiscard]] std::span<const Message> messages() const { return offered_; }
   // Whether an empty read looked everywhere.
@@ -63,6 +64,16 @@ class QueueReader {
   // Removes the first `consumed` messages and commits. With `read_ahead`, the next read travels with the commit,
   // and with `renew` so does the renewal of the session.
   void commit(std::size_t consumed, std::optional<int> read_ahead = std::nullopt, bool renew = false);
+  // For messages that another session is to remove. The first ends the transaction, and returns an xid above all
+  // that had ended at the read. The second is told how many went, and otherwise does what commit() would.
+  Xid let_go();
+  void note_removed(std::size_t consumed, std::optional<int> read_ahead);
+  // In place of the second, if it can: goes on to messages that have been read already, and leaves the floor.
+  bool resume(std::size_t consumed, std::optional<int> read_ahead);
+  // Of the same read as those on offer.
+  [[nodiscard]] std::optional<Seq> last_taken() const {
+    return taken_ > 0 ? std::optional(messages_[taken_ - 1].seq) : std::nullopt;
+  }
   // Also ends a transaction that only read ahead. Queued statements run first, and their first error is thrown.
   void roll_back();
 
@@ -84,6 +95,7 @@ class QueueReader {
 
   [[nodiscard]] Pipeline& pipeline() const { return pipeline_; }
   [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] const std::optional<std::string>& dealer() const { return dealer_; }
 
  private:
   struct Request {
@@ -93,6 +105,7 @@ class QueueReader {
   };
 
   void queue_read(std::vector<Range> ranges, int most);
+  void queue_next_read(const ScanFloor::Advance& advance, std::size_t through, int most);
   ReadState read_numbered(std::span<const Seq> seqs);
   void queue_removal(std::size_t consumed);
   ReadState collect();
@@ -113,10 +126,13 @@ class QueueReader {
   std::size_t taken_ = 0;     // By earlier transactions.
   std::span<const Message> offered_;
   std::optional<std::string> dealer_;  // The token of the dispatcher that dealt them.
+  bool dealt_ = false;
   bool with_parked_ = false;
   bool departed_ = false;  // What the open transaction removes was not processed.
   bool resumed_ = false;   // The open transaction has the queue, and has yet to be offered its messages.
 };
+
+const char* begin_statement(definitions::Isolation isolation);
 
 // As SQL's int8multirange reads them.
 std::string multirange(const std::vector<Range>& ranges);

@@ -143,13 +143,14 @@ std::vector<Statement> split_statements(std::string_view text, Diagnostics& diag
   return statements;
 }
 
-std::vector<std::string> split_words(std::string_view text) {
+std::vector<std::string> split_words(std::string_view text, std::string_view list_flag) {
   std::vector<std::string> words;
   bool after_comma = false;
   for (const std::string_view part : split_outside_quotes(text, " \t")) {
     if (part.empty()) continue;
     if (words.empty() || !(after_comma || part.starts_with(','))) words.emplace_back();
-    words.back() += unquote(part);
+    const bool is_list = words.size() > 1 && words[words.size() - 2] == list_flag;
+    words.back() += is_list ? std::string(part) : unquote(part);
     after_comma = part.ends_with(',');
   }
   return words;

@@ -17,8 +17,9 @@ struct Statement {
 
 std::vector<Statement> split_statements(std::string_view text, Diagnostics& diagnostics);
 
-// Splits at blanks and removes quotes. Blanks beside a comma do not end a word.
-std::vector<std::string> split_words(std::string_view text);
+// Splits at blanks and removes quotes. Blanks beside a comma do not end a word. The word after `list_flag` keeps
+// its quotes for split_items(), since its items may hold commas.
+std::vector<std::string> split_words(std::string_view text, std::string_view list_flag);
 
 // Splits at commas and removes quotes.
 std::vector<std::string> split_items(std::string_view text);

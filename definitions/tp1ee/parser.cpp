@@ -48,7 +48,7 @@ class TextParser {
 
  private:
   void read_statement(std::string_view text) {
-    std::vector<std::string> words = split_words(text);
+    std::vector<std::string> words = split_words(text, "--command");
     const std::string command = lower_case(words.front());
     words.erase(words.begin());
     if (command == "set") return read_operand(text.substr(command.size()));
@@ -63,6 +63,7 @@ class TextParser {
   }
 
   void pass_over(const std::string& command) {
+    if (printable(command) != command) wrong("the line starts with a control character: " + printable(command));
     if (command.starts_with('-'))
       wrong("a line starts with " + command + "; end the line above with \\ to continue it");
     if (command.find('=') != std::string::npos) wrong("write 'set' before " + command);
@@ -222,7 +223,7 @@ class TextParser {
     for (const auto& entry : entries_) unused.insert(entry.first);
     const std::vector<std::string> known(unused.begin(), unused.end());
     for (Service& service : result_.services) {
-      if (service.name.empty() || diagnostics_.full()) continue;
+      if (service.name.empty() || !service.command.empty() || diagnostics_.full()) continue;
       unused.erase(service.name);
       const auto found = entries_.find(service.name);
       if (found == entries_.end()) {

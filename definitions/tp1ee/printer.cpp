@@ -38,7 +38,8 @@ std::string command(const char* name, const Entity& entity) {
 std::string service_entries(const Definitions& definitions) {
   std::set<std::string> entries;
   for (const Service& service : definitions.services) {
-    entries.insert(service.name + "=" + (service.sql.empty() ? service.entry : "sql:" + service.sql));
+    if (service.command.empty())
+      entries.insert(service.name + "=" + (service.sql.empty() ? service.entry : "sql:" + service.sql));
   }
   return entries.empty() ? "" : "set dbq_service=" + quoted_list({entries.begin(), entries.end()}) + "\n";
 }

@@ -2,6 +2,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/error.hpp"
@@ -219,8 +220,11 @@ class YamlParser {
 
   void read_service(const Entry& entry, Service service) {
     read_settings(entry, service);
-    if ((entry.value.IsMap() || entry.value.IsNull()) && service.sql.empty() == service.entry.empty()) {
-      diagnostics_.error(entry.line, "a service needs either 'sql: FUNCTION' or 'module: FILE' with 'entry: NAME'");
+    const std::array kinds{!service.sql.empty(), !service.entry.empty(), !service.command.empty()};
+    if ((entry.value.IsMap() || entry.value.IsNull()) && std::ranges::count(kinds, true) != 1) {
+      diagnostics_.error(entry.line,
+                         "a service needs either 'sql: FUNCTION', 'module: FILE' with 'entry: NAME', or 'command: "
+                         "[PROGRAM, ARGUMENT]'");
     }
     result_.services.push_back(service);
   }

@@ -24,6 +24,7 @@ struct Command {
 
 using Commands = std::vector<Command>;
 
+Commands init_commands();
 Commands definition_commands();
 Commands monitor_commands();
 Commands database_commands();

@@ -1,12 +1,10 @@
-// init, check and apply.
+// check and apply.
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "base/descriptor.hpp"
 #include "dbq/catalog/apply.hpp"
 #include "dbq/membership/monitors.hpp"
 #include "definitions/forms.hpp"
@@ -22,39 +20,6 @@ namespace tpmon::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct StarterFile {
-  const char* name;
-  const char* text;
-};
-
-constexpr StarterFile starter[] = {
-#include "starter.inc"
-};
-
-void init(Context& context) {
-  const auto& operands = context.arguments.operands();
-  const fs::path directory = operands.empty() ? "" : operands[0];
-  for (const StarterFile& file : starter) {
-    if (fs::exists(directory / file.name)) {
-      throw Error(Reason::refused, (directory / file.name).string() + " already exists", "Nothing was written.");
-    }
-  }
-  if (!directory.empty()) fs::create_directories(directory);
-  Json written = Json::array();
-  for (const StarterFile& file : starter) {
-    if (!(std::ofstream(directory / file.name) << file.text << std::flush)) {
-      fail_system("cannot write " + (directory / file.name).string());
-    }
-    written.push_back((directory / file.name).string());
-  }
-  if (context.json()) return print_json({{"written", written}});
-  fmt::print(
-      "Wrote tpmon.yaml and service.sql. Try{}:\n\n"
-      "  echo world | tpmon put -q HELLO --reply-to REPLY\n  tpmon run --until-empty\n  tpmon get -q REPLY\n"
-      "  tpmon db stop\n",
-      directory.empty() ? "" : ", in " + directory.string());
-}
 
 // The files that the definitions name may yet be built, so their absence is only a warning.
 void warn_of_missing_files(const definitions::Definitions& all, definitions::Diagnostics& diagnostics) {
@@ -147,7 +112,6 @@ void apply(Context& context) {
 
 Commands definition_commands() {
   return {
-      {"init", "[DIR]", "Write a small working tpmon.yaml and service", {}, init},
       {"check",
        "",
        "Validate the definitions, with no database",

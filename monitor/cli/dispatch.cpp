@@ -13,6 +13,8 @@
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
+#include "monitor/worker/launch.hpp"
+#include "monitor/worker/module_process.hpp"
 
 namespace tpmon::cli {
 namespace {
@@ -166,9 +168,9 @@ int exit_status(const Error& error) {
 Commands all_commands() {
   Commands all;
   for (const auto family :
-       {definition_commands, monitor_commands, database_commands, message_commands, call_commands, job_commands,
-        dead_letter_commands, key_commands, listing_commands, top_commands, history_commands, activity_commands,
-        control_commands, mqsc_commands, authority_commands, user_commands}) {
+       {init_commands, definition_commands, monitor_commands, database_commands, message_commands, call_commands,
+        job_commands, dead_letter_commands, key_commands, listing_commands, top_commands, history_commands,
+        activity_commands, control_commands, mqsc_commands, authority_commands, user_commands}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;
@@ -179,6 +181,7 @@ int dispatch(Words words) {
   std::signal(SIGPIPE, SIG_IGN);
   occupy_closed_streams();
   words.front() = std::filesystem::path(words.front()).filename();
+  if (words.front() == worker::module_process_name) worker::run_module_process();
   if (!is_program(words.front())) words.erase(words.begin());
   std::string name;
   const auto fail = [&](const Error& error) {

@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/log.hpp"
 #include "base/values.hpp"
@@ -12,11 +11,6 @@
 
 namespace tpmon::supervisor {
 namespace {
-
-std::string signal_name(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name == nullptr ? fmt::format("signal {}", signal) : fmt::format("SIG{} ({})", name, sigdescr_np(signal));
-}
 
 std::string cause_of(const worker::Slot& slot, int status) {
   const std::string service = "service " + slot.service_name.get();
@@ -37,11 +31,6 @@ std::string cause_of(const worker::Slot& slot, int status) {
 }
 
 }  // namespace
-
-std::string describe_exit(int status) {
-  return WIFSIGNALED(status) ? "was killed by " + signal_name(WTERMSIG(status))
-                             : fmt::format("exited with status {}", WEXITSTATUS(status));
-}
 
 std::vector<Casualty> casualties_of(const worker::SharedState& shared, int status) {
   const auto marked = [](const worker::Slot& slot) { return slot.mark != worker::Slot::Mark::none; };

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/exit_status.hpp"
 #include "dbq/pg/connection.hpp"
 #include "monitor/worker/shared_state.hpp"
 
@@ -20,9 +21,6 @@ struct Casualty {
   bool guilty = false;  // Otherwise it was only in its service at the time.
   std::string cause;
 };
-
-// "was killed by SIGKILL", from waitpid's status.
-std::string describe_exit(int status);
 
 // The marked threads' messages or, when none is marked, every message that was in its service.
 std::vector<Casualty> casualties_of(const worker::SharedState& shared, int status);

@@ -8,12 +8,15 @@
 #include "base/descriptor.hpp"
 #include "monitor/supervisor/child.hpp"
 #include "monitor/supervisor/death.hpp"
+#include "monitor/worker/launch.hpp"
 #include "monitor/worker/programs.hpp"
 #include "monitor/worker/shared_state.hpp"
 
 namespace tpmon::supervisor {
 
 void check_modules(const definitions::Definitions& definitions) {
+  for (const definitions::Service* service : worker::own_services(definitions))
+    worker::check_command(definitions, *service);
   if (std::ranges::all_of(worker::own_services(definitions),
                           [](const auto* service) { return service->entry.empty(); }))
     return;
@@ -21,7 +24,7 @@ void check_modules(const definitions::Definitions& definitions) {
   const pid_t child = fork_child("check of the modules");
   if (child == 0) {
     try {
-      worker::Programs(definitions).load_modules();
+      worker::Programs(definitions).load_modules(true);
       shared->stage = worker::SharedState::Stage::loaded;
     } catch (const Error& error) {
       shared->report(error);

@@ -98,6 +98,7 @@ void Registration::apply_start_modes(dbq::StartKind kind) {
 void Registration::record_modules() {
   std::set<std::filesystem::path> paths;
   for (const definitions::Service* service : worker::own_services(definitions_)) {
+    if (service->runs_apart()) continue;
     for (const auto& path : worker::modules_of(definitions_, *service)) paths.insert(path);
   }
   Json modules = Json::array();

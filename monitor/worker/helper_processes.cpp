@@ -10,16 +10,14 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/descriptor.hpp"
+
 namespace tpmon::worker {
 namespace {
 
 // The worker must not act on these: one sent to the whole group is the supervisor's. A helper would inherit a
 // signal that is blocked or ignored, but exec resets one that is caught.
 constexpr std::array caught_signals{SIGTERM, SIGINT, SIGHUP, SIGPIPE};
-
-// F_SETSIG means nothing without O_ASYNC. As a tag it is shared by a socket's duplicates and ends with the socket,
-// so the child needs no list, whose lock another thread might have held at the fork.
-constexpr int withheld_tag = SIGSTKFLT;
 
 thread_local sigset_t mask_before_fork;
 
@@ -41,7 +39,7 @@ void replace_withheld_sockets() {
   for (std::filesystem::directory_iterator each("/proc/self/fd", trouble), end; each != end;
        each.increment(trouble)) {
     const int descriptor = std::stoi(each->path().filename());
-    if (fcntl(descriptor, F_GETSIG) == withheld_tag) dup3(nothing, descriptor, O_CLOEXEC);
+    if (is_withheld(descriptor)) dup3(nothing, descriptor, O_CLOEXEC);
   }
   close(nothing);
 }
@@ -58,7 +56,7 @@ void become_helper() {
 
 }  // namespace
 
-void prepare_for_helpers(SharedState& shared) {
+void prepare_for_helpers() {
   struct sigaction action {};
   action.sa_handler = [](int /*signal*/) {};
   action.sa_flags = SA_RESTART;
@@ -67,11 +65,14 @@ void prepare_for_helpers(SharedState& shared) {
   const sigset_t none{};
   pthread_sigmask(SIG_SETMASK, &none, nullptr);
   pthread_atfork(block_signals, restore_mask, become_helper);
+}
+
+void withhold_from_helpers(SharedState& shared) {
   madvise(&shared, sizeof shared, MADV_DONTFORK);
 }
 
 void withhold_from_helpers(const dbq::Connection& connection) {
-  fcntl(connection.socket(), F_SETSIG, withheld_tag);
+  withhold_from_forks(connection.socket());
 }
 
 }  // namespace tpmon::worker

@@ -7,8 +7,9 @@
 
 namespace tpmon::worker {
 
-// Once, in the worker, before it has other threads.
-void prepare_for_helpers(SharedState& shared);
+// Once, in a process that runs modules, before it has other threads.
+void prepare_for_helpers();
+void withhold_from_helpers(SharedState& shared);
 
 // A forked child loses its copy of the connection's socket. It could otherwise write into the monitor's session, or
 // keep that session and its locks after the worker has died.

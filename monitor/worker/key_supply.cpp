@@ -119,7 +119,9 @@ class KeySupply final : public Supply {
     const dbq::Entry entry = dbq::enter_keys(reader_, KeyDispatcher::token_of(deal), deal.hand);
     const bool may_run = entry.standing == dbq::Standing::current && entry.read == dbq::ReadState::ready;
     if (may_run && entry.held.empty()) drop_missing(deal);
-    if (may_run && entry.held.empty() && !reader_.messages().empty() && dbq::keep_from_expiring(reader_)) {
+    // A process's own transaction keeps its messages.
+    const auto keep_from_expiring = [&] { return turn_.plan->processes || dbq::keep_from_expiring(reader_); };
+    if (may_run && entry.held.empty() && !reader_.messages().empty() && keep_from_expiring()) {
       messages_ = reader_.messages();
       return std::nullopt;
     }

@@ -15,7 +15,7 @@
 #include "monitor/worker/service_trace.hpp"
 #include "monitor/worker/shared_state.hpp"
 #include "monitor/worker/tallies.hpp"
-#include "services/runtime/batch.hpp"
+#include "services/runtime/process/service.hpp"
 
 namespace tpmon::worker {
 
@@ -35,6 +35,9 @@ struct Plan {
   std::shared_ptr<const services::Service> service;
   std::shared_ptr<KeyDispatcher> dispatcher;  // If it is ordered by key.
   int lanes = 1;
+  std::shared_ptr<const services::ProcessService> processes;  // In place of `service`.
+
+  [[nodiscard]] bool is_exclusive() const { return service && service->exclusive(); }
 };
 
 // A hand, and the tenure under which it was dealt.
@@ -114,6 +117,7 @@ struct Lane {
   const dbq::QueueId id;
   // Set when the plan changes or the monitor is leaving: the batch in progress should end.
   std::atomic<bool> interrupted = false;
+  std::atomic<Clock::time_point> awaits_process_since = Clock::time_point::max();
   LaneMemory memory;
 };
 

@@ -46,10 +46,21 @@ void Planner::read_changes(dbq::Connection& connection) {
   }
 }
 
+Planner::Code Planner::code_for(const dbq::QueueEntry& queue, dbq::Connection& connection) {
+  if (!queue.service.runs_apart()) return {programs_.find(queue, connection), "", queue};
+  // After a failover, the processes must be given the new server.
+  const auto server = connection.environment();
+  const std::string version = fmt::format("{} {} {}", queue.generation, server.at("PGHOST"), server.at("PGPORT"));
+  const auto known = code_.find(queue.pool);
+  const bool is_current = known != code_.end() && known->second.version == version;
+  return {nullptr, "", queue,
+          is_current ? known->second.processes : programs_.start_processes(queue, home_, server), version};
+}
+
 void Planner::find_code(const dbq::QueueEntry& queue, dbq::Connection& connection) {
-  Code found{nullptr, "", queue};
+  Code found;
   try {
-    found.service = programs_.find(queue, connection);
+    found = code_for(queue, connection);
   } catch (const Error& error) {
     if (error.reason() != Reason::definitions) throw;
     found = {services::unavailable_service(error.what()), error.what(), queue};
@@ -121,6 +132,7 @@ Plan Planner::plan_for(const dbq::QueueEntry& queue) {
   Plan plan{queue, {queue.id, queue.name, queue.revision, queue.service.isolation}};
   if (queue.forward_to.empty()) {
     plan.service = code_.at(queue.pool).service;
+    plan.processes = code_.at(queue.pool).processes;
   } else {
     plan.service = services::forwarding_service(queue.forward_to);
     plan.queue.service.batch = forwarding_batch;
@@ -129,8 +141,8 @@ Plan Planner::plan_for(const dbq::QueueEntry& queue) {
     dispatchers_.erase(queue.id);
     return plan;
   }
-  plan.lanes =
-      plan.service->exclusive() ? 1 : std::min(threads_, queue.service.max_transactions.value_or(threads_));
+  const int most = queue.service.most_transactions().value_or(threads_);
+  plan.lanes = plan.is_exclusive() ? 1 : plan.processes ? most : std::min(threads_, most);
   std::shared_ptr<KeyDispatcher>& dispatcher = dispatchers_[queue.id];
   if (!dispatcher || !dispatcher->fits(plan.lanes, queue.service.batch))
     dispatcher = std::make_shared<KeyDispatcher>(plan.lanes, queue.service.batch);

@@ -43,7 +43,11 @@ class Planner {
     std::shared_ptr<const services::Service> service;
     std::string missing;  // The cause, when the service is only a stand-in that waits.
     dbq::QueueEntry sample;
+    std::shared_ptr<const services::ProcessService> processes;  // In place of `service`.
+    std::string version;                                        // What those were started with.
   };
+
+  Code code_for(const dbq::QueueEntry& queue, dbq::Connection& connection);
 
   const std::size_t home_;
   const std::string reader_;

@@ -7,6 +7,7 @@
 
 #include "dbq/catalog/service_function.hpp"
 #include "definitions/load.hpp"
+#include "monitor/worker/launch.hpp"
 #include "services/runtime/built_in.hpp"
 #include "services/runtime/module.hpp"
 
@@ -62,11 +63,12 @@ void check_functions(const definitions::Definitions& definitions, dbq::Connectio
   }
 }
 
-void Programs::load_modules() {
+void Programs::load_modules(bool for_a_check) {
   const std::lock_guard lock(mutex_);
   for (const auto* service : own_services(definitions_)) {
     try {
-      if (!service->entry.empty()) services::module_service(modules_of(definitions_, *service), service->entry);
+      if (!service->entry.empty() && (for_a_check || !service->runs_apart()))
+        services::module_service(modules_of(definitions_, *service), service->entry);
     } catch (const Error& error) {
       throw at_definition(definitions_, *service, error);
     }
@@ -90,9 +92,30 @@ const services::Callee* Programs::callee(const std::string& name) {
   if (const auto known = callees_.find(name); known != callees_.end()) return known->second.get();
   if (named(name) == nullptr) read_again();
   const definitions::Service* service = named(name);
+  if (service != nullptr && !service->command.empty())
+    throw Error(Reason::definitions,
+                fmt::format("service {} has a command, so it cannot run in another's transaction", name));
   if (service == nullptr || service->entry.empty()) return nullptr;
   return callees_.emplace(name, services::module_service(modules_of(definitions_, *service), service->entry))
       .first->second.get();
+}
+
+std::shared_ptr<const services::ProcessService> Programs::start_processes(
+    const dbq::QueueEntry& queue, std::size_t home, const std::map<std::string, std::string>& server) {
+  const std::lock_guard lock(mutex_);
+  read_again();
+  const definitions::Service* service = named(queue.service.name);
+  if (service == nullptr || (service->command.empty() && service->entry.empty())) {
+    throw Error(Reason::definitions, fmt::format("{} gives no command or module for service {}",
+                                                 definitions_.file.string(), queue.service.name));
+  }
+  const bool is_module = service->command.empty();
+  const int processes = queue.service.processes.value_or(1);
+  const int most_each = is_module ? 1 : (queue.service.most_transactions().value_or(1) + processes - 1) / processes;
+  services::Launch launch = is_module ? module_process_launch(definitions_, *service, addresses_, homes_.at(home))
+                                      : command_launch(definitions_, *service, server, most_each);
+  return std::make_shared<services::ProcessService>(
+      services::ProcessPool::Settings{service->name, std::move(launch), processes, most_each}, is_module);
 }
 
 std::shared_ptr<const services::Service> Programs::find(const dbq::QueueEntry& queue, dbq::Connection& connection) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Finds the code for a queue's service. SQL comes from the catalog. Modules come only from this monitor's own
-// definitions file: whoever can write to the database must not choose what this process loads.
+// Finds the code for a queue's service. SQL comes from the catalog. Modules and commands come only from this
+// monitor's own definitions file: whoever can write to the database must not choose what this process loads.
 
 #include <filesystem>
 #include <map>
@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "dbq/catalog/queue_entries.hpp"
-#include "services/runtime/service.hpp"
+#include "services/runtime/process/service.hpp"
 
 namespace tpmon::worker {
 
@@ -25,9 +25,16 @@ void check_functions(const definitions::Definitions& definitions, dbq::Connectio
 // Any thread may call it. Its calls throw Error(Reason::definitions).
 class Programs {
  public:
-  explicit Programs(definitions::Definitions definitions) : definitions_(std::move(definitions)) {}
+  // Only processes need the databases' addresses, and the names of the monitor's homes.
+  explicit Programs(definitions::Definitions definitions, dbq::Addresses addresses = {},
+                    std::vector<std::string> homes = {})
+      : definitions_(std::move(definitions)), addresses_(std::move(addresses)), homes_(std::move(homes)) {}
 
-  void load_modules();
+  // Those of services that run apart are loaded only for a check.
+  void load_modules(bool for_a_check);
+  // `server` is from Connection::environment().
+  std::shared_ptr<const services::ProcessService> start_processes(const dbq::QueueEntry& queue, std::size_t home,
+                                                                  const std::map<std::string, std::string>& server);
   std::shared_ptr<const services::Service> find(const dbq::QueueEntry& queue, dbq::Connection& connection);
   // Null unless the definitions give that service a module.
   const services::Callee* callee(const std::string& name);
@@ -38,6 +45,8 @@ class Programs {
 
   std::mutex mutex_;
   definitions::Definitions definitions_;
+  const dbq::Addresses addresses_;
+  const std::vector<std::string> homes_;
   std::map<std::string, std::shared_ptr<const services::Callee>> callees_;
 };
 

@@ -87,7 +87,7 @@ bool Pulse::check_watched(dbq::Connection& connection) {
 
 void Pulse::check_sessions(dbq::Connection& connection, dbq::MonitorId instance) {
   const std::set<dbq::MonitorId> before = std::exchange(pulseless_, {});
-  for (auto& [monitor, found] : dbq::worker_sessions(connection)) {
+  for (auto& [monitor, found] : dbq::worker_sessions(connection, instance)) {
     if (monitor == instance) {
       // The watched sessions are listed after the sessions, so what remains has been closed or cut at this end.
       for (const WatchedSessions::Entry& entry : sessions_.all()) std::erase(found.backends, entry.backend);

@@ -64,6 +64,7 @@ Verdict judge(const services::Failure& failure, const Policy& policy, const Reco
     case Cause::removal_error: return {Action::stop};
     case Cause::contention:
     case Cause::disconnected:
+    case Cause::process_died:
     case Cause::stale_plan:
     case Cause::needs_own_transaction: break;
   }
@@ -76,6 +77,7 @@ Regroup regroup(const services::Failure& failure) {
     case Cause::stale_plan:
     case Cause::unavailable: return Regroup::halve;
     case Cause::disconnected:
+    case Cause::process_died:
     case Cause::needs_own_transaction: return Regroup::run_singly;
     default: break;
   }

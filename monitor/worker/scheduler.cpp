@@ -20,7 +20,8 @@ void Scheduler::make_ready(Entry& entry) {
   entry.pool->ready.emplace(std::pair(entry.isolation, entry.place), &entry);
   active_.insert(entry.pool);
   ++ready_;
-  if (entry.isolation == CrashIsolation::from_all) ++wanting_solitude_;
+  if (entry.crew() == Crew::processes) ++ready_for_processes_;
+  if (entry.isolation == CrashIsolation::from_all) ++neighbours(*entry.plan, *entry.pool).wanting_solitude;
 }
 
 // From the run queue or from its rest.
@@ -29,8 +30,9 @@ void Scheduler::withdraw(Entry& entry) {
   if (entry.state == State::ready) {
     entry.pool->ready.erase({entry.isolation, entry.place});
     if (entry.pool->ready.empty()) active_.erase(entry.pool);
-    if (entry.isolation == CrashIsolation::from_all) --wanting_solitude_;
+    if (entry.isolation == CrashIsolation::from_all) --neighbours(*entry.plan, *entry.pool).wanting_solitude;
     --ready_;
+    if (entry.crew() == Crew::processes) --ready_for_processes_;
     space_.notify_all();
   }
   if (entry.state != State::running) entry.state = State::idle;
@@ -58,13 +60,14 @@ void Scheduler::set_plan(const LaneKey& key, const std::shared_ptr<const Plan>& 
   for (Entry& entry : queue.lanes) {
     if (!entry.plan) continue;
     entry.pool = &pools_[{plan->queue.group, plan->queue.service.name}];
-    entry.pool->most_running = plan->queue.service.max_transactions.value_or(INT32_MAX);
+    entry.pool->most_running = plan->queue.service.most_transactions().value_or(INT32_MAX);
     entry.woken = true;
     // A new plan's first read does not wait for room: the catalog bounds these, and they start in order of
     // priority. The first lane wakes the others if it has work for them, but not one that has kept its deal.
     if (entry.state == State::idle && (queue.sleeper() != nullptr || entry.lane.memory.deal)) make_ready(entry);
   }
-  work_.notify_one();
+  call(Crew::services);
+  call(Crew::processes);
 }
 
 std::size_t Scheduler::wake(std::size_t home, const std::vector<dbq::QueueId>& queues) {
@@ -91,7 +94,7 @@ std::size_t Scheduler::wake(std::size_t home, const std::vector<dbq::QueueId>& q
 void Scheduler::rouse(Entry& entry) {
   withdraw(entry);
   make_ready(entry);
-  work_.notify_one();
+  call(entry.crew());
 }
 
 void Scheduler::wake_another(const Turn& turn) {
@@ -113,7 +116,14 @@ dbq::Starved Scheduler::starved_lanes(std::size_t home, Clock::duration patience
   const Clock::time_point long_ago = Clock::now() - patience;
   dbq::Starved starved;
   for (const auto& [key, queue] : queues_) {
-    if (key.first != home || std::ranges::count(queue.lanes, State::running, &Entry::state) > 0) continue;
+    if (key.first != home) continue;
+    const auto awaits_process = [&](const Entry& entry) {
+      return entry.lane.awaits_process_since.load() <= long_ago;
+    };
+    const auto is_free = [&](const Entry& entry) { return entry.plan && !awaits_process(entry); };
+    if (std::ranges::any_of(queue.lanes, awaits_process) && std::ranges::none_of(queue.lanes, is_free))
+      starved[key.second] = dbq::WaitsFor::process;
+    if (std::ranges::count(queue.lanes, State::running, &Entry::state) > 0) continue;
     for (const Entry& entry : queue.lanes) {
       if (entry.waits_for) starved[key.second] = *entry.waits_for;
       if (entry.state == State::ready && entry.ready_since <= long_ago)
@@ -124,56 +134,61 @@ dbq::Starved Scheduler::starved_lanes(std::size_t home, Clock::duration patience
 }
 
 // What would keep a free thread from running the lane.
-std::optional<dbq::WaitsFor> Scheduler::obstacle(const Entry& entry) const {
+std::optional<dbq::WaitsFor> Scheduler::obstacle(const Entry& entry) {
   if (entry.pool->running >= entry.pool->most_running) return dbq::WaitsFor::max_transactions;
   if (exclusive_running_ != nullptr && entry.is_exclusive()) return dbq::WaitsFor::cobol;
+  const Neighbours& others = neighbours(*entry.plan, *entry.pool);
   const bool isolation_fits =
       entry.isolation == CrashIsolation::from_all
-          ? running_ == 0
-          : wanting_solitude_ == 0 && strictest_running_ != CrashIsolation::from_all &&
-                (entry.isolation == CrashIsolation::none || strictest_running_ == CrashIsolation::none);
+          ? others.running == 0
+          : others.wanting_solitude == 0 && others.strictest_running != CrashIsolation::from_all &&
+                (entry.isolation == CrashIsolation::none || others.strictest_running == CrashIsolation::none);
   return isolation_fits ? std::nullopt : std::optional(dbq::WaitsFor::suspect);
 }
 
 // Within a service, the best placed. Between services, the one that has waited longest.
-Scheduler::Entry* Scheduler::choose() {
+Scheduler::Entry* Scheduler::choose(Crew crew) {
   Entry* chosen = nullptr;
   for (Pool* pool : active_) {
     for (const CrashIsolation isolation :
          {CrashIsolation::none, CrashIsolation::from_suspects, CrashIsolation::from_all}) {
       const auto first = pool->ready.lower_bound({isolation, {}});
-      if (first == pool->ready.end() || obstacle(*first->second)) continue;
+      if (first == pool->ready.end() || first->second->crew() != crew || obstacle(*first->second)) continue;
       if (chosen == nullptr || first->second->place.second < chosen->place.second) chosen = first->second;
     }
   }
   return chosen;
 }
 
-std::optional<Scheduler::Turn> Scheduler::begin_turn() {
+std::optional<Scheduler::Turn> Scheduler::begin_turn(Crew crew) {
+  std::condition_variable& work = work_.at(static_cast<std::size_t>(crew));
   std::unique_lock lock(mutex_);
   while (!closed_) {
     while (!resting_.empty() && resting_.begin()->first <= Clock::now()) {
       Entry& rested = *resting_.begin()->second;
       withdraw(rested);
       make_ready(rested);
+      if (rested.crew() != crew) call(rested.crew());
     }
-    if (Entry* entry = choose()) {
+    if (Entry* entry = choose(crew)) {
       withdraw(*entry);
       entry->state = State::running;
       entry->woken = false;
       entry->lane.interrupted = false;
       ++entry->pool->running;
       ++running_;
-      strictest_running_ = std::max(strictest_running_, entry->isolation);
+      Neighbours& others = neighbours(*entry->plan, *entry->pool);
+      ++others.running;
+      others.strictest_running = std::max(others.strictest_running, entry->isolation);
       if (entry->is_exclusive()) exclusive_running_ = entry;
       // Another thread must take over the rest of the work, and the watch on the clock.
-      if (ready_ > 0 || !resting_.empty()) work_.notify_one();
+      if (ready_for(crew) > 0 || !resting_.empty()) call(crew);
       return Turn(*entry, progress_);
     }
     if (resting_.empty()) {
-      work_.wait(lock);
+      work.wait(lock);
     } else {
-      work_.wait_until(lock, Clock::time_point(resting_.begin()->first));
+      work.wait_until(lock, Clock::time_point(resting_.begin()->first));
     }
   }
   return std::nullopt;
@@ -195,7 +210,9 @@ bool Scheduler::should_yield(const Turn& turn) {
   if (!resting_.empty() && resting_.begin()->first + slice <= now) return true;
   const auto& siblings = turn.pool_.ready;
   if (!siblings.empty() && siblings.begin()->first.second.first <= turn.entry_.place.first) return true;
-  return ready_ > 0 && now - turn.started >= slice;
+  const bool is_wanted = neighbours(*turn.plan, turn.pool_).wanting_solitude > 0 ||
+                         (!turn.plan->processes && ready_for(Crew::services) > 0);
+  return is_wanted && now - turn.started >= slice;
 }
 
 void Scheduler::end_turn(const Turn& turn, const TurnEnd& end) {
@@ -203,7 +220,9 @@ void Scheduler::end_turn(const Turn& turn, const TurnEnd& end) {
   Entry& entry = turn.entry_;
   --turn.pool_.running;
   --running_;
-  if (turn.isolation != CrashIsolation::none) strictest_running_ = CrashIsolation::none;
+  Neighbours& left = neighbours(*turn.plan, turn.pool_);
+  --left.running;
+  if (turn.isolation != CrashIsolation::none) left.strictest_running = CrashIsolation::none;
   if (exclusive_running_ == &entry) exclusive_running_ = nullptr;
 
   const LaneMemory& memory = entry.lane.memory;
@@ -218,6 +237,9 @@ void Scheduler::end_turn(const Turn& turn, const TurnEnd& end) {
   entry.waits_for = end.waits_for;
   if (!memory.blocked) entry.queue.stuck_at.reset();
   if (memory.blocked && (end.worked || idle)) entry.queue.stuck_at = turn.progress_;
+  // This turn may have been what kept the other crew waiting, or its lane may be theirs now.
+  const Crew others = turn.plan->processes ? Crew::services : Crew::processes;
+  if (ready_for(others) > 0 || entry.plan != turn.plan) call(others);
   if (!entry.plan) return;
 
   const bool replanned = entry.plan != turn.plan;
@@ -232,7 +254,7 @@ void Scheduler::end_turn(const Turn& turn, const TurnEnd& end) {
 
 void Scheduler::sit_out(std::chrono::milliseconds pause) {
   std::unique_lock lock(mutex_);
-  work_.notify_one();
+  call(Crew::services);
   closing_.wait_for(lock, pause, [&] { return closed_; });
 }
 
@@ -242,7 +264,7 @@ void Scheduler::close() {
   for (auto& [key, queue] : queues_) {
     for (Entry& entry : queue.lanes) entry.lane.interrupted = true;
   }
-  work_.notify_all();
+  for (std::condition_variable& work : work_) work.notify_all();
   closing_.notify_all();
 }
 

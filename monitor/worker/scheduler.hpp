@@ -3,6 +3,7 @@
 // Hands lanes to service threads: a lane to one thread at a time, within each service's limits.
 // Any thread may call it.
 
+#include <array>
 #include <condition_variable>
 #include <deque>
 #include <map>
@@ -15,6 +16,9 @@
 namespace tpmon::worker {
 
 using LaneKey = std::pair<std::size_t, dbq::QueueId>;
+
+// The service threads run code. Those that only wait for a service's processes are as many as its lanes need.
+enum class Crew { services, processes };
 
 class Scheduler {
   struct Entry;
@@ -54,7 +58,7 @@ class Scheduler {
   dbq::Starved starved_lanes(std::size_t home, Clock::duration patience);
 
   // Blocks. Nothing once the scheduler is closed.
-  std::optional<Turn> begin_turn();
+  std::optional<Turn> begin_turn(Crew crew = Crew::services);
   // For a service that calls an exclusive one. Returns whether this turn is now exclusive; its later turns are.
   bool make_exclusive(const Turn& turn);
   // Whether the thread should end its turn at the next commit.
@@ -81,8 +85,16 @@ class Scheduler {
   enum class State { idle, ready, running, resting, dozing };
   using Place = std::pair<int, std::uint64_t>;  // Priority, then order of arrival.
 
+  // The lanes that one crash can take down: the worker's, or those of a service that has processes.
+  struct Neighbours {
+    int running = 0;
+    int wanting_solitude = 0;
+    CrashIsolation strictest_running = CrashIsolation::none;
+  };
+
   // The lanes of one service.
   struct Pool {
+    Neighbours in_processes;
     int most_running = INT32_MAX;
     int running = 0;
     bool calls_exclusive = false;
@@ -91,7 +103,8 @@ class Scheduler {
 
   struct Entry {
     Entry(const LaneKey& key, Queue& its_queue) : lane(key.first, key.second), queue(its_queue) {}
-    [[nodiscard]] bool is_exclusive() const { return plan->service->exclusive() || pool->calls_exclusive; }
+    [[nodiscard]] bool is_exclusive() const { return plan->is_exclusive() || pool->calls_exclusive; }
+    [[nodiscard]] Crew crew() const { return plan->processes ? Crew::processes : Crew::services; }
     [[nodiscard]] bool wakes_for_a_put() const { return plan && (state == State::idle || state == State::dozing); }
 
     Lane lane;
@@ -119,8 +132,13 @@ class Scheduler {
   void make_ready(Entry& entry);
   void rouse(Entry& entry);
   void withdraw(Entry& entry);
-  [[nodiscard]] std::optional<dbq::WaitsFor> obstacle(const Entry& entry) const;
-  Entry* choose();
+  [[nodiscard]] std::optional<dbq::WaitsFor> obstacle(const Entry& entry);
+  Neighbours& neighbours(const Plan& plan, Pool& pool) { return plan.processes ? pool.in_processes : in_worker_; }
+  Entry* choose(Crew crew);
+  void call(Crew crew) { work_.at(static_cast<std::size_t>(crew)).notify_one(); }
+  [[nodiscard]] std::size_t ready_for(Crew crew) const {
+    return crew == Crew::processes ? ready_for_processes_ : ready_ - ready_for_processes_;
+  }
 
   const std::size_t room_;
   const std::chrono::milliseconds patience_;
@@ -128,7 +146,7 @@ class Scheduler {
   std::atomic<std::uint64_t> stirs_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable work_;
+  std::array<std::condition_variable, 2> work_;  // By crew.
   std::condition_variable space_;
   std::condition_variable closing_;
   std::map<LaneKey, Queue> queues_;
@@ -137,9 +155,9 @@ class Scheduler {
   std::set<std::pair<Clock::time_point, Entry*>> resting_;
   std::uint64_t arrivals_ = 0;
   std::size_t ready_ = 0;
+  std::size_t ready_for_processes_ = 0;
   int running_ = 0;
-  int wanting_solitude_ = 0;
-  CrashIsolation strictest_running_ = CrashIsolation::none;
+  Neighbours in_worker_;
   const Entry* exclusive_running_ = nullptr;
   bool closed_ = false;
 };

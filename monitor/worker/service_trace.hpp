@@ -40,7 +40,7 @@ class ServiceTrace final : public services::Witness {
     if (!queue.forward_to.empty())
       return {{"forwarder", "", definitions::ApplicationClass::internal}, "MQAT_QMGR", account};
     const definitions::Service& service = queue.service;
-    return {{service.name, service.sql.empty() ? service.entry : service.sql}, "MQAT_SERVICE", account};
+    return {{service.name, service.code()}, "MQAT_SERVICE", account};
   }
 
   const std::string queue_;

@@ -60,7 +60,7 @@ std::string stop_reason(const Failure& failure, const dbq::Message& message) {
   }
 }
 
-class TurnTaker final : public services::Host {
+class TurnTaker final : public services::ProcessHost {
  public:
   TurnTaker(Worker& worker, const Scheduler::Turn& turn, dbq::Pipeline& pipeline, ThreadState& state)
       : worker_(worker),
@@ -74,7 +74,7 @@ class TurnTaker final : public services::Host {
     thread_.slot.queue = queue_.id;
     thread_.slot.queue_name.set(queue_.name);
     thread_.slot.service_name.set(queue_.service.name);
-    const std::string service = queue_.service.name + " " + queue_.service.sql + queue_.service.entry;
+    const std::string service = queue_.service.name + " " + queue_.service.code();
     if (std::exchange(memory_.service, service) == service && memory_.trace) return;
     memory_.tally = &worker_.tallies.find(queue_.name, queue_.service.name);
     memory_.trace = std::make_unique<ServiceTrace>(worker_.tracer, queue_);
@@ -130,10 +130,26 @@ class TurnTaker final : public services::Host {
   }
 
   std::optional<int> read_ahead() override {
-    staying_ = !worker_.scheduler.should_yield(turn_);
+    // A failure is judged under the queue's lock, which a lane that waits for a process has only after a new read.
+    staying_ = !worker_.scheduler.should_yield(turn_) && !(turn_.plan->processes && memory_.pending);
     return staying_ ? supply_->read_ahead() : std::nullopt;
   }
   services::Witness* witness() override { return memory_.trace->on() ? memory_.trace.get() : nullptr; }
+
+  const dbq::Signer& signer() override {
+    dbq::Signer& known = thread_.signers[turn_.lane.home];
+    const dbq::MonitorId instance = worker_.homes[turn_.lane.home].sessions.instance();
+    if (known.monitor != instance) known = dbq::signer_of(reader_.pipeline(), instance);
+    return known;
+  }
+  void share_connection() override {
+    turn_.lane.awaits_process_since = Clock::now();
+    thread_.shared_connection.unlock();
+  }
+  void regain_connection() override {
+    thread_.shared_connection.lock();
+    turn_.lane.awaits_process_since = Clock::time_point::max();
+  }
 
  private:
   // One transaction. Returns nothing to go on with the next.
@@ -205,6 +221,8 @@ class TurnTaker final : public services::Host {
     staying_ = false;
     const Clock::time_point started = Clock::now();
     const services::Outcome outcome = [&] {
+      if (turn_.plan->processes)
+        return turn_.plan->processes->run_batch(queue_.service, reader_, messages, *this, memory_.pace);
       const NoticeLog notices(reader_.pipeline(), messages);
       return services::run_batch(*turn_.plan->service, queue_.service, reader_, messages, *this, memory_.pace);
     }();
@@ -280,16 +298,21 @@ class TurnTaker final : public services::Host {
   }
 
   [[nodiscard]] bool is_suspect(const LaneMemory::Pending& pending) const {
+    if (pending.failure.cause == Cause::process_died) return true;
     const auto& statement = pending.failure.statement;
     return pending.failure.cause == Cause::disconnected && statement &&
            is_suspicious({statement->diagnosis().last_words, pending.server.started_at == memory_.server.started_at,
                           pending.server.counting_since != memory_.server.counting_since});
   }
 
-  // The message's session ended under it. From here on it is isolated as one that kills the worker is.
+  // The message's session or its process ended under it. From here on it is isolated as one that kills the worker
+  // is.
   std::optional<TurnEnd> suspect(const dbq::Message& head, const Failure& failure) {
-    const std::string& words = failure.statement->diagnosis().last_words;
-    const std::string cause = words.empty() ? "its backend crashed"
+    const bool died = failure.cause == Cause::process_died;
+    const std::string words = failure.statement ? failure.statement->diagnosis().last_words : "";
+    const char* loss = died && !failure.statement ? "its process died" : "its database session was lost";
+    const std::string cause = died            ? failure.text
+                              : words.empty() ? "its backend crashed"
                               : words == sqlstate_of("idle_in_transaction")
                                   ? "it outlasted idle_in_transaction_session_timeout"
                                   : fmt::format("{} (SQLSTATE {})", failure.text, words);
@@ -301,10 +324,9 @@ class TurnTaker final : public services::Host {
     if (head.deaths + 1 >= most_deaths) {
       return judge_head(head,
                         {.cause = Cause::fault,
-                         .text = fmt::format("its database session was lost {} times, last when it ran alone: {}",
-                                             most_deaths, cause)});
+                         .text = fmt::format("{} {} times, last when it ran alone: {}", loss, most_deaths, cause)});
     }
-    reader_.note_lost_session(head, "its database session was lost: " + cause);
+    reader_.note_lost_session(head, died && !failure.statement ? cause : fmt::format("{}: {}", loss, cause));
     reader_.commit_plain();
     worked_ = true;
     return TurnEnd{Next::ready};

@@ -14,6 +14,8 @@ struct ThreadState {
   Slot& slot;
   std::optional<dbq::Databases> databases;
   bool ended = false;
+  std::unique_lock<std::mutex> shared_connection;  // For a thread that waits for processes, during its turn.
+  std::map<std::size_t, dbq::Signer> signers;      // By home.
 };
 
 // Throws when the connection should be dropped.

@@ -14,6 +14,12 @@
 namespace tpmon::worker {
 namespace {
 
+std::vector<std::string> names_of(const std::vector<Home>& homes) {
+  std::vector<std::string> names(homes.size());
+  std::ranges::transform(homes, names.begin(), &Home::name);
+  return names;
+}
+
 SharedState::Stage serve(Worker& worker) {
   for (HomeDuties& duties : worker.homes) {
     const auto unwatched = [&](const std::string& application) { return connect(duties.home, application); };
@@ -27,6 +33,7 @@ SharedState::Stage serve(Worker& worker) {
   for (std::size_t i = 0; i < threads.size(); ++i) {
     threads[i] = std::jthread([&worker, i] { keep_service_thread(worker, worker.shared.slots.at(i)); });
   }
+  const std::jthread waiting([&worker] { keep_process_threads(worker); });
   const SharedState::Stage end = wait_for_end(worker);
   // The other monitors need not wait for the transactions in flight before they take the rest of the queues.
   worker.shared.end_request = dbq::EndRequest::no_drain;
@@ -42,7 +49,7 @@ Worker::Worker(const Setup& given, SharedState& state)
       tracer(tracing(given.homes[0], application("trace"), given.definitions.resolve(definitions::mqat_ini))),
       scheduler(given.definitions.run_queue,
                 std::chrono::milliseconds(100) * given.definitions.rules.reqbuf_retry_timer),
-      programs(given.definitions) {
+      programs(given.definitions, given.addresses, names_of(given.homes)) {
   while (homes.size() < setup.homes.size())
     homes.emplace_back(homes.size(), setup, shared, scheduler, programs, tracer);
 }
@@ -64,13 +71,14 @@ std::string Worker::application(const std::string& part) const {
 
 void run_worker(const Setup& setup, SharedState& shared, bool first) {
   install_crash_handlers();
-  prepare_for_helpers(shared);
+  prepare_for_helpers();
+  withhold_from_helpers(shared);
   // Never destroyed: the duties' threads use it until the process ends.
   std::optional<Worker> worker;
   try {
     worker.emplace(setup, shared);
     if (first) {
-      worker->programs.load_modules();
+      worker->programs.load_modules(false);
       shared.stage = SharedState::Stage::loaded;
       while (shared.stage != SharedState::Stage::serving) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }

@@ -19,7 +19,8 @@ enum class Cause {
   unavailable,  // A full or inhibited target, a missing function or role, or a lack of disk or memory.
   contention,
   disconnected,
-  stale_plan,  // A prepared statement no longer fits its tables.
+  process_died,  // With other messages in it, or killed from outside. With a statement, only its session ended.
+  stale_plan,    // A prepared statement no longer fits its tables.
   needs_own_transaction,
   read_error,
   removal_error,

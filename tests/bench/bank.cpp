@@ -112,6 +112,20 @@ void debit_credit(Run& run) {
               });
 }
 
+void other_languages(Run& run) {
+  Bank bank(run, std::nullopt);
+  for (const auto& [language, work] :
+       {std::pair<std::string, Work>{"Python", Work::post_python}, {"Node", Work::post_node}}) {
+    for (const auto& [batch, orders] : {std::pair{1, 16'000}, {64, 32'000}}) {
+      std::vector measures{bank.queue(skip_locked, "", work, batch, orders),
+                           bank.queue(tpmon_entrant, "", work, batch, orders)};
+      if (work == Work::post_node && batch == 1)
+        measures.push_back(bank.queue(graphile_worker, "", work, batch, orders));
+      run.compare(fmt::format("Debit-credit in {}, {} a commit", language, batch), "orders/s", measures);
+    }
+  }
+}
+
 void watching(Run& run) {
   Bank bank(run, std::nullopt);
   for (const auto& [batch, orders] : {std::pair{1, 40'000}, {64, 120'000}}) {

@@ -24,6 +24,12 @@ double Contender::drain(std::int64_t messages) {
   });
 }
 
+std::vector<std::string> script_command(Work work) {
+  if (work == Work::post_python) return {"/usr/bin/python3", SOURCE_DIR "/tests/bench/peers/bank.py"};
+  if (work == Work::post_node) return {"node", SOURCE_DIR "/tests/bench/peers/bank.cjs"};
+  return {};
+}
+
 tpmon::dbq::Array text_array(std::span<const std::string> bodies) {
   tpmon::dbq::Array array(tpmon::dbq::Array::Of::text);
   for (const std::string& body : bodies) array.add(body);

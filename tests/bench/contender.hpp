@@ -14,6 +14,8 @@ enum class Work {
   post_cpp,  // Debit-credit, by tpmon's C++ service. A peer does post_each.
   post_each,
   post_all,
+  post_python,  // These two run the statements of peers/bank.py and bank.cjs.
+  post_node,
 };
 
 struct Workload {
@@ -64,6 +66,8 @@ struct Entrant {
 
 extern const Entrant tpmon_entrant, skip_locked, pgq, pgq_by_copy, graphile_worker;
 
+// Empty unless the work is a script's.
+std::vector<std::string> script_command(Work work);
 std::string graphile_command(const Trial& trial, const std::string& arguments);
 tpmon::dbq::Array text_array(std::span<const std::string> bodies);
 

@@ -26,6 +26,8 @@ struct Part {
 
 const std::vector<Part> parts{
     {"bank", debit_credit, "debit-credit, beside pgbench with no queue"},
+    {"languages", other_languages, "debit-credit in Python and Node, beside a SKIP LOCKED loop on the same driver"},
+    {"cobol", cobol_processes, "a 50 ms COBOL service in one process and in four"},
     {"watching", watching, "debit-credit with the activity trace, and with history"},
     {"keybank", bank_by_key, "debit-credit on one queue that is ordered by key, beside four partitions"},
     {"held", held_keys, "other keys beside a failed key's backlog, and beside many keys that wait"},
@@ -34,6 +36,7 @@ const std::vector<Part> parts{
     {"put", single_puts, "one put a transaction, from 8 writers"},
     {"bulk", bulk, "a bulk put, then a drain through an empty service"},
     {"latency", latency, "from the start of a put to the start of its service"},
+    {"call", calls, "a call through a channel, beside the time from a put to its service"},
     {"snapshot", held_snapshot, "five minutes of flow under a held snapshot"},
     {"open", open_transactions, "the same beside an open write, and beside an open put"},
     {"steady", steady_flow, "the tables' size over ten minutes, with autovacuum off"},

@@ -61,6 +61,9 @@ Seconds load_and_drain(Run& run, const Entrant& entrant, const Workload& workloa
 
 // The parts.
 void debit_credit(Run& run);
+void other_languages(Run& run);
+void cobol_processes(Run& run);
+void calls(Run& run);
 void watching(Run& run);
 void far_database(Run& run);
 void single_puts(Run& run);

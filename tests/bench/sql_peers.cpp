@@ -1,6 +1,6 @@
 // The peers that are only SQL. Their consumers are threads here, with tpmon's own pipelined, prepared statements.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libpq-fe.h>
 
 #include <future>
@@ -115,6 +115,19 @@ class SkipLocked : public SqlPeer {
   }
   [[nodiscard]] std::string put_many(int queue) const override {
     return fmt::format("INSERT INTO job (queue, body) SELECT {}, unnest($1::text[])", queue);
+  }
+
+  double drain(std::int64_t messages) override {
+    const std::vector<std::string> script = script_command(workload.work);
+    if (script.empty()) return SqlPeer::drain(messages);
+    std::string variables = "NODE_PATH=" BUILD_DIR "/clients/node_modules";
+    for (const auto& [name, value] : trial.sql.environment()) {
+      if (!value.empty()) variables += fmt::format(" {}='{}'", name, value);
+    }
+    if (workload.batch > 1) variables += " PGOPTIONS='-c enable_seqscan=off -c jit=off'";
+    return seconds_for([&] {
+      trial.run(fmt::format("{} {} {} {}", variables, fmt::join(script, " "), workload.queues, workload.batch));
+    });
   }
 
  private:

@@ -1,6 +1,6 @@
 // tpmon as a contender: the real commands and the real monitor.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "contender.hpp"
 #include "monitor/trace/activity.hpp"
@@ -15,7 +15,8 @@ std::string service_of(const Workload& workload) {
     case Work::stamp: return "module: " BUILD_DIR "/lib/libbench_service.so, entry: stamp";
     case Work::post_cpp: return "module: " BUILD_DIR "/lib/libbank.so, entry: post" + planned;
     case Work::post_each: return "sql: bank.post" + planned;
-    default: return "sql: bank.post_all" + planned;
+    case Work::post_all: return "sql: bank.post_all" + planned;
+    default: return fmt::format("command: [{}]{}", fmt::join(script_command(workload.work), ", "), planned);
   }
 }
 
@@ -82,7 +83,9 @@ class Tpmon : public Contender {
 
  private:
   void spawn_monitors(const std::string& flags) {
-    for (int i = 0; i < workload.monitors; ++i) monitors_.push_back(trial.spawn("tpmon run --no-apply " + flags));
+    for (int i = 0; i < workload.monitors; ++i)
+      monitors_.push_back(
+          trial.spawn("NODE_PATH=" BUILD_DIR "/clients/node_modules exec tpmon run --no-apply " + flags));
   }
 
   void finish_monitors() {

@@ -54,6 +54,8 @@ class Stranger : public System {
         {"anycompatiblearray", "'{x}'::text[]"},
         {"text[]", "'{x}'"},
         {"bytea", "'x'"},
+        {"bytea[]", "'{x}'"},
+        {"jsonb[]", "'{}'"},
         {"name", "'x'"},
         {"uuid", "gen_random_uuid()"},
         {"bigint[]", "'{1}'"},
@@ -117,10 +119,11 @@ class Stranger : public System {
           "dbq.reject",        "dbq.retry", "dbq.hold", "dbq.act_as_monitor", "dbq.deallocate_as_monitor",
           "dbq.continue_trace"};
       if (std::ranges::count(harmless, function[0]) > 0) continue;
+      const char* refusal = function[0] == "dbq.send_replies" ? "TP104" : "42501";
       for (const std::string& call : calls_of(function)) {
         const auto errors = errors_across_savepoints(call);
         EXPECT_THAT(errors, testing::Each(errors[0])) << call;
-        EXPECT_THAT(errors[0], call.find("NULL") == std::string::npos ? StartsWith("42501") : StartsWith(""))
+        EXPECT_THAT(errors[0], call.find("NULL") == std::string::npos ? StartsWith(refusal) : StartsWith(""))
             << call;
         EXPECT_NE(errors[0], "") << call;
       }

@@ -133,6 +133,12 @@ void hold(const Step& /*step*/) {
   while (!std::filesystem::exists("released")) usleep(1000);
 }
 
+void start_helper(const Step& step) {
+  const pid_t helper = fork();
+  if (helper == 0) execlp("sleep", "sleep", "600", nullptr);
+  step.note("pid " + std::to_string(helper));
+}
+
 // Stays idle in its transaction until the server has hung up.
 void await_hang_up(const Step& step) {
   pollfd server{PQsocket(step.tx.connection()), POLLIN, 0};
@@ -202,6 +208,9 @@ const std::map<std::string, std::function<void(const Step&)>> verbs{
     {"catch", reject_on_error},
     {"flood", flood},
     {"thread", count_thread},
+    {"pid", [](const Step& step) { step.note("pid " + std::to_string(getpid())); }},
+    {"print", [](const Step& step) { std::puts(step.argument.c_str()); }},
+    {"helper", start_helper},
     {"contend", contend},
 };
 

@@ -54,6 +54,28 @@ TEST_F(Installed, TheCAndCobolExamples_BuildWithPkgConfig) {
             "DEPOSIT\naudit_entry\n");
 }
 
+TEST_F(Installed, TheStartOfEachLanguage_DoesWhatInitSays) {
+  for (const std::string language : {"sql", "c++", "cobol", "python", "node"}) {
+    const Janitor of_start(directory / language);
+    EXPECT_THAT(
+        ok(from_prefix +
+           fmt::format("tpmon init --language {0} {0} | tail -n +2 >steps; cd {0}; source ../steps", language)),
+        HasSubstr("Hello, world!\n"))
+        << language;
+  }
+}
+
+TEST_F(Installed, TheLibraries_InstallWithPipAndNpm) {
+  ok("rm node_modules; cp -r '" SOURCE_DIR "/services/python' '" SOURCE_DIR
+     "/services/node' .\n"
+     "/usr/bin/python3 -m pip install --quiet --no-index --no-deps --no-build-isolation --target site ./python\n"
+     "npm install --silent --offline --legacy-peer-deps --install-links --prefix . ./node");
+  EXPECT_EQ(ok("PYTHONPATH=site /usr/bin/python3 -c 'import tpmon; print(tpmon.Hold())'; node -p "
+               "'require(\"tpmon\").serve.name'\n"
+               "ls site/tpmon/py.typed node_modules/tpmon/index.d.ts"),
+            "the service asked to hold it\nserve\nnode_modules/tpmon/index.d.ts\nsite/tpmon/py.typed\n");
+}
+
 TEST_F(Installed, TheLibpqxxExamples_BuildWithPkgConfig) {
   EXPECT_EQ(ok(from_prefix + "cp prefix/share/doc/tpmon/services/examples/* .\n" +
                block_with("docs/libpqxx.md", "-o payroll") + block_with("docs/libpqxx.md", "-o libledger.so") +

@@ -8,10 +8,14 @@ namespace tpmon::test {
 
 class Installed : public System {
  protected:
-  Installed() : System(Server::shared()) { ok("cmake --install '" BUILD_DIR "' --prefix \"$PWD/prefix\""); }
+  Installed() : System(Server::shared()) {
+    ok("cmake --install '" BUILD_DIR "' --prefix \"$PWD/prefix\"");
+    // The drivers are the user's own, and Debian's Python has one.
+    ok("ln -s '" BUILD_DIR "/clients/node_modules' .; mkdir drivers; ln -s /usr/bin/python3 drivers");
+  }
 
   const std::string from_prefix =
-      "set -e; unset TPMON_DATABASE; prefix=$PWD/prefix; export PATH=$prefix/bin:${PATH#*:} "
+      "set -e; unset TPMON_DATABASE; prefix=$PWD/prefix; export PATH=$prefix/bin:$PWD/drivers:${PATH#*:} "
       "CMAKE_PREFIX_PATH=$prefix PKG_CONFIG_PATH=$prefix/lib/pkgconfig LD_LIBRARY_PATH=$prefix/lib\n";
 };
 

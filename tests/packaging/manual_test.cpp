@@ -14,7 +14,11 @@ namespace tpmon::test {
 namespace {
 
 namespace fs = std::filesystem;
-using Manual = Installed;
+
+class Manual : public Installed {
+ protected:
+  void follow(const std::string& page, const std::string& its_folder);
+};
 
 // "..." stands for anything.
 bool fits(std::string shown, const std::string& output) {
@@ -23,12 +27,12 @@ bool fits(std::string shown, const std::string& output) {
 }
 
 // A shell block is run, a text block is what the one before it prints, and any other is a file to save.
-TEST_F(Manual, TheTutorial_DoesWhatItShows) {
-  const Janitor of_tutorial(directory / "wallets");
+void Manual::follow(const std::string& page, const std::string& its_folder) {
+  const Janitor of_page(directory / its_folder);
   std::string script = from_prefix + "outputs=$PWD; trap 'tpmon stop --no-drain || true' ERR\n";
   std::map<int, std::string> shown;
   int step = 0;
-  for (const Block& block : blocks_of("docs/tutorial.md")) {
+  for (const Block& block : blocks_of(page)) {
     std::smatch file;
     if (block.language == "sh") {
       script += fmt::format("{{\n{}}} >\"$outputs/step-{}\" 2>&1\n", block.text, ++step);
@@ -40,11 +44,19 @@ TEST_F(Manual, TheTutorial_DoesWhatItShows) {
     }
   }
   EXPECT_EQ(run(script).status, 0) << run("tail step-*").out;
-  ASSERT_GT(shown.size(), 5);
+  ASSERT_GT(shown.size(), 1);
   for (const auto& [number, text] : shown) {
     const std::string output = read_file(directory / fmt::format("step-{}", number));
-    EXPECT_TRUE(fits(text, output)) << "The tutorial shows\n" << text << "but it printed\n" << output;
+    EXPECT_TRUE(fits(text, output)) << page << " shows\n" << text << "but it printed\n" << output;
   }
+}
+
+TEST_F(Manual, TheTutorial_DoesWhatItShows) {
+  follow("docs/tutorial.md", "wallets");
+}
+
+TEST_F(Manual, TheExampleInEachLanguage_DoesWhatItShows) {
+  follow("docs/examples.md", "fees");
 }
 
 TEST_F(Manual, TheReadmesFirstSystem_Greets) {

@@ -43,12 +43,12 @@ class Frontend {
     if (message[0] == 'P') statements_[first] = first + std::strlen(first) + 1;
     if (message[0] == 'B') sql = statements_[first + std::strlen(first) + 1];
     if (message[0] == 'Q') sql = first;
-    for (const char* work :
-         {"dbq_store.remove", "dbq.remove_", "dbq_store.put_", "dbq.put", "dbq_store.receive_forwarded"}) {
+    for (const char* work : {"dbq_store.remove", "dbq.remove_", "dbq_store.put_", "dbq.put",
+                             "dbq_store.receive_forwarded", "dbq.begin_attempt"}) {
       worked_ = worked_ || sql.find(work) != std::string_view::npos;
     }
     if (sql.starts_with("ROLLBACK")) worked_ = false;
-    return sql.starts_with("COMMIT") && std::exchange(worked_, false);
+    return (sql.starts_with("COMMIT") || sql.ends_with("; COMMIT")) && std::exchange(worked_, false);
   }
 
  private:

@@ -5,7 +5,7 @@ add_library(torture_checker STATIC checker.cpp)
 add_executable(torture channel.cpp faults.cpp forwarding.cpp host.cpp main.cpp operator.cpp relay.cpp rig.cpp writers.cpp)
 target_link_libraries(torture PRIVATE torture_checker test_support)
 target_compile_definitions(torture PRIVATE TORTURE_SERVICE="$<TARGET_FILE:torture_service>")
-add_dependencies(torture torture_service)
+add_dependencies(torture torture_service node_modules)
 
 add_executable(checker_tests checker_test.cpp)
 target_link_libraries(checker_tests PRIVATE torture_checker GTest::gmock GTest::gtest_main)

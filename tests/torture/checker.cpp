@@ -93,7 +93,7 @@ class Checker {
     std::istringstream lines(stops);
     for (std::string line; std::getline(lines, line);) {
       const std::string message = line.substr(0, line.find(':'));
-      const bool crash = line.find("crashed with SIGABRT") != std::string::npos &&
+      const bool crash = line.find("SIGABRT") != std::string::npos &&
                          crashes.find(message.substr(0, message.find(' ')) + message.substr(message.rfind(' ')) +
                                       "\n") != std::string::npos;
       if (!crash && !line.ends_with(" torture")) report("charged", "a queue stopped: " + line);

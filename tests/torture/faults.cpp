@@ -1,6 +1,7 @@
 #include "faults.hpp"
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
 
 #include <deque>
 
@@ -27,7 +28,7 @@ void kill_worker(Rig& rig, Dice& /*dice*/, int monitor) {
 void await_takeover(Rig& rig, int from) {
   const std::string lost = fmt::format(
       "SELECT NOT EXISTS (SELECT FROM dbq_store.ownership WHERE monitor_id = {0})"
-      " AND NOT EXISTS (SELECT FROM dbq_store.worker_sessions() WHERE monitor_id = {0})",
+      " AND NOT EXISTS (SELECT FROM dbq_store.worker_sessions(0) WHERE monitor_id = {0})",
       rig.instance(from));
   Rig::await("the other monitor to take over", [&] { return rig.ask(lost) == "t"; });
 }
@@ -146,7 +147,44 @@ void fill_disk(Rig& rig, Dice& dice, int /*monitor*/) {
   if (logged("PANIC") || logged("shutting down")) rig.primary().recover();
 }
 
-constexpr std::array<Fault, 21> faults{{
+enum class Step { before_commit, during_commit, after_commit };
+
+// The Python service's process, and then the Node service's.
+template <int signal, Step step>
+void strike_processes(Rig& rig, Dice& dice, int /*monitor*/) {
+  for (const char* queue : {"BY_PYTHON", "NODE"}) {
+    Session gate(rig.primary().address() + "&dbname=test_1");
+    gate("SELECT pg_advisory_lock(gate($1, $2))", {queue, step == Step::before_commit ? "handler" : "commit"});
+    std::string caught;
+    Rig::await("a process at its gate", [&] {
+      caught = gate(
+          "SELECT split_part(application_name, ' ', 2), pid FROM pg_stat_activity WHERE application_name LIKE "
+          "'process %'"
+          " AND pg_backend_pid() = ANY (pg_blocking_pids(pid)) LIMIT 1");
+      return !caught.empty();
+    });
+    // The descriptor keeps its number from passing to another process.
+    const auto number = static_cast<int>(syscall(SYS_pidfd_open, std::stoi(caught), 0));
+    if (number < 0) continue;
+    const tpmon::Descriptor process(number, "watch a process");
+    const auto send = [&](int which) { syscall(SYS_pidfd_send_signal, process.get(), which, nullptr, 0); };
+    send(step == Step::after_commit ? SIGSTOP : signal);
+    gate("SELECT pg_advisory_unlock_all()");
+    if (step == Step::after_commit) {
+      Rig::await("its commit", [&] {
+        return gate("SELECT count(backend_xid) FROM pg_stat_activity WHERE pid = $1",
+                    {caught.substr(caught.find('|') + 1)}) == "0";
+      });
+      send(signal);
+    }
+    // Otherwise it stays frozen until its monitor replaces it.
+    if (dice.percent(30)) continue;
+    dice.pause(800);
+    send(SIGCONT);
+  }
+}
+
+constexpr std::array<Fault, 27> faults{{
     {"monitor killed", 8, end_monitor<SIGKILL>},
     {"monitor terminated", 4, end_monitor<SIGTERM>},
     {"worker killed", 8, kill_worker},
@@ -168,6 +206,12 @@ constexpr std::array<Fault, 21> faults{{
     {"failover", 3, fail_over},
     {"out of connections", 2, use_up_connections},
     {"out of disk", 2, fill_disk},
+    {"processes killed before COMMIT", 3, strike_processes<SIGKILL, Step::before_commit>},
+    {"processes killed during COMMIT", 3, strike_processes<SIGKILL, Step::during_commit>},
+    {"processes killed after COMMIT", 3, strike_processes<SIGKILL, Step::after_commit>},
+    {"processes frozen before COMMIT", 1, strike_processes<SIGSTOP, Step::before_commit>},
+    {"processes frozen during COMMIT", 1, strike_processes<SIGSTOP, Step::during_commit>},
+    {"processes frozen after COMMIT", 1, strike_processes<SIGSTOP, Step::after_commit>},
 }};
 
 }  // namespace

@@ -5,7 +5,9 @@
 namespace torture {
 
 Rig::Rig(std::filesystem::path logs) : directory(std::move(logs)), database_(primary().new_database()) {
-  std::filesystem::copy(SOURCE_DIR "/tests/torture/service.sql", directory);
+  for (const std::string kind : {"sql", "py", "cjs"})
+    std::filesystem::copy(SOURCE_DIR "/tests/torture/service." + kind, directory);
+  std::filesystem::create_directory_symlink(BUILD_DIR "/clients/node_modules", directory / "node_modules");
   const std::ofstream none_yet(directory / "crashes");
   define(16);
   // A fault waits for the errors that it causes to be logged. The standby copies the setting.
@@ -28,6 +30,9 @@ void Rig::define(int batch) const {
       "  GD: {{queues: [BY_DEAD], ordering: {4}, {0}, service: {{sql: serve_all, {2}, batch: 16, isolation: "
       "repeatable_read}}}}\n"
       "  GH: {{queues: [BY_HELD], ordering: key, service: {{{1}, batch: 5, max_transactions: 3}}}}\n"
+      "  GP: {{queues: [BY_PYTHON], ordering: key, {0}, service: {{command: [/usr/bin/python3, service.py], {2}, "
+      "timeout: 6s, batch: 4}}}}\n"
+      "  GN: {{queues: [NODE], {0}, service: {{command: [node, service.cjs], {2}, timeout: 6s, batch: 7}}}}\n"
       "  GR: {{queues: {{RELAY: {{capacity: 20}}}}, {0}, service: {{sql: serve_one, {2}, batch: 3, isolation: "
       "repeatable_read}}}}\n",
       "on_rollback_limit: dead_letter", module, retries, batch, batch % 5 == 1 && batch != 16 ? "queue" : "key");

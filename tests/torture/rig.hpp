@@ -98,9 +98,9 @@ class Rig {
   std::array<std::unique_ptr<Process>, 2> monitors_;
 };
 
-// Writers put to all but the last. The two that start with BY are ordered by key.
-inline const std::array<std::string, 9> queues{"ONE",     "SEVEN",   "WIDE",    "KEYED_1", "KEYED_2",
-                                               "KEYED_3", "BY_DEAD", "BY_HELD", "RELAY"};
-inline const std::string groups = "G1 G7 G64 KEYED GD GH GR";
+// Writers put to all but the last. Those that start with BY are ordered by key.
+inline const std::array<std::string, 11> queues{"ONE",     "SEVEN",   "WIDE",      "KEYED_1", "KEYED_2", "KEYED_3",
+                                                "BY_DEAD", "BY_HELD", "BY_PYTHON", "NODE",    "RELAY"};
+inline const std::string groups = "G1 G7 G64 KEYED GD GH GP GN GR";
 
 }  // namespace torture

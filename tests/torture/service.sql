@@ -42,6 +42,19 @@ BEGIN
   END IF;
 END $$;
 
+-- A fault shuts one of these gates to catch a process at that step, and then finds its pid in the session's name.
+CREATE FUNCTION gate(queue text, step text) RETURNS bigint LANGUAGE sql RETURN (1::bigint << 32) + abs(hashtext(queue || step));
+CREATE FUNCTION pass_commit_gate() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(gate(split_part(NEW.queue, '#', 1), 'commit')); RETURN NULL; END $$;
+CREATE CONSTRAINT TRIGGER gate AFTER INSERT ON effect INITIALLY DEFERRED
+FOR EACH ROW WHEN (NEW.queue ~ '^(NODE|BY_PYTHON)') EXECUTE FUNCTION pass_commit_gate();
+
+CREATE FUNCTION apply_apart(pid integer, queue text, key text, token text, attempt integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM set_config('application_name', 'process ' || pid, true), apply_one(queue, key, token, attempt);
+  PERFORM pg_advisory_xact_lock_shared(gate(queue, 'handler'));
+END $$;
+
 CREATE FUNCTION serve_one(m dbq.message) RETURNS void LANGUAGE sql
 AS $$ SELECT apply_one(m.queue, m.key, convert_from(m.body, 'UTF8'), m.attempt) $$;
 

@@ -207,6 +207,14 @@ CREATE UNLOGGED TABLE dbq_store.released_key (queue_id integer, key text, PRIMAR
 -- For a service with a rate: a sequence that holds the time of its next free call.
 ALTER TABLE dbq_store.service ADD COLUMN pace regclass;
 
+-- Services in other processes. A monitor signs their tokens with its secret, and replaces them when the generation changes.
+ALTER TABLE dbq_store.monitor ADD COLUMN secret uuid NOT NULL DEFAULT gen_random_uuid();
+ALTER TABLE dbq_store.service ADD COLUMN generation bigint NOT NULL DEFAULT 0;
+-- What a token says. `horizon` is above every transaction that had ended when the monitor read the messages.
+CREATE TYPE dbq_store.attempt AS (
+  monitor_id integer, queue_id integer, revision bigint, number integer, horizon xid, dispatcher uuid, seqs bigint[],
+  follows bigint);  -- A message whose commit has only been reported.
+
 -- These change their results or their arguments' names. Only other private functions depend on them.
 DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_type, dbq_store.fail_unknown,
   dbq_store.check_snapshot, dbq_store.admit, dbq_store.fail_missing,

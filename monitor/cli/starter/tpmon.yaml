@@ -1,11 +1,11 @@
 name: HELLO
 database: embedded          # a private PostgreSQL in tpmon-data/; or postgresql://USER@HOST/NAME
-setup: [service.sql]        # run by `tpmon apply` and `tpmon run` whenever it has changed
+setup: [{setup}]        # run by `tpmon apply` and `tpmon run` whenever it has changed
 
 groups:
   GREETINGS:
     queues: [HELLO]
-    service: {sql: hello.greet}
+    service: {service}
   REPLIES:
     access: user            # no service: read it with `tpmon get` or dbq.get
     queues: [REPLY]

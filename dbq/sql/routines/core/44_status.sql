@@ -61,7 +61,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
          CASE WHEN kind IN (dbq_store.queue_lock(), dbq_store.promotion_lock(), dbq_store.reservation_lock()) THEN h.id END,
          CASE WHEN pid IS NULL THEN 'a prepared transaction has the queue'
               WHEN intrudes THEN format('backend %s of role %s holds tpmon''s advisory lock (%s, %s)', pid, usename, kind, h.id)
-              ELSE format('backend %s (%s%s) has had the queue for %s s%s', pid, title, ', instance ' || s.id,
+              ELSE format('backend %s (%s%s) has had the queue for %s s%s', pid, title, ', instance ' || abs(s.id::bigint),
                           round(date_part('epoch', held)),
                           CASE WHEN wait_event = 'SyncRep' THEN ', waiting for a synchronous standby'
                                ELSE ', waiting for a lock held by backend ' || blocker END) END,
@@ -106,12 +106,14 @@ FROM dbq_store.monitor m, jsonb_each_text(m.starved) s JOIN (VALUES
   ('max_transactions', 'its service has as many transactions in instance %s as max_transactions allows',
    'eedbqls shows what keeps its other queues; or raise max_transactions'),
   ('cobol', 'it is waiting for another COBOL transaction, since instance %s runs one at a time',
-   'eedbqls shows what keeps the other COBOL queues; or start another monitor'),
+   'eedbqls shows what keeps the other COBOL queues; or give its service processes'),
   ('suspect', 'instance %s is running a message apart, to see whether it kills its worker or its session',
    'it goes on when that message has run'),
   ('parked_keys', 'instance %s has as many keys held or waiting as it can keep, and reads no further',
    'tpmon key list shows them, with --waiting those that wait; it goes on when some have run'),
-  ('rate', 'its service has used up its rate', 'it goes on when the next call is due; or raise rate')) why(code, cause, remedy) ON why.code = s.value
+  ('rate', 'its service has used up its rate', 'it goes on when the next call is due; or raise rate'),
+  ('process', 'instance %s is waiting for its service''s process, which is starting, busy or frozen',
+   'it goes on when that process answers; if you end the process, it is replaced')) why(code, cause, remedy) ON why.code = s.value
 WHERE m.ended_at IS NULL;
 
 CREATE OR REPLACE FUNCTION dbq_store.remedy_for_stop(q dbq_store.queue, failed_keys bigint, head_seq bigint, last_error text)

@@ -195,7 +195,7 @@ BEGIN
       c.pace := CASE WHEN c.settings ? 'rate' THEN dbq_store.spare_pace() END;
     END IF;
     DELETE FROM dbq_store.service WHERE (reader, group_name, name) = (me, c.group_name, c.name);
-    INSERT INTO dbq_store.service SELECT me, c.group_name, c.name, c.settings, c.pace WHERE c.settings IS NOT NULL;
+    INSERT INTO dbq_store.service SELECT me, c.group_name, c.name, c.settings, c.pace, new_revision WHERE c.settings IS NOT NULL;
     UPDATE dbq_store.queue SET revision = new_revision, service = CASE WHEN c.settings IS NOT NULL THEN service END
     WHERE (reader, group_name, service) = (me, c.group_name, c.name);
     queue := NULL;

@@ -22,18 +22,19 @@ BEGIN
   writable := current_setting('transaction_read_only') = 'off';
 END $$;
 
--- Every worker's sessions, and whether that worker has a pulse other than the caller's.
-CREATE OR REPLACE FUNCTION dbq_store.worker_sessions() RETURNS TABLE (monitor_id integer, pid integer, has_pulse boolean)
+-- Every worker's sessions, and whether that worker has a pulse other than the caller's. Those of a service's processes carry
+-- their monitor's id negated. The caller's own are left out, since its threads look after them.
+CREATE OR REPLACE FUNCTION dbq_store.worker_sessions(caller integer) RETURNS TABLE (monitor_id integer, pid integer, has_pulse boolean)
 LANGUAGE plpgsql AS $$
 BEGIN
   RETURN QUERY
-  SELECT s.id, s.pid, NOT pg_try_advisory_xact_lock_shared(dbq_store.pulse_lock(), s.id)
-  FROM dbq_store.lock_holders(dbq_store.session_lock()) s;
+  SELECT abs(s.id), s.pid, NOT pg_try_advisory_xact_lock_shared(dbq_store.pulse_lock(), abs(s.id))
+  FROM dbq_store.lock_holders(dbq_store.session_lock()) s WHERE s.id NOT IN (-caller, -2147483648);
 END $$;
 
 -- The lock shows that a pid is still the session that the caller saw.
 CREATE OR REPLACE FUNCTION dbq_store.end_sessions(monitor_id integer, pids bigint[]) RETURNS bigint LANGUAGE sql
 SET client_min_messages = error AS $$
   SELECT count(pg_terminate_backend(pid)) FROM dbq_store.lock_holders(dbq_store.session_lock())
-  WHERE id = monitor_id AND pid = ANY (pids)
+  WHERE id IN (monitor_id, -monitor_id) AND pid = ANY (pids)
 $$;

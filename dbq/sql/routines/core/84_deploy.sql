@@ -102,3 +102,15 @@ BEGIN
     END;
   END LOOP;
 END $$;
+
+-- Has the running monitors start their services' processes anew. Returns the names of those services.
+CREATE OR REPLACE FUNCTION dbq_store.replace_processes(me text) RETURNS SETOF text LANGUAGE sql AS $$
+  WITH replaced AS (
+    UPDATE dbq_store.service s SET generation = (SELECT revision FROM dbq_store.manager)
+    WHERE s.reader = me AND s.settings ?| '{command,processes}' AND EXISTS (SELECT FROM dbq_store.running_monitor WHERE name = me)
+    RETURNING s.*),
+  touched AS (
+    UPDATE dbq_store.queue q SET revision = r.generation FROM replaced r
+    WHERE (q.reader, q.group_name, q.service) = (me, r.group_name, r.name) RETURNING r.name)
+  SELECT DISTINCT name FROM touched ORDER BY 1
+$$;
