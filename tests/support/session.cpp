@@ -58,6 +58,15 @@ std::string with_defaults(std::string database) {
 
 }  // namespace
 
+struct NoticeCounter : pqxx::errorhandler {
+  using pqxx::errorhandler::errorhandler;
+  bool operator()(const char* /*text*/) noexcept override {
+    ++count;
+    return false;
+  }
+  int count = 0;
+};
+
 struct Session::Open {
   explicit Open(const std::string& database) : connection(with_defaults(database)) {
     // libpqxx 6 would connect again by itself, and has no other call to prevent it.
@@ -74,7 +83,7 @@ struct Session::Open {
 
   pqxx::connection connection;
   const int socket = connection.sock();
-  pqxx::quiet_errorhandler quiet{connection};
+  NoticeCounter notices{connection};
   pqxx::nontransaction statements{connection};
   std::future<std::string> begun;
 };
@@ -103,6 +112,10 @@ void Session::begin(const std::string& sql) {
 
 std::string Session::finish() {
   return open_->begun.get();
+}
+
+int Session::notices() const {
+  return open_->notices.count;
 }
 
 std::string Session::error_of(const std::string& sql) {

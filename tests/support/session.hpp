@@ -37,6 +37,8 @@ class Session {
   // Starts statements that are expected to block. finish() collects their rows.
   void begin(const std::string& sql);
   std::string finish();
+  // How many notices and warnings the server has sent.
+  [[nodiscard]] int notices() const;
 
  private:
   struct Open;

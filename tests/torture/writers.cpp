@@ -77,7 +77,10 @@ class Writer {
       for (Put& put : puts_) send(put);
       if (linger) dice_.pause(dice_.percent(10) ? 3000 : 300);
       committing = commit;
+      const int notices = session_->notices();
       (*session_)(commit ? "COMMIT" : "ROLLBACK");
+      // A commit that is cancelled while it waits for the standby succeeds, with only a warning.
+      if (commit && session_->notices() > notices) return "unknown";
       return commit ? "committed" : "rolled_back";
     } catch (const DatabaseError&) {
       session_.reset();
