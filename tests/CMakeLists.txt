@@ -76,6 +76,8 @@ endforeach()
 
 # For scripts/check-threads, which puts a tpmon that is built under ThreadSanitizer on their PATH.
 add_test(NAME threads.worker CONFIGURATIONS threads COMMAND monitor_tests --gtest_brief=1 --gtest_filter=Serving.*:Keys.*-Keys.AHot*:Keys.Many*)
+add_test(NAME threads.processes CONFIGURATIONS threads COMMAND services_tests --gtest_brief=1
+         --gtest_filter=In/Apart.ByKey*:In/Apart.Apply*:In/Apart.ACrashAmong*:In/Handlers.OneProcess*)
 add_test(NAME threads.gateway CONFIGURATIONS threads WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/interop
          COMMAND with_server /usr/bin/python3 -B -m unittest test_messages.Receiving test_monitoring)
 

@@ -236,11 +236,6 @@ class Applier {
     for (int row = 0; row < rows.rows(); ++row) {
       note(home, (rows.is_null(row, 0) ? "" : "queue " + rows.text(row, 0) + ": ") + rows.text(row, 1));
     }
-    // Nothing here can tell which files a program reads, so each apply counts as a new version.
-    if (options_.for_a_start) return;
-    for (const std::string& service :
-         connection.query("SELECT dbq_store.replace_processes($1)", {all_.name}).texts())
-      note(home, "service " + service + ": its processes are replaced");
   }
 
   Databases& databases_;
@@ -267,6 +262,14 @@ Addresses addresses_of(const Definitions& definitions, const std::string& manage
 std::vector<std::string> apply(Databases& databases, const Definitions& definitions, const Actor& actor,
                                const ApplyOptions& options) {
   return Applier(databases, definitions, actor, options).run();
+}
+
+std::vector<std::string> services_with_processes(Connection& connection, const std::string& monitor) {
+  return connection.query("SELECT dbq_store.services_with_processes($1)", {monitor}).texts();
+}
+
+void replace_processes(Connection& connection, const std::string& monitor, const std::string& service) {
+  connection.query("SELECT dbq_store.replace_processes($1, $2)", {monitor, service});
 }
 
 }  // namespace tpmon::dbq

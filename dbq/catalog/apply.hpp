@@ -23,4 +23,8 @@ struct ApplyOptions {
 std::vector<std::string> apply(Databases& databases, const definitions::Definitions& definitions,
                                const Actor& actor, const ApplyOptions& options = {});
 
+// Those for which a running monitor of this name keeps processes.
+std::vector<std::string> services_with_processes(Connection& connection, const std::string& monitor);
+void replace_processes(Connection& connection, const std::string& monitor, const std::string& service);
+
 }  // namespace tpmon::dbq

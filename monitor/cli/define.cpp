@@ -14,6 +14,7 @@
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
 #include "monitor/supervisor/module_check.hpp"
+#include "monitor/worker/launch.hpp"
 #include "monitor/worker/programs.hpp"
 
 namespace tpmon::cli {
@@ -92,20 +93,50 @@ void warn_of_what_needs_a_start(dbq::Connection& database, const definitions::De
   }
 }
 
+// Nothing can tell which files a program reads, so each apply counts as a new version. A program is tried only
+// after the setup scripts, whose tables it may need. Returns why some cannot start.
+std::string replace_processes(dbq::Databases& databases, const definitions::Definitions& all,
+                              std::vector<std::string>& changes) {
+  std::string troubles;
+  for (const std::string& home : databases.homes()) {
+    dbq::Connection& connection = databases.at(home);
+    for (const std::string& name : dbq::services_with_processes(connection, all.name)) {
+      const auto service = std::ranges::find(all.services, name, &definitions::Service::name);
+      const std::string trouble =
+          service == all.services.end() ? "" : worker::try_command(all, *service, connection.environment());
+      if (trouble.empty()) {
+        dbq::replace_processes(connection, all.name, name);
+        changes.push_back("service " + name + ": its processes are replaced");
+      } else {
+        troubles += fmt::format("{}service {} cannot start: {}", troubles.empty() ? "" : "; ", name, trouble);
+      }
+    }
+  }
+  return troubles;
+}
+
 void apply(Context& context) {
   const bool dry_run = context.arguments.has("--dry-run");
   const auto& all = context.definitions(true);
   supervisor::check_modules(all);
   dbq::Databases databases(context.addresses());
-  const auto changes = dbq::apply(databases, all, context.actor(), {.dry_run = dry_run});
+  auto changes = dbq::apply(databases, all, context.actor(), {.dry_run = dry_run});
   if (!dry_run) {
     warn_of_missing_functions(databases, all);
     warn_of_what_needs_a_start(databases.manager(), all, changes);
   }
-  if (context.json()) return print_json({{"dry_run", dry_run}, {"changes", changes}});
-  for (const std::string& change : changes) print_bytes(display(change) + "\n");
-  if (changes.empty()) fmt::print("The catalog already matches the definitions.\n");
-  if (dry_run && !changes.empty()) fmt::print("This was a dry run: nothing was changed.\n");
+  const std::string troubles = dry_run ? "" : replace_processes(databases, all, changes);
+  if (context.json()) {
+    print_json({{"dry_run", dry_run}, {"changes", changes}});
+  } else {
+    for (const std::string& change : changes) print_bytes(display(change) + "\n");
+    if (changes.empty()) fmt::print("The catalog already matches the definitions.\n");
+    if (dry_run && !changes.empty()) fmt::print("This was a dry run: nothing was changed.\n");
+  }
+  if (troubles.empty()) return;
+  throw Error(Reason::refused, troubles,
+              "The rest is applied. Unless that service's settings have changed, its old processes go on. Mend it, "
+              "and apply again.");
 }
 
 }  // namespace

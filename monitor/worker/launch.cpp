@@ -78,6 +78,15 @@ services::Launch command_launch(const definitions::Definitions& definitions, con
   return {find_program(definitions, service.command[0]), service.command, directory_of(definitions), environment};
 }
 
+std::string try_command(const definitions::Definitions& definitions, const definitions::Service& service,
+                        const std::map<std::string, std::string>& server) {
+  if (service.command.empty()) return "";
+  return services::ProcessPool({.service = service.name,
+                                .launch = command_launch(definitions, service, server, 1),
+                                .is_logged = false})
+      .await_start();
+}
+
 services::Launch module_process_launch(const definitions::Definitions& definitions,
                                        const definitions::Service& service, const dbq::Addresses& addresses,
                                        const std::string& home) {

@@ -15,6 +15,11 @@ void check_command(const definitions::Definitions& definitions, const definition
 services::Launch command_launch(const definitions::Definitions& definitions, const definitions::Service& service,
                                 const std::map<std::string, std::string>& server, int transactions);
 
+// Starts one process of the service's command, if it has one, and ends it again. Returns why it did not become
+// ready.
+std::string try_command(const definitions::Definitions& definitions, const definitions::Service& service,
+                        const std::map<std::string, std::string>& server);
+
 // This program again, under the name below. The variable has what run_module_process() needs, as JSON.
 services::Launch module_process_launch(const definitions::Definitions& definitions,
                                        const definitions::Service& service, const dbq::Addresses& addresses,

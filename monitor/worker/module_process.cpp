@@ -130,6 +130,7 @@ void serve_requests() {
   ModuleProcess process(setup);
 
   std::FILE* requests = fdopen(monitor, "r");
+  if (requests == nullptr) fail_system("cannot read from the monitor");
   dprintf(monitor, "ready 1\n");
   char* line = nullptr;
   for (std::size_t room = 0; getline(&line, &room, requests) > 0;) {
@@ -139,6 +140,7 @@ void serve_requests() {
             services::write_outcome(process.serve(Json::parse(text.substr(id.size())))).c_str());
   }
   std::free(line);
+  std::fclose(requests);
 }
 
 }  // namespace

@@ -186,7 +186,7 @@ std::optional<Scheduler::Turn> Scheduler::begin_turn(Crew crew) {
       return Turn(*entry, progress_);
     }
     if (resting_.empty()) {
-      work.wait(lock);
+      work.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions): the loop looks again.
     } else {
       work.wait_until(lock, Clock::time_point(resting_.begin()->first));
     }

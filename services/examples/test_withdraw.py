@@ -4,7 +4,7 @@ import unittest
 
 import psycopg
 import tpmon
-from withdraw import withdraw
+from withdraw import Account, session_on, withdraw
 
 
 class Withdraw(unittest.TestCase):
@@ -20,3 +20,10 @@ class Withdraw(unittest.TestCase):
     def test_an_overdraft_is_rejected(self) -> None:
         with self.assertRaisesRegex(tpmon.Reject, "not enough"):
             withdraw(self.connection, tpmon.Message(b'{"account": "a-42", "amount": 1001}'))
+
+    def test_the_orm_can_roll_back(self) -> None:
+        with session_on(self.connection) as session:
+            session.get(Account, "a-42").balance = 0
+            session.flush()
+            session.rollback()
+        self.assertEqual(self.connection.execute("SELECT balance FROM account").fetchall(), [(1000,)])

@@ -49,15 +49,20 @@ registry.register("postgresql.inside_service", __name__, "InsideService")
 
 @lru_cache(maxsize=256)
 def engine_on(connection: tpmon.Connection) -> Any:
-    return sqlalchemy.create_engine("postgresql+inside_service://", creator=lambda: connection, poolclass=StaticPool)
+    """Its transactions are savepoints in the monitor's."""
+    engine = sqlalchemy.create_engine("postgresql+inside_service://", creator=lambda: connection, poolclass=StaticPool)
+    steps = {"begin": "SAVEPOINT orm", "commit": "RELEASE orm", "rollback": "ROLLBACK TO orm; RELEASE orm"}
+    for event, sql in steps.items():
+        sqlalchemy.event.listen(engine, event, lambda _, sql=sql: connection.execute(sql))
+    return engine
 
 
 @contextmanager
 def session_on(connection: tpmon.Connection) -> Iterator[Any]:
-    """Its changes are written when the block ends. To undo them raise an exception, or use begin_nested()."""
+    """It commits when the block ends, and that stands once the message's transaction commits."""
     with Session(engine_on(connection)) as session:
         yield session
-        session.flush()
+        session.commit()
 
 
 def withdraw(connection: tpmon.Connection, message: tpmon.Message) -> str:

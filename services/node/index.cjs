@@ -18,6 +18,7 @@ class Reject extends Error {
 class Retry extends Error {
   constructor(afterMs = 1000, why = "the service asked to retry later") {
     super(why);
+    if (!Number.isFinite(afterMs)) throw new TypeError("Retry takes a number of milliseconds, and then the reason");
     this.afterMs = afterMs;
   }
 }
@@ -28,10 +29,15 @@ class Hold extends Error {
   }
 }
 
-/** @param {unknown} body */
-function asBuffer(body) {
+/** @param {object} rest */
+function refuseUnknown(rest) {
+  for (const name of Object.keys(rest)) throw new TypeError(`tpmon does not know the option ${name}`);
+}
+
+/** @param {unknown} body @param {string} what */
+function asBuffer(body, what) {
   if (typeof body === "string" || body instanceof Uint8Array) return Buffer.from(body);
-  throw new TypeError(`a body is a string or a Buffer, and not ${typeof body}`);
+  throw new TypeError(`${what} must be a string or a Buffer, and not ${typeof body}`);
 }
 
 /** @param {Properties | undefined} properties */
@@ -60,12 +66,13 @@ function messageFrom(body, fields) {
 
 /** @type {typeof import("./index").put} */
 async function put(client, queue, body, options = {}) {
-  const { toGroup, key, dedup, delayMs, expiryMs, replyTo, correlationId, properties } = options;
+  const { toGroup, key, dedup, delayMs, expiryMs, replyTo, correlationId, properties, ...rest } = options;
+  refuseUnknown(rest);
   const interval = (/** @type {number | undefined} */ ms) => (ms === undefined ? null : `${ms} ms`);
   const { rows } = await client.query(
     `SELECT dbq.${toGroup ? "put_group" : "put"}($1::text, $2::bytea, $3::text, $4::text, $5::interval, $6::interval,` +
       " $7::text, $8::text, $9::jsonb)::text AS seq",
-    [queue, asBuffer(body), key, dedup, interval(delayMs), interval(expiryMs), replyTo, correlationId, asJson(properties)],
+    [queue, asBuffer(body, "a put's body"), key, dedup, interval(delayMs), interval(expiryMs), replyTo, correlationId, asJson(properties)],
   );
   return rows[0].seq;
 }
@@ -87,6 +94,35 @@ async function connectAsMonitor() {
   return client;
 }
 
+/** The handler has the client only until it returns. A query that it did not await would otherwise be half of its work, or
+ * run in another message's transaction.
+ * @param {Handler} handler @param {Client} client @param {import("./index").Message} message */
+async function callHandler(handler, client, message) {
+  let open = 0;
+  /** @type {(() => Promise<never>) | null} */
+  let refuse = null;
+  /** @param {[any]} values */
+  const query = (...values) => {
+    const result = refuse ? refuse() : client.query(...values);
+    if (!refuse && result instanceof Promise) {
+      open += 1;
+      const close = () => (open -= 1);
+      result.then(close, close);
+    }
+    return result;
+  };
+  try {
+    const lent = new Proxy(client, { get: (target, name) => (name === "query" ? query : Reflect.get(target, name)) });
+    const result = await handler(lent, message);
+    if (open > 0) throw new Error("the handler returned with a query still running; await each one");
+    refuse = () => Promise.reject(new Error(`the handler of message ${message.id} ran a query after it returned; await each one`));
+    return result;
+  } finally {
+    // The work is being rolled back, so whatever is left of it need never go on.
+    refuse ??= () => new Promise(() => {});
+  }
+}
+
 /** One transaction. It knows how far it has come, for the report of a failure. */
 class Attempt {
   step = "begin";
@@ -103,12 +139,14 @@ class Attempt {
       this.place = place;
       if (row.trace_context !== context) await client.query("SELECT dbq.continue_trace($1)", [row.trace_context]);
       context = row.trace_context;
-      const result = (await handler(client, messageFrom(row.body, row.fields))) ?? null;
-      const reply = result && typeof result === "object" && "body" in result ? result : { body: result, properties: {} };
-      const bytes = reply.body === null ? null : asBuffer(reply.body);
+      const result = (await callHandler(handler, client, messageFrom(row.body, row.fields))) ?? null;
+      const isWhole = result && typeof result === "object" && "body" in result;
+      const { body, properties: its, ...rest } = isWhole ? result : { body: result, properties: {} };
+      refuseUnknown(rest);
+      const bytes = body === null ? null : asBuffer(body, "the handler's result");
       if (!row.wants_reply) continue;
       replies.push(bytes);
-      properties.push(asJson(reply.properties));
+      properties.push(asJson(its));
     }
     this.step = "commit";
     if (replies.length > 0) await client.query("SELECT dbq.send_replies($1, $2)", [replies, properties]);

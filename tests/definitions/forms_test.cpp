@@ -140,6 +140,7 @@ TEST(Text, Mistakes_AreNamedWithTheirLines) {
       {"set dbq_use=Y", "warning: dbq_use"},
       {"set dbq_obs_use=Y", "warning: dbq_obs_use"},
       {"dbqobsdef -x 1", "warning: dbqobsdef"},
+      {"\x1b[31mdbqdef -q B", "error: the line starts with a control character"},
       {"dqbdef -q B", "error: unknown definition command dqbdef; did you mean dbqdef?"},
       {"set thread_no=1\nset thread_no=2", "f:2: error: thread_no is already set on line 1"},
       {"dbqdef -q pay -d G -n PG", "write PAY for pay"},

@@ -14,6 +14,12 @@ class Protocol : public ApartSystem {
     define_apart("command: [bash, serve.sh]", "max_attempts: 1", "history: 1d");
   }
 
+  void start_script(const std::string& script) {
+    if (monitor != nullptr) monitor->end(SIGTERM);
+    write("serve.sh", script);
+    monitor = &start_monitor();
+  }
+
   // The SQL that the monitor sends for a message, to a process that does nothing with it.
   std::string opening() {
     define_script("echo ready 1 >&0; while read -r id sql; do echo \"$sql\" >next; mv next opening; done");
@@ -37,17 +43,16 @@ TEST_F(Protocol, AProcessThatCannotStartOrSpeaksNonsense_BlocksItsQueue_AndCharg
        "a report that is not in the protocol; its last output: oops"},
       {ready + "echo $id committed >&0; sleep 600", "reported a commit, and the message is still on its queue"},
       {ready + "exit 4", "its process exited with status 4"}};
-  define_script("exit 9");
-  start_monitor();
+  define_script("");
   put("A", "only");
   for (const auto& [script, cause] : rows) {
-    define_script(script);
+    start_script(script);
     EXPECT_TRUE(is_blocked_by(cause));
   }
-  define_script(
+  start_script(
       "echo ready 1 >&0; while read -r id sql; do echo $id failed begin 0 28P01 - wrong password >&0; done");
   EXPECT_TRUE(is_blocked_by("wrong password"));
-  define_script("test -e mended && exec /usr/bin/python3 probe.py");
+  start_script("test -e mended && exec /usr/bin/python3 probe.py");
   EXPECT_TRUE(is_blocked_by("exited with status 1"));
   write("mended", "");
   EXPECT_TRUE(becomes("SELECT outcome, attempt FROM dbq.history", "processed|1"));
@@ -66,6 +71,31 @@ import probe)");
   sql("SELECT dbq.put('A', n::text) FROM generate_series(1, 100) n");
   ok("tpmon run --until-empty; ls lied");
   EXPECT_EQ(effects(), sql("SELECT generate_series(1, 100)"));
+}
+
+TEST_F(Protocol, ANewVersionThatCannotStart_IsRefused_AndTheOldOneGoesOn) {
+  define_apart("command: [/usr/bin/python3, probe.py]");
+  start_monitor();
+  const pid_t old = pid_from();
+  EXPECT_THAT(run("echo 'def (' >>probe.py; tpmon apply"), Exits(1, "SyntaxError"));
+  EXPECT_EQ(pid_from(), old);
+}
+
+TEST_F(Protocol, InNode_AQueryThatIsNotAwaited_OrAnUnknownOption_IsAnError) {
+  define_apart("command: [node, probe.cjs]", "batch: 9, max_attempts: 1", "on_rollback_limit: dead_letter");
+  Process& running = start_monitor();
+  put("A", "1 forget misspell retry-why late");
+  ASSERT_TRUE(state_becomes("A", "depth", "0"));
+  EXPECT_THAT(sql(dead),
+              testing::ContainsRegex(
+                  "forget.*await each one.*misspell.*the option delay.*retry-why.*Retry takes a number"));
+  const auto gate = close_gate();
+  put("A", "gate=1");
+  ASSERT_TRUE(blocked());
+  write("released", "");
+  EXPECT_TRUE(running.logs("ran a query after it returned"));
+  (*gate)("SELECT pg_advisory_unlock_all()");
+  EXPECT_TRUE(becomes(effects_query, "1,late,gate=1"));
 }
 
 TEST_F(Protocol, ACommandThatIsNotThere_IsRefused) {
@@ -153,7 +183,7 @@ TEST_F(Protocol, TheOrmExample_SharesTheTransaction_AndPassesItsUnitTests) {
                               "-B -m unittest test_withdraw",
                               examples, Server::shared().socket().parent_path().string(),
                               sql("SELECT current_database()"))),
-              Exits(0, "Ran 2 tests"));
+              Exits(0, "Ran 3 tests"));
 }
 
 TEST(Report, GivesTheCauseAndItsMessage) {

@@ -67,12 +67,12 @@ class Hold(Exception):
         super().__init__(why)
 
 
-def as_bytes(body: object) -> bytes:
+def as_bytes(body: object, what: str) -> bytes:
     if isinstance(body, str):
         return body.encode()
     if isinstance(body, bytes | bytearray | memoryview):
         return bytes(body)
-    raise TypeError(f"a body is bytes or str, and not {type(body).__name__}")
+    raise TypeError(f"{what} must be bytes or str, and not {type(body).__name__}")
 
 
 def as_json(properties: Properties | None) -> str | None:
@@ -94,9 +94,10 @@ def put(
     properties: Properties | None = None,
 ) -> int | None:
     """Calls dbq.put or dbq.put_group in the connection's transaction, and returns what that returns."""
+    data = as_bytes(body, "a put's body")
     values = "(%s::text, %s::bytea, %s::text, %s::text, %s::interval, %s::interval, %s::text, %s::text, %s::jsonb)"
     ((seq,),) = connection.cursor(row_factory=tuple_row).execute(
         ("SELECT dbq.put_group" if to_group else "SELECT dbq.put") + values,
-        [queue, as_bytes(body), key, dedup, delay, expiry, reply_to, correlation_id, as_json(properties)],
+        [queue, data, key, dedup, delay, expiry, reply_to, correlation_id, as_json(properties)],
     )
     return None if seq is None else int(seq)

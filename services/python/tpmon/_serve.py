@@ -10,7 +10,6 @@ import threading
 import traceback
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import psycopg
@@ -75,7 +74,8 @@ class Attempt:
             result = self.handler(self.connection, message_from(body, fields))
             if self.connection.pgconn.transaction_status == TransactionStatus.IDLE:
                 raise RuntimeError("the transaction has ended")
-            reply = None if result is None else as_bytes(result.body if isinstance(result, Reply) else result)
+            given = result.body if isinstance(result, Reply) else result
+            reply = None if given is None else as_bytes(given, "the handler's result")
             if wants_reply:
                 replies.append(reply)
                 properties.append(as_json(result.properties) if isinstance(result, Reply) else None)

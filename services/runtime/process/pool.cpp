@@ -124,6 +124,12 @@ class ProcessPool::Keeper {
     }
   }
 
+  std::string await_start() {
+    std::unique_lock lock(mutex_);
+    room_.wait(lock, [&] { return !trouble_.empty() || least_busy() != nullptr; });
+    return trouble_;
+  }
+
   Answer ask(const std::string& text, const Look& look) {
     std::unique_lock lock(mutex_);
     const auto progress = [&](bool sent) {
@@ -209,7 +215,7 @@ class ProcessPool::Keeper {
   }
 
   void note_trouble(const std::string& cause) {
-    if (std::exchange(trouble_, cause) != cause)
+    if (std::exchange(trouble_, cause) != cause && settings_.is_logged)
       log(event::no_code, "service {} cannot be served here: {}", settings_.service, cause);
     room_.notify_all();
   }
@@ -250,7 +256,8 @@ class ProcessPool::Keeper {
     process.has_output = read_available(process.child.output(), process.unlogged);
     while (const auto line = take_line(process.unlogged)) {
       // One that keeps failing to start would fill the log with the same words.
-      if (trouble_.empty()) log(event::process_output, "service {}: {}", settings_.service, *line);
+      if (trouble_.empty() && settings_.is_logged)
+        log(event::process_output, "service {}: {}", settings_.service, *line);
       process.last_output += *line + "\n";
       process.last_output.erase(0, process.last_output.size() - std::min(process.last_output.size(), output_kept));
     }
@@ -349,6 +356,10 @@ ProcessPool::~ProcessPool() {
 
 ProcessPool::Answer ProcessPool::ask(const std::string& request, const Look& look) {
   return keeper_->ask(request, look);
+}
+
+std::string ProcessPool::await_start() {
+  return keeper_->await_start();
 }
 
 std::string ProcessPool::dismiss(pid_t process, const std::string& cause) {

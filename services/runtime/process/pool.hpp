@@ -17,12 +17,16 @@ class ProcessPool {
     Launch launch;
     int processes = 1;
     int most_each = 1;  // Requests at once.
+    bool is_logged = true;
   };
   explicit ProcessPool(Settings settings);
   ProcessPool(const ProcessPool&) = delete;
   ProcessPool& operator=(const ProcessPool&) = delete;
   // The processes get the end of their input, and are killed a few seconds later. It does not wait for that.
   ~ProcessPool();
+
+  // Waits until a process is ready, or else returns why one was not.
+  std::string await_start();
 
   struct Answer {
     enum class Kind {

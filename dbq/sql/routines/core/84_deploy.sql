@@ -103,14 +103,17 @@ BEGIN
   END LOOP;
 END $$;
 
--- Has the running monitors start their services' processes anew. Returns the names of those services.
-CREATE OR REPLACE FUNCTION dbq_store.replace_processes(me text) RETURNS SETOF text LANGUAGE sql AS $$
-  WITH replaced AS (
-    UPDATE dbq_store.service s SET generation = (SELECT revision FROM dbq_store.manager)
-    WHERE s.reader = me AND s.settings ?| '{command,processes}' AND EXISTS (SELECT FROM dbq_store.running_monitor WHERE name = me)
-    RETURNING s.*),
-  touched AS (
-    UPDATE dbq_store.queue q SET revision = r.generation FROM replaced r
-    WHERE (q.reader, q.group_name, q.service) = (me, r.group_name, r.name) RETURNING r.name)
-  SELECT DISTINCT name FROM touched ORDER BY 1
+CREATE OR REPLACE FUNCTION dbq_store.services_with_processes(me text) RETURNS SETOF text STABLE LANGUAGE sql AS $$
+  SELECT DISTINCT s.name FROM dbq_store.service s JOIN dbq_store.queue q ON (q.reader, q.group_name, q.service) = (me, s.group_name, s.name)
+  WHERE s.reader = me AND s.settings ?| '{command,processes}' AND EXISTS (SELECT FROM dbq_store.running_monitor WHERE name = me)
+  ORDER BY 1
 $$;
+
+-- Has the running monitors start the service's processes anew.
+CREATE OR REPLACE FUNCTION dbq_store.replace_processes(me text, service_name text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  new_revision bigint := dbq_store.next_revision();
+BEGIN
+  UPDATE dbq_store.service SET generation = new_revision WHERE (reader, name) = (me, service_name);
+  UPDATE dbq_store.queue SET revision = new_revision WHERE (reader, service) = (me, service_name);
+END $$;
