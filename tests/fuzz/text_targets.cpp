@@ -163,7 +163,7 @@ std::vector<Target> text_targets() {
       {"yaml",
        check_definitions<Form::yaml>,
        {meaning(everything, Form::text), sample("services/bank/tpmon.yaml"),
-        sample("monitor/cli/starter/tpmon.yaml")}},
+        R"(groups: {G: {queues: [A], service: {command: [run, -c, 'a, "b"'], processes: 2}}})"}},
       {"mqsc", check_mqsc, mqsc_seeds()},
       {"stanzas",
        check_stanzas,
