@@ -325,6 +325,13 @@ TEST_F(ModuleApart, ChainedCommitsAndRollbacks_AndCalls_WorkAsInTheWorker) {
   EXPECT_EQ(sql("SELECT body FROM dbq.dead_letters ORDER BY at"), "keep+note=kept,kill");
 }
 
+TEST_F(ModuleApart, TheTimeLimit_AfterAChainedCommit_IsAFault) {
+  define_apart(probes.at("module"), "timeout: 3s");
+  put("A", "commit+note=lost+hang next");
+  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "will not run again: it ran past its time limit of 3s"));
+  EXPECT_EQ(effects(), "commit+note=lost+hang");
+}
+
 TEST_F(ModuleApart, Cobol_RunsInParallel) {
   sql("CREATE TABLE account (id int, balance bigint); INSERT INTO account VALUES (7, 0)");
   define(

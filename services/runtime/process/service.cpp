@@ -129,15 +129,14 @@ class Errand {
       return Outcome{count, Failure{cause, text}};
     };
     // Only a module can go on after a commit.
-    if (answer.kind == Kind::crashed && begun && (removed == 0 || is_module_))
-      return failed(Cause::fault, answer.text);
+    const bool was_at_work = begun && (removed == 0 || is_module_);
+    const std::string limit = "its time limit of " + format_duration(settings_.timeout);
+    if (answer.kind == Kind::crashed && was_at_work) return failed(Cause::fault, answer.text);
+    if (answer.kind == Kind::overran && was_at_work) return failed(Cause::fault, "it ran past " + limit);
     if (removed > 0) return {removed};
     if (answer.kind == Kind::withdrawn) return failed(Cause::contention, answer.text);
-    if (answer.kind == Kind::overran) {
-      const std::string limit = "its time limit of " + format_duration(settings_.timeout);
-      return begun ? failed(Cause::fault, "it ran past " + limit)
-                   : failed(Cause::unavailable, "its process did not begin within " + limit);
-    }
+    if (answer.kind == Kind::overran)
+      return failed(Cause::unavailable, "its process did not begin within " + limit);
     return failed(answer.kind == Kind::died && begun ? Cause::process_died : Cause::unavailable, answer.text);
   }
 
