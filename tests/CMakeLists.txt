@@ -79,7 +79,7 @@ add_test(NAME threads.worker CONFIGURATIONS threads COMMAND monitor_tests --gtes
 add_test(NAME threads.processes CONFIGURATIONS threads COMMAND services_tests --gtest_brief=1
          --gtest_filter=In/Apart.ByKey*:In/Apart.Apply*:In/Apart.ACrashAmong*:In/Handlers.OneProcess*)
 add_test(NAME threads.gateway CONFIGURATIONS threads WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/interop
-         COMMAND with_server /usr/bin/python3 -B -m unittest test_messages.Receiving test_monitoring)
+         COMMAND with_server /usr/bin/python3 -B -m unittest test_receiving test_monitoring)
 
 # They build programs of their own, which would lack a sanitizer's runtime. The manual's ports are fixed.
 add_executable(packaging_tests packaging/install_test.cpp packaging/manual_test.cpp)
