@@ -161,6 +161,15 @@ void QueueReader::queue_removal(std::size_t consumed) {
   }
 }
 
+void QueueReader::queue_horizon(const ScanFloor::Advance& advance) {
+  if (advance.needs_horizon())
+    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+}
+
+void QueueReader::raise_floor(const ScanFloor::Advance& advance) {
+  floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+}
+
 // A whole number of batches, and only as wide as the reader has shown that it can use.
 void QueueReader::queue_next_read(const ScanFloor::Advance& advance, std::size_t through, int most) {
   const int window = through == messages_.size() ? std::min(widest_window, 2 * static_cast<int>(through)) : 0;
@@ -172,8 +181,7 @@ void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bo
   const bool resume = renew && read_ahead && can_resume(through, *read_ahead);
   const ScanFloor::Advance advance = dealt_ ? ScanFloor::Advance() : floor_->plan(scan_, through);
   queue_removal(consumed);
-  if (advance.needs_horizon())
-    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+  queue_horizon(advance);
   Result committed;
   pipeline_.queue(read_ahead ? "COMMIT AND CHAIN" : "COMMIT", {}, {Phase::commit}, &committed);
   Result resumed;
@@ -196,7 +204,7 @@ void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bo
     resumed_ = true;
     return;
   }
-  if (!dealt_) floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+  if (!dealt_) raise_floor(advance);
   if (read_ahead && !request_) roll_back();
 }
 
@@ -216,23 +224,20 @@ void QueueReader::note_removed(std::size_t consumed, std::optional<int> read_ahe
   if (dealt_) return;
   const std::size_t through = taken_ + consumed;
   const ScanFloor::Advance advance = floor_->plan(scan_, through);
-  if (advance.needs_horizon()) {
-    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
-    pipeline_.flush();
-  }
+  queue_horizon(advance);
+  if (advance.needs_horizon()) pipeline_.flush();
   if (read_ahead) {
     pipeline_.queue(begin_statement(source_.isolation), {}, {Phase::read});
     queue_next_read(advance, through, *read_ahead);
   }
-  floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+  raise_floor(advance);
 }
 
 void QueueReader::pass(std::size_t count) {
   const ScanFloor::Advance advance = floor_->plan(scan_, count);
-  if (advance.needs_horizon())
-    pipeline_.queue("SELECT pg_catalog.pg_current_xact_id()", {}, {Phase::removal}, &own_xid_);
+  queue_horizon(advance);
   commit_plain();
-  floor_->commit(advance, advance.needs_horizon() ? static_cast<Xid>(own_xid_.integer()) : 0);
+  raise_floor(advance);
 }
 
 void QueueReader::roll_back() {

@@ -105,6 +105,9 @@ class QueueReader {
   };
 
   void queue_read(std::vector<Range> ranges, int most);
+  // The floor rises only once the first one's statement has been answered.
+  void queue_horizon(const ScanFloor::Advance& advance);
+  void raise_floor(const ScanFloor::Advance& advance);
   void queue_next_read(const ScanFloor::Advance& advance, std::size_t through, int most);
   ReadState read_numbered(std::span<const Seq> seqs);
   void queue_removal(std::size_t consumed);

@@ -310,7 +310,8 @@ class TurnTaker final : public services::ProcessHost {
   std::optional<TurnEnd> suspect(const dbq::Message& head, const Failure& failure) {
     const bool died = failure.cause == Cause::process_died;
     const std::string words = failure.statement ? failure.statement->diagnosis().last_words : "";
-    const char* loss = died && !failure.statement ? "its process died" : "its database session was lost";
+    const bool lost_process = died && !failure.statement;
+    const char* loss = lost_process ? "its process died" : "its database session was lost";
     const std::string cause = died            ? failure.text
                               : words.empty() ? "its backend crashed"
                               : words == sqlstate_of("idle_in_transaction")
@@ -326,7 +327,7 @@ class TurnTaker final : public services::ProcessHost {
                         {.cause = Cause::fault,
                          .text = fmt::format("{} {} times, last when it ran alone: {}", loss, most_deaths, cause)});
     }
-    reader_.note_lost_session(head, died && !failure.statement ? cause : fmt::format("{}: {}", loss, cause));
+    reader_.note_lost_session(head, lost_process ? cause : fmt::format("{}: {}", loss, cause));
     reader_.commit_plain();
     worked_ = true;
     return TurnEnd{Next::ready};

@@ -25,7 +25,7 @@ FAREWELLS: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
 
 def message_from(body: bytes, fields: str) -> Message:
     number, queue, seq, key, dedup, correlation_id, reply_to, sender, put_at_us, *rest = json.loads(fields)
-    attempt, job, record, topic, properties = rest[:5]
+    attempt, job, record, topic, properties = rest
     put_at = EPOCH + timedelta(microseconds=put_at_us)
     known = (key, dedup, correlation_id, reply_to, sender, put_at, attempt, job, record and int(record), topic)
     return Message(body, int(number), queue, int(seq), *known, json.loads(properties) if properties else {})

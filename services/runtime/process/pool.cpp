@@ -34,8 +34,8 @@ constexpr std::size_t output_kept = 1'000;
 
 // Appends what has come. Returns false at the end.
 bool read_available(int descriptor, std::string& text) {
-  std::array<char, longest_line>
-      chunk;  // NOLINT(cppcoreguidelines-pro-type-member-init): only what is read is used.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only what is read is used.
+  std::array<char, longest_line> chunk;
   const ssize_t count = read(descriptor, chunk.data(), chunk.size());
   if (count > 0) text.append(chunk.data(), count);
   return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
