@@ -91,7 +91,8 @@ TEST_F(Installed, EachCommand_HasASoundManualPageWithEachOfItsFlags) {
       text=$(zcat "$page.1.gz" | groff -man -ww -Tascii -P-cbu -rLL=300n 2>"$prefix/warnings")
       cat "$prefix/warnings"
       for flag in $(tpmon $command --help | grep -oE '^  -[-a-z]+'); do
-        grep -qe " $flag\b" <<<"$text" || echo "$page lacks $flag"
+        word=" $flag\b"
+        [[ $text =~ $word ]] || echo "$page lacks $flag"
       done
       [[ $command != "dead replay" ]] || grep -o 'tpmon dead replay .OPTION' <<<"$text"
     done
