@@ -40,6 +40,7 @@ constexpr auto sqlstates = std::to_array<Sqlstate>({
     {"subscription_exists", "TP021"},
     {"needs_force", "TP022"},
     {"superseded", "TP023"},
+    {"job_cancelled", "TP024"},
     {"rejected", "TP100"},
     {"retry_later", "TP101"},
     {"message_gone", "TP102"},

@@ -1,6 +1,6 @@
 #include "base/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
@@ -93,6 +93,10 @@ std::string printable(std::string_view text) {
     }
   }
   return result;
+}
+
+std::string as_hex_text(std::string_view bytes) {
+  return fmt::format("\\x{:02x}", fmt::join(std::vector<unsigned char>(bytes.begin(), bytes.end()), ""));
 }
 
 bool is_utf8(std::string_view bytes) {

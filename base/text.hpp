@@ -25,6 +25,9 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& k
 // The text with control characters escaped, so that it stays on its line of a log or a terminal.
 std::string printable(std::string_view text);
 
+// "\x" and two digits for each byte, as PostgreSQL writes bytes.
+std::string as_hex_text(std::string_view bytes);
+
 bool is_utf8(std::string_view bytes);
 // Invalid sequences become U+FFFD.
 std::string valid_utf8(const std::string& bytes);

@@ -1,28 +1,13 @@
 #include "definitions/load.hpp"
 
-#include <sstream>
-
 #include "base/files.hpp"
-#include "base/lines.hpp"
 #include "base/text.hpp"
 #include "definitions/forms.hpp"
 
 namespace tpmon::definitions {
-namespace {
-
-std::string with_plain_lines(const std::string& text) {
-  std::istringstream input(text);
-  LineReader reader(input);
-  std::string plain;
-  while (const auto line = reader.next()) plain += *line + (input.eof() ? "" : "\n");
-  return plain;
-}
-
-}  // namespace
 
 Definitions parse(const std::string& text, Form form, Diagnostics& diagnostics) {
-  Definitions definitions =
-      form == Form::yaml ? read_yaml(with_plain_lines(text), diagnostics) : read_text(text, diagnostics);
+  Definitions definitions = form == Form::yaml ? read_yaml(text, diagnostics) : read_text(text, diagnostics);
   validate(definitions, form, diagnostics);
   return definitions;
 }

@@ -18,6 +18,7 @@ enum class Form { text, yaml };
 
 constexpr std::size_t most_queues = 32'000;
 constexpr std::size_t most_groups = 1'000;
+constexpr std::size_t most_schedules = 1'000;
 
 enum class StartMode { no, start, restart, all };
 enum class EndCheck { no, uap };
@@ -27,6 +28,7 @@ enum class LimitAction { stop, dead_letter, hold };
 enum class Ordering { queue, key };
 enum class Order { rotation, priority };
 enum class ClusterAccess { xmitq, rqmname };
+enum class Missed { once, all, skip };
 enum class Isolation { read_committed, repeatable_read, serializable };
 
 constexpr int most_threads = 255;
@@ -130,6 +132,18 @@ struct Process {
   bool bind = false;
 };
 
+struct Schedule {
+  int line = 0;
+  std::string name;
+  std::string cron;
+  std::optional<std::chrono::milliseconds> every;
+  std::string zone = "UTC";
+  std::string queue;
+  std::string body;  // Its name, if this is empty.
+  std::string key;
+  Missed missed = Missed::once;
+};
+
 struct Variable {
   std::string name;
   std::string value;
@@ -156,6 +170,7 @@ struct Definitions {
   std::vector<Group> groups;
   std::vector<Queue> queues;
   std::vector<Service> services;
+  std::vector<Schedule> schedules;
 
   // As stated, or else 4, or enough for a service of a group that is ordered by key and one more.
   [[nodiscard]] int service_threads() const;

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
+#include "definitions/cron.hpp"
 
 namespace tpmon::definitions {
 namespace {
@@ -75,6 +76,21 @@ struct Text {
     return text;
   }
   static std::string write(const std::string& value, Form /*form*/) { return value; }
+};
+
+struct CronText : Text {
+  static std::string read(const std::string& text) {
+    parse_cron(Text::read(text));
+    return text;
+  }
+};
+
+struct Period : Duration {
+  static std::chrono::milliseconds read(const std::string& text) {
+    const std::chrono::milliseconds period = parse_duration(text);
+    if (period < std::chrono::seconds(1)) throw Error(Reason::usage, "'" + text + "' is less than 1s");
+    return period;
+  }
 };
 
 struct ListeningPlace {
@@ -277,6 +293,22 @@ const Settings<Service>& settings() {
                                 {Isolation::repeatable_read, "repeatable read"}}}),
       single("--rate", "rate", &Service::rate, CallRate{}),
       single("--max-attempts", "max_attempts", &Service::max_attempts, Integer{1, 1'000'000}),
+  };
+  return table;
+}
+
+template <>
+const Settings<Schedule>& settings() {
+  static const Settings<Schedule> table{
+      single("-s", "", &Schedule::name, Name()),
+      single("--cron", "cron", &Schedule::cron, CronText{}),
+      single("--every", "every", &Schedule::every, Period{}),
+      single("--zone", "zone", &Schedule::zone, Text{}),
+      single("-q", "queue", &Schedule::queue, QueueName{}),
+      single("--body", "body", &Schedule::body, Text{}),
+      single("--key", "key", &Schedule::key, Text{}),
+      single("--missed", "missed", &Schedule::missed,
+             Choice<Missed>{{{Missed::once, "once"}, {Missed::all, "all"}, {Missed::skip, "skip"}}}),
   };
   return table;
 }

@@ -29,7 +29,7 @@ struct Setting {
 template <class Entity>
 using Settings = std::vector<Setting<Entity>>;
 
-// Defined for Definitions, Rules, Queue, Group, Service, ResourceManager and Process.
+// Defined for Definitions, Rules, Queue, Group, Service, Schedule, ResourceManager and Process.
 template <class Entity>
 const Settings<Entity>& settings();
 

@@ -49,6 +49,8 @@ class Validator {
     if (all_.groups.size() > most_groups) {
       return error(all_.groups[most_groups].line, "there are more than {} groups", most_groups);
     }
+    if (all_.schedules.size() > most_schedules)
+      return error(all_.schedules[most_schedules].line, "there are more than {} schedules", most_schedules);
     // A file that only names its queue manager leaves the queues to MQSC.
     if (all_.queues.empty() && (all_.name == Definitions().name || !all_.groups.empty()) &&
         diagnostics_.errors() == 0)
@@ -66,6 +68,10 @@ class Validator {
     for (const Group& group : all_.groups) check(group);
     for (const Service& service : all_.services) check(service);
     for (const Process& process : all_.processes) check(process);
+    index(all_.schedules, "schedule", [](const Schedule& each) { return each.name; });
+    // A value that the reader has refused would look as if it were missing.
+    if (diagnostics_.errors() == 0)
+      std::ranges::for_each(all_.schedules, [&](const Schedule& each) { check(each); });
     if (diagnostics_.errors() == 0) check_rates();
     if (diagnostics_.errors() == 0) warn_of_unserved_queues();
   }
@@ -237,6 +243,18 @@ class Validator {
     } catch (const Error& port) {
       error(process.line, "the port {}", port.what());
     }
+  }
+
+  void check(const Schedule& schedule) {
+    if (schedule.cron.empty() != schedule.every.has_value())
+      error(schedule.line, "schedule {} needs either {} or {}", schedule.name, option<Schedule>("--cron"),
+            option<Schedule>("--every"));
+    if (schedule.queue.empty()) error(schedule.line, "schedule {} needs {}", schedule.name, option<Schedule>("-q"));
+    if (schedule.key.size() > 1024)
+      error(schedule.line, "the key of schedule {} is longer than 1024 bytes", schedule.name);
+    if (!is_utf8(schedule.body + schedule.key + schedule.zone))
+      error(schedule.line, "schedule {} is not UTF-8 text", schedule.name);
+    refer(queues_, "queue", schedule.queue, schedule.line);
   }
 
   // A service's calls are counted in the database where it runs.

@@ -39,6 +39,9 @@ foreach(place share/tpmon/node/tpmon share/nodejs/tpmon)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/services/node/ DESTINATION ${place} PATTERN jsconfig.json EXCLUDE)
 endforeach()
 
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/definitions/layout/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/definitions/layout
+        FILES_MATCHING PATTERN *.yaml)
+
 # Relative, since the prefix may be chosen when installing.
 file(RELATIVE_PATH headers_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 foreach(name tpmon tpmon-client)
@@ -51,7 +54,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/dbq/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/dbq)
 install(FILES ${PROJECT_SOURCE_DIR}/dbq/sql/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/dbq/sql)
-foreach(folder bank examples include two-sites)
+foreach(folder bank examples include night two-sites)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/services/${folder} DESTINATION ${CMAKE_INSTALL_DOCDIR}/services
           PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 endforeach()

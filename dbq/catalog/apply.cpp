@@ -4,11 +4,13 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "base/values.hpp"
 #include "dbq/catalog/deployment.hpp"
 #include "dbq/catalog/queue_entries.hpp"
 #include "dbq/catalog/schema.hpp"
 #include "dbq/pg/report.hpp"
 #include "dbq/queue/stored_format.hpp"
+#include "definitions/cron.hpp"
 #include "definitions/settings.hpp"
 
 namespace tpmon::dbq {
@@ -141,6 +143,31 @@ class Applier {
     return services;
   }
 
+  // Rows of dbq_store.schedule. They are kept in the queue manager's database, which forwards to the others.
+  [[nodiscard]] Json describe_schedules() const {
+    Json schedules = Json::array();
+    for (const definitions::Schedule& schedule : all_.schedules) {
+      Json& row = schedules.emplace_back(
+          Json{{"name", schedule.name},
+               {"queue", schedule.queue},
+               {"zone", schedule.zone},
+               {"key", or_null(schedule.key)},
+               {"timing", schedule.every ? "every " + format_duration(*schedule.every) : schedule.cron},
+               {"body", schedule.body.empty() ? schedule.name : schedule.body},
+               {"missed", definitions::find_setting<definitions::Schedule>(Form::yaml, "missed")
+                              ->write(schedule, Form::yaml)
+                              .front()}});
+      if (schedule.every) {
+        row["every"] = interval_text(*schedule.every);
+        continue;
+      }
+      const definitions::Cron cron = definitions::parse_cron(schedule.cron);
+      row["cron"] = {{"minutes", cron.minutes}, {"hours", cron.hours},       {"days", cron.days},
+                     {"months", cron.months},   {"weekdays", cron.weekdays}, {"either_day", cron.either_day}};
+    }
+    return schedules;
+  }
+
   [[nodiscard]] Json describe(const std::string& home) const {
     const bool reading = reads_at(home);
     Json queues = Json::array();
@@ -166,6 +193,7 @@ class Applier {
             {"queues", queues},
             {"services", describe_services()},
             {"assignments", assignments},
+            {"schedules", home == manager_home ? describe_schedules() : Json::array()},
             {"resource_managers", managers}};
   }
 

@@ -89,6 +89,10 @@ FunctionCall::FunctionCall(Function function) : function_(std::move(function)) {
   if (!function_.replies) replies = "NULL::bytea[]";
   replying_ = fmt::format("SELECT dbq.reply_all_as_monitor(${}, ${}, {}){}", next, next + 1, replies,
                           function_.replies ? "" : " FROM " + call);
+  if (!function_.takes_batch)
+    replies = function_.replies_bytes ? call : fmt::format("pg_catalog.convert_to({}::text, 'UTF8')", call);
+  keeping_ = fmt::format("SELECT dbq.keep_{}_as_monitor(${}, ${}, {})", function_.takes_batch ? "replies" : "reply",
+                         next, next + 1, replies);
 }
 
 std::string FunctionCall::version(Connection& connection, const std::optional<std::string>& role) const {
@@ -111,9 +115,24 @@ void FunctionCall::queue(Pipeline& pipeline, const Purpose& purpose, const Sourc
   } else {
     params = {Bytes{messages.front().body}};
   }
-  const bool replying = std::ranges::any_of(messages, [&](const Message& each) { return replies_to(each); });
-  if (replying) params.insert(params.end(), {source.id, seqs});
-  pipeline.queue(replying ? replying_ : plain_, params, purpose);
+  if (std::ranges::any_of(messages, [&](const Message& each) { return replies_to(each); })) {
+    params.insert(params.end(), {source.id, seqs});
+    return pipeline.queue(replying_, params, purpose);
+  }
+  if (!function_.replies || std::ranges::none_of(messages, &Message::wants_reply))
+    return pipeline.queue(plain_, params, purpose);
+  Array jobs(Array::Of::bigint);
+  Array records(Array::Of::bigint);
+  for (const Message& each : messages) {
+    each.result_job ? jobs.add(static_cast<std::int64_t>(*each.result_job)) : jobs.add_null();
+    records.add(each.record);
+  }
+  if (function_.takes_batch) {
+    params.insert(params.end(), {jobs, records});
+  } else {
+    params.insert(params.end(), {messages.front().result_job, messages.front().record});
+  }
+  pipeline.queue(keeping_, params, purpose);
 }
 
 }  // namespace tpmon::dbq

@@ -45,6 +45,7 @@ class FunctionCall {
   Function function_;
   std::string plain_;
   std::string replying_;
+  std::string keeping_;  // For replies that only their jobs want.
 };
 
 }  // namespace tpmon::dbq

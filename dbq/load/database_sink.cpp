@@ -22,6 +22,7 @@ class DatabaseSink : public Sink {
                     const std::function<void()>& meanwhile) override {
     const auto given = [](const std::optional<std::string>& text) { return text ? text->c_str() : nullptr; };
     PutBatch batch(request_.timing, job_);
+    if (request_.job_terms.keeps_results) batch.keep_results();
     for (const Record* record : records) {
       batch.add({.body = record->body,
                  .key = text_or_null(record->key),
@@ -59,7 +60,7 @@ class DatabaseSink : public Sink {
   }
 
   std::int64_t resume_job(const JobFile& file) override {
-    const Job job = open_job(connection_, *request_.job, file, request_.job_terms, request_.again);
+    const Job job = open_job(connection_, *request_.job, file, request_.job_terms, target_, request_.again);
     job_ = job.id;
     if (job.queue) queue_ = committed_queue_ = job.queue;
     return job.records_in;

@@ -23,12 +23,17 @@ JobLock::JobLock(const std::string& database, const std::string& job)
 }
 
 Job open_job(Connection& connection, const std::string& name, const JobFile& file, const JobTerms& terms,
-             bool again) {
+             const Target& target, bool again) {
   Transaction transaction(connection);
+  if (terms.keeps_results || terms.then_queue)
+    connection.query("SELECT dbq_store.check_followable($1, $2, $3)",
+                     {target.name, target.is_group, terms.then_queue});
   const Result row = connection.query(
       "SELECT id, submitted + duplicate, queue, name, records, concat(target, ' ', options),"
-      " name = $1, digest = $3, (target, options) = ($5, $6) FROM dbq_store.open_job($1, $2, $3, $4, $5, $6, $7)",
-      {name, connection.storable(file.path), file.digest, file.records, terms.target, terms.options, again});
+      " name = $1, digest = $3, (target, options) = ($5, $6) FROM dbq_store.open_job($1, $2, $3, $4, $5, $6, $7, "
+      "$8, $9)",
+      {name, connection.storable(file.path), file.digest, file.records, terms.target, terms.options, again,
+       terms.keeps_results, terms.then_queue});
   const Job job{row.as<JobId>(0, 0), row.integer(0, 1),
                 row.is_null(0, 2) ? std::nullopt : std::optional(row.text(0, 2))};
   const auto conflict = [](const std::string& text) { return Error(Reason::refused, text); };
@@ -56,6 +61,35 @@ Json list_jobs(Connection& connection, const std::optional<std::string>& name) {
 std::optional<bool> job_is_busy(Connection& connection, const std::string& name) {
   const Result busy = connection.query("SELECT dbq_store.job_is_busy($1)", {name});
   return busy.is_null(0, 0) ? std::nullopt : std::optional(busy.boolean());
+}
+
+std::map<std::string, std::int64_t> late_replays(Connection& connection) {
+  const Result rows = connection.query("SELECT name, late_replays FROM dbq_store.job WHERE late_replays > 0");
+  std::map<std::string, std::int64_t> counts;
+  for (int row = 0; row < rows.rows(); ++row) counts[rows.text(row, 0)] = rows.integer(row, 1);
+  return counts;
+}
+
+void stream_results(Connection& connection, const std::string& name,
+                    const std::function<void(const JobResult&)>& each) {
+  connection.stream("SELECT record, outcome, reply, error FROM dbq.job_results WHERE job = $1 ORDER BY record",
+                    {name}, [&](const Result& row) {
+                      const auto value = [&](int column) {
+                        return row.is_null(0, column) ? std::nullopt : std::optional(row.bytes(0, column));
+                      };
+                      each({row.integer(0, 0), row.bytes(0, 1), value(2), value(3)});
+                    });
+}
+
+std::optional<std::int64_t> cancel_job(Connection& connection, const std::string& name,
+                                       std::chrono::milliseconds patience, const Actor& actor) {
+  Transaction transaction(connection);
+  connection.query("SELECT set_config('lock_timeout', $1, true)",
+                   {std::clamp<std::int64_t>(patience.count(), 1, INT32_MAX)});
+  const Result withdrawn = connection.query("SELECT dbq_store.cancel_job($1, $2, $3)",
+                                            {name, actor.who, null_if_empty(connection.storable(actor.why))});
+  transaction.commit();
+  return withdrawn.is_null(0, 0) ? std::nullopt : std::optional(withdrawn.integer());
 }
 
 void forget_job(Connection& connection, const std::string& name, const Actor& actor) {

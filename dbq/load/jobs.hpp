@@ -29,6 +29,8 @@ struct JobFile {
 struct JobTerms {
   std::string target;
   std::string options;
+  bool keeps_results = false;
+  std::optional<std::string> then_queue;
 };
 
 struct Job {
@@ -39,12 +41,28 @@ struct Job {
 
 // Makes the job, or returns it as an earlier run left it.
 Job open_job(Connection& connection, const std::string& name, const JobFile& file, const JobTerms& terms,
-             bool again);
+             const Target& target, bool again);
 
 // Rows of dbq.jobs.
 Json list_jobs(Connection& connection, const std::optional<std::string>& name);
-// Whether it is loading or has messages waiting; nothing when there is no such job.
+// Whether it is loading, has messages waiting or has yet to tell its end; nothing when there is no such job.
 std::optional<bool> job_is_busy(Connection& connection, const std::string& name);
+// The jobs whose dead letters have been replayed since their end was told, and how many.
+std::map<std::string, std::int64_t> late_replays(Connection& connection);
+
+struct JobResult {
+  std::int64_t record = 0;
+  std::string_view outcome;
+  std::optional<std::string_view> reply;
+  std::optional<std::string_view> error;
+};
+// In the order of the job's file, from one snapshot.
+void stream_results(Connection& connection, const std::string& name,
+                    const std::function<void(const JobResult&)>& each);
+
+// How many messages it withdrew; nothing if the job had already ended. It waits that long for each queue.
+std::optional<std::int64_t> cancel_job(Connection& connection, const std::string& name,
+                                       std::chrono::milliseconds patience, const Actor& actor);
 void forget_job(Connection& connection, const std::string& name, const Actor& actor);
 
 }  // namespace tpmon::dbq

@@ -21,12 +21,13 @@ class Loader {
   Loader(Sink& sink, const Load& request, LoadWatch& watch)
       : request_(request), watch_(watch), reader_(request.path, request.format, &watch.signals), sink_(sink) {
     watch_.cancel_with(sink.canceller());
+    reader_.on_block = [this] { request_.on_advance({.share_checked = reader_.input().share_read()}); };
   }
 
   Loaded run() {
     try {
-      // These promise all of the file or a clean rerun, so a bad record must be found before the first put.
-      if (request_.job || request_.atomic || request_.format.dedup) survey();
+      // The first two promise all of the input or a clean rerun, so even a pipe is checked before the first put.
+      if (request_.job || request_.atomic || reader_.wants_check()) survey();
       if (request_.job) resume_job();
       if (request_.atomic) {
         put_all_at_once();
@@ -41,19 +42,13 @@ class Loader {
 
  private:
   void survey() {
-    reader_.make_repeatable();
     Digest digest;
-    for (std::int64_t i = 0; i < request_.skip && reader_.skip();) ++i;
-    while (const auto record = reader_.next()) {
-      digest.add(std::to_string(record->body.size()) + ":").add(record->body);
-      if (++file_.records > 1 && request_.format.dedup) {
-        throw Advised(Error(Reason::usage, "one dedup id was given, and the input has more than one message"),
-                      Situation::one_id_for_many);
-      }
-    }
+    file_.records = reader_.check(request_.skip, [&](const Record& record) {
+      if (request_.job) digest.add(std::to_string(record.body.size()) + ":").add(record.body);
+    });
+    is_surveyed_ = true;
     file_.digest = digest.hex();
-    file_.path = request_.path == "-" ? reader_.name() : std::filesystem::absolute(request_.path).string();
-    reader_.rewind();
+    file_.path = request_.path == "-" ? reader_.input().name() : std::filesystem::absolute(request_.path).string();
   }
 
   void resume_job() {
@@ -64,10 +59,7 @@ class Loader {
   }
 
   void skip_records() {
-    const std::int64_t wanted = request_.job ? loaded_.skipped : request_.skip;
-    std::int64_t passed = 0;
-    while (passed < wanted && reader_.skip()) ++passed;
-    progress_.skipped = loaded_.skipped = passed;
+    progress_.skipped = loaded_.skipped = reader_.skip(request_.job ? loaded_.skipped : request_.skip);
   }
 
   [[nodiscard]] std::int64_t records_in() const { return loaded_.skipped + loaded_.submitted + loaded_.duplicate; }
@@ -77,8 +69,8 @@ class Loader {
     try {
       while (!bad_record_ && held_.size() < chunks * chunk_records && held_bytes_ < chunks * chunk_bytes &&
              (held_.empty() || reader_.ready(patience))) {
-        auto record = reader_.next();
-        if (!record) break;
+        Record* record = reader_.next();
+        if (record == nullptr) break;
         held_bytes_ += record->body.size() + request_.properties.size();
         held_.push_back(std::move(*record));
       }
@@ -115,6 +107,8 @@ class Loader {
       held_bytes_ -= held_.front().body.size() + request_.properties.size();
       held_.pop_front();
     }
+    request_.on_advance({.records_in = records_in(),
+                         .records = is_surveyed_ ? std::optional(file_.records + request_.skip) : std::nullopt});
   }
 
   void commit(std::int64_t records) {
@@ -197,7 +191,7 @@ class Loader {
 
   void check_it_could_fit() {
     const auto room = sink_.capacity();
-    if (room && !request_.format.has_dedup() && file_.records - loaded_.skipped > *room) {
+    if (room && !request_.format.has_dedup() && file_.records + request_.skip - loaded_.skipped > *room) {
       throw Advised(Error(Reason::refused,
                           fmt::format("{} records can never fit in one transaction: {} is full at {} messages",
                                       file_.records, request_.target.name, *room)),
@@ -210,8 +204,12 @@ class Loader {
       return {StopSignals::error(), Ending::interruption, progress_};
     const std::string inhibited =
         sink_.inhibit_after(error) ? "; " + request_.target.name + " is now write-inhibited" : "";
-    LoadFailure failure({error.reason(), error.what() + inhibited, error.hint(), error.sqlstate()},
-                        reader_.has_changed() ? Ending::changed_input : Ending::failure, progress_);
+    // A bad record that was read ahead is not the cause while those before it are still held.
+    const Ending ending = reader_.input().has_changed()            ? Ending::changed_input
+                          : reader_.has_refused() && held_.empty() ? Ending::bad_record
+                                                                   : Ending::failure;
+    LoadFailure failure({error.reason(), error.what() + inhibited, error.hint(), error.sqlstate()}, ending,
+                        progress_);
     if (const auto* advised = dynamic_cast<const Advised*>(&error)) failure.advised = *advised;
     return failure;
   }
@@ -222,6 +220,7 @@ class Loader {
   Sink& sink_;
   LoadProgress progress_;
   JobFile file_;
+  bool is_surveyed_ = false;
   std::deque<Record> held_;
   std::size_t held_bytes_ = 0;
   std::exception_ptr bad_record_;

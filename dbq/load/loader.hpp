@@ -7,9 +7,9 @@
 #include <span>
 #include <string>
 
+#include "dbq/load/files/records.hpp"
 #include "dbq/load/jobs.hpp"
 #include "dbq/load/load_watch.hpp"
-#include "dbq/load/records.hpp"
 #include "dbq/queue/databases.hpp"
 #include "dbq/queue/message.hpp"
 
@@ -30,6 +30,7 @@ struct Load {
   std::optional<std::string> correlation_id;
   std::string properties;  // JSON, or empty.
   std::string who;
+  std::function<void(const LoadAdvance&)> on_advance = [](const LoadAdvance&) {};
 };
 
 struct Loaded {

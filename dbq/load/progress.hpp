@@ -19,7 +19,14 @@ struct LoadProgress {
   std::optional<std::string> chosen_queue;
 };
 
-enum class Ending { failure, changed_input, interruption };
+// For someone who is watching. The first is set while the input is being checked, and the others after that.
+struct LoadAdvance {
+  std::optional<double> share_checked;
+  std::int64_t records_in = 0;
+  std::optional<std::int64_t> records;
+};
+
+enum class Ending { failure, bad_record, changed_input, interruption };
 
 // Why a load ended early, and how far it had come.
 class LoadFailure : public Error {

@@ -8,8 +8,18 @@
 namespace tpmon::dbq {
 
 enum class Situation {
-  utf16_input,
-  short_record,
+  not_text,
+  gzip_input,
+  archive_input,
+  several_arrays,
+  other_separator,
+  stray_quote,
+  misshapen_row,
+  wrong_record_length,
+  line_end_in_record,
+  binary_fields,
+  unknown_record,
+  wrong_total,
   one_id_for_many,
   never_fits_at_once,
   job_running,
@@ -29,7 +39,7 @@ class Advised : public Error {
       : Error(error), situation(its_situation), subject(std::move(its_subject)) {}
 
   Situation situation;
-  std::string subject;  // What the advice must name: a job, its count of records, or its terms.
+  std::string subject;  // What the advice must name, such as a job or an encoding.
 };
 
 }  // namespace tpmon::dbq

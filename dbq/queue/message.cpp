@@ -50,7 +50,8 @@ Message message_at(const Result& rows, int row, int first_column) {
     topic,
     properties,
     trace_context,
-    call
+    call,
+    result_job
   };
   const double retry_in_ms = std::bit_cast<double>(rows.integer(row, first_column + retry_in_s)) * 1000;
   return {
@@ -79,6 +80,9 @@ Message message_at(const Result& rows, int row, int first_column) {
       .properties = rows.c_string(row, first_column + properties),
       .trace_context = rows.c_string(row, first_column + trace_context),
       .call = rows.c_string(row, first_column + call),
+      .result_job = rows.is_null(row, first_column + result_job)
+                        ? std::nullopt
+                        : std::optional(rows.as<JobId>(row, first_column + result_job)),
   };
 }
 
@@ -104,18 +108,19 @@ std::string PutBatch::arguments(Params& params) const {
   };
   const Message first = first_.value_or(Message{});
   std::string sql =
-      "dbq_store.new_content(NULL, clock_timestamp(), clock_timestamp() + " + place(expiry_) + "::interval";
+      "dbq_store.new_content(NULL, clock_timestamp(), clock_timestamp() + " + place(timing_.expiry) + "::interval";
   sql += ", reply_to => " + place(first.reply_to);
   sql += ", sender => " + place(first.sender);
   sql += ", job_id => " + place(job_);
   sql += ", job => " + place(first.job);
   sql += ", properties => " + place(first.sender == nullptr ? first.properties : nullptr);
   if (is_call_) sql += ", call => gen_random_uuid()";
+  if (keeps_results_) sql += ", keeps_result => true";
   sql += ", record => " + place(job_ ? Param(first.record) : Param(std::nullopt)) + ")";
   for (const Param& array : {Param(bodies_), keys_.param(), dedups_.param(), correlation_ids_.param(),
                              Param(envelopes_), properties_.param()})
     sql += ", " + place(array);
-  return sql;
+  return timing_.due ? sql + ", due => " + place(timing_.due_param()) : sql;
 }
 
 }  // namespace tpmon::dbq

@@ -7,12 +7,11 @@
 #include <span>
 #include <string_view>
 
+#include "base/values.hpp"
 #include "dbq/pg/connection.hpp"
 #include "dbq/pg/ids.hpp"
 
 namespace tpmon::dbq {
-
-using Timestamp = std::chrono::sys_time<std::chrono::microseconds>;
 
 // It only points to its text and body. Those of one that was read last until the reader's next read. An absent text
 // is null. One that is to be put needs only the fields that its sender chooses.
@@ -40,7 +39,9 @@ struct Message {
   const char* properties = nullptr;     // JSON.
   const char* trace_context = nullptr;  // Those of them that pass on.
   const char* call = nullptr;           // Set if its sender is waiting for a reply.
+  std::optional<JobId> result_job;      // Set if its job keeps its reply.
 
+  [[nodiscard]] bool wants_reply() const { return reply_to != nullptr || result_job; }
   [[nodiscard]] std::optional<Timestamp> expiry_time() const;
 };
 
@@ -48,6 +49,9 @@ struct Message {
 struct Timing {
   std::optional<std::chrono::milliseconds> delay;
   std::optional<std::chrono::milliseconds> expiry;
+  std::optional<Timestamp> due;
+
+  [[nodiscard]] Param due_param() const { return due ? Param(format_time(*due)) : Param(std::nullopt); }
 };
 
 inline const char* text_or_null(const std::string& text) {
@@ -63,13 +67,15 @@ Message message_at(const Result& rows, int row, int first_column);
 // user sent them, they have its properties too.
 class PutBatch {
  public:
-  explicit PutBatch(const Timing& timing, std::optional<JobId> job = {}) : expiry_(timing.expiry), job_(job) {}
+  explicit PutBatch(const Timing& timing, std::optional<JobId> job = {}) : timing_(timing), job_(job) {}
 
   void add(const Message& message);
   // For a batch of one.
   void make_call() { is_call_ = true; }
+  void keep_results() { keeps_results_ = true; }
 
-  // Adds its values to a statement's, and returns the SQL for them: the arguments of dbq_store.new_batch().
+  // Adds its values to a statement's, and returns the SQL for them: the arguments of dbq_store.new_batch(), and
+  // then any due time, which only dbq_store.put_chunk() takes.
   std::string arguments(Params& params) const;
 
  private:
@@ -82,7 +88,7 @@ class PutBatch {
     bool any = false;
   };
 
-  std::optional<std::chrono::milliseconds> expiry_;
+  Timing timing_;
   std::optional<JobId> job_;
   std::optional<Message> first_;
   Array bodies_{Array::Of::bytea};
@@ -92,6 +98,7 @@ class PutBatch {
   Column correlation_ids_;
   Column properties_{Array(Array::Of::bytea)};
   bool is_call_ = false;
+  bool keeps_results_ = false;
 };
 
 }  // namespace tpmon::dbq

@@ -27,26 +27,37 @@ std::string current_xid(Pipeline& pipeline) {
 }
 
 void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, const Message& message,
-               const Timing& timing) {
+               const Timing& timing, Result* result) {
   if (target.is_topic) {
     return pipeline.queue("SELECT dbq.publish($1, $2::bytea, $3, $4, $5, $6, $7, $8)",
                           {target.name, Bytes{message.body}, message.key, message.dedup, timing.expiry,
                            message.reply_to, message.correlation_id, message.properties},
                           purpose);
   }
-  pipeline.queue(target.is_group ? "SELECT dbq.put_group($1, $2::bytea, $3, $4, $5, $6, $7, $8, $9)"
-                                 : "SELECT dbq.put($1, $2::bytea, $3, $4, $5, $6, $7, $8, $9)",
+  pipeline.queue(target.is_group ? "SELECT dbq.put_group($1, $2::bytea, $3, $4, $5, $6, $7, $8, $9, $10)"
+                                 : "SELECT dbq.put($1, $2::bytea, $3, $4, $5, $6, $7, $8, $9, $10)",
                  {target.name, Bytes{message.body}, message.key, message.dedup, timing.delay, timing.expiry,
-                  message.reply_to, message.correlation_id, message.properties},
-                 purpose);
+                  message.reply_to, message.correlation_id, message.properties, timing.due_param()},
+                 purpose, result);
+}
+
+bool cancel_delayed(Pipeline& pipeline, const Purpose& purpose, const std::string& target, const char* dedup) {
+  Result cancelled;
+  pipeline.queue("SELECT dbq.cancel($1::pg_catalog.text, $2::pg_catalog.text)", {target, dedup}, purpose,
+                 &cancelled);
+  pipeline.flush();
+  return cancelled.boolean();
 }
 
 void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, const Message& reply,
                  const char* status) {
-  if (request.reply_to == nullptr) return;
-  pipeline.queue("SELECT dbq.reply_as_monitor($1, $2, $3, $4, $5, $6, $7, $8)",
+  if (!request.wants_reply()) return;
+  if (request.reply_to == nullptr)
+    return pipeline.queue("SELECT dbq.keep_reply_as_monitor($1, $2, $3)",
+                          {request.result_job, request.record, Bytes{reply.body}}, purpose);
+  pipeline.queue("SELECT dbq.reply_as_monitor($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
                  {request.reply_to, request.correlation_id, request.expires_at, request.trace_context, request.call,
-                  status, Bytes{reply.body}, reply.properties},
+                  request.result_job, request.record, status, Bytes{reply.body}, reply.properties},
                  purpose);
 }
 

@@ -19,7 +19,9 @@ void queue_role(Pipeline& pipeline, const std::string& role);
 std::string current_xid(Pipeline& pipeline);
 
 void queue_put(Pipeline& pipeline, const Purpose& purpose, const Target& target, const Message& message,
-               const Timing& timing);
+               const Timing& timing, Result* result = nullptr);
+// Whether there was such a message.
+bool cancel_delayed(Pipeline& pipeline, const Purpose& purpose, const std::string& target, const char* dedup);
 
 // The server rejects the message unless the statement returns a row, so the check costs no round trip.
 void queue_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,

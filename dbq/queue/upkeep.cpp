@@ -74,19 +74,6 @@ std::map<QueueId, Seq> Sweep::look(Connection& connection, const std::set<QueueI
   return numbers;
 }
 
-TimeKept keep_time(Connection& connection) {
-  TimeKept kept;
-  const Result timed = connection.recurring("SELECT * FROM dbq_store.timed() ORDER BY expiring DESC");
-  kept.more_to_come = timed.rows() > 0;
-  for (int row = 0; row < timed.rows(); ++row) {
-    if (!timed.boolean(row, 2)) continue;
-    const auto queue = timed.as<QueueId>(row, 0);
-    const char* sql = timed.boolean(row, 1) ? "SELECT dbq_store.expire($1)" : "SELECT dbq_store.promote($1)";
-    if (commit_one(connection, sql, {queue}).integer() > 0) kept.changed.push_back(queue);
-  }
-  return kept;
-}
-
 void forget_what_is_old(Connection& connection) {
   while (connection.recurring("SELECT dbq_store.forget_dedup_ids() + dbq_store.forget_history()").integer() > 0) {
   }
@@ -98,7 +85,8 @@ void Vacuum::run(Connection& connection) {
       "SELECT c.oid::regclass, pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid),"
       "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
       " FROM pg_class c WHERE relnamespace = 'dbq_store'::regnamespace AND relname = ANY ("
-      "'{message,removal,ticketed_removal,held_key,released_key,census,delayed,dedup,history,receipt,forwarding,"
+      "'{message,removal,ticketed_removal,held_key,released_key,census,delayed,delayed_change,schedule,dedup,"
+      "history,receipt,forwarding,"
       "shipment,sender,queue,object,subscription,"
       "spare_sequence}')");
   for (int row = 0; row < tables.rows(); ++row) {

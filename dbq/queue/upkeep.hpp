@@ -33,13 +33,6 @@ class Sweep {
   int whole_looks_due_ = 1;
 };
 
-struct TimeKept {
-  std::vector<QueueId> changed;
-  bool more_to_come = false;  // Within the next two seconds.
-};
-// Moves due messages to their queues and removes expired ones.
-TimeKept keep_time(Connection& connection);
-
 // Dedup ids and history.
 void forget_what_is_old(Connection& connection);
 

@@ -57,6 +57,7 @@ class TextParser {
     if (command == "dbqgrpdef") return read_command(command, words, {"-d"}, result_.groups);
     if (command == "dbqsrvdef") return read_command(command, words, {"-v"}, result_.services);
     if (command == "dbqprcdef") return read_command(command, words, {"-f", "-h"}, result_.processes);
+    if (command == "dbqschdef") return read_command(command, words, {"-s"}, result_.schedules);
     if (command == "dbqsvgdef") return read_command(command, words, {"-p", "-d"}, ties_, true);
     if (command == "trnstring") return read_resource_manager(words);
     pass_over(command);
@@ -68,8 +69,8 @@ class TextParser {
       wrong("a line starts with " + command + "; end the line above with \\ to continue it");
     if (command.find('=') != std::string::npos) wrong("write 'set' before " + command);
     if (command.ends_with(':')) wrong("this looks like YAML; a YAML file's name must end in .yaml or .yml");
-    const std::string near = suggestion(
-        command, {"set", "dbqdef", "dbqgrpdef", "dbqsrvdef", "dbqsvgdef", "dbqprcdef", "trnstring", "putenv"});
+    const std::string near = suggestion(command, {"set", "dbqdef", "dbqgrpdef", "dbqsrvdef", "dbqsvgdef",
+                                                  "dbqprcdef", "dbqschdef", "trnstring", "putenv"});
     // One of ours with two letters swapped is a slip, not another part of TP1/EE.
     const bool scrambled = near.ends_with("def?") && command.size() >= 3 && !command.starts_with("dbq") &&
                            std::ranges::is_permutation(command.substr(0, 3), std::string_view("dbq"));

@@ -69,6 +69,7 @@ std::string print_text(const Definitions& definitions) {
         text += command("dbqsrvdef", service);
     }
   }
+  for (const Schedule& schedule : definitions.schedules) text += command("dbqschdef", schedule);
   return text;
 }
 

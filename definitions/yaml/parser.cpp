@@ -3,33 +3,20 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
 #include "definitions/forms.hpp"
 #include "definitions/settings.hpp"
-#include "definitions/tp1ee/lexer.hpp"
-#include "definitions/yaml/document.hpp"
+#include "definitions/yaml/walker.hpp"
 
 namespace tpmon::definitions {
 namespace {
 
-int line_of(const YAML::Node& node) {
-  return node.Mark().line + 1;
-}
-
-struct Entry {
-  std::string key;
-  int line;
-  YAML::Node value;
-};
-
-class YamlParser {
+class YamlParser : YamlWalker {
  public:
-  explicit YamlParser(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
+  explicit YamlParser(Diagnostics& diagnostics) : YamlWalker(diagnostics) {}
 
   Definitions read(const YAML::Node& root) {
     result_.rules = defaults<Rules>(Form::yaml);
@@ -40,6 +27,8 @@ class YamlParser {
         for (const Entry& group : entries(entry)) read_group(group);
       } else if (entry.key == "services") {
         for (const Entry& service : entries(entry)) read_callee(service);
+      } else if (entry.key == "schedules") {
+        for (const Entry& schedule : entries(entry)) read_schedule(schedule);
       } else if (entry.key == "resource_managers") {
         read_list(entry, result_.resource_managers);
       } else if (entry.key == "processes") {
@@ -48,59 +37,13 @@ class YamlParser {
         for (const Entry& each : entries(entry)) result_.environment.push_back({each.key, scalar(each)});
       } else {
         read_setting(entry, result_,
-                     {"rules", "groups", "services", "resource_managers", "processes", "environment"});
+                     {"rules", "groups", "services", "schedules", "resource_managers", "processes", "environment"});
       }
     }
     return std::move(result_);
   }
 
  private:
-  // Aliases let a small file stand for a huge one, so what is visited is counted.
-  void visit(const YAML::Node& node) {
-    constexpr std::size_t most_nodes = 1'000'000;
-    if (++nodes_ > most_nodes) throw YAML::Exception(node.Mark(), "aliases expand to more than 1,000,000 values");
-    bytes_ += node.Scalar().size();
-    if (bytes_ > longest_file_bytes) throw YAML::Exception(node.Mark(), "aliases expand to more than 16 MiB");
-  }
-
-  std::vector<Entry> entries(const Entry& parent) {
-    std::vector<Entry> found;
-    if (parent.value.IsNull()) return found;
-    if (!parent.value.IsMap()) {
-      diagnostics_.error(parent.line, parent.key + " must hold 'key: value' pairs");
-      return found;
-    }
-    std::set<std::string> seen;
-    for (const auto& pair : parent.value) {
-      visit(pair.first);
-      bytes_ += pair.second.Scalar().size();
-      const Entry entry{pair.first.Scalar(), line_of(pair.first), pair.second};
-      if (seen.insert(entry.key).second) {
-        found.push_back(entry);
-      } else {
-        diagnostics_.error(entry.line, fmt::format("{} is given twice in {}", entry.key, parent.key));
-      }
-    }
-    return found;
-  }
-
-  // One item may stand without its list.
-  std::vector<Entry> items(const Entry& parent) {
-    if (parent.value.IsNull()) return {};
-    if (!parent.value.IsSequence()) return {parent};
-    std::vector<Entry> found;
-    for (const auto& item : parent.value) {
-      visit(item);
-      found.push_back({parent.key, line_of(item), item});
-    }
-    return found;
-  }
-
-  std::string scalar(const Entry& entry) {
-    if (!entry.value.IsScalar()) diagnostics_.error(entry.line, entry.key + " must be one value");
-    return entry.value.Scalar();
-  }
-
   template <class Entity>
   void assign(const Setting<Entity>& setting, const Entry& entry, Entity& entity) {
     const std::size_t errors = diagnostics_.errors();
@@ -118,13 +61,8 @@ class YamlParser {
   template <class Entity>
   void read_setting(const Entry& entry, Entity& entity, Values other_keys = {}) {
     if (const auto* setting = find_setting<Entity>(Form::yaml, entry.key)) return assign(*setting, entry, entity);
-    if (diagnostics_.full()) return;
     std::ranges::copy(setting_names<Entity>(Form::yaml), std::back_inserter(other_keys));
-    const std::string near = suggestion(entry.key, other_keys);
-    diagnostics_.error(
-        entry.line,
-        fmt::format("unknown key {}{}", entry.key,
-                    near.empty() ? fmt::format("; known here: {}", fmt::join(other_keys, ", ")) : near));
+    refuse_key(entry, other_keys);
   }
 
   template <class Entity>
@@ -212,6 +150,12 @@ class YamlParser {
     return queue;
   }
 
+  void read_schedule(const Entry& entry) {
+    Schedule& schedule = result_.schedules.emplace_back();
+    name(schedule, "-s", entry.key, entry.line);
+    read_settings(entry, schedule);
+  }
+
   void read_callee(const Entry& entry) {
     Service service;
     name(service, "-v", entry.key, entry.line);
@@ -229,44 +173,14 @@ class YamlParser {
     result_.services.push_back(service);
   }
 
-  Diagnostics& diagnostics_;
   Definitions result_;
-  std::size_t nodes_ = 0;
-  std::size_t bytes_ = 0;
 };
-
-// YAML takes a look-alike character as part of a word, so the parser's own complaint would not name it.
-void name_lookalikes(std::string_view text, Diagnostics& diagnostics) {
-  int line = 1;
-  bool in_comment = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\n') ++line;
-    in_comment = text[i] == '#' || (in_comment && text[i] != '\n');
-    const bool starts_character = static_cast<unsigned char>(text[i]) >= 0xc2;
-    if (in_comment || !starts_character) continue;
-    if (const auto name = name_lookalike(text.substr(i)); !name.empty()) {
-      diagnostics.error(line, "this line holds " + name);
-      in_comment = true;
-    }
-  }
-}
 
 }  // namespace
 
 Definitions read_yaml(const std::string& text, Diagnostics& diagnostics) {
   Definitions definitions;
-  try {
-    definitions = YamlParser(diagnostics).read(load_yaml_document(text));
-  } catch (const YAML::Exception& error) {
-    diagnostics.error(error.mark.line + 1, error.msg);
-  }
-  if (diagnostics.errors() > 0) {
-    name_lookalikes(text, diagnostics);
-    if (const auto tab = text.find("\n\t"); tab != std::string::npos) {
-      diagnostics.error(static_cast<int>(std::ranges::count(text.substr(0, tab), '\n')) + 2,
-                        "this line is indented with a tab; YAML takes only spaces");
-    }
-  }
+  walk_yaml(text, diagnostics, [&](const YAML::Node& root) { definitions = YamlParser(diagnostics).read(root); });
   return definitions;
 }
 

@@ -74,6 +74,13 @@ void emit_callees(YAML::Emitter& out, const Definitions& definitions) {
   out << YAML::EndMap;
 }
 
+void emit_schedules(YAML::Emitter& out, const std::vector<Schedule>& schedules) {
+  if (schedules.empty()) return;
+  out << YAML::Key << "schedules" << YAML::Value << YAML::BeginMap;
+  for (const Schedule& schedule : schedules) emit_map(out << YAML::Key << schedule.name << YAML::Value, schedule);
+  out << YAML::EndMap;
+}
+
 }  // namespace
 
 std::string print_yaml(const Definitions& definitions) {
@@ -91,7 +98,9 @@ std::string print_yaml(const Definitions& definitions) {
   emit_callees(out, definitions);
   out << YAML::Key << "groups" << YAML::Value << YAML::BeginMap;
   for (const Group& group : definitions.groups) emit_group(out, definitions, group);
-  out << YAML::EndMap << YAML::EndMap;
+  out << YAML::EndMap;
+  emit_schedules(out, definitions.schedules);
+  out << YAML::EndMap;
   return std::string(out.c_str()) + "\n";
 }
 

@@ -8,7 +8,7 @@
 namespace tpmon::cli {
 
 // The error's own hint, or the advice for its situation.
-std::string hint_for(const Error& error);
+std::string hint_for(const Error& error, const dbq::RecordFormat& format = {});
 
 // The cause with the counts and the way to go on. Its reason is partly_done if a plain rerun would repeat records.
 Error explain(const dbq::LoadFailure& cause, const dbq::Load& request, bool could_be_job);

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/values.hpp"
 #include "dbq/mq/local_caller.hpp"
+#include "monitor/cli/advice.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/message_flags.hpp"
 #include "monitor/cli/output.hpp"
@@ -46,20 +47,19 @@ class CallSeries {
       : context_(context), request_(request), reader_(request.path, request.format) {}
 
   void run(const CallOne& call_one) {
-    while (done_ < request_.skip && reader_.skip()) ++done_;
-    std::optional<dbq::Record> record = reader_.next();
-    if (!record && request_.skip == 0)
-      throw Error(Reason::usage, "the input has no request", "With --whole, an empty input is one.");
-    if (request_.format.dedup && reader_.next())
-      throw Error(Reason::usage, "one dedup id was given, and the input has more than one message");
     try {
-      for (; record; record = reader_.next()) {
+      if (reader_.wants_check()) reader_.check(request_.skip);
+      done_ = reader_.skip(request_.skip);
+      const dbq::Record* record = reader_.next();
+      if (record == nullptr && request_.skip == 0)
+        throw Error(Reason::usage, "the input has no request", "With --whole, an empty input is one.");
+      for (; record != nullptr; record = reader_.next()) {
         is_in_doubt_ = record->dedup.empty();
         call_one(*record, [this](const Json& fields, std::string_view body) { report(fields, body); });
         is_in_doubt_ = false;
       }
     } catch (const Error& error) {
-      if (context_.json()) replies_.close();
+      if (context_.json() && done_ > request_.skip) replies_.close();
       throw explained(error);
     }
     if (context_.json()) replies_.close();
@@ -88,7 +88,7 @@ class CallSeries {
   [[nodiscard]] Error explained(const Error& error) const {
     const bool may_run = error.reason() == Reason::not_yet || error.reason() == Reason::unreachable;
     std::string hint =
-        !may_run ? error.hint()
+        !may_run ? hint_for(error, request_.format)
         : is_in_doubt_
             ? "It may still run, and a second call would then run it twice. With --dedup, a call can be repeated."
             : "It may still run. Call again with the same dedup id to learn its outcome.";
@@ -146,7 +146,8 @@ Commands call_commands() {
            and_message_options({queue_option,
                                 group_option,
                                 {"--wait", "SECONDS", "how long to wait for each reply; default 30"},
-                                delay_option}),
+                                delay_option,
+                                due_option}),
            call}};
 }
 

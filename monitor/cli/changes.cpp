@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.hpp"
-#include "dbq/load/records.hpp"
+#include "dbq/load/files/records.hpp"
 #include "monitor/cli/output.hpp"
 
 namespace tpmon::cli {

@@ -18,12 +18,12 @@
 
 namespace tpmon::cli {
 
-void report_diagnostics(const definitions::Diagnostics& diagnostics, bool with_warnings) {
+void report_diagnostics(const definitions::Diagnostics& diagnostics, bool with_warnings, const char* subject) {
   for (const auto& each : diagnostics.all()) {
     if (each.is_error || with_warnings) print_stderr(fmt::format("{}\n", diagnostics.describe(each)));
   }
   if (const std::size_t errors = diagnostics.errors()) {
-    throw Error(Reason::definitions, fmt::format("the definitions have {}{} error{}", errors,
+    throw Error(Reason::definitions, fmt::format("{} {}{} error{}", subject, errors,
                                                  diagnostics.full() ? " or more" : "", errors == 1 ? "" : "s"));
   }
 }

@@ -23,7 +23,8 @@ inline const Option trace_option{"--trace", "on|off",
                                  "ask for the activity trace or none, under ACTVCONO(ENABLED)"};
 
 // Prints them on standard error, and throws if any is an error.
-void report_diagnostics(const definitions::Diagnostics& diagnostics, bool with_warnings);
+void report_diagnostics(const definitions::Diagnostics& diagnostics, bool with_warnings,
+                        const char* subject = "the definitions have");
 
 class Context {
  public:

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "dbq/load/jobs.hpp"
 #include "dbq/queue/dead_letters.hpp"
 #include "monitor/cli/changes.hpp"
 #include "monitor/cli/command.hpp"
@@ -101,12 +102,38 @@ void change(Context& context, const char* done, Change apply) {
   fmt::print("{} {}.\n", counted(count, "dead letter"), done);
 }
 
+using LateReplays = std::map<std::string, std::int64_t>;
+
+LateReplays late_replays(dbq::Databases& databases) {
+  LateReplays all;
+  for (const std::string& home : databases.homes()) all.merge(dbq::late_replays(databases.at(home)));
+  return all;
+}
+
+void warn_of_late_replays(dbq::Databases& databases, LateReplays before) {
+  for (const auto& [job, count] : late_replays(databases)) {
+    if (count == before[job]) continue;
+    print_warning(
+        fmt::format("job {} had already told its end, with {} of these counted as dead", job, count - before[job]),
+        "That message is not put again, so do by hand for them whatever it set off.");
+  }
+}
+
 void replay(Context& context) {
   const dbq::Replay request{corrected_body(context.arguments), context.arguments.text("--key"),
                             context.arguments.duration("--wait").value_or(std::chrono::seconds(30))};
   if (request.new_key == "") throw Error(Reason::usage, "--key is empty");
   change(context, "replayed", [&](dbq::Databases& databases, const dbq::DeadFilter& filter) {
-    return dbq::replay_dead(databases, filter, request, context.actor());
+    const LateReplays before = late_replays(databases);
+    try {
+      const std::int64_t replayed = dbq::replay_dead(databases, filter, request, context.actor());
+      warn_of_late_replays(databases, before);
+      return replayed;
+    } catch (const Error& error) {
+      // It may have replayed some.
+      if (error.reason() != Reason::unreachable) warn_of_late_replays(databases, before);
+      throw;
+    }
   });
 }
 

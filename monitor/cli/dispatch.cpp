@@ -167,10 +167,10 @@ int exit_status(const Error& error) {
 
 Commands all_commands() {
   Commands all;
-  for (const auto family :
-       {init_commands, definition_commands, monitor_commands, database_commands, message_commands, call_commands,
-        job_commands, dead_letter_commands, key_commands, listing_commands, top_commands, history_commands,
-        activity_commands, control_commands, mqsc_commands, authority_commands, user_commands}) {
+  for (const auto family : {init_commands, definition_commands, monitor_commands, database_commands, put_commands,
+                            message_commands, call_commands, job_commands, time_commands, dead_letter_commands,
+                            key_commands, listing_commands, top_commands, history_commands, activity_commands,
+                            control_commands, mqsc_commands, authority_commands, user_commands}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;

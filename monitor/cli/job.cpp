@@ -1,10 +1,12 @@
 // tpmon job.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "dbq/load/jobs.hpp"
+#include "dbq/queue/timekeeper.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -48,25 +50,87 @@ void list_jobs(Context& context) {
                      {"STARTED", "started_at"}});
 }
 
+bool has_ended(const Json& job) {
+  return job["state"] == "done" || job["state"] == "failed" || job["state"] == "cancelled";
+}
+
+Error not_ended(const Json& job) {
+  const std::string name = display(job["name"]);
+  if (job["state"] == "interrupted")
+    return {Reason::failed, "job " + name + " was interrupted before all of its file was in",
+            "Run its tpmon put again, or cancel it."};
+  if (job["state"] == "ending" && !job["then_refusal"].is_null())
+    return {Reason::not_yet, "job " + name + " cannot tell its end: " + display(job["then_refusal"]),
+            "It is told once that is mended."};
+  return {Reason::not_yet, "job " + name + " has not ended yet",
+          "eedbqls shows whether its queues are moving, and any keys that are held."};
+}
+
 void wait(Context& context) {
   const auto patience = context.arguments.duration("--wait");
   const std::string& name = job_name(context);
   dbq::Connection& database = database_of_job(context);
-  const bool ended = wait_until(patience, [&] { return dbq::job_is_busy(database, name) != true; });
+  dbq::Timekeeper timekeeper;
+  wait_until(patience, [&] {
+    // There may be no monitor to do it.
+    timekeeper.tell_ends(database);
+    return dbq::job_is_busy(database, name) != true;
+  });
   const Json job = show(context, database_of_job(context));
-  if (!ended)
-    throw Error(Reason::not_yet, "job " + name + " has not ended yet",
-                "eedbqls shows whether its queues are moving, and any keys that are held.");
-  if (job["state"] == "interrupted") {
-    throw Error(Reason::failed, "job " + name + " was interrupted before all of its file was in",
-                "Run its tpmon put again.");
-  }
+  if (!has_ended(job)) throw not_ended(job);
+  if (job["state"] == "cancelled") throw Error(Reason::failed, "job " + name + " was cancelled");
   if (job["state"] == "failed") {
     throw Error(Reason::failed,
-                fmt::format("job {} has {} dead, {} expired and {} purged", name, display(job["dead"]),
-                            display(job["expired"]), display(job["purged"])),
+                fmt::format("job {} has {} dead, {} expired and {} purged{}", name, display(job["dead"]),
+                            display(job["expired"]), display(job["purged"]),
+                            job["cancelled"] > 0 ? ", and " + display(job["cancelled"]) + " cancelled" : ""),
                 "tpmon dead list --job " + name + " shows the dead letters.");
   }
+}
+
+void print_csv_result(const dbq::JobResult& result) {
+  const std::string_view reply = result.reply.value_or("");
+  const bool is_text = is_utf8(reply) && reply.find('\0') == std::string_view::npos;
+  print_bytes(fmt::format("{},{},{},{}\n", result.record, result.outcome,
+                          is_text ? csv_cell(reply) : as_hex_text(reply), csv_cell(result.error.value_or(""))));
+}
+
+Json json_result(const dbq::JobResult& result) {
+  Json row{{"record", result.record}, {"outcome", result.outcome}};
+  if (result.reply) row = with_body(std::move(row), *result.reply, "reply");
+  if (!result.reply) row["reply"] = nullptr;
+  row["error"] = result.error ? Json(*result.error) : Json();
+  return row;
+}
+
+void results(Context& context) {
+  context.arguments.allow_one_of({"--format", "--json"});
+  const bool is_json = context.json() || context.arguments.choice("--format", {"csv", "json"}) == "json";
+  dbq::Connection& database = database_of_job(context);
+  const dbq::Transaction snapshot(database, dbq::Transaction::one_snapshot);
+  const Json job = dbq::list_jobs(database, job_name(context)).at(0);
+  if (job["keeps_results"] != true) {
+    throw Error(Reason::refused, "job " + job_name(context) + " was loaded without --results",
+                "tpmon job status has its counts, and tpmon dead list --job its failures.");
+  }
+  JsonArray array;
+  if (!is_json) print_bytes("record,outcome,reply,error\n");
+  dbq::stream_results(database, job_name(context), [&](const dbq::JobResult& result) {
+    is_json ? array.add(json_result(result)) : print_csv_result(result);
+  });
+  if (is_json) array.close();
+  if (!has_ended(job) && job["state"] != "ending") throw not_ended(job);
+}
+
+void cancel(Context& context) {
+  const auto patience = context.arguments.duration("--wait").value_or(std::chrono::seconds(30));
+  dbq::Connection& database = database_of_job(context);
+  const auto withdrawn = dbq::cancel_job(database, job_name(context), patience, context.actor());
+  const Json job = dbq::list_jobs(database, job_name(context)).at(0);
+  if (context.json()) return print_json({{"withdrawn", withdrawn.value_or(0)}, {"job", job}});
+  if (!withdrawn) return fmt::print("Job {} has nothing left to cancel.\n", display(job["name"]));
+  fmt::print("Job {} is cancelled: {} withdrawn, and {} of its {} had been processed.\n", display(job["name"]),
+             counted(*withdrawn, "message"), display(job["processed"]), counted(job["records"], "record"));
 }
 
 void forget(Context& context) {
@@ -87,12 +151,23 @@ Commands job_commands() {
        [](Context& context) { show(context, database_of_job(context)); }},
       {"job wait",
        "NAME",
-       "Wait until a job has no message waiting; exit 1 if any failed",
+       "Wait until a job has ended; exit 1 if any record failed",
        {{"--wait", "SECONDS", "give up after this long, with status 75"}},
        wait},
+      {"job results",
+       "NAME",
+       "Print each record's outcome, reply and error, in the order of the file",
+       {{"--format", "csv|json", "default csv"}},
+       results},
+      {"job cancel",
+       "NAME",
+       "Stop a job's load, and withdraw its messages that have not run",
+       {{"--wait", "SECONDS", "how long to wait for a transaction that has one of its queues; default 30"},
+        why_option},
+       cancel},
       {"job forget",
        "NAME",
-       "Drop a job's record, so that its name and its file can be used again",
+       "Drop a job's record and results, so that its name and its file can be used again",
        {why_option},
        forget},
   };

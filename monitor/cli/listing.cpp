@@ -63,6 +63,11 @@ void list_queues(Context& context) {
     row["note"] = row["forward_to"].is_null()
                       ? cause
                       : "on the way to " + display(row["forward_to"]) + (cause.empty() ? "" : "; " + cause);
+    if (row["delayed"] > 0) {
+      row["note"] =
+          fmt::format("{}{} delayed, the next until {}", row["note"] == "" ? "" : display(row["note"]) + "; ",
+                      display(row["delayed"]), display_time(row["next_due_at"]));
+    }
     row["oldest"] = age(row["oldest_age_s"]);
     if (!row["reader_address"].is_null())
       row["reader"] = display(row["reader"]) + "@" + display(row["reader_address"]);

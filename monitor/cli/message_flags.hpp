@@ -8,15 +8,26 @@
 namespace tpmon::cli {
 
 inline const Option delay_option{"--delay", "D", "join the queue only after this long, such as 5min"};
+inline const Option due_option{"--due", "TIME", "join the queue only at this time, such as 2027-03-01T09:00+09:00"};
 
 // A command's own options, and then those that say what each message of its input is.
 std::vector<Option> and_message_options(std::vector<Option> own);
-// From those, and from --delay.
+// From those, and from --delay and --due.
 dbq::Load described_load(const Arguments& arguments, const dbq::Target& target, std::size_t file_operand);
 
 // Whether it goes through a channel.
 bool is_remote(const Arguments& arguments);
 // An empty value is refused, since it is most likely an unset shell variable.
 std::optional<std::string> non_empty(const Arguments& arguments, const char* flag);
+
+// The flag's value, if it is given. An error from `parse` gains the flag's name.
+template <class Parse>
+auto parsed_flag(const Arguments& arguments, const std::string& flag, Parse parse)
+    -> std::optional<decltype(parse(flag))> try {
+  const auto text = arguments.text(flag);
+  return text ? std::optional(parse(*text)) : std::nullopt;
+} catch (const Error& error) {
+  throw Error(Reason::usage, flag + ": " + error.what());
+}
 
 }  // namespace tpmon::cli

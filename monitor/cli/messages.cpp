@@ -1,17 +1,14 @@
-// put, pub, get, browse and sub.
+// get, browse and sub.
 
 #include <fmt/core.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "base/standard_error.hpp"
 #include "base/text.hpp"
-#include "dbq/load/loader.hpp"
 #include "dbq/mq/topics.hpp"
 #include "dbq/queue/getter.hpp"
-#include "monitor/cli/advice.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/message_flags.hpp"
@@ -21,57 +18,6 @@
 
 namespace tpmon::cli {
 namespace {
-
-dbq::Loaded load_locally(Context& context, const dbq::Load& request, dbq::LoadWatch& watch) {
-  OpenObject object(context, request.target);
-  return dbq::load(*object.watching(dbq::database_sink(context.databases(), request), request), request, watch);
-}
-
-dbq::Loaded load_interruptibly(Context& context, const dbq::Load& request, bool remote) {
-  const bool could_be_job = !remote && !request.target.is_topic;
-  dbq::LoadWatch watch([&](const dbq::LoadFailure& failure) {
-    const Error error = explain(failure, request, could_be_job);
-    print_error("tpmon", error.what(), error.hint());
-    std::_Exit(error.reason() == Reason::partly_done ? 3 : 75);
-  });
-  try {
-    return remote ? load_remotely(context, request, watch) : load_locally(context, request, watch);
-  } catch (const dbq::LoadFailure& failure) {
-    throw explain(failure, request, could_be_job);
-  }
-}
-
-void load(Context& context, const dbq::Target& target, std::size_t file_operand) {
-  const Arguments& arguments = context.arguments;
-  const bool remote = is_remote(arguments);
-  arguments.allow_one_of({"--job", "--skip"});
-  if (arguments.has("--again") && !arguments.has("--job")) throw Error(Reason::usage, "--again needs --job");
-  dbq::Load request = described_load(arguments, target, file_operand);
-  request.job = non_empty(arguments, "--job");
-  request.again = arguments.has("--again");
-  request.atomic = arguments.has("--atomic");
-  request.who = context.actor().who;
-  request.job_terms = job_terms_of(request);
-  const dbq::Loaded loaded = load_interruptibly(context, request, remote);
-  if (context.json()) {
-    return print_json(
-        {{"submitted", loaded.submitted}, {"duplicate", loaded.duplicate}, {"skipped", loaded.skipped}});
-  }
-  std::string line = fmt::format("{} {} on {}", target.is_topic ? "Published" : "Put",
-                                 counted(loaded.submitted, "message"), printable(target.name));
-  if (loaded.duplicate > 0) line += "; dropped " + counted(loaded.duplicate, "duplicate");
-  if (loaded.skipped > 0)
-    line += fmt::format("; skipped {}{}", loaded.skipped, request.job ? " that the job had already put" : "");
-  fmt::print("{}.\n", line);
-}
-
-void put(Context& context) {
-  load(context, context.target(), 0);
-}
-
-void publish(Context& context) {
-  load(context, {.name = context.arguments.operands()[0], .is_topic = true}, 1);
-}
 
 // A body to a line, or with --json an array of whole messages.
 template <class Fetch>
@@ -170,21 +116,7 @@ void subscribe(Context& context) {
 
 Commands message_commands() {
   const Option most_option{"-n", "N", "at most this many messages"};
-  const auto and_loading = [](std::vector<Option> own) {
-    own.insert(own.end(), {{"--atomic", "", "one transaction for the whole input"},
-                           {"--wait", "SECONDS", "how long to wait for room; default 30"}});
-    return and_message_options(own);
-  };
   return {
-      {"put", "[FILE]", "Put a file's records, or standard input's, on a queue",
-       and_loading({queue_option,
-                    group_option,
-                    {"--job", "NAME", "restartable: a rerun neither repeats nor misses a record"},
-                    {"--again", "", "load a file that another job has loaded"},
-                    delay_option}),
-       put},
-      {"pub", "TOPIC [FILE]", "Publish a file's records, or standard input's", and_loading({no_multicast_option}),
-       publish},
       {"sub",
        "TOPIC",
        "Print a topic's publications, a body to a line; + and # are wildcards",

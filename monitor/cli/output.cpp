@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -42,26 +43,51 @@ std::string display(const Json& value) {
   return printable(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
-void print_table(const Json& rows, const std::vector<Column>& columns) {
-  std::vector<std::vector<std::string>> lines(1);
-  for (const Column& column : columns) lines[0].push_back(column.heading);
-  for (const Json& row : rows) {
-    auto& cells = lines.emplace_back();
-    for (const Column& column : columns) {
-      std::string cell = display(row.at(column.field));
-      const bool time = (column.field == "at" || column.field.ends_with("_at")) && cell.size() > 19;
-      cells.push_back(time ? cell.substr(0, 10) + " " + cell.substr(11, 8) : cell);
-    }
+std::string display_time(const Json& value) {
+  const std::string text = display(value);
+  return text.size() > 19 ? text.substr(0, 10) + " " + text.substr(11, 8) : text;
+}
+
+Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), held_(1), widths_(columns_.size()) {
+  for (const Column& column : columns_) held_[0].push_back(column.heading);
+}
+
+void Table::add(const Json& row) {
+  constexpr std::size_t most_held = 10'000;
+  auto& cells = held_.emplace_back();
+  for (const Column& column : columns_) {
+    const bool is_time = column.field == "at" || column.field.ends_with("_at");
+    cells.push_back(is_time ? display_time(row.at(column.field)) : display(row.at(column.field)));
   }
-  std::vector<std::size_t> widths(columns.size());
-  for (const auto& cells : lines) {
-    for (std::size_t i = 0; i + 1 < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size() + 2);
+  if (held_.size() == most_held) flush();
+}
+
+void Table::flush() {
+  for (const auto& cells : held_) {
+    for (std::size_t i = 0; i + 1 < cells.size(); ++i) widths_[i] = std::max(widths_[i], cells[i].size() + 2);
   }
-  for (const auto& cells : lines) {
+  for (const auto& cells : held_) {
     std::string line;
-    for (std::size_t i = 0; i < cells.size(); ++i) line += fmt::format("{:<{}}", cells[i], widths[i]);
+    for (std::size_t i = 0; i < cells.size(); ++i) line += fmt::format("{:<{}}", cells[i], widths_[i]);
     print_bytes(line.substr(0, line.find_last_not_of(' ') + 1) + "\n");
   }
+  held_.clear();
+}
+
+void print_table(const Json& rows, const std::vector<Column>& columns) {
+  Table table(columns);
+  for (const Json& row : rows) table.add(row);
+  table.flush();
+}
+
+std::string csv_cell(std::string_view text) {
+  const bool is_number =
+      text.find_first_not_of("0123456789.", 1) == std::string_view::npos && text.size() > 1 && text[0] == '-';
+  const bool is_formula =
+      !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos && !is_number;
+  std::string cell = (is_formula ? "'" : "") + std::string(text);
+  if (cell.find_first_of(",;\t\"\r\n") == std::string::npos && trim(cell).size() == cell.size()) return cell;
+  return '"' + boost::replace_all_copy(cell, "\"", "\"\"") + '"';
 }
 
 void print_fields(const Json& object) {

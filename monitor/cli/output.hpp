@@ -17,11 +17,30 @@ void flush_output();
 
 // A value for people to read: "-" for null, and text kept on its line.
 std::string display(const Json& value);
+// The same for a timestamp, to the second.
+std::string display_time(const Json& value);
+// Quoted where it must be. Text that a spreadsheet would run as a formula gets an apostrophe in front.
+std::string csv_cell(std::string_view text);
 
 struct Column {
   std::string heading;
   std::string field;
 };
+// Prints rows some thousands at a time, so that their number costs no memory.
+class Table {
+ public:
+  explicit Table(std::vector<Column> columns);
+
+  void add(const Json& row);
+  // Call it after the last row.
+  void flush();
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<std::vector<std::string>> held_;
+  std::vector<std::size_t> widths_;
+};
+
 void print_table(const Json& rows, const std::vector<Column>& columns);
 // One field to a line, leaving out nulls.
 void print_fields(const Json& object);

@@ -6,7 +6,7 @@
 #include "base/log.hpp"
 #include "dbq/catalog/backlog.hpp"
 #include "dbq/queue/forward.hpp"
-#include "dbq/queue/upkeep.hpp"
+#include "dbq/queue/timekeeper.hpp"
 #include "monitor/worker/redaction.hpp"
 
 namespace tpmon::worker {
@@ -88,7 +88,11 @@ class Ending {
     bool can_move = false;
     for (std::size_t place = 0; place < worker_.homes.size(); ++place) {
       dbq::Connection& database = connection(worker_.homes[place]);
-      dbq::keep_time(database);
+      // What that puts may be for a database that has already been looked at.
+      const bool has_put = dbq::Timekeeper()
+                               .keep(database, asked ? std::nullopt : std::optional(worker_.setup.definitions.name))
+                               .has_put;
+      can_move = can_move || has_put;
       std::vector<dbq::QueueId> moving;
       for (const dbq::Backlog& backlog : dbq::backlog_of(database, worker_.setup.definitions.name)) {
         // Another monitor waits for its own blocked queue, and reports it. Two that waited for each other's would

@@ -38,7 +38,8 @@ void Housekeeper::run(dbq::Connection& connection) {
       const bool stirred = std::exchange(activity, scheduler_.activity()) != activity;
       if (stirred || kept.more_to_come) kept = keep_time(connection);
       // There may be more than one transaction takes.
-      time_due = Clock::now() + (kept.changed.empty() ? time_keeping_interval : time_keeping_interval / 10);
+      time_due = Clock::now() +
+                 (kept.changed.empty() && !kept.has_put ? time_keeping_interval : time_keeping_interval / 10);
     }
     if (Clock::now() >= sweep_due) {
       kept = keep_time(connection);
@@ -59,7 +60,9 @@ void Housekeeper::run(dbq::Connection& connection) {
 }
 
 dbq::TimeKept Housekeeper::keep_time(dbq::Connection& connection) {
-  dbq::TimeKept kept = dbq::keep_time(connection);
+  // A normal end waits for the queues to empty, which ticks could put off for ever.
+  const bool is_ending = end_request_ != dbq::EndRequest::none;
+  dbq::TimeKept kept = timekeeper_.keep(connection, is_ending ? std::nullopt : std::optional(monitor_));
   wake_lanes(scheduler_, home_, kept.changed);
   const std::lock_guard lock(mutex_);
   for (const dbq::QueueId queue : kept.changed) {

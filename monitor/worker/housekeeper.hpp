@@ -1,14 +1,16 @@
 #pragma once
 
-// Keeps one database in order: delays, expiry, the census, old dedup ids, the sweep that backs up wake-ups,
-// and word of the queues that get no thread.
+// Keeps one database in order: delays, expiry, schedules, the ends of jobs, the census, old dedup ids, the sweep
+// that backs up wake-ups, and word of the queues that get no thread.
 
 #include <condition_variable>
 #include <map>
 #include <mutex>
 #include <set>
 
+#include "dbq/membership/monitors.hpp"
 #include "dbq/pg/connection.hpp"
+#include "dbq/queue/timekeeper.hpp"
 #include "dbq/queue/upkeep.hpp"
 #include "monitor/worker/scheduler.hpp"
 
@@ -16,8 +18,13 @@ namespace tpmon::worker {
 
 class Housekeeper {
  public:
-  Housekeeper(std::size_t home, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler)
-      : home_(home), instance_(instance), scheduler_(scheduler) {}
+  Housekeeper(std::size_t home, const std::atomic<dbq::MonitorId>& instance, Scheduler& scheduler,
+              std::string monitor, const std::atomic<dbq::EndRequest>& end_request)
+      : home_(home),
+        instance_(instance),
+        scheduler_(scheduler),
+        monitor_(std::move(monitor)),
+        end_request_(end_request) {}
 
   // The housekeeper's thread. It returns only by throwing.
   [[noreturn]] void run(dbq::Connection& connection);
@@ -39,12 +46,15 @@ class Housekeeper {
   const std::size_t home_;
   const std::atomic<dbq::MonitorId>& instance_;
   Scheduler& scheduler_;
+  const std::string monitor_;
+  const std::atomic<dbq::EndRequest>& end_request_;
 
   std::mutex mutex_;
   std::condition_variable wanted_;
   std::map<dbq::QueueId, std::size_t> removed_;
   std::set<dbq::QueueId> census_due_;
 
+  dbq::Timekeeper timekeeper_;
   std::map<dbq::QueueId, Traffic> traffic_;
   std::set<dbq::QueueId> busy_;  // With traffic that no census has seen.
 };

@@ -77,7 +77,7 @@ struct LaneMemory {
 
     dbq::Seq seq;
     std::int64_t id;
-    dbq::Timestamp put_at;
+    Timestamp put_at;
     int rollbacks;
     std::size_t body_hash;
     services::Failure failure;

@@ -31,7 +31,7 @@ struct HomeDuties {
         watcher(place, setup.definitions.name, setup.definitions.service_threads(), shared.instances.at(place),
                 scheduler, programs, place == 0 ? &tracer : nullptr),
         pulse(sessions, watcher, {shared, place}),
-        housekeeper(place, shared.instances.at(place), scheduler) {}
+        housekeeper(place, shared.instances.at(place), scheduler, setup.definitions.name, shared.end_request) {}
 
   const Home home;
   WatchedSessions sessions;

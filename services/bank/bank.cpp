@@ -44,7 +44,7 @@ TPMON_SERVICE(post)(tpmon::Transaction& tx, const tpmon::Message& message) {
   const char* credit = "UPDATE bank.account SET balance = balance + $1 WHERE id = $2 RETURNING balance";
   const std::string no_account = "there is no account " + std::to_string(order.account);
   // Only a reply needs the balance, and so a round trip of its own.
-  if (message.reply_to().empty()) {
+  if (!message.wants_reply()) {
     tx.exec_or_reject(no_account, credit, order.amount, order.account);
   } else if (const auto balance = tx.value<std::optional<std::int64_t>>(credit, order.amount, order.account)) {
     tx.reply(std::to_string(*balance));

@@ -66,15 +66,22 @@ function messageFrom(body, fields) {
 
 /** @type {typeof import("./index").put} */
 async function put(client, queue, body, options = {}) {
-  const { toGroup, key, dedup, delayMs, expiryMs, replyTo, correlationId, properties, ...rest } = options;
+  const { toGroup, key, dedup, delayMs, expiryMs, replyTo, correlationId, properties, due, ...rest } = options;
   refuseUnknown(rest);
   const interval = (/** @type {number | undefined} */ ms) => (ms === undefined ? null : `${ms} ms`);
   const { rows } = await client.query(
     `SELECT dbq.${toGroup ? "put_group" : "put"}($1::text, $2::bytea, $3::text, $4::text, $5::interval, $6::interval,` +
-      " $7::text, $8::text, $9::jsonb)::text AS seq",
-    [queue, asBuffer(body, "a put's body"), key, dedup, interval(delayMs), interval(expiryMs), replyTo, correlationId, asJson(properties)],
+      " $7::text, $8::text, $9::jsonb, $10::timestamptz)::text AS seq",
+    [queue, asBuffer(body, "a put's body"), key, dedup, interval(delayMs), interval(expiryMs), replyTo, correlationId, asJson(properties),
+      due?.toISOString()],
   );
   return rows[0].seq;
+}
+
+/** @type {typeof import("./index").cancel} */
+async function cancel(client, queueOrGroup, dedup) {
+  const { rows } = await client.query("SELECT dbq.cancel($1::text, $2::text)::text AS cancelled", [queueOrGroup, dedup]);
+  return rows[0].cancelled === "true";
 }
 
 /** pg reads most of libpq's variables, but gives PGSSLMODE another meaning and reads no certificate. */
@@ -233,4 +240,4 @@ function serve(handler, { connect = connectAsMonitor } = {}) {
   });
 }
 
-module.exports = { Reject, Retry, Hold, put, serve };
+module.exports = { Reject, Retry, Hold, put, cancel, serve };

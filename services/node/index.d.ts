@@ -33,6 +33,7 @@ export interface PutOptions {
   key?: string;
   dedup?: string;
   delayMs?: number;
+  due?: Date;
   expiryMs?: number;
   replyTo?: string;
   correlationId?: string;
@@ -55,5 +56,7 @@ export class Hold extends Error {
 
 /** Calls dbq.put or dbq.put_group in the client's transaction, and returns what that returns. */
 export function put(client: Client, queue: string, body: Body, options?: PutOptions): Promise<string | null>;
+/** Calls dbq.cancel in the client's transaction: whether a delayed message had that id, and now never runs. */
+export function cancel(client: Client, queueOrGroup: string, dedup: string): Promise<boolean>;
 /** Serves messages until the monitor has no more use for this process. `connect` gives a connected client. */
 export function serve(handler: Handler, options?: { connect?: () => Promise<Client> }): void;

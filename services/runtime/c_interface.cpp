@@ -148,6 +148,28 @@ int call_sql(const char* sql, int count, const char* const* values, const long* 
   });
 }
 
+int put_message(const char* name, const void* data, EEULONG length, EELONG flags, const EEDBQ_PUT_OPTIONS* options,
+                long long due, dbq::Result* seq) {
+  return in_transaction(flags, [&](Transaction& transaction) {
+    require(name != nullptr, "the name to put to is NULL");
+    const EELONG kind = flags & ~EELONG{EE_QUEUED};
+    require(kind >= EEDBQ_QUEUE && kind <= EEDBQ_TOPIC, "ee_dbq_msgput was given an unknown flag");
+    const EEDBQ_PUT_OPTIONS given = options == nullptr ? EEDBQ_PUT_OPTIONS{} : *options;
+    require(kind != EEDBQ_TOPIC || (given.delay_ms == 0 && due == 0), "a publication cannot be delayed");
+    constexpr long long year_10000 = 253'402'300'800'000'000;
+    require(due >= 0 && due < year_10000, "a timer's time is not one of the years 1970 to 9999, in microseconds");
+    transaction.put({name, kind == EEDBQ_GROUP, kind == EEDBQ_TOPIC},
+                    {.body = body_of(data, length),
+                     .key = given.key,
+                     .dedup = given.dedup,
+                     .correlation_id = given.correlation_id,
+                     .reply_to = given.reply_to},
+                    {unless_zero(given.delay_ms), unless_zero(given.expiry_ms),
+                     due == 0 ? std::nullopt : std::optional(tpmon::Timestamp(std::chrono::microseconds(due)))},
+                    seq);
+  });
+}
+
 constexpr const char* no_chain_in_call = "a service that another has called cannot chain a commit or a rollback";
 
 }  // namespace
@@ -166,20 +188,28 @@ int ee_dbq_msgput(const char* name, const void* data, EEULONG length, EELONG fla
 
 int ee_dbq_msgput_with(const char* name, const void* data, EEULONG length, EELONG flags,
                        const EEDBQ_PUT_OPTIONS* options) {
-  return in_transaction(flags, [&](Transaction& transaction) {
-    require(name != nullptr, "the name to put to is NULL");
-    const EELONG kind = flags & ~EELONG{EE_QUEUED};
-    require(kind >= EEDBQ_QUEUE && kind <= EEDBQ_TOPIC, "ee_dbq_msgput was given an unknown flag");
-    const EEDBQ_PUT_OPTIONS given = options == nullptr ? EEDBQ_PUT_OPTIONS{} : *options;
-    require(kind != EEDBQ_TOPIC || given.delay_ms == 0, "a publication cannot be delayed");
-    transaction.put({name, kind == EEDBQ_GROUP, kind == EEDBQ_TOPIC},
-                    {.body = body_of(data, length),
-                     .key = given.key,
-                     .dedup = given.dedup,
-                     .correlation_id = given.correlation_id,
-                     .reply_to = given.reply_to},
-                    {unless_zero(given.delay_ms), unless_zero(given.expiry_ms)});
+  return put_message(name, data, length, flags, options, 0, nullptr);
+}
+
+int ee_dbq_timer_set(const char* name, const void* data, EEULONG length, EELONG flags,
+                     const EEDBQ_PUT_OPTIONS* options, long long due) {
+  dbq::Result seq;
+  const int code = put_message(name, data, length, flags, options, due, (flags & EE_QUEUED) == 0 ? &seq : nullptr);
+  return code == EE_OK && seq.rows() > 0 && seq.is_null(0, 0) ? EE_ERR_DUPLICATE : code;
+}
+
+int ee_dbq_timer_cancel(const char* name, const char* dedup) {
+  bool cancelled = false;
+  const int code = in_transaction(EENOFLAGS, [&](Transaction& transaction) {
+    require(name != nullptr && dedup != nullptr, "the queue's name or the timer's dedup id is NULL");
+    cancelled = dbq::cancel_delayed(transaction.pipeline(), transaction.purpose(), name, dedup);
   });
+  return code == EE_OK && !cancelled ? EE_ERR_NO_MESSAGE : code;
+}
+
+int ee_dbq_wants_reply() {
+  const Transaction* transaction = Transaction::current();
+  return transaction != nullptr && (transaction->is_in_call() || transaction->message().wants_reply()) ? 1 : 0;
 }
 
 int ee_dbq_reply(const void* data, EEULONG length) {

@@ -112,7 +112,7 @@ class ModuleService : public Module {
     } catch (...) {
       return transaction.fail(Cause::fault, type_of_current_exception() + " escaped");
     }
-    const bool wanted = message.reply_to != nullptr || transaction.is_in_call();
+    const bool wanted = message.wants_reply() || transaction.is_in_call();
     if (!wanted || out_length == 0 || out_length == reply_buffer_bytes) return;
     if (out_length > reply_buffer_bytes) {
       return transaction.fail(Cause::fault,

@@ -81,11 +81,12 @@ void Transaction::expect_reply(const dbq::Message& request) {
   if (witness_ != nullptr) witness_->put(request.reply_to, {.correlation_id = request.correlation_id});
 }
 
-void Transaction::put(const dbq::Target& target, dbq::Message message, const dbq::Timing& timing) {
+void Transaction::put(const dbq::Target& target, dbq::Message message, const dbq::Timing& timing,
+                      dbq::Result* result) {
   const std::string properties = properties_json(std::exchange(frame().next_properties, {}));
   message.properties = dbq::text_or_null(properties);
   if (witness_ != nullptr) witness_->put(target.name, message);
-  dbq::queue_put(pipeline(), purpose(), target, message, timing);
+  dbq::queue_put(pipeline(), purpose(), target, message, timing, result);
 }
 
 void Transaction::call(const std::string& service, std::string_view body) {

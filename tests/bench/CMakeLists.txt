@@ -3,7 +3,7 @@ add_compile_options(-O1)
 
 test_module(bench_service service.cpp)
 add_executable(bench bank.cpp catalog.cpp channel.cpp cobol.cpp contender.cpp flow.cpp footprint.cpp graphile.cpp keyed_queues.cpp
-                     keys.cpp latency.cpp main.cpp recovery.cpp run.cpp sites.cpp sql_peers.cpp throughput.cpp topics.cpp tpmon.cpp trial.cpp)
+                     keys.cpp latency.cpp main.cpp night.cpp recovery.cpp run.cpp sites.cpp sql_peers.cpp throughput.cpp topics.cpp tpmon.cpp trial.cpp)
 target_link_libraries(bench PRIVATE test_support tpmon_client)
 add_dependencies(bench bench_service cobol_modules node_modules)
 

@@ -142,6 +142,21 @@ void watching(Run& run) {
   }
 }
 
+void job_results(Run& run) {
+  Bank bank(run, std::nullopt);
+  for (const auto& [name, work, batch, orders] : {std::tuple{"SQL, 1 a commit", Work::post_each, 1, 24'000},
+                                                  {"C++, 1 a commit", Work::post_cpp, 1, 24'000},
+                                                  {"SQL, 64 a commit", Work::post_each, 64, 80'000},
+                                                  {"C++, 64 a commit", Work::post_cpp, 64, 80'000},
+                                                  {"SQL, an array of 500", Work::post_all, 500, 160'000}}) {
+    run.compare(fmt::format("Debit-credit in {}", name), "orders/s",
+                {bank.queue(tpmon_entrant, ", a job",
+                            {.work = work, .batch = batch, .queues = branches, .job_flags = "--again"}, orders),
+                 bank.queue(tpmon_entrant, ", with --results",
+                            {.work = work, .batch = batch, .queues = branches, .job_flags = "--results"}, orders)});
+  }
+}
+
 void far_database(Run& run) {
   tpmon::test::Proxy proxy(run.cluster.directory / "tpmon-data/.s.PGSQL.5432");
   const auto round_trip_ms = [&](const std::string& address) {

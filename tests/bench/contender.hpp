@@ -28,6 +28,7 @@ struct Workload {
   std::string more_groups;  // YAML.
   std::string trace;        // The text of mqat.ini.
   bool history = false;
+  std::string job_flags;  // If there are any, each load is a job with these.
 };
 
 class Contender {

@@ -59,7 +59,18 @@ struct Seconds {
 Seconds load_and_drain(Run& run, const Entrant& entrant, const Workload& workload, std::int64_t messages,
                        std::size_t bytes = usual_bytes);
 
+// In percent of a core.
+struct IdleCost {
+  double own = 0;
+  double backends = 0;
+};
+// Of a monitor that it starts on the trial's definitions.
+IdleCost idle_cost(Trial& trial, Clock::duration time);
+
 // The parts.
+void formats(Run& run);
+void job_results(Run& run);
+void future_messages(Run& run);
 void debit_credit(Run& run);
 void other_languages(Run& run);
 void cobol_processes(Run& run);

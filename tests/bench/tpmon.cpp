@@ -44,7 +44,8 @@ class Tpmon : public Contender {
     return fmt::format("SELECT dbq.put_many('{}', $1::text[])", names_.at(queue - 1));
   }
   void load(int queue, const std::string& file) override {
-    trial.run(fmt::format("tpmon put -q {} {}", names_.at(queue - 1), file));
+    const std::string job = workload.job_flags.empty() ? "" : fmt::format("--job {} {}", queue, workload.job_flags);
+    trial.run(fmt::format("tpmon put -q {} {} {}", names_.at(queue - 1), job, file));
   }
 
   void start() override {
@@ -74,6 +75,9 @@ class Tpmon : public Contender {
       finish_monitors();
     });
     require(left() == 0, "tpmon left messages on its queues");
+    if (workload.job_flags == "--results")
+      require(trial.sql.query("SELECT count(reply) FROM dbq.job_results").integer() == messages,
+              "replies are missing");
     if (workload.trace.find("Trace=ON") != std::string::npos) {
       const std::string gets = trial.run("tpmon amqsact | grep --count MQXF_GET");
       require(std::stoll(gets) >= messages, "the trace has too few gets: " + gets);

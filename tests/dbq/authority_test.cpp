@@ -53,7 +53,7 @@ TEST_F(Authority, ADefinersFunction_PutsWithItsOwnersAuthority_AndNoCallerCanNam
   EXPECT_THAT(guest.error_of("PREPARE forged AS SELECT dbq.get_as($1, 'A', 1, NULL, NULL); EXECUTE forged('app')"),
               StartsWith("23514"));
   grant("-n ** -g public +put");
-  EXPECT_THAT(guest.error_of("SELECT dbq.put_as(NULL, 'A', 'x', NULL, NULL, NULL, NULL, NULL, NULL, NULL)"),
+  EXPECT_THAT(guest.error_of("SELECT dbq.put_as(NULL, 'A', 'x', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)"),
               StartsWith("42501"));
 }
 

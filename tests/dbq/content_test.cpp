@@ -21,7 +21,7 @@ class Content : public System {
     sql(R"(CREATE TABLE sample AS SELECT * FROM jsonb_populate_record(NULL::dbq_store.content, jsonb_build_object(
              'id', 77, 'put_at', '2020-01-02 03:04:05.678901Z', 'expires_at', '2999-01-01Z', 'record', 3, 'job_id', 4,
              'group_id', (SELECT id FROM dbq_store.queue_group WHERE name = 'NEAR'), 'replays', 5, 'other_attempts', 6,
-             'sender', 'ann', 'job', 'day', 'key', 'k', 'dedup', 'd', 'correlation_id', 'c', 'reply_to', 'TMP0123456789ABCDEF0123',
+             'keeps_result', true, 'sender', 'ann', 'job', 'day', 'key', 'k', 'dedup', 'd', 'correlation_id', 'c', 'reply_to', 'TMP0123456789ABCDEF0123',
              'call', gen_random_uuid(), 'properties', jsonb_build_object('tenant', 'acme', 'fee', 1.5),
              'header', jsonb_build_object('topic', 'news'), 'envelope', 'wrap', 'body', 'text')))");
   }
@@ -65,7 +65,7 @@ TEST_F(Content, SurvivesBeingSetAside) {
   store("FAILING");
   ok("tpmon run --until-empty");
   EXPECT_EQ(state("ASIDE", "depth"), "1");
-  EXPECT_EQ(changed_in("message"), "group_id,other_attempts,replays");
+  EXPECT_EQ(changed_in("message"), "group_id,job_id,keeps_result,other_attempts,replays");
 }
 
 TEST_F(Content, SurvivesForwarding_ButForTheNumbersOfItsOwnDatabase) {

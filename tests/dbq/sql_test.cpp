@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "dbq/queue/sleep_flags.hpp"
+#include "dbq/queue/timekeeper.hpp"
 #include "dbq/queue/upkeep.hpp"
 #include "tests/support/system.hpp"
 
@@ -155,7 +156,7 @@ TEST_F(Sql, AnEmptyQueue_ShowsItsLastNumber_BeforeAndAfterACensus) {
 
 TEST_F(Sql, DueMessages_WaitForRoom) {
   sql("SELECT dbq.put_many('SMALL', '{c,d}', delay => '1 ms'), dbq.put_many('SMALL', '{a,b}')");
-  EXPECT_TRUE(eventually([&] { return !dbq::keep_time(upkeep).changed.empty(); }));
+  EXPECT_TRUE(eventually([&] { return !dbq::Timekeeper().keep(upkeep, {}).changed.empty(); }));
   EXPECT_EQ(get_all("SMALL"), "a,b,c");
   EXPECT_EQ(get_all("SMALL"), "d");
 }

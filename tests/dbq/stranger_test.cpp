@@ -45,9 +45,9 @@ class Stranger : public System {
 
   // One that an authorized caller could give. A new kind of argument must be added here.
   static std::string sound_value(const std::string& name, const std::string& type) {
-    static const std::map<std::string, std::string> by_name{{"caller", "current_user"},  {"queue", "'A'"},
-                                                            {"queue_group", "'SPREAD'"}, {"reply_to", "'B'"},
-                                                            {"topic", "'news'"},         {"expiry", "'1 day'"}};
+    static const std::map<std::string, std::string> by_name{
+        {"caller", "current_user"}, {"queue", "'A'"},    {"queue_group", "'SPREAD'"}, {"queue_or_group", "'A'"},
+        {"due", "'2099-01-01'"},    {"reply_to", "'B'"}, {"topic", "'news'"},         {"expiry", "'1 day'"}};
     static const std::map<std::string, std::string> by_type{
         {"text", "'x'"},
         {"anycompatible", "'x'::text"},

@@ -37,6 +37,23 @@ class Failover : protected Pair, public System {
   const std::string via_both = "--database '" + both + "'";
 };
 
+TEST_F(Failover, ASchedulesTicksAndAJobsEnd_AreEachToldOnce) {
+  define_probe("", "", "schedules: {S: {every: 1s, queue: OUT, missed: all}}");
+  auto gate = close_gate();
+  ok("echo gate=1 | tpmon put -q A --job j --then SMALL");
+  start_monitor(via_both);
+  start_monitor(via_both);
+  ASSERT_TRUE(state_becomes("OUT", "depth >= 2", "t"));
+  primary.crash();
+  promote();
+  ASSERT_TRUE(state_becomes("OUT", "depth >= 2 + " + state("OUT", "depth"), "t"));
+  EXPECT_EQ(sql("SELECT count(*) = count(DISTINCT due), count(*) = 1 + extract(epoch FROM max(due) - min(due))"
+                " FROM dbq.get('OUT', 999), CAST(properties ->> 'due' AS timestamptz) due"),
+            "t|t");
+  ASSERT_TRUE(becomes("SELECT state FROM dbq.jobs", "done"));
+  EXPECT_EQ(state("SMALL", "depth"), "1");
+}
+
 TEST_F(Failover, UnderLoad_EveryAcknowledgedPutHasOneEffectInOrderAndNothingIsCharged) {
   define_probe("max_attempts: 1, batch: 5");
   start_monitor(via_both);

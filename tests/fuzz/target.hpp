@@ -22,12 +22,13 @@ struct Target {
 };
 
 std::vector<Target> text_targets();
+std::vector<Target> file_targets();
 std::vector<Target> pattern_targets();
 std::vector<Target> wire_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto family : {text_targets, pattern_targets, wire_targets}) {
+  for (const auto family : {text_targets, file_targets, pattern_targets, wire_targets}) {
     for (Target& target : family()) all.push_back(std::move(target));
   }
   return all;

@@ -7,6 +7,7 @@
        COPY EETRN.
        COPY EEDBQ.
        COPY EESQL.
+       COPY EETIMER.
        01  NOTE-TEXT               PIC X(80).
        01  SHOWN                   PIC 9.
        01  SMALL-MESSAGE.
@@ -58,6 +59,24 @@
                STRING EEDBQ-GROUP DELIMITED SPACE ' ' SHOWN ' from '
                       FUNCTION CONTENT-OF(EE-QUEUE) DELIMITED SIZE
                  INTO NOTE-TEXT
+           WHEN 'TIME' WHEN 'WAIT' WHEN 'STOP'
+               SET EEDBQ-SETTIMER EEDBQ-TO-QUEUE TO TRUE
+               INITIALIZE EETIMER
+               MOVE 'OUT' TO EEDBQ-NAME
+               MOVE EE-IN(5:1) TO EETIMER-ID
+               MOVE 0 TO SMALL-LENGTH
+               IF EE-IN(1:4) = 'TIME'
+                   MOVE '2099-01-01T09:00+09:00' TO EETIMER-DUE
+               ELSE
+                   MOVE 3600000 TO EETIMER-AFTER-MS
+               END-IF
+               IF EE-IN(1:4) = 'STOP'
+                   SET EEDBQ-CANTIMER TO TRUE
+                   CALL 'CBLEEDBQ' USING EEDBQ EETIMER
+               ELSE
+                   CALL 'CBLEEDBQ' USING EEDBQ SMALL-MESSAGE EETIMER
+               END-IF
+               MOVE EEDBQ-STATUS TO NOTE-TEXT
            WHEN 'HALT'
                STOP RUN
            END-EVALUATE

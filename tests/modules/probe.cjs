@@ -28,6 +28,8 @@ const verbs = {
   sql: (c, m, a) => c.query(a),
   gate: (c, m, a) => c.query("SELECT pg_advisory_xact_lock_shared($1)", [a]),
   note,
+  timer: (c, m, a) => tpmon.put(c, "OUT", "rang", { dedup: a, due: new Date("2099-01-01T00:00Z") }),
+  cancel: async (c, m, a) => note(c, m, (await tpmon.cancel(c, "OUT", a)) ? "cancelled" : "too late"),
   put: (c, m, a) => tpmon.put(c, a, "sent"),
   pass: (c, m, a) => tpmon.put(c, a, "passed", { properties: m.properties }),
   fields: (c, m) => note(c, m, fields(m).join(" ")),

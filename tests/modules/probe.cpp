@@ -165,6 +165,14 @@ const std::map<std::string, std::function<void(const Step&)>> verbs{
     {"note", [](const Step& step) { step.note(step.argument); }},
     {"put", [](const Step& step) { step.tx.put(step.argument, "sent"); }},
     {"putgroup", [](const Step& step) { step.tx.put_group(step.argument, "sent", {.key = "k"}); }},
+    {"timer",
+     [](const Step& step) {
+       step.tx.put("OUT", "rang",
+                   {.dedup = step.argument, .due = std::chrono::sys_days(std::chrono::year(2099) / 1 / 1)});
+     }},
+    {"cancel",
+     [](const Step& step) { step.note(step.tx.cancel("OUT", step.argument) ? "cancelled" : "too late"); }},
+    {"reply-binary", [](const Step& step) { step.tx.reply("\xff"); }},
     {"reply", [](const Step& step) { step.tx.reply(step.argument); }},
     {"stop", [](const Step& step) { ee_dbq_acsctl(EEDBQ_ACSCTL_STOP, step.argument.c_str(), EENOFLAGS); }},
     {"restart", [](const Step& step) { ee_dbq_acsctl(EEDBQ_ACSCTL_RESTART, step.argument.c_str(), EENOFLAGS); }},

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import datetime, timezone
 
 import psycopg
 import tpmon
@@ -57,6 +58,8 @@ VERBS = {
     "sql": lambda c, m, a: c.execute(a),
     "gate": lambda c, m, a: c.execute("SELECT pg_advisory_xact_lock_shared(%s)", [int(a)]),
     "note": note,
+    "timer": lambda c, m, a: tpmon.put(c, "OUT", "rang", dedup=a, due=datetime(2099, 1, 1, tzinfo=timezone.utc)),
+    "cancel": lambda c, m, a: note(c, m, "cancelled" if tpmon.cancel(c, "OUT", a) else "too late"),
     "put": lambda c, m, a: tpmon.put(c, a, "sent"),
     "pass": lambda c, m, a: tpmon.put(c, a, "passed", properties=m.properties),
     "fields": lambda c, m, a: note(c, m, fields(m)),

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "dbq/load/records.hpp"
+#include "dbq/load/files/records.hpp"
 #include "tests/support/system.hpp"
 
 namespace tpmon::test {
@@ -44,6 +44,13 @@ TEST_F(ChangingFile, TheAdviceForTheNewFile_Works) {
   ok("tpmon put -q A in --job k; tpmon get -q A | cmp - in");
 }
 
+TEST_F(ChangingFile, APlainPut_SaysWhereToGoOn) {
+  const Finished end = load_during("", "echo more >>in");
+  const std::string skip = "--skip " + state("A", "depth");
+  EXPECT_THAT(end, Exits(3, "run it again with " + skip));
+  ok(fmt::format("tpmon put -q A in {}; tpmon get -q A | cmp - in", skip));
+}
+
 TEST_F(ChangingFile, AnAtomicPut_PutsNothing) {
   EXPECT_THAT(load_during("--atomic", "cat new >in"),
               Exits(1, "changed while it was being loaded\n  No record was put. Run it again once"));
@@ -59,12 +66,11 @@ TEST_F(ChangingFile, AWriteDuringTheFirstPass_IsRefused) {
   for (const char* change : {"echo more >>in", "printf new 1<>in", ": >in"}) {
     ok("cp old in; touch -d yesterday in");
     dbq::RecordReader reader(directory / "in", {});
-    reader.make_repeatable();
-    ASSERT_TRUE(reader.next());
-    ok(change);
+    bool is_first = true;
     const auto read_on = [&] {
-      while (reader.next()) {
-      }
+      reader.check(0, [&](const dbq::Record&) {
+        if (std::exchange(is_first, false)) ok(change);
+      });
     };
     EXPECT_THAT(read_on, testing::ThrowsMessage<Error>(HasSubstr("in is still being written"))) << change;
   }

@@ -27,7 +27,7 @@ TEST_F(Put, LinesAsPeopleSaveThem_ReadLikeCleanOnes) {
   write("in", std::string("\xff\xfe"
                           "a\0\n\0",
                           6));
-  EXPECT_THAT(run("tpmon put -q A in"), Exits(1, "in is UTF-16"));
+  EXPECT_THAT(run("tpmon put -q A in"), Exits(1, "It looks like UTF-16"));
 }
 
 TEST_F(Put, WholeAndFixedLengthRecords_KeepEveryByte) {
@@ -36,8 +36,8 @@ TEST_F(Put, WholeAndFixedLengthRecords_KeepEveryByte) {
   EXPECT_THAT(ok("tpmon browse -q A -n 3 --json"), HasSubstr(R"("body":"\r\n\u0000")"));
   EXPECT_EQ(sql("SELECT encode(body, 'hex'), key FROM dbq.get('A', 9)"),
             "efbbbf0d0a00|,efbbbf|\\xbbbf,0d0a00|\\x0a00");
-  EXPECT_THAT(run("tpmon put -q A --record-length 4 in"), Exits(3, "record 2: it has 2 bytes, not 4"));
-  EXPECT_THAT(ok("printf '\\xff' | tpmon put -q SMALL; tpmon get -q SMALL --json"),
+  EXPECT_THAT(run("tpmon put -q A --record-length 4 in"), Exits(1, "it has 3 bytes, not 4"));
+  EXPECT_THAT(ok("printf '\\xff' | tpmon put -q SMALL --encoding binary; tpmon get -q SMALL --json"),
               HasSubstr(R"("body_base64":"/w==")"));
 }
 
@@ -61,13 +61,13 @@ TEST_F(Put, ToAGroup_KeysGoWhereSqlSendsThemAndNoKeyMeansOneQueue) {
   EXPECT_EQ(sql("SELECT depth FROM dbq.queues WHERE depth > 0"), "12000");
 }
 
-TEST_F(Put, ABadRecordMidway_SaysHowManyAreInAndHowToGoOn) {
+TEST_F(Put, ABadRecordMidwayThroughAPipe_SaysHowManyAreInAndHowToGoOn) {
   write("in", "a\nb\n" + std::string(20 << 20, 'x') + "\nd\n");
-  const Finished end = run("tpmon put -q A in");
-  EXPECT_THAT(end, Exits(3, "in, line 3: it is too long"));
+  const Finished end = run("cat in | tpmon put -q A");
+  EXPECT_THAT(end, Exits(3, "input, line 3: it is too long"));
   EXPECT_THAT(end.err, testing::AllOf(HasSubstr("2 records are in"), HasSubstr("--skip 2")));
   EXPECT_EQ(ok("tpmon put -q A in --skip 3 >/dev/null; tpmon get -q A"), "a\nb\nd\n");
-  for (const std::string flag : {"--atomic", "--job j"}) {
+  for (const std::string flag : {"", "--atomic", "--job j"}) {
     EXPECT_THAT(run("tpmon put -q A in " + flag), Exits(1, "No record was put"));
   }
   EXPECT_EQ(state("A", "depth"), "0");

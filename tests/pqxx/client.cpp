@@ -25,6 +25,10 @@ void put_each_way(pqxx::work& work) {
   print(tpmon::put(work, "A", awkward, options));
   print(tpmon::put(work, "A", "again", options));
   print(tpmon::put(work, "A", "later", {.delay = 1h}));
+  tpmon::put(work, "A", "at a time", {.dedup = "t", .due = std::chrono::system_clock::now() + 1h});
+  tpmon::put_many(work, "A", {"at a time"}, {.dedups = {"u"}, .due = std::chrono::system_clock::now() + 1h});
+  if (!tpmon::cancel(work, "A", "t") || !tpmon::cancel(work, "A", "u") || tpmon::cancel(work, "A", "t"))
+    std::cout << "not cancelled once";
   print(tpmon::put_group(work, "ONE", {}, {.key = "k"}));
   print(tpmon::publish(work, "news", "told"));
   print(tpmon::put_many(work, "A", {awkward, "", "twice"}, {.keys = {"\"k\"", "", ""}, .dedups = {"", "", "d"}}));

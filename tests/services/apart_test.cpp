@@ -36,6 +36,16 @@ using Handlers = Apart;
 INSTANTIATE_TEST_SUITE_P(In, Handlers, testing::Values("python", "node"),
                          [](const auto& each) { return each.param; });
 
+TEST_P(Apart, AJobsRepliesAreKeptAndTimersAreSetAndCancelled) {
+  define_service("batch: 3");
+  ok("printf '%s\\n' timer=a+reply=one timer=b cancel=a+reply=three cancel=a | tpmon put -q A --job j --results; "
+     "tpmon run --until-empty");
+  EXPECT_EQ(sql("SELECT outcome, reply FROM dbq.job_results ORDER BY record"),
+            "processed|one,processed|,processed|three,processed|");
+  EXPECT_EQ(sql("SELECT body FROM effect WHERE body NOT LIKE '%=%' ORDER BY n"), "cancelled,too late");
+  EXPECT_EQ(sql("SELECT dedup, due_at = '2099-01-01Z' FROM dbq.delayed_messages"), "b|t");
+}
+
 TEST_P(Apart, EachDecision_HasTheEffectThatItHasInTheWorker) {
   define_service("max_attempts: 3", "on_rollback_limit: dead_letter, history: 1d");
   sql("SELECT dbq.put_many('A', '{one+reply=hello,reject,rollback,badsql,contend,put=OUT,quiet}', reply_to => "

@@ -87,5 +87,13 @@ TEST_F(Cobol, StopRun_StopsOnlyItsQueue) {
   EXPECT_EQ(effects(), "first");
 }
 
+TEST_F(Cobol, SetsAndCancelsTimers) {
+  serve("TIMEa WAITb WAITa STOPb STOPb WAITb");
+  EXPECT_EQ(effects(), "TIMEa,00000,WAITb,00000,WAITa,00014,STOPb,00000,STOPb,00011,WAITb,00000");
+  EXPECT_EQ(
+      sql("SELECT dedup, due_at IN ('2099-01-01Z', put_at + '1 h') FROM dbq.delayed_messages ORDER BY due_at"),
+      "b|t,a|t");
+}
+
 }  // namespace
 }  // namespace tpmon::test

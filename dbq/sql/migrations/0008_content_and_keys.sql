@@ -23,6 +23,7 @@ CREATE TABLE dbq_store.content (
   group_id integer,        -- Set if it was put to a group, so that its key decides where it returns to.
   replays integer,
   other_attempts integer,  -- The failed runs that its rollbacks do not count, or no longer do.
+  keeps_result boolean,    -- Set if its job keeps what becomes of each record.
   sender text,
   job text,
   key text,
@@ -38,11 +39,11 @@ CREATE TABLE dbq_store.content (
 );
 ALTER TABLE dbq_store.content REPLICA IDENTITY FULL;
 ALTER TABLE dbq_store.message ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN call uuid,
-  ADD COLUMN properties jsonb;
+  ADD COLUMN properties jsonb, ADD COLUMN keeps_result boolean;
 ALTER TABLE dbq_store.delayed ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN replays integer,
-  ADD COLUMN envelope bytea, ADD COLUMN call uuid, ADD COLUMN properties jsonb;
+  ADD COLUMN envelope bytea, ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN keeps_result boolean;
 ALTER TABLE dbq_store.dead_letter ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN expires_at timestamptz,
-  ADD COLUMN call uuid, ADD COLUMN properties jsonb;
+  ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN keeps_result boolean;
 ALTER TYPE dbq.message ADD ATTRIBUTE properties jsonb;
 ALTER TABLE dbq_store.message INHERIT dbq_store.content;
 ALTER TABLE dbq_store.delayed INHERIT dbq_store.content;
@@ -214,6 +215,61 @@ ALTER TABLE dbq_store.service ADD COLUMN generation bigint NOT NULL DEFAULT 0;
 CREATE TYPE dbq_store.attempt AS (
   monitor_id integer, queue_id integer, revision bigint, number integer, horizon xid, dispatcher uuid, seqs bigint[],
   follows bigint);  -- A message whose commit has only been reported.
+
+-- A job's end, and its results.
+ALTER TABLE dbq_store.job
+  ADD COLUMN keeps_results boolean NOT NULL DEFAULT false,
+  ADD COLUMN then_queue text,                          -- Where its end is told.
+  ADD COLUMN told_at timestamptz,
+  ADD COLUMN cancelled_at timestamptz,
+  ADD COLUMN late_replays bigint NOT NULL DEFAULT 0;   -- Dead letters replayed after that.
+CREATE INDEX job_untold ON dbq_store.job (id) WHERE then_queue IS NOT NULL AND told_at IS NULL;
+ALTER TABLE dbq_store.job_departure DROP CONSTRAINT job_departure_how_check,
+  ADD CHECK (how IN ('expired', 'purged', 'forwarded', 'cancelled', 'set aside'));
+DROP INDEX dbq_store.message_job_id_idx, dbq_store.delayed_job_id_idx;
+CREATE INDEX message_of_job ON dbq_store.message (job_id, record) WHERE job_id IS NOT NULL;
+CREATE INDEX delayed_of_job ON dbq_store.delayed (job_id, record) WHERE job_id IS NOT NULL;
+CREATE TYPE dbq_store.job_record AS (job_id integer, record bigint, keeps_result boolean, error text);
+-- Only what no other table tells. A record that is in none of them was processed and had no reply.
+CREATE TABLE dbq_store.job_result (
+  record bigint NOT NULL,
+  at timestamptz NOT NULL DEFAULT clock_timestamp(),
+  job_id integer NOT NULL,
+  outcome text NOT NULL,
+  reply bytea,
+  error text
+);
+CREATE INDEX ON dbq_store.job_result (job_id);
+ALTER TABLE dbq_store.job_result REPLICA IDENTITY FULL;
+
+-- Delayed messages are cancelled by these, and counted by the sum of a queue's changes.
+CREATE INDEX delayed_by_id ON dbq_store.delayed (id);
+CREATE INDEX delayed_by_dedup ON dbq_store.delayed (dedup) WHERE dedup IS NOT NULL;
+CREATE TABLE dbq_store.delayed_change (queue_id integer NOT NULL, messages bigint NOT NULL);
+CREATE INDEX ON dbq_store.delayed_change (queue_id);
+ALTER TABLE dbq_store.delayed_change REPLICA IDENTITY FULL;
+INSERT INTO dbq_store.delayed_change SELECT queue_id, count(*) FROM dbq_store.delayed GROUP BY 1;
+
+-- `weekdays` count from Sunday's 0. With `either_day`, a day needs to be in only one of those and `days`.
+CREATE TYPE dbq_store.cron AS (
+  minutes integer[], hours integer[], days integer[], months integer[], weekdays integer[], either_day boolean);
+CREATE TABLE dbq_store.schedule (
+  name text PRIMARY KEY,
+  owner text NOT NULL,
+  queue text NOT NULL,
+  timing text NOT NULL,  -- As it was written. One of the next two is set.
+  cron dbq_store.cron,
+  every interval,
+  zone text NOT NULL,
+  body text NOT NULL,
+  key text,
+  missed text NOT NULL CHECK (missed IN ('once', 'all', 'skip')),
+
+  next_at timestamptz,   -- Its first tick that has not been dealt with. NULL while it is paused.
+  last_at timestamptz,   -- The tick of its last message.
+  untold bigint NOT NULL DEFAULT 0  -- Ticks that were skipped since then.
+);
+CREATE INDEX ON dbq_store.schedule (owner, next_at);
 
 -- These change their results or their arguments' names. Only other private functions depend on them.
 DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_type, dbq_store.fail_unknown,

@@ -51,7 +51,8 @@ enum {
   EE_ERR_TOO_LONG = -10,     /* (R) */
   EE_ERR_NO_MESSAGE = -11,
   EE_ERR_BUFFER = -12, /* The message is longer than the buffer, and stays on its queue. */
-  EE_ERR_STOPPED = -13
+  EE_ERR_STOPPED = -13,
+  EE_ERR_DUPLICATE = -14 /* The timer's dedup id is in use, so it was not set. */
 };
 
 enum {
@@ -84,6 +85,15 @@ int ee_dbq_msgput_with(const char* name, const void* data, EEULONG length, EELON
                        const EEDBQ_PUT_OPTIONS* options);
 /* The same as replying through `out`, except that the reply may be empty. */
 int ee_dbq_reply(const void* data, EEULONG length);
+/* Whether anything will take a reply: a reply-to queue, a calling service or a job's results. */
+int ee_dbq_wants_reply(void);
+
+/* Puts a message for a time, in microseconds since 1970, UTC. With 0 for that, the options give its delay. Their
+ * dedup id names it for ee_dbq_timer_cancel. With EE_QUEUED, a duplicate is dropped as by any put. */
+int ee_dbq_timer_set(const char* name, const void* data, EEULONG length, EELONG flags,
+                     const EEDBQ_PUT_OPTIONS* options, long long due);
+/* `name` is a queue's or a group's. EE_ERR_NO_MESSAGE if no such timer is set, or it has joined its queue. */
+int ee_dbq_timer_cancel(const char* name, const char* dedup);
 
 enum { EEDBQ_TEXT = 0, EEDBQ_NUMBER = 1, EEDBQ_BOOLEAN = 2 };
 typedef struct {

@@ -62,6 +62,7 @@ struct PutManyOptions {
   std::string reply_to{};
   std::string correlation_id{};
   Properties properties{};
+  std::optional<std::chrono::system_clock::time_point> due{};  // In place of a delay.
 };
 
 namespace detail {
@@ -128,6 +129,10 @@ inline std::string unless_zero(const char* name, int place) {
   return std::string(", ") + name + " => NULLIF($" + std::to_string(place) + "::bigint, 0) * interval '1 ms'";
 }
 
+inline std::string due_unless_zero(int place) {
+  return ", due => timestamptz 'epoch' + NULLIF($" + std::to_string(place) + "::bigint, 0) * interval '1 us'";
+}
+
 // Each is its name, a NUL, the digit of its type, its value and a NUL.
 inline Properties unpack_properties(std::string_view packed) {
   Properties properties;
@@ -169,8 +174,10 @@ inline std::optional<std::int64_t> put_with(const std::string& function, pqxx::t
                binary(options.reply_to), binary(options.correlation_id), options.expiry.count(),
                binary(property_array(options.properties)), more...);
   };
-  const pqxx::result answer =
-      options.delay.count() == 0 ? run_with("") : run_with(unless_zero("delay", 9), options.delay.count());
+  const pqxx::result answer = options.delay.count() == 0 && !options.due
+                                  ? run_with("")
+                                  : run_with(unless_zero("delay", 9) + due_unless_zero(10), options.delay.count(),
+                                             microseconds_of(options.due));
   return answer[0][0].is_null() ? std::nullopt : std::optional(answer[0][0].as<std::int64_t>());
 }
 
@@ -192,7 +199,7 @@ inline std::optional<std::int64_t> put_group(pqxx::transaction_base& work, std::
 // How many subscriptions' queues took it, or nothing for a duplicate.
 inline std::optional<std::int64_t> publish(pqxx::transaction_base& work, std::string_view topic,
                                            std::string_view body, const PutOptions& options = {}) {
-  if (options.delay.count() != 0) throw pqxx::argument_error("a publication cannot have a delay");
+  if (options.delay.count() != 0 || options.due) throw pqxx::argument_error("a publication cannot have a delay");
   return detail::put_with("publish", work, topic, body, options);
 }
 
@@ -203,12 +210,20 @@ inline std::int64_t put_many(pqxx::transaction_base& work, std::string_view queu
   return run(work,
              "SELECT dbq.put_many($1::text, $2::bytea[], NULLIF($3::text[], '{}'), NULLIF($4::text[], '{}')" +
                  unless_zero("delay", 5) + unless_zero("expiry", 6) + unless_empty("reply_to", 7) +
-                 unless_empty("correlation_id", 8) + properties_from(9) + ")",
+                 unless_empty("correlation_id", 8) + properties_from(9) + due_unless_zero(10) + ")",
              binary(queue), binary(binary_array(Element::bytea, bodies)),
              binary(binary_array(Element::text, options.keys)), binary(binary_array(Element::text, options.dedups)),
              options.delay.count(), options.expiry.count(), binary(options.reply_to),
-             binary(options.correlation_id), binary(property_array(options.properties)))[0][0]
+             binary(options.correlation_id), binary(property_array(options.properties)),
+             microseconds_of(options.due))[0][0]
       .as<std::int64_t>();
+}
+
+// Whether a delayed message of that queue or group had this dedup id, and now never runs.
+inline bool cancel(pqxx::transaction_base& work, std::string_view queue_or_group, std::string_view dedup) {
+  return detail::run(work, "SELECT dbq.cancel($1::text, $2::text)", detail::binary(queue_or_group),
+                     detail::binary(dedup))[0][0]
+      .as<bool>();
 }
 
 // The messages are removed when the transaction commits.

@@ -118,6 +118,8 @@ class Message {
   [[nodiscard]] std::int64_t record() const { return details_.record; }
   [[nodiscard]] std::string_view topic() const { return text(details_.topic); }
   // NOLINTBEGIN(readability-convert-member-functions-to-static): the object stands for the thread's message.
+  // Whether a reply-to queue, a calling service or a job's results will take a reply.
+  [[nodiscard]] bool wants_reply() const { return ee_dbq_wants_reply() != 0; }
   [[nodiscard]] std::string_view property(const std::string& name) const {
     return text(ee_dbq_property(name.c_str()));
   }
@@ -146,6 +148,7 @@ struct PutOptions {
   std::string reply_to{};
   std::string correlation_id{};
   Properties properties{};
+  std::optional<std::chrono::system_clock::time_point> due{};  // In place of a delay.
 };
 
 namespace detail {
@@ -156,6 +159,10 @@ template <class T>
 inline constexpr bool is_optional = false;
 template <class T>
 inline constexpr bool is_optional<std::optional<T>> = true;
+
+inline long long microseconds_of(const std::optional<std::chrono::system_clock::time_point>& time) {
+  return time ? std::chrono::ceil<std::chrono::microseconds>(time->time_since_epoch()).count() : 0;
+}
 
 inline void check(int code) {
   if (code != EE_OK) throw CallFailed(code);
@@ -290,7 +297,14 @@ class Transaction {
   void publish(std::string_view topic, std::string_view body, const PutOptions& options = {}) {
     put_to(topic, body, EEDBQ_TOPIC, options);
   }
-  // Does nothing if the message has no reply-to queue.
+  // Whether a delayed message of that queue or group had this dedup id, and now never runs.
+  bool cancel(std::string_view queue_or_group, std::string_view dedup) {
+    const int code =
+        ee_dbq_timer_cancel(detail::without_nul(queue_or_group).c_str(), detail::without_nul(dedup).c_str());
+    detail::check(code == EE_ERR_NO_MESSAGE ? EE_OK : code);
+    return code == EE_OK;
+  }
+  // Does nothing unless the message wants a reply.
   void reply(std::string_view body, const Properties& properties = {}) {
     set_for_next(properties);
     detail::check(ee_dbq_reply(body.data(), body.size()));
@@ -343,7 +357,8 @@ class Transaction {
                                   static_cast<EEULONG>(options.expiry.count())};
     const std::string target = detail::without_nul(name);
     set_for_next(options.properties);
-    detail::check(ee_dbq_msgput_with(target.c_str(), body.data(), body.size(), kind | EE_QUEUED, &plain));
+    detail::check(ee_dbq_timer_set(target.c_str(), body.data(), body.size(), kind | EE_QUEUED, &plain,
+                                   detail::microseconds_of(options.due)));
   }
 
   const char* forbidden_because_ = nullptr;

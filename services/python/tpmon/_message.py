@@ -92,12 +92,26 @@ def put(
     reply_to: str | None = None,
     correlation_id: str | None = None,
     properties: Properties | None = None,
+    due: datetime | None = None,
 ) -> int | None:
     """Calls dbq.put or dbq.put_group in the connection's transaction, and returns what that returns."""
     data = as_bytes(body, "a put's body")
-    values = "(%s::text, %s::bytea, %s::text, %s::text, %s::interval, %s::interval, %s::text, %s::text, %s::jsonb)"
+    if due is not None and due.utcoffset() is None:
+        raise ValueError("a put's due time needs a time zone")
+    values = (
+        "(%s::text, %s::bytea, %s::text, %s::text, %s::interval, %s::interval, %s::text, %s::text, %s::jsonb,"
+        " %s::timestamptz)"
+    )
     ((seq,),) = connection.cursor(row_factory=tuple_row).execute(
         ("SELECT dbq.put_group" if to_group else "SELECT dbq.put") + values,
-        [queue, data, key, dedup, delay, expiry, reply_to, correlation_id, as_json(properties)],
+        [queue, data, key, dedup, delay, expiry, reply_to, correlation_id, as_json(properties), due],
     )
     return None if seq is None else int(seq)
+
+
+def cancel(connection: Connection, queue_or_group: str, dedup: str) -> bool:
+    """Calls dbq.cancel in the connection's transaction: whether a delayed message had that id, and now never runs."""
+    ((cancelled,),) = connection.cursor(row_factory=tuple_row).execute(
+        "SELECT dbq.cancel(%s::text, %s::text)", [queue_or_group, dedup]
+    )
+    return bool(cancelled)

@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
+#include "base/values.hpp"
 #include "services/runtime/cobol/decimal.hpp"
 #include "services/runtime/cobol/value.hpp"
 
@@ -117,6 +119,7 @@ class Call {
 };
 
 constexpr std::size_t name_bytes = 32;
+constexpr std::size_t timer_id_bytes = 64;
 constexpr const char* unknown_request = "a COBOL call has an unknown request code";
 
 // The first argument starts with the request, the status and three filler bytes.
@@ -201,6 +204,22 @@ int call_request(const std::string& request, Call& call) {
   return code;
 }
 
+int set_timer(const std::string& name, EELONG kind, Call& call) {
+  const Item body = call[1].take(call[1].take(4).number());
+  const std::string id = call[2].take(timer_id_bytes).text();
+  const EEULONG after_ms = call[2].take(8).number();
+  const std::string due = call[2].take(32).text();
+  const std::string key = call.size() > 3 ? call.value(3, "the key of SETTIMER") : "";
+  const EEDBQ_PUT_OPTIONS options{
+      .key = key.empty() ? nullptr : key.c_str(), .dedup = id.empty() ? nullptr : id.c_str(), .delay_ms = after_ms};
+  try {
+    return ee_dbq_timer_set(name.c_str(), body.data(), body.size(), kind, &options,
+                            due.empty() ? 0 : tpmon::parse_time(due).time_since_epoch().count());
+  } catch (const tpmon::Error& error) {
+    throw BadArgument{std::string("in EETIMER-DUE, ") + error.what()};
+  }
+}
+
 int queue_request(const std::string& request, Call& call) {
   const auto kind = static_cast<EELONG>(call[0].take(4).number());
   const std::string name = call[0].take(name_bytes).text();
@@ -210,6 +229,8 @@ int queue_request(const std::string& request, Call& call) {
   if (request == "INQUIRE") return inquire(name, call[1]);
   if (request == "GETPROP") return get_property(call);
   if (request == "SETPROP") return set_property(call);
+  if (request == "SETTIMER") return set_timer(name, kind, call);
+  if (request == "CANTIMER") return ee_dbq_timer_cancel(name.c_str(), call[1].take(timer_id_bytes).text().c_str());
   if (request != "MSGPUT") throw BadArgument{unknown_request};
   if (call.size() > 3) throw BadArgument{"a COBOL call has too many arguments"};
   const Item body = call[1].take(call[1].take(4).number());

@@ -61,6 +61,18 @@ BEGIN
   END IF;
 END $$;
 
+-- The delay of a put that may give its time instead. It has no days, which would be longer or shorter when the clocks change.
+CREATE OR REPLACE FUNCTION dbq_store.delay_until(due timestamptz, delay interval, put_at timestamptz) RETURNS interval
+STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  IF delay IS NOT NULL THEN
+    PERFORM dbq_store.fail(${bad_argument}, 'a message may have a delay or a due time, and not both');
+  ELSIF NOT isfinite(due) THEN
+    PERFORM dbq_store.fail(${bad_argument}, 'the due time is infinite');
+  END IF;
+  RETURN greatest(0, extract(epoch FROM due) - extract(epoch FROM put_at)) * 1000000 * interval '1 microsecond';
+END $$;
+
 -- What the checks need of a batch, in one pass. `dedups` runs parallel to the messages, and is NULL if none has an id.
 CREATE OR REPLACE FUNCTION dbq_store.measure(
   messages dbq_store.content[], OUT null_body boolean, OUT longest integer, OUT longest_id integer, OUT dedups text[])
@@ -87,4 +99,18 @@ BEGIN
   IF getdatabaseencoding() <> 'UTF8' THEN
     PERFORM convert_to(concat(key, dedup, correlation_id, header), 'UTF8') FROM unnest(messages);
   END IF;
+END $$;
+
+-- Why a message that tpmon itself would put by this name has to wait, or NULL. It runs as its owner, for the views that tell it.
+CREATE OR REPLACE FUNCTION dbq_store.why_refused(queue text, length integer) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.base_queue(queue);
+BEGIN
+  IF q.id IS NULL THEN
+    RETURN (dbq_store.resolve(queue)).problem;
+  ELSIF dbq_store.is_command_queue(q) THEN
+    RETURN format('queue %s takes only commands', q.name);
+  END IF;
+  RETURN dbq_store.describe_obstacle(dbq_store.obstacle(q, 1, length), q, length);
 END $$;

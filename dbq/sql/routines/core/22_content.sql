@@ -5,9 +5,10 @@ CREATE OR REPLACE FUNCTION dbq_store.new_content(
   body bytea, put_at timestamptz, expires_at timestamptz DEFAULT NULL, key text DEFAULT NULL, dedup text DEFAULT NULL,
   correlation_id text DEFAULT NULL, reply_to text DEFAULT NULL, sender text DEFAULT NULL, envelope bytea DEFAULT NULL,
   header jsonb DEFAULT NULL, group_id integer DEFAULT NULL, job_id integer DEFAULT NULL, job text DEFAULT NULL,
-  record bigint DEFAULT NULL, properties jsonb DEFAULT NULL, call uuid DEFAULT NULL) RETURNS dbq_store.content IMMUTABLE LANGUAGE sql
-RETURN ROW(NULL, put_at, expires_at, record, job_id, group_id, NULL, NULL, sender, job, key, dedup, correlation_id, reply_to,
-           call, header, properties, envelope, body)::dbq_store.content;
+  record bigint DEFAULT NULL, properties jsonb DEFAULT NULL, call uuid DEFAULT NULL, keeps_result boolean DEFAULT NULL)
+RETURNS dbq_store.content IMMUTABLE LANGUAGE sql
+RETURN ROW(NULL, put_at, expires_at, record, job_id, group_id, NULL, NULL, keeps_result, sender, job, key, dedup, correlation_id,
+           reply_to, call, header, properties, envelope, body)::dbq_store.content;
 
 -- A content for each body. The other arrays, where given, run parallel to the bodies. What they lack comes from `common`,
 -- whose record is the first one's number.
@@ -19,7 +20,7 @@ BEGIN
     SELECT dbq_store.new_content(
       body, common.put_at, common.expires_at, key, dedup, coalesce(correlation_id, common.correlation_id), common.reply_to,
       common.sender, envelope, common.header, common.group_id, common.job_id, common.job, record,
-      coalesce(dbq_store.properties_from(own_properties), common.properties), common.call)
+      coalesce(dbq_store.properties_from(own_properties), common.properties), common.call, common.keeps_result)
     FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups), unnest(correlation_ids), unnest(envelopes), unnest(properties),
                  generate_series(common.record, common.record + cardinality(bodies) - 1))
          each(body, key, dedup, correlation_id, envelope, own_properties, record));
@@ -47,6 +48,7 @@ BEGIN
     SELECT q.id, due_at, coalesce(id, nextval('dbq_store.message_id')), coalesce(sender, session_user::text),
            coalesce(header || q.header, header, q.header), replays, ${carried_columns}
     FROM unnest(messages);
+    PERFORM dbq_store.count_delayed(q.id, cardinality(messages));
     RETURN 0;
   END IF;
   INSERT INTO dbq_store.message (queue_id, seq, id, sender, header, replays, ${carried_columns})

@@ -91,12 +91,17 @@ LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   batch record := dbq_store.measure(messages);
   request dbq_store.content;
+  fresh int8multirange;
   part record;
 BEGIN
   PERFORM dbq_store.check_batch(messages, batch.null_body, batch.longest_id, delay);
   IF batch.dedups IS NOT NULL THEN
     request := messages[1];
-    messages := dbq_store.only_at(messages, dbq_store.claim_for_queue(q, g, request.sender, dbq_store.acting_role(), batch.dedups));
+    fresh := dbq_store.claim_for_queue(q, g, request.sender, dbq_store.acting_role(), batch.dedups);
+    IF request.keeps_result THEN
+      PERFORM dbq_store.note_duplicates(request, cardinality(messages), fresh);
+    END IF;
+    messages := dbq_store.only_at(messages, fresh);
     IF request.call IS NOT NULL THEN
       PERFORM dbq_store.follow_call(q, g, request, cardinality(messages) = 0);
     END IF;
@@ -130,7 +135,7 @@ END $$;
 -- Each function of the interface runs as its caller, and only passes that role on to one that runs as the owner.
 CREATE OR REPLACE FUNCTION dbq.put_as(
   caller dbq_store.caller, queue text, body anycompatible, key text, dedup text, delay interval, expiry interval,
-  reply_to text, correlation_id text, properties jsonb)
+  reply_to text, correlation_id text, properties jsonb, due timestamptz)
 RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -142,6 +147,9 @@ BEGIN
   IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(body));
   END IF;
+  IF due IS NOT NULL THEN
+    delay := dbq_store.delay_until(due, delay, now);
+  END IF;
   RETURN dbq_store.put_one(dbq_store.resolve_or_fail(queue COLLATE "default"), NULL, dbq_store.new_content(
     dbq_store.bytes(body), now, now + expiry, key, dedup, correlation_id, reply_to,
     properties => dbq_store.with_trace_context(properties)), delay);
@@ -149,14 +157,15 @@ END $$;
 
 CREATE OR REPLACE FUNCTION dbq.put(
   queue text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, delay interval DEFAULT NULL,
-  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL)
+  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL,
+  due timestamptz DEFAULT NULL)
 RETURNS bigint LANGUAGE sql AS $$
-  SELECT dbq.put_as(current_user, queue, body, key, dedup, delay, expiry, reply_to, correlation_id, properties)
+  SELECT dbq.put_as(current_user, queue, body, key, dedup, delay, expiry, reply_to, correlation_id, properties, due)
 $$;
 
 CREATE OR REPLACE FUNCTION dbq.put_many_as(
   caller dbq_store.caller, queue text, bodies anycompatiblearray, keys text[], dedups text[], delay interval, expiry interval,
-  reply_to text, correlation_id text, properties jsonb)
+  reply_to text, correlation_id text, properties jsonb, due timestamptz)
 RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -171,6 +180,9 @@ BEGIN
   IF NOT dbq_store.is_usual_body_type(pg_typeof(bodies[1])) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(bodies[1]));
   END IF;
+  IF due IS NOT NULL THEN
+    delay := dbq_store.delay_until(due, delay, now);
+  END IF;
   q := dbq_store.resolve_or_fail(queue COLLATE "default");
   IF cardinality(keys) <> coalesce(cardinality(bodies), 0)
      OR cardinality(dedups) <> coalesce(cardinality(bodies), 0) THEN
@@ -183,6 +195,6 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq.put_many(
   queue text, bodies anycompatiblearray, keys text[] DEFAULT NULL, dedups text[] DEFAULT NULL,
   delay interval DEFAULT NULL, expiry interval DEFAULT NULL, reply_to text DEFAULT NULL,
-  correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
-  SELECT dbq.put_many_as(current_user, queue, bodies, keys, dedups, delay, expiry, reply_to, correlation_id, properties)
+  correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL, due timestamptz DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
+  SELECT dbq.put_many_as(current_user, queue, bodies, keys, dedups, delay, expiry, reply_to, correlation_id, properties, due)
 $$;

@@ -61,7 +61,7 @@ RETURN EXISTS (SELECT FROM dbq_store.queue_group WHERE name = given AND members 
 
 CREATE OR REPLACE FUNCTION dbq.put_group_as(
   caller dbq_store.caller, queue_group text, body anycompatible, key text, dedup text, delay interval, expiry interval,
-  reply_to text, correlation_id text, properties jsonb)
+  reply_to text, correlation_id text, properties jsonb, due timestamptz)
 RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -74,6 +74,9 @@ BEGIN
   IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(body));
   END IF;
+  IF due IS NOT NULL THEN
+    delay := dbq_store.delay_until(due, delay, now);
+  END IF;
   g := dbq_store.hold_group(queue_group);
   RETURN dbq_store.put_one(dbq_store.member_for(g, key), g, dbq_store.new_content(
     dbq_store.bytes(body), now, now + expiry, key, dedup, correlation_id, reply_to, group_id => g.id,
@@ -82,21 +85,25 @@ END $$;
 
 CREATE OR REPLACE FUNCTION dbq.put_group(
   queue_group text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, delay interval DEFAULT NULL,
-  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL)
+  expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL,
+  due timestamptz DEFAULT NULL)
 RETURNS bigint LANGUAGE sql AS $$
-  SELECT dbq.put_group_as(current_user, queue_group, body, key, dedup, delay, expiry, reply_to, correlation_id, properties)
+  SELECT dbq.put_group_as(current_user, queue_group, body, key, dedup, delay, expiry, reply_to, correlation_id, properties, due)
 $$;
 
 -- One chunk of a file. Its arguments are those of new_batch(). A keyless file for a group must stay on the queue that took
 -- its first chunk, so that queue is returned and comes back beside the group.
 CREATE OR REPLACE FUNCTION dbq_store.put_chunk(
   INOUT queue text, queue_group text, delay interval, common dbq_store.content, bodies bytea[], keys text[], dedups text[],
-  correlation_ids text[], envelopes bytea[], properties bytea[] DEFAULT NULL, OUT accepted integer)
+  correlation_ids text[], envelopes bytea[], properties bytea[] DEFAULT NULL, due timestamptz DEFAULT NULL, OUT accepted integer)
 LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
   g dbq_store.queue_group;
   q dbq_store.queue;
 BEGIN
+  IF due IS NOT NULL THEN
+    delay := dbq_store.delay_until(due, delay, common.put_at);
+  END IF;
   IF queue_group IS NOT NULL THEN
     g := dbq_store.hold_group(queue_group);
     common.group_id := g.id;

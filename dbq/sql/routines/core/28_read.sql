@@ -10,7 +10,8 @@ RETURNS TABLE (
   announced bigint, current boolean, snapshot text, last_drawn bigint, keeps_history boolean, length integer,
   body bytea, seq bigint, id bigint, key text, dedup text, correlation_id text, reply_to text, sender text, put_at timestamptz,
   rollbacks integer, job text, record bigint, expires_at timestamptz, expired boolean, retry_in_s double precision,
-  deaths integer, fault text, envelope bytea, header text, topic text, properties text, trace_context text, call text)
+  deaths integer, fault text, envelope bytea, header text, topic text, properties text, trace_context text, call text,
+  result_job integer)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -31,7 +32,7 @@ BEGIN
   SELECT announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence),
          q.history IS NOT NULL, NULL,
          NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-         NULL, NULL, NULL
+         NULL, NULL, NULL, NULL
   FROM dbq_store.queue q WHERE q.id = read.queue_id
   UNION ALL (
     SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, NULL::boolean, size,
@@ -39,7 +40,8 @@ BEGIN
            m.id, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at, m.rollbacks, m.job, m.record, m.expires_at,
            m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault,
            CASE WHEN size <= share THEN m.envelope END, m.header::text, m.header ->> 'topic',
-           CASE WHEN size <= share THEN m.properties::text END, dbq_store.trace_context(m.properties)::text, m.call::text
+           CASE WHEN size <= share THEN m.properties::text END, dbq_store.trace_context(m.properties)::text, m.call::text,
+           CASE WHEN m.keeps_result THEN m.job_id END
     FROM (SELECT * FROM dbq_store.waiting(read.queue_id, numbers) WHERE NOT with_parked UNION ALL
           SELECT * FROM dbq_store.numbered(read.queue_id, dbq_store.first_numbers(read.queue_id, numbers, most)) WHERE with_parked) m,
          LATERAL (SELECT dbq_store.size_of(m.body, m.envelope, m.properties)) s(size) LIMIT most);
@@ -150,7 +152,7 @@ LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = 
 DECLARE
   now timestamptz := clock_timestamp();
   succeeded boolean := how IN ('processed', 'taken');
-  failed boolean := NOT succeeded AND how NOT IN ('forwarded', 'expired', 'purged');
+  failed boolean := NOT succeeded AND how NOT IN ('forwarded', 'expired', 'purged', 'cancelled');
 BEGIN
   INSERT INTO dbq_store.history
   SELECT h.* FROM dbq_store.queue q, dbq_store.numbered(q.id, seqs) m,
@@ -172,8 +174,8 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.note_departure(queue_id integer, seqs bigint[], how text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
-  INSERT INTO dbq_store.job_departure
-  SELECT m.job_id, how, count(*) FROM dbq_store.numbered(queue_id, seqs) m WHERE m.job_id IS NOT NULL GROUP BY 1;
+  PERFORM dbq_store.tell_jobs(ARRAY(SELECT dbq_store.job_record(m, m.last_error) FROM dbq_store.numbered(queue_id, seqs) m
+                                    WHERE m.job_id IS NOT NULL), how);
   PERFORM dbq_store.record_history(queue_id, seqs, how);
   PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'failed', format('the request was %s before it was served', how))
   FROM dbq_store.numbered(queue_id, seqs) m WHERE m.call IS NOT NULL AND how <> 'forwarded';

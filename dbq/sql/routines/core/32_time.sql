@@ -36,6 +36,7 @@ BEGIN
     -- These were admitted when they were put, so an inhibit does not hold them back.
     PERFORM dbq_store.store(q, due);
   END LOOP;
+  PERFORM dbq_store.count_delayed(q.id, -cardinality(sizes));
   RETURN cardinality(sizes);
 END $$;
 

@@ -37,6 +37,10 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.reply(request dbq_store.content, status text, body bytea, properties jsonb DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+  IF request.keeps_result AND status = 'ok' THEN
+    INSERT INTO dbq_store.job_result (job_id, record, outcome, reply) SELECT request.job_id, request.record, 'processed', body
+    WHERE body IS NOT NULL;
+  END IF;
   IF request.call IS NOT NULL THEN
     PERFORM dbq_store.note_outcome(request.call, status);
     request.expires_at := NULL;

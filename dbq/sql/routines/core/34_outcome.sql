@@ -66,7 +66,9 @@ BEGIN
   END IF;
   aside.header := aside.header - 'spread';
   FOR m IN SELECT (spent::dbq_store.content).* FROM dbq_store.numbered(queue_id, seqs) spent LOOP
-    -- It starts afresh there.
+    -- It starts afresh there, and its job does not wait for it.
+    m.job_id := NULL;
+    m.keeps_result := NULL;
     m.group_id := NULL;
     m.replays := NULL;
     m.other_attempts := NULL;
@@ -75,6 +77,9 @@ BEGIN
   END LOOP;
   PERFORM dbq_store.reply_with_error(spent::dbq_store.content, 'failed', spent.last_error)
   FROM dbq_store.numbered(queue_id, seqs) spent WHERE spent.call IS NOT NULL;
+  PERFORM dbq_store.tell_jobs(ARRAY(
+    SELECT dbq_store.job_record(spent, concat('moved to ', aside.name, ' after: ' || spent.last_error))
+    FROM dbq_store.numbered(queue_id, seqs) spent WHERE spent.job_id IS NOT NULL), 'set aside');
   PERFORM dbq_store.record_history(queue_id, seqs, 'moved to ' || aside.name);
   RETURN aside.name;
 END $$;

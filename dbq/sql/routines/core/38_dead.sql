@@ -110,7 +110,8 @@ BEGIN
   PERFORM dbq_store.record_dead_history(ids, 'purged', why);
   PERFORM dbq_store.add_to_audit(who, d.queue, 'purge ' || coalesce('id ' || filter.id, count(*)::text), why)
   FROM dbq_store.dead_letter d WHERE d.id = ANY (ids) GROUP BY d.queue;
-  WITH purged AS (DELETE FROM dbq_store.dead_letter d WHERE d.id = ANY (ids) RETURNING d.job_id)
-  INSERT INTO dbq_store.job_departure SELECT job_id, 'purged', count(*) FROM purged WHERE job_id IS NOT NULL GROUP BY 1;
+  PERFORM dbq_store.tell_jobs(ARRAY(SELECT dbq_store.job_record(d, d.error) FROM dbq_store.dead_letter d
+                                    WHERE d.id = ANY (ids) AND d.job_id IS NOT NULL), 'purged');
+  DELETE FROM dbq_store.dead_letter d WHERE d.id = ANY (ids);
   RETURN cardinality(ids);
 END $$;

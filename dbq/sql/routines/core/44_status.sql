@@ -138,7 +138,8 @@ SELECT q.name AS queue, q.group_name AS "group", c.depth, q.capacity,
        c.head_seq, c.head_id, c.last_error, c.last_seq, c.next_due_at,
        CASE WHEN q.stop_reason IS NULL THEN blocked.remedy
             ELSE dbq_store.remedy_for_stop(q, held.failed, c.head_seq, c.last_error) END AS remedy,
-       instance.id AS instance, coalesce(q.ordering, 'queue') AS ordering, coalesce(held.keys, 0) AS held_keys
+       instance.id AS instance, coalesce(q.ordering, 'queue') AS ordering, coalesce(held.keys, 0) AS held_keys,
+       CASE WHEN c.next_due_at IS NULL THEN 0 ELSE dbq_store.delayed_on(q.id) END AS delayed
 FROM dbq_store.queue q CROSS JOIN LATERAL dbq_store.queue_contents(q.id) c
 LEFT JOIN LATERAL (SELECT count(*), count(*) FILTER (WHERE held_by <> 'operator') FROM dbq_store.held_key
                    WHERE queue_id = q.id AND q.ordering IS NOT NULL) held(keys, failed) ON true

@@ -132,10 +132,16 @@ LANGUAGE plpgsql SET jit = off SET enable_seqscan = on AS $$
 DECLARE
   own xid := pg_current_xact_id()::xid;
 BEGIN
-  UPDATE dbq_store.delayed SET queue_id = dbq_store.member_for_key(members, coalesce(key, ''))
-  WHERE group_id = its_group AND CASE WHEN members = '{}' OR age(xmin) > age(since) OR xmin = own THEN false
-                                      WHEN key IS NULL THEN queue_id <> ALL (members)
-                                      ELSE queue_id <> dbq_store.member_for_key(members, key) END;
+  WITH astray AS MATERIALIZED (
+    SELECT id, queue_id FROM dbq_store.delayed
+    WHERE group_id = its_group AND CASE WHEN members = '{}' OR age(xmin) > age(since) OR xmin = own THEN false
+                                        WHEN key IS NULL THEN queue_id <> ALL (members)
+                                        ELSE queue_id <> dbq_store.member_for_key(members, key) END FOR UPDATE),
+  moved AS (
+    UPDATE dbq_store.delayed SET queue_id = dbq_store.member_for_key(members, coalesce(key, ''))
+    WHERE id = ANY (ARRAY(SELECT id FROM astray)) RETURNING queue_id)
+  INSERT INTO dbq_store.delayed_change
+  SELECT queue_id, -count(*) FROM astray GROUP BY 1 UNION ALL SELECT queue_id, count(*) FROM moved GROUP BY 1;
 END $$;
 
 -- A group that has queues and gets others keeps its puts waiting until the commit, so that is done last, with `reshuffle`.
@@ -249,6 +255,7 @@ BEGIN
     SELECT * FROM dbq_store.apply_queues(me, queues, new_revision, dry_run)
     UNION ALL SELECT *, true FROM dbq_store.give_up_queues(me, queues, new_revision)
     UNION ALL SELECT *, true FROM dbq_store.apply_services(me, wanted -> 'services', wanted -> 'assignments', new_revision)
+    UNION ALL SELECT NULL, *, true FROM dbq_store.apply_schedules(me, wanted -> 'schedules')
   LOOP
     IF made THEN
       PERFORM dbq_store.add_to_audit(who, queue, 'apply: ' || change, why);

@@ -89,6 +89,15 @@ BEGIN
   RETURN dbq_store.claim_ids(dbq_store.scope_of_ids(q, g), ' to ' || (q.header ->> 'to'), channel_user, role, dedups, q.dedup_window);
 END $$;
 
+-- For messages that are cancelled before they have run, so that their ids can be put again. An id that has outlived its
+-- window and been claimed anew is another message's.
+CREATE OR REPLACE FUNCTION dbq_store.release_id(q dbq_store.queue, m anyelement) RETURNS void LANGUAGE sql SET enable_seqscan = off AS $$
+  DELETE FROM dbq_store.dedup d
+  WHERE (d.scope, d.dedup) = (CASE WHEN q.transmits THEN 0 ELSE coalesce(-m.group_id, q.id) END, m.dedup)
+    AND d.sender = concat(CASE WHEN m.envelope IS NOT NULL THEN m.sender END, ' to ' || (m.header ->> 'to'))
+    AND d.expires_at < m.put_at + 2 * q.dedup_window
+$$;
+
 -- At a forwarder's source, before the messages leave. `sent` counts all that the queue has forwarded, with these.
 CREATE OR REPLACE FUNCTION dbq_store.note_ids_forwarded(queue_id integer, seqs bigint[], sent bigint) RETURNS void
 LANGUAGE sql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$

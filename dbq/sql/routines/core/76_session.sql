@@ -52,16 +52,28 @@ BEGIN
   RETURN ARRAY(SELECT dbq_store.as_message(m, queue) FROM dbq_store.numbered(queue_id, seqs) m);
 END $$;
 
--- The first five are the request's, which a chained commit may have removed.
+-- The first seven are the request's, which a chained commit may have removed.
 CREATE OR REPLACE FUNCTION dbq.reply_as_monitor(
-  reply_to text, correlation_id text, expires_at timestamptz, trace_context jsonb, call uuid, status text, body bytea, properties jsonb)
+  reply_to text, correlation_id text, expires_at timestamptz, trace_context jsonb, call uuid, result_job integer, record bigint,
+  status text, body bytea, properties jsonb)
 RETURNS void LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
     PERFORM dbq.act_as_monitor();
   END IF;
-  PERFORM dbq_store.reply(dbq_store.new_content(NULL, NULL, expires_at, correlation_id => correlation_id, reply_to => reply_to,
-                                                properties => trace_context, call => call), status, body, properties);
+  PERFORM dbq_store.reply(dbq_store.new_content(
+    NULL, NULL, expires_at, correlation_id => correlation_id, reply_to => reply_to, properties => trace_context, call => call,
+    job_id => result_job, record => record, keeps_result => result_job IS NOT NULL), status, body, properties);
+END $$;
+
+-- For a reply that only its job's results want. It is written as dbq.remove_one_as_monitor() is, for the same reason.
+CREATE OR REPLACE FUNCTION dbq.keep_reply_as_monitor(job_id integer, record bigint, reply bytea) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF current_user OPERATOR(pg_catalog.<>) session_user OR NOT pg_catalog.has_schema_privilege('dbq_store', 'USAGE') THEN
+    PERFORM dbq.reply_as_monitor(NULL, NULL, NULL, NULL, NULL, job_id, record, 'ok', reply, NULL);
+  ELSIF reply IS NOT NULL THEN
+    INSERT INTO dbq_store.job_result (job_id, record, outcome, reply) VALUES ($1, $2, 'processed', $3);
+  END IF;
 END $$;
 
 -- replies runs parallel to seqs.
@@ -77,7 +89,22 @@ BEGIN
   END IF;
   PERFORM dbq_store.reply(m::dbq_store.content, 'ok', dbq_store.bytes(r.body))
   FROM unnest(seqs, replies) r(seq, body), LATERAL dbq_store.numbered(queue_id, ARRAY[r.seq]) m
-  WHERE m.reply_to IS NOT NULL;
+  WHERE m.reply_to IS NOT NULL OR m.keeps_result;
+END $$;
+
+-- The same where only jobs' results want them. A job is NULL for a message whose reply nothing wants.
+CREATE OR REPLACE FUNCTION dbq.keep_replies_as_monitor(jobs bigint[], records bigint[], replies anycompatiblearray) RETURNS void
+LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
+    PERFORM dbq.act_as_monitor();
+  END IF;
+  IF cardinality(replies) <> cardinality(jobs) THEN
+    RAISE EXCEPTION 'the service returned % replies for % messages', cardinality(replies), cardinality(jobs);
+  END IF;
+  INSERT INTO dbq_store.job_result (job_id, record, outcome, reply)
+  SELECT job, number, 'processed', dbq_store.bytes(body) FROM unnest(jobs, records, replies) each(job, number, body)
+  WHERE job IS NOT NULL AND body IS NOT NULL;
 END $$;
 
 -- Keeps the queue past a chained commit, until the session is renewed. `token` is its dispatcher's, if it is served by key.

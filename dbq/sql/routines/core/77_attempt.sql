@@ -85,6 +85,7 @@ DECLARE
   signed text := jsonb_build_object('xid', pg_current_xact_id()::text, 'requests', (
     SELECT jsonb_agg(jsonb_build_object(
       'reply_to', reply_to, 'correlation_id', correlation_id, 'expires_at', expires_at, 'call', call,
+      'keeps_result', keeps_result, 'job_id', job_id, 'record', record,
       'properties', dbq_store.trace_context(properties)) ORDER BY seq) FROM unnest(messages)))::text;
 BEGIN
   RETURN monitor_id::text || ':' || dbq_store.signature(monitor_id, signed) || signed;
@@ -117,7 +118,7 @@ BEGIN
     IF m.properties IS NOT NULL THEN
       trace_context := dbq_store.trace_context(m.properties)::text;
     END IF;
-    wants_reply := m.reply_to IS NOT NULL;
+    wants_reply := m.reply_to IS NOT NULL OR m.keeps_result IS TRUE;
     IF wants_reply THEN
       m.body := NULL;
       requests := requests || m;

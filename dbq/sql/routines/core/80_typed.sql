@@ -26,8 +26,8 @@ DECLARE
   passed text;
 BEGIN
   FOR f IN SELECT * FROM (VALUES
-    ('put', 'queue', 'bigint', '{key,dedup,delay,expiry,reply_to,correlation_id,properties}'::text[]),
-    ('put_group', 'queue_group', 'bigint', '{key,dedup,delay,expiry,reply_to,correlation_id,properties}'),
+    ('put', 'queue', 'bigint', '{key,dedup,delay,expiry,reply_to,correlation_id,properties,due}'::text[]),
+    ('put_group', 'queue_group', 'bigint', '{key,dedup,delay,expiry,reply_to,correlation_id,properties,due}'),
     ('publish', 'topic', 'integer', '{key,dedup,expiry,reply_to,correlation_id,properties}')) functions(name, target, result, options)
   LOOP
     -- `needed` options have no default, which keeps a function out of the calls that leave them out.
@@ -45,7 +45,7 @@ BEGIN
       options := CASE WHEN form.has_key THEN f.options ELSE form.typed || array_remove(f.options[3:], 'correlation_id') END;
       SELECT string_agg(concat(option, CASE WHEN option = ANY (form.typed) THEN ' dbq.identifier'
                                             WHEN option IN ('delay', 'expiry') THEN ' interval'
-                                            WHEN option = 'properties' THEN ' jsonb' ELSE ' text' END,
+                                            WHEN option = 'properties' THEN ' jsonb' WHEN option = 'due' THEN ' timestamptz' ELSE ' text' END,
                                CASE WHEN place > form.needed THEN ' DEFAULT NULL' END), ', ' ORDER BY place),
              string_agg(format(CASE WHEN option = ANY (form.typed) THEN '%1$s => (%1$s).text' ELSE '%1$s => %1$s' END, option), ', ')
       INTO declared, passed FROM unnest(options) WITH ORDINALITY each(option, place);
@@ -60,4 +60,8 @@ CREATE OR REPLACE FUNCTION dbq.get(
   queue dbq.target, n integer DEFAULT 1, correlation_id dbq.identifier DEFAULT NULL, wait interval DEFAULT NULL)
 RETURNS SETOF dbq.message LANGUAGE sql AS $$
   SELECT * FROM dbq.get_as(current_user, queue, n, (correlation_id).text, wait)
+$$;
+
+CREATE OR REPLACE FUNCTION dbq.cancel(queue_or_group dbq.target, dedup dbq.identifier) RETURNS boolean LANGUAGE sql AS $$
+  SELECT dbq.cancel_as(current_user, queue_or_group, (dedup).text, NULL)
 $$;

@@ -21,7 +21,8 @@ END $$;
 -- PostgreSQL checks the functions in a view against the role that reads the view.
 CREATE OR REPLACE FUNCTION dbq_store.is_for_every_role(f pg_proc) RETURNS boolean STABLE LANGUAGE sql
 RETURN f.pronamespace = 'dbq'::regnamespace
-    OR f.proname = ANY ('{caller_sees,doubt_at_home,instances,keys_held_on,loading_jobs,long_holders,queue_contents,remedy_for_stop,running_readers,transmission_obstacle}');
+    OR f.proname = ANY ('{caller_sees,delayed_on,doubt_at_home,instances,job_counts,keys_held_on,loading_jobs,long_holders,queue_contents,
+                         remedy_for_stop,running_readers,transmission_obstacle,why_refused}');
 
 -- A schema that an administrator made cannot be changed from here, so what is wrong with it is left for them to mend.
 CREATE OR REPLACE FUNCTION dbq_store.check_schemas() RETURNS void LANGUAGE plpgsql AS $$
@@ -60,7 +61,8 @@ BEGIN
     SELECT * FROM pg_class WHERE relnamespace = 'dbq_store'::regnamespace AND relkind IN ('r', 'v', 'S')
       AND (relowner <> its_owner OR cardinality(relacl) > 1) ORDER BY relkind = 'S') wrong;
   PERFORM dbq_store.make_private('TABLE', oid::regclass::text, relowner, relacl, CASE WHEN is_new THEN '{}'::text[] ELSE '{SELECT}' END)
-  FROM pg_class WHERE oid = ANY ('{dbq.queues,dbq.jobs,dbq.audit,dbq.history,dbq.dead_letters,dbq.held_keys}'::regclass[]);
+  FROM pg_class WHERE oid = ANY ('{dbq.queues,dbq.jobs,dbq.job_results,dbq.audit,dbq.history,dbq.dead_letters,dbq.held_keys,
+                                   dbq.delayed_messages,dbq.schedules}'::regclass[]);
   IF NOT has_table_privilege('public', 'dbq.queues', 'SELECT') THEN
     GRANT SELECT ON dbq.queues TO PUBLIC;
   END IF;

@@ -84,7 +84,6 @@ LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = 
 DECLARE
   q dbq_store.queue := dbq_store.find_queue(queue);
   numbers int8multirange := dbq_store.every_number(q.id);
-  now timestamptz := clock_timestamp();
   cleared bigint;
 BEGIN
   IF q.forward_to IS NOT NULL THEN
@@ -97,10 +96,7 @@ BEGIN
     PERFORM dbq_store.fail_reserved(queue);
   END IF;
   PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), q.id);
-  WITH gone AS (DELETE FROM dbq_store.delayed d WHERE queue_id = q.id RETURNING d, job_id),
-  told AS (INSERT INTO dbq_store.history SELECT h.* FROM gone, dbq_store.history_row(q, d, NULL, 0, 'purged', NULL, now) h),
-  jobs AS (INSERT INTO dbq_store.job_departure SELECT job_id, 'purged', count(*) FROM gone WHERE job_id IS NOT NULL GROUP BY 1)
-  SELECT count(*) INTO cleared FROM gone;
+  cleared := dbq_store.discard_delayed(ARRAY(SELECT id FROM dbq_store.delayed WHERE queue_id = q.id), 'purged');
   numbers := numbers * int8multirange(int8range(0, coalesce(pg_sequence_last_value(q.sequence), 0) + 1));
   RETURN cleared + dbq_store.remove_all(q.id, numbers, NULL);
 END $$;
@@ -109,7 +105,7 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.delete_queue(queue text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   q dbq_store.queue := dbq_store.queue_to_change(queue);
-  held bigint := dbq_store.depth(q.id) + (SELECT count(*) FROM dbq_store.delayed WHERE queue_id = q.id);
+  held bigint := dbq_store.depth(q.id) + dbq_store.delayed_on(q.id);
 BEGIN
   IF q.group_name IS NOT NULL THEN
     PERFORM dbq_store.fail(${in_use}, format('queue %s is in use: the definitions of %s name it', queue, coalesce(q.owner, q.reader)),

@@ -17,6 +17,7 @@ SET enable_seqscan = off SET jit = off AS $$
   INSERT INTO dbq_store.spare_sequence SELECT sequence FROM gone;
   DELETE FROM dbq_store.message WHERE queue_id = $1;
   DELETE FROM dbq_store.delayed WHERE queue_id = $1;
+  DELETE FROM dbq_store.delayed_change WHERE queue_id = $1;
   DELETE FROM dbq_store.removal WHERE queue_id = $1;
   DELETE FROM dbq_store.census WHERE queue_id = $1;
 $$;

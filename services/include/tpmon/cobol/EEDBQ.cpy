@@ -3,6 +3,7 @@
       *> CALL 'CBLEEDBQ' USING EEDBQ EEDBQ-INFO      (INQUIRE)
       *> CALL 'CBLEEDBQ' USING EEDBQ                 (STOP, RESTART)
       *> CALL 'CBLEEDBQ' USING EEDBQ name value      (GETPROP, SETPROP)
+      *> SETTIMER and CANTIMER are described in EETIMER.
       *> A message is a PIC 9(9) COMP length, then the data.
        01  EEDBQ.
            05  EEDBQ-REQUEST       PIC X(8).
@@ -13,10 +14,14 @@
                88  EEDBQ-INQUIRE       VALUE 'INQUIRE '.
                88  EEDBQ-GETPROP       VALUE 'GETPROP '.
                88  EEDBQ-SETPROP       VALUE 'SETPROP '.
+               88  EEDBQ-SETTIMER      VALUE 'SETTIMER'.
+               88  EEDBQ-CANTIMER      VALUE 'CANTIMER'.
            05  EEDBQ-STATUS        PIC X(5).
                88  EEDBQ-OK            VALUE '00000'.
                88  EEDBQ-NO-MESSAGE    VALUE '00011'.
                88  EEDBQ-NO-PROPERTY   VALUE '00011'.
+               88  EEDBQ-NO-TIMER      VALUE '00011'.
+               88  EEDBQ-DUPLICATE     VALUE '00014'.
            05  FILLER              PIC X(3).
            05  EEDBQ-KIND          PIC S9(9) COMP VALUE 0.
                88  EEDBQ-TO-QUEUE      VALUE 0.

@@ -1,4 +1,4 @@
-#include "dbq/load/input.hpp"
+#include "dbq/load/files/input.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,9 +13,8 @@ namespace {
 constexpr std::size_t block_bytes = std::size_t{256} << 10;
 
 bool was_written(const struct stat& before, const struct stat& after) {
-  return S_ISREG(before.st_mode) &&
-         (before.st_size != after.st_size || before.st_mtim.tv_sec != after.st_mtim.tv_sec ||
-          before.st_mtim.tv_nsec != after.st_mtim.tv_nsec);
+  return before.st_size != after.st_size || before.st_mtim.tv_sec != after.st_mtim.tv_sec ||
+         before.st_mtim.tv_nsec != after.st_mtim.tv_nsec;
 }
 
 }  // namespace
@@ -40,20 +39,20 @@ bool Input::append_block(std::string& buffer) {
   buffer.resize(kept + block_bytes);
   std::size_t size = read_some(&buffer[kept], block_bytes);
   // Every pass must cut the file at the same places.
-  for (std::size_t more = size; pass_ != Pass::only && more > 0 && size < block_bytes; size += more)
+  for (std::size_t more = size; is_checked_ && more > 0 && size < block_bytes; size += more)
     more = read_some(&buffer[kept + size], block_bytes - size);
   buffer.resize(kept + size);
-  if (pass_ != Pass::only) check(std::string_view(buffer).substr(kept));
+  if (is_checked_) check(std::string_view(buffer).substr(kept));
   return size > 0;
 }
 
 void Input::check(std::string_view block) {
   std::string digest = Digest().add(block).hex();
-  if (pass_ == Pass::first) {
+  if (next_block_++ == digests_.size()) {
     digests_.push_back(std::move(digest));
     changed_ = was_written(at_first_, status());
     if (changed_) throw Error(Reason::refused, name_ + " is still being written");
-  } else if (digest != digests_.at(next_block_++)) {
+  } else if (digest != digests_[next_block_ - 1]) {
     changed_ = true;
     throw Error(Reason::refused, name_ + " changed while it was being loaded");
   }
@@ -88,14 +87,18 @@ void Input::copy_to_temporary_file() {
 }
 
 void Input::make_repeatable() {
-  if (origin_ < 0) return copy_to_temporary_file();
+  is_checked_ = is_file();
+  if (!is_checked_) copy_to_temporary_file();
   at_first_ = status();
-  pass_ = Pass::first;
+}
+
+double Input::share_read() const {
+  return static_cast<double>(lseek(file_.get(), 0, SEEK_CUR) - origin_) /
+         static_cast<double>(std::max<off_t>(1, at_first_.st_size - origin_));
 }
 
 void Input::rewind() {
   if (lseek(file_.get(), origin_, SEEK_SET) < 0) fail_system("cannot read " + name_ + " again");
-  if (pass_ == Pass::first) pass_ = Pass::later;
   next_block_ = 0;
 }
 

@@ -23,10 +23,13 @@ class Input {
   // Whether that can answer without waiting for a writer.
   [[nodiscard]] bool ready(std::chrono::milliseconds patience) const;
 
-  // Call it before reading. From then on a read throws if the file is written to during the first pass, or if a
-  // later pass would give other bytes than the first. A pipe is copied to a nameless temporary file.
+  // Call it before reading. From then on a read throws if the file has been written to when a block is first read,
+  // or if a later pass would give other bytes. A pipe is copied to a nameless temporary file.
   void make_repeatable();
-  // Only once the first pass has reached the end.
+  // Whether it is a file on a disk, which can be read again without a copy.
+  [[nodiscard]] bool is_file() const { return S_ISREG(status().st_mode); }
+  // From 0 to 1, once it is repeatable.
+  [[nodiscard]] double share_read() const;
   void rewind();
   // Whether a read has thrown for either reason.
   [[nodiscard]] bool has_changed() const { return changed_; }
@@ -34,8 +37,6 @@ class Input {
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
-  enum class Pass { only, first, later };
-
   std::size_t read_some(char* room, std::size_t size);
   void copy_to_temporary_file();
   [[nodiscard]] struct stat status() const;
@@ -45,9 +46,9 @@ class Input {
   std::string name_;
   Descriptor file_;
   off_t origin_ = 0;
-  Pass pass_ = Pass::only;
+  bool is_checked_ = false;
   struct stat at_first_ {};
-  std::vector<std::string> digests_;  // Of the first pass's blocks, the empty one at its end included.
+  std::vector<std::string> digests_;  // Of the blocks read so far, the empty one at the end included.
   std::size_t next_block_ = 0;
   bool changed_ = false;
 };
