@@ -5,6 +5,21 @@
 #include <algorithm>
 
 namespace tpmon::dbq {
+namespace {
+
+// Its rows are those of `statement`. The line end closes any comment.
+std::string as_common_table(std::string_view sql, std::string_view columns = {}) {
+  return fmt::format("WITH statement{} AS ({}\n) ", columns, sql.substr(0, sql.find_last_not_of("; \t\r\n") + 1));
+}
+
+// An expression for the bytes of its first value, which rejects the message if it has no row.
+std::string first_value_or_reject(Params& params, const char* why) {
+  params.emplace_back(why);
+  return fmt::format("dbq.first_or_reject_as_monitor(pg_catalog.array_agg(value::pg_catalog.text), ${})",
+                     params.size());
+}
+
+}  // namespace
 
 void queue_time_limit(Pipeline& pipeline, std::chrono::milliseconds limit) {
   pipeline.queue("SELECT pg_catalog.set_config('statement_timeout', $1, true)",
@@ -90,12 +105,35 @@ void queue_get(Pipeline& pipeline, const Purpose& purpose, const std::string& qu
 void queue_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
                      const char* why) {
   params.emplace_back(why);
-  // The line end closes any comment.
-  pipeline.queue(
-      fmt::format(
-          "WITH statement AS ({}\n) SELECT dbq.reject(${}) FROM statement HAVING pg_catalog.count(*) = 0::bigint",
-          sql.substr(0, sql.find_last_not_of("; \t\r\n") + 1), params.size()),
-      params, purpose);
+  pipeline.queue(as_common_table(sql) +
+                     fmt::format("SELECT dbq.reject(${}) FROM statement HAVING pg_catalog.count(*) = 0::bigint",
+                                 params.size()),
+                 params, purpose);
+}
+
+void queue_reply_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
+                           const char* why, const Message& request, const char* properties) {
+  const std::string body = first_value_or_reject(params, why);
+  const std::size_t next = params.size() + 1;
+  params.insert(params.end(), {request.result_job, request.record});
+  std::string reply = fmt::format("dbq.keep_reply_as_monitor(${}, ${}, {})", next, next + 1, body);
+  if (request.reply_to != nullptr) {
+    params.insert(params.end(), {request.reply_to, request.correlation_id, request.expires_at,
+                                 request.trace_context, request.call, properties});
+    reply = fmt::format("dbq.reply_as_monitor(${}, ${}, ${}, ${}, ${}, ${}, ${}, 'ok', {}, ${})", next + 2,
+                        next + 3, next + 4, next + 5, next + 6, next, next + 1, body, next + 7);
+  }
+  pipeline.queue(as_common_table(sql, "(value)") + "SELECT " + reply + " FROM statement", params, purpose);
+}
+
+std::string value_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
+                            const char* why) {
+  const std::string statement =
+      as_common_table(sql, "(value)") + "SELECT " + first_value_or_reject(params, why) + " FROM statement";
+  Result value;
+  pipeline.queue(statement, params, purpose, &value, Format::binary);
+  pipeline.flush();
+  return value.text();
 }
 
 }  // namespace tpmon::dbq

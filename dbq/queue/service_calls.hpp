@@ -40,4 +40,11 @@ std::optional<std::string> call_function(Pipeline& pipeline, const Purpose& purp
 void queue_get(Pipeline& pipeline, const Purpose& purpose, const std::string& queue, std::size_t room,
                Result* result);
 
+// The same, and the text of the row's first column is the request's reply, which something must want.
+void queue_reply_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
+                           const char* why, const Message& request, const char* properties);
+// The same, but it runs the statement now and returns that text.
+std::string value_or_reject(Pipeline& pipeline, const Purpose& purpose, std::string_view sql, Params params,
+                            const char* why);
+
 }  // namespace tpmon::dbq

@@ -41,16 +41,9 @@ Order parse(std::string_view body) {
 
 TPMON_SERVICE(post)(tpmon::Transaction& tx, const tpmon::Message& message) {
   const Order order = parse(message.body());
-  const char* credit = "UPDATE bank.account SET balance = balance + $1 WHERE id = $2 RETURNING balance";
-  const std::string no_account = "there is no account " + std::to_string(order.account);
-  // Only a reply needs the balance, and so a round trip of its own.
-  if (!message.wants_reply()) {
-    tx.exec_or_reject(no_account, credit, order.amount, order.account);
-  } else if (const auto balance = tx.value<std::optional<std::int64_t>>(credit, order.amount, order.account)) {
-    tx.reply(std::to_string(*balance));
-  } else {
-    throw tpmon::Reject(no_account);
-  }
+  tx.reply_or_reject("there is no account " + std::to_string(order.account),
+                     "UPDATE bank.account SET balance = balance + $1 WHERE id = $2 RETURNING balance", order.amount,
+                     order.account);
   tx.exec("UPDATE bank.teller SET balance = balance + $1 WHERE id = $2", order.amount, order.teller);
   tx.exec("UPDATE bank.branch SET balance = balance + $1 WHERE id = $2", order.amount, order.branch);
   tx.exec("INSERT INTO bank.history VALUES ($1, $2, $3, $4, $5, now())", order.id, order.account, order.teller,

@@ -122,7 +122,7 @@ const Error* last_error() {
 }
 
 int call_sql(const char* sql, int count, const char* const* values, const long* lengths, EELONG flags,
-             const char* reject_if_no_rows) {
+             const char* reject_if_no_rows, bool replies = false) {
   return in_transaction(flags, [&](Transaction& transaction) {
     constexpr int most_values = 65'535;
     if (sql == nullptr || count < 0 || count > most_values || (count > 0 && values == nullptr))
@@ -136,7 +136,9 @@ int call_sql(const char* sql, int count, const char* const* values, const long* 
       params.push_back(binary ? dbq::Param(dbq::Bytes{{values[i], static_cast<std::size_t>(lengths[i])}})
                               : dbq::Param(values[i]));
     }
-    if (reject_if_no_rows != nullptr) {
+    if (replies) {
+      transaction.reply_or_reject(sql, std::move(params), reject_if_no_rows);
+    } else if (reject_if_no_rows != nullptr) {
       dbq::queue_or_reject(transaction.pipeline(), transaction.purpose(), sql, std::move(params),
                            reject_if_no_rows);
     } else {
@@ -399,6 +401,11 @@ int ee_sql_call(const char* sql, int count, const char* const* values, const lon
 
 int ee_sql_or_reject(const char* why, const char* sql, int count, const char* const* values, const long* lengths) {
   return call_sql(sql, count, values, lengths, EE_QUEUED, why == nullptr ? "rejected" : why);
+}
+
+int ee_sql_reply_or_reject(const char* why, const char* sql, int count, const char* const* values,
+                           const long* lengths) {
+  return call_sql(sql, count, values, lengths, EE_QUEUED, why == nullptr ? "rejected" : why, true);
 }
 
 long ee_sql_rows() {

@@ -77,6 +77,20 @@ void Transaction::reply(std::string_view body) {
   if (witness_ != nullptr && message().reply_to != nullptr) witness_->put(message().reply_to, reply);
 }
 
+void Transaction::reply_or_reject(std::string_view sql, dbq::Params params, const char* why) {
+  const std::string properties = properties_json(std::exchange(frame().next_properties, {}));
+  if (is_in_call()) {
+    frame().reply = dbq::value_or_reject(pipeline(), purpose(), sql, std::move(params), why);
+    return;
+  }
+  frame().reply = "";
+  if (kept_ || !message().wants_reply())
+    return dbq::queue_or_reject(pipeline(), purpose(), sql, std::move(params), why);
+  dbq::queue_reply_or_reject(pipeline(), purpose(), sql, std::move(params), why, message(),
+                             dbq::text_or_null(properties));
+  if (message().reply_to != nullptr) expect_reply(message());
+}
+
 void Transaction::expect_reply(const dbq::Message& request) {
   if (witness_ != nullptr) witness_->put(request.reply_to, {.correlation_id = request.correlation_id});
 }

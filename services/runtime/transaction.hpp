@@ -84,9 +84,10 @@ class Transaction {
   void reply(std::string_view body);
   // Tells the witness of a reply that is made in the database, whose body never comes here.
   void expect_reply(const dbq::Message& request);
-  // These three throw, so they belong inside attempt(). A put is queued, and the others are answered at once.
+  // These throw, so they belong inside attempt(). The first two are queued, and the others are answered at once.
   void put(const dbq::Target& target, dbq::Message message, const dbq::Timing& timing,
            dbq::Result* result = nullptr);
+  void reply_or_reject(std::string_view sql, dbq::Params params, const char* why);
   void call(const std::string& service, std::string_view body);
   void get(const std::string& queue, std::size_t room, dbq::Result& got);
   // Tells the witness that the service is being given this many messages, from the current one.

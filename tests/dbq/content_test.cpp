@@ -71,7 +71,7 @@ TEST_F(Content, SurvivesBeingSetAside) {
 TEST_F(Content, SurvivesForwarding_ButForTheNumbersOfItsOwnDatabase) {
   store("B");
   ok("tpmon run --until-empty");
-  EXPECT_EQ(changed_in("message", &far), "group_id,id,job_id,other_attempts,replays");
+  EXPECT_EQ(changed_in("message", &far), "group_id,id,job_id,keeps_result,other_attempts,replays");
 }
 
 }  // namespace

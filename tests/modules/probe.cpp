@@ -159,6 +159,7 @@ const std::map<std::string, std::function<void(const Step&)>> verbs{
     {"ignore", [](const Step& step) { ee_dbq_msgput(step.argument.c_str(), "x", 1, EENOFLAGS); }},
     {"sql", [](const Step& step) { step.tx.query(step.argument); }},
     {"queued", [](const Step& step) { step.tx.exec(step.argument); }},
+    {"answer", [](const Step& step) { step.tx.reply_or_reject("no row", step.argument); }},
     {"need", [](const Step& step) { step.tx.exec_or_reject("no row", step.argument); }},
     {"gate", [](const Step& step) { step.tx.query("SELECT pg_advisory_xact_lock_shared($1)", step.argument); }},
     {"slow", [](const Step& step) { step.tx.exec("SELECT pg_sleep(0.15)"); }},

@@ -43,6 +43,19 @@ TEST_F(JobEnd, Results_GiveEveryRecordInOrderWhateverBecameOfIt) {
   EXPECT_EQ(sql("SELECT count(*) FROM dbq_store.job_result"), "0");
 }
 
+TEST_F(JobEnd, AStatementsReply_GoesToTheResultsTheReplyQueueAndACaller) {
+  define_probe("batch: 9", "", "services: {INNER: {module: libprobe.so, entry: probe}}");
+  write("in",
+        "answer=SELECT 1.50, 2\nanswer=SELECT 1 WHERE false\nanswer=SELECT NULL\ncall=INNER:answer=SELECT 4\n");
+  for (const std::string more : {"", "--reply-to OUT"}) {
+    ok("tpmon put -q A --job j --results in " + more + "; tpmon run --until-empty");
+    EXPECT_EQ(ok("tpmon job results j | tail -n +2 | xargs; tpmon job forget j >&2"),
+              "1,processed,1.50, 2,rejected,,no row 3,processed,, 4,processed,,\n");
+  }
+  EXPECT_EQ(ok("tpmon get -q OUT"), "1.50\n{\"error\": \"no row\"}\n");
+  EXPECT_EQ(sql("SELECT count(*) FROM effect WHERE body = 'got 4'"), "2");
+}
+
 TEST_F(JobEnd, SqlServicesReplies_AreKeptBesideDuplicatesAndOtherMessagesUnderARole) {
   Session(Server::as("tpmon", database))("DROP ROLE IF EXISTS poster; CREATE ROLE poster ROLE app");
   sql("CREATE FUNCTION one(b jsonb) RETURNS int RETURN nullif(2 * (b ->> 'n')::int, 6);"

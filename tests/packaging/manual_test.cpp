@@ -26,7 +26,7 @@ bool fits(std::string shown, const std::string& output) {
   return fnmatch(boost::replace_all_copy(shown, "...", "*").c_str(), output.c_str(), 0) == 0;
 }
 
-// A shell block is run, a text block is what the one before it prints, and any other is a file to save.
+// A shell block is run, a text block is what the one before it prints, and one that says so is a file to save.
 void Manual::follow(const std::string& page, const std::string& its_folder) {
   const Janitor of_page(directory / its_folder);
   std::string script = from_prefix + "outputs=$PWD; trap 'tpmon stop --no-drain || true' ERR\n";
@@ -38,8 +38,7 @@ void Manual::follow(const std::string& page, const std::string& its_folder) {
       script += fmt::format("{{\n{}}} >\"$outputs/step-{}\" 2>&1\n", block.text, ++step);
     } else if (block.language == "text") {
       shown[step] = block.text;
-    } else {
-      ASSERT_TRUE(std::regex_search(block.lead, file, std::regex("Save this as `(.+)`:$"))) << block.lead;
+    } else if (std::regex_search(block.lead, file, std::regex("Save this as `(.+)`:$"))) {
       script += fmt::format("cat >{} <<'END OF FILE'\n{}END OF FILE\n", file.str(1), block.text);
     }
   }
@@ -57,6 +56,12 @@ TEST_F(Manual, TheTutorial_DoesWhatItShows) {
 
 TEST_F(Manual, TheExampleInEachLanguage_DoesWhatItShows) {
   follow("docs/examples.md", "fees");
+}
+
+TEST_F(Manual, ThePagesOnFilesJobsAndTime_DoWhatTheyShow) {
+  follow("docs/files.md", "files");
+  follow("docs/jobs.md", "night");
+  follow("docs/time.md", "clock");
 }
 
 TEST_F(Manual, TheReadmesFirstSystem_Greets) {

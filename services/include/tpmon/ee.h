@@ -170,6 +170,8 @@ int ee_sql_exec(const char* sql, int count, const char* const* text_values);
 int ee_sql_call(const char* sql, int count, const char* const* values, const long* lengths, EELONG flags);
 /* Queues a statement that must return a row, as by RETURNING. If it does not, the message is rejected for `why`. */
 int ee_sql_or_reject(const char* why, const char* sql, int count, const char* const* values, const long* lengths);
+/* The same, and the text of that row's first column is the reply. A NULL gives none. */
+int ee_sql_reply_or_reject(const char* why, const char* sql, int count, const char* const* values, const long* lengths);
 
 /* The last statement's result, until the next statement. Rows and columns count from 0. */
 long ee_sql_rows(void);

@@ -272,6 +272,13 @@ class Transaction {
     detail::call_with([&](auto... statement) { return ee_sql_or_reject(why.c_str(), statement...); }, sql, args...);
   }
 
+  // The same, and the text of that row's first column is the reply.
+  template <class... Args>
+  void reply_or_reject(const std::string& why, std::string_view sql, const Args&... args) {
+    detail::call_with([&](auto... statement) { return ee_sql_reply_or_reject(why.c_str(), statement...); }, sql,
+                      args...);
+  }
+
   // The first column of the first row.
   template <class T, class... Args>
   T value(std::string_view sql, const Args&... args) {

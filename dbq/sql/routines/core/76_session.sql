@@ -76,6 +76,15 @@ BEGIN
   END IF;
 END $$;
 
+-- The reply that a module's statement makes, from the values of its first column.
+CREATE OR REPLACE FUNCTION dbq.first_or_reject_as_monitor(texts text[], why text) RETURNS bytea LANGUAGE plpgsql AS $$
+BEGIN
+  IF texts IS NULL THEN
+    PERFORM dbq.reject(why);
+  END IF;
+  RETURN pg_catalog.convert_to(texts[1], 'UTF8');
+END $$;
+
 -- replies runs parallel to seqs.
 CREATE OR REPLACE FUNCTION dbq.reply_all_as_monitor(queue_id integer, seqs bigint[], replies anycompatiblearray) RETURNS void
 LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp
