@@ -7,6 +7,8 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
+#include <filesystem>
 #include <regex>
 #include <set>
 
@@ -64,6 +66,21 @@ std::string format_duration(std::chrono::milliseconds duration) {
   return fmt::format("{}{}", duration.count() / unit->milliseconds, unit->names[0]);
 }
 
+namespace {
+
+// The C library takes a name that it cannot find for UTC. A TZ with a digit in it may be a rule, and no name.
+void check_time_zone() {
+  const char* given = std::getenv("TZ");
+  const std::string zone = given == nullptr ? "" : given + (*given == ':' ? 1 : 0);
+  if (zone.empty() || zone == "UTC" || zone.find_first_of("0123456789") != std::string::npos) return;
+  const char* directory = std::getenv("TZDIR");
+  std::error_code missing;
+  if (!is_regular_file(std::filesystem::path(directory == nullptr ? "/usr/share/zoneinfo" : directory) / zone, missing))
+    throw Error(Reason::usage, "TZ is " + printable(zone) + ", which is no time zone that this host knows");
+}
+
+}  // namespace
+
 Timestamp parse_time(const std::string& text) {
   using namespace std::chrono;
   static const std::regex form(
@@ -83,6 +100,7 @@ Timestamp parse_time(const std::string& text) {
     const minutes offset(part(9) * 60 + (parts[9].str().starts_with('-') ? -part(10) : part(10)));
     return sys_days(date) + hours(part(4)) + minutes(part(5)) + seconds(part(6)) + fraction - offset;
   }
+  check_time_zone();
   std::set<std::time_t> readings;
   for (const int is_summer : {0, 1}) {
     std::tm local{part(6), part(5), part(4), part(3), part(2) - 1, part(1) - 1900, 0, 0, is_summer};

@@ -128,7 +128,8 @@ class Validator {
     const bool named = std::ranges::any_of(all_.resource_managers, [&](const ResourceManager& each) {
       return each.name == queue.resource_manager && each.suffix == queue.suffix;
     });
-    const bool standard = queue.resource_manager == defaults<Queue>(form_).resource_manager;
+    const bool standard = queue.resource_manager == defaults<Queue>(form_).resource_manager ||
+                          queue.resource_manager == defaults<Queue>(Form::yaml).resource_manager;
     if (!named && !standard && !all_.resource_managers.empty() && unknown_.insert(queue.resource_manager).second) {
       diagnostics_.warning(queue.line, "resource manager " + queue.resource_manager +
                                            " is not defined, so its queues live in the queue manager's database");

@@ -1,3 +1,4 @@
+#include <list>
 
 #include "dbq/catalog/control.hpp"
 #include "dbq/load/loader.hpp"
@@ -10,12 +11,16 @@ namespace {
 class DatabaseSink : public Sink {
  public:
   DatabaseSink(Databases& databases, const Load& request)
-      : request_(request),
+      : databases_(databases),
+        request_(request),
         target_(request.target),
         home_(target_.is_topic ? manager_home : databases.home_of(target_)),
         connection_(databases.at(home_)) {
     if (!target_.is_group) queue_ = committed_queue_ = target_.name;
-    if (request.job) lock_.emplace(databases.address(home_), *request.job);
+    if (!request.job) return;
+    locks_.emplace_back(databases.address(home_), *request.job);
+    // Two loads under one name meet there, whichever databases they are for.
+    if (home_ != manager_home) locks_.emplace_back(databases.address(manager_home), *request.job);
   }
 
   std::int64_t send(std::span<const Record* const> records, std::int64_t first_number,
@@ -60,6 +65,7 @@ class DatabaseSink : public Sink {
   }
 
   std::int64_t resume_job(const JobFile& file) override {
+    check_other_homes(databases_, home_, *request_.job, file, request_.again);
     const Job job = open_job(connection_, *request_.job, file, request_.job_terms, target_, request_.again);
     job_ = job.id;
     if (job.queue) queue_ = committed_queue_ = job.queue;
@@ -90,11 +96,12 @@ class DatabaseSink : public Sink {
   }
 
  private:
+  Databases& databases_;
   const Load& request_;
   const Target& target_;
   const std::string home_;
   Connection& connection_;
-  std::optional<JobLock> lock_;
+  std::list<JobLock> locks_;
   std::optional<JobId> job_;
   std::optional<std::string> queue_;
   std::optional<std::string> committed_queue_;

@@ -7,6 +7,13 @@
 #include "dbq/pg/situation.hpp"
 
 namespace tpmon::dbq {
+namespace {
+
+Advised loaded_before(const std::string& job) {
+  return {Error(Reason::refused, "this file was already loaded as job " + job), Situation::file_of_another_job, job};
+}
+
+}  // namespace
 
 JobLock::JobLock(const std::string& database, const std::string& job)
     : connection_(database, "tpmon job", Settings::each_transaction), transaction_(connection_) {
@@ -37,10 +44,7 @@ Job open_job(Connection& connection, const std::string& name, const JobFile& fil
   const Job job{row.as<JobId>(0, 0), row.integer(0, 1),
                 row.is_null(0, 2) ? std::nullopt : std::optional(row.text(0, 2))};
   const auto conflict = [](const std::string& text) { return Error(Reason::refused, text); };
-  if (!row.boolean(0, 6)) {
-    throw Advised(conflict("this file was already loaded as job " + row.text(0, 3)), Situation::file_of_another_job,
-                  row.text(0, 3));
-  }
+  if (!row.boolean(0, 6)) throw loaded_before(row.text(0, 3));
   if (!row.boolean(0, 7)) {
     throw Advised(conflict(fmt::format("the file has changed since job {} put {} of its {} records", name,
                                        job.records_in, row.integer(0, 4))),
@@ -51,6 +55,29 @@ Job open_job(Connection& connection, const std::string& name, const JobFile& fil
                   row.text(0, 5));
   transaction.commit();
   return job;
+}
+
+void check_other_homes(Databases& databases, const std::string& home, const std::string& name, const JobFile& file, bool again) {
+  const std::vector<std::string> homes = databases.homes();
+  if (homes.size() == 1 || job_is_busy(databases.at(home), name).has_value()) return;
+  for (const std::string& other : homes) {
+    if (other == home) continue;
+    Result found;
+    try {
+      found = databases.at(other).query(
+          "SELECT name, target FROM dbq_store.job WHERE name = $1"
+          " OR digest = $2 AND dbq_store.has_begun(job) AND NOT $3 ORDER BY name <> $1 LIMIT 1", {name, file.digest, again});
+    } catch (const Error& error) {
+      if (error.reason() != Reason::unreachable) throw;
+      if (again) continue;
+      throw Advised(Error(Reason::unreachable, fmt::format("cannot tell whether {} has had this job or its file: {}", other, error.what())),
+                    Situation::jobs_unreachable);
+    }
+    if (found.rows() == 0) continue;
+    if (found.text() != name) throw loaded_before(found.text());
+    throw Advised(Error(Reason::refused, fmt::format("job {} was started with {}, in another database", name, found.text(0, 1))),
+                  Situation::job_elsewhere, name);
+  }
 }
 
 Json list_jobs(Connection& connection, const std::optional<std::string>& name) {

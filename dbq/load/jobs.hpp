@@ -5,6 +5,7 @@
 
 #include "dbq/pg/ids.hpp"
 #include "dbq/pg/report.hpp"
+#include "dbq/queue/databases.hpp"
 
 namespace tpmon::dbq {
 
@@ -42,6 +43,9 @@ struct Job {
 // Makes the job, or returns it as an earlier run left it.
 Job open_job(Connection& connection, const std::string& name, const JobFile& file, const JobTerms& terms,
              const Target& target, bool again);
+
+// Throws if a new job in that home would have the name of one in another or, unless `again`, its file.
+void check_other_homes(Databases& databases, const std::string& home, const std::string& name, const JobFile& file, bool again);
 
 // Rows of dbq.jobs.
 Json list_jobs(Connection& connection, const std::optional<std::string>& name);

@@ -43,6 +43,7 @@ std::string advice_for(const dbq::Advised& error, const dbq::RecordFormat& forma
     case Situation::several_arrays: return "If each line is an array that is one message, use --format lines.";
     case Situation::other_separator:
       return "If that is its separator, add --separator " + (subject == "\t" ? "tab" : "'" + subject + "'") + ".";
+    case Situation::separator_line: return "Add --title-rows 1 --separator '" + subject + "'.";
     case Situation::stray_quote:
       return "Put such a cell in quotes, and double each quote in it. If the cells have another separator, add "
              "--separator.";
@@ -66,10 +67,12 @@ std::string advice_for(const dbq::Advised& error, const dbq::RecordFormat& forma
     case Situation::job_running: return "tpmon job status " + subject + " shows its progress.";
     case Situation::file_of_another_job:
       return "Use --job " + subject + " to finish that job, or --again to load it a second time.";
+    case Situation::job_elsewhere: return "Give this load another name, or run tpmon job forget " + subject + " first.";
+    case Situation::jobs_unreachable: return "To load the file without that check, add --again.";
     case Situation::job_of_another_file:
       return "Rerun with the original file. If records were only added at its end, put those with --skip " +
              subject + " in place of --job. Under a new job name, every record would be put again.";
-    case Situation::job_with_other_terms: return "Rerun it with: " + subject;
+    case Situation::job_with_other_terms: return "Rerun it with: " + subject + "\n";
     case Situation::too_long_to_replay: return error.hint() + " To correct one, use --id and --body.";
     case Situation::body_with_line_end:
       return "Use --json, which keeps messages apart, or -n 1 to print one whole.";
@@ -99,7 +102,7 @@ Error explain(const dbq::LoadFailure& cause, const dbq::Load& request, bool coul
   const Ending ending = cause.ending;
   const dbq::LoadProgress& progress = cause.progress;
   std::string hint = cause.advised ? advice_for(*cause.advised, request.format) : cause.hint();
-  if (!hint.empty()) hint += " ";
+  if (!hint.empty() && !hint.ends_with('\n')) hint += " ";
   if (cause.sqlstate() == sqlstate_of("job_cancelled"))
     return {cause.reason(), cause.what(), cause.hint(), cause.sqlstate()};
   const std::int64_t in = progress.skipped + progress.committed;

@@ -20,10 +20,24 @@ const std::string& job_name(const Context& context) {
 }
 
 dbq::Connection& database_of_job(Context& context) {
-  for (const std::string& home : context.databases().homes()) {
-    dbq::Connection& database = context.databases().at(home);
-    if (dbq::job_is_busy(database, job_name(context)).has_value()) return database;
+  dbq::Databases& databases = context.databases();
+  const auto target = context.optional_target();
+  std::vector<std::string> found;
+  std::optional<Error> out_of_reach;
+  for (const std::string& home : target ? std::vector{databases.home_of(*target)} : databases.homes()) {
+    try {
+      if (dbq::job_is_busy(databases.at(home), job_name(context)).has_value()) found.push_back(home);
+    } catch (const Error& error) {
+      if (error.reason() != Reason::unreachable) throw;
+      out_of_reach = error;
+    }
   }
+  if (found.size() == 1) return databases.at(found.front());
+  if (found.size() > 1) {
+    throw Error(Reason::usage, fmt::format("{} each have a job {}", fmt::join(found, " and "), job_name(context)),
+                "Name the one that you mean by its target, with -q or -d.");
+  }
+  if (out_of_reach) throw Error(*out_of_reach);
   throw Error(Reason::refused, "there is no job " + job_name(context), "tpmon job list shows the jobs.");
 }
 
@@ -84,7 +98,7 @@ void wait(Context& context) {
                 fmt::format("job {} has {} dead, {} expired and {} purged{}", name, display(job["dead"]),
                             display(job["expired"]), display(job["purged"]),
                             job["cancelled"] > 0 ? ", and " + display(job["cancelled"]) + " cancelled" : ""),
-                "tpmon dead list --job " + name + " shows the dead letters.");
+                job["dead"] > 0 ? "tpmon dead list --job " + name + " shows the dead letters." : "");
   }
 }
 
@@ -142,8 +156,7 @@ void forget(Context& context) {
 }  // namespace
 
 Commands job_commands() {
-  return {
-      {"job list", "", "List the jobs", {}, list_jobs},
+  Commands commands{
       {"job status",
        "NAME",
        "Count a job's records by what has become of them",
@@ -171,6 +184,12 @@ Commands job_commands() {
        {why_option},
        forget},
   };
+  for (Command& command : commands) {
+    command.options.insert(command.options.end(), {{"-q", "QUEUE", "its target, if two databases have a job of that name"},
+                                                   {"-d", "GROUP", "the same for a group"}});
+  }
+  commands.insert(commands.begin(), {"job list", "", "List the jobs", {}, list_jobs});
+  return commands;
 }
 
 }  // namespace tpmon::cli

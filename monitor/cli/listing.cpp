@@ -65,7 +65,7 @@ void list_queues(Context& context) {
                       : "on the way to " + display(row["forward_to"]) + (cause.empty() ? "" : "; " + cause);
     if (row["delayed"] > 0) {
       row["note"] =
-          fmt::format("{}{} delayed, the next until {}", row["note"] == "" ? "" : display(row["note"]) + "; ",
+          fmt::format("{}{} delayed, the next due at {}", row["note"] == "" ? "" : display(row["note"]) + "; ",
                       display(row["delayed"]), display_time(row["next_due_at"]));
     }
     row["oldest"] = age(row["oldest_age_s"]);

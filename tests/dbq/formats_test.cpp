@@ -27,6 +27,7 @@ std::string repeated(const std::string& text, int times) {
 
 TEST(LinesOfText, AreInTheStatedEncodingOrRefused) {
   expect_readings({}, {{"a\r\nb\r\n\x1a", "a|b|"},
+                       {"a\r\n\x1a\x1a\xef\xbb\xbfx\r\n\x1a", "a|x|"},
                        {"a\n\nb\xe9\n", "!line 3: it is not UTF-8 text"},
                        {"a\0b\n"s, "!line 1: it is not UTF-8 text, as it holds a NUL"}});
   expect_readings({.encoding = "binary"}, {{"a\0\xe9\x1a\n"s, "a\0\xe9\x1a|"s}});
@@ -39,6 +40,7 @@ TEST(LinesOfText, AreInTheStatedEncodingOrRefused) {
                   {{"\x95\x5c"
                     "42\n",
                     "42=表42|"},
+                   {"\xef\xbb\xbfwxyz\n", "!starts with UTF-8's byte-order mark"},
                    {"abcd\nabc\x81\n", "!line 2: it is not CP932 text"}});
   // Some of these characters lie across two blocks of the file.
   expect_readings({.encoding = "CP932"}, {{repeated("\x95\x5c\n", 200'000), repeated("表|", 200'000)}});
@@ -70,7 +72,9 @@ TEST(CsvFile, GivesAnObjectOfStringsForEachRow) {
        {"\xef\xbb\xbf\r\n\"id\", to ,,\r\n,,,\r\n007 , \"Quay, \"\"Road\"\"\",,\r\n\r\n8,\"\"\x1a", both},
        {"id,to\r007,\"Quay, \"\"Road\"\"\"\r\xef\xbb\xbfid,to\r8,", both},
        {"id,to\r\n1,\"a\r\n\r\nb\"\r\n", R"(1={"id":"1","to":"a\r\n\r\nb"}|)"},
+       {"id,to\r\n007,\"Quay, \"\"Road\"\"\"\r\n\x1aid,to\r\n8,\r\n\x1a\x1a", both},
        {"id,to\n", ""},
+       {"id,to", "!line 1: the input ends within its header"},
        {"id,to\r\n1,\"a\r\nb\"\r\n2\r\n", "!line 4: it has 1 cell, and the header has 2"},
        {"id,to\n1,1,000\n", "!line 2: it has 3 cells, and the header has 2"},
        {"id,to\n1,\"a\n2,b\n", "!line 2: a quote in this row is never closed"},
@@ -84,14 +88,16 @@ TEST(CsvFile, GivesAnObjectOfStringsForEachRow) {
        {"id\n" + repeated(",", 20'000) + "x\n", "!line 2: the row has more than 16,384 cells"},
        {"id\n\"" + repeated("a\n", 5 << 20), "!line 2: the row is longer than 8 MiB"}});
   expect_readings({.framing = Framing::csv, .separator = '\t', .title_rows = 2},
-                  {{"A \"title\r\n\r\na\tb\r\n\t1,5\r\n", R"({"a":"","b":"1,5"}|)"}});
-  expect_readings({.framing = Framing::csv, .columns = {"a", "b"}}, {{"a,b\n", R"({"a":"a","b":"b"}|)"}});
+                  {{"A \"title\r\n\r\na\tb\r\n\t1,5\r\n", R"({"a":"","b":"1,5"}|)"},
+   {"a\tb\n1\t2\n", "!line 2: the input ends with no header after its 2 title rows"}});
+  expect_readings({.framing = Framing::csv, .columns = {"a", "b"}}, {{"a,b\na,c\n", R"({"a":"a","b":"c"}|)"}});
 }
 
 TEST(FixedLength, ReadsTheSameHoweverItWasLeft) {
   const std::string all = "ONE 1     |TWO 222222|SIX       |";
   const Lines lines{"ONE 1     ", "TWO 222222", "SIX       "};
   for (const std::string between : {"", "\n", "\r\n", "\r", "\x15"}) {
+    expect_readings({.framing = Framing::fixed, .length = 10}, {{joined(lines, between) + std::string(98, '\x1a'), all}});
     for (const std::string after : {"", "\n", "\r\n", "\x1a", "\r\n\x1a", "\r\n\r\n"}) {
       const std::string text = lines[0] + between + lines[1] + between + lines[2];
       expect_readings({.framing = Framing::fixed, .length = 10},
@@ -109,6 +115,7 @@ TEST(FixedLength, ReadsTheSameHoweverItWasLeft) {
        {"ONE 1     \nTWO 22222\nSIX       \n", "!line 2: it has 9 bytes, not 10, though line 1 has kept"},
        {"0123456789\n01234", "!line 2: it has 5 bytes, not 10, and no line end"},
        {"012345678901234", "!record 2: it has 5 bytes, not 10"}});
+  expect_readings({.framing = Framing::fixed, .encoding = "UTF-8", .length = 10}, {{repeated("01234567\r\n", 3), repeated("01234567  |", 3)}});
   expect_readings({.framing = Framing::fixed, .length = 2, .is_unbroken = true},
                   {{"ab\ncd\n", "ab|\nc|d\n|"}, {"ab\n", "!record 2"}});
 }

@@ -175,6 +175,21 @@ records:
   EXPECT_THAT(outcome_of("Payee;fee;amount\nA;B;1;2\n", format), HasSubstr("it has 4 cells"));
 }
 
+TEST(OwnLayout, ComparesANumberByItsValue) {
+  const dbq::RecordFormat format = with_layout(R"(
+format: csv
+decimal_mark: ","
+thousands_mark: "."
+separator: ";"
+records:
+  sum: {role: file_trailer, when: {column: 1, is: T}, fields: {all: {column: 2, type: decimal, sums: amount, where: {code: [01]}}}}
+  row: {fields: {code: {column: 1, type: zoned, one_of: [001, 10.0]}, amount: {column: 2, type: decimal}}})");
+  EXPECT_EQ(outcome_of("01;5\n10;6\nT;5\n", format), R"({"code":"1","amount":"5"}|{"code":"10","amount":"6"}|)");
+  EXPECT_THAT(outcome_of("01;5\nT;0\n", format), HasSubstr("sum.all is 0, but"));
+  EXPECT_THAT(outcome_of("100;5\n", format), HasSubstr("its code is '100'"));
+  EXPECT_THAT(outcome_of("1;0.125\n", format), HasSubstr("its amount is '0.125', which is not"));
+}
+
 TEST(LayoutFile, WithAMistake_IsRefusedWithItsLine) {
   for (const auto& [records, problem] : std::initializer_list<std::pair<const char*, const char*>>{
            {"r: {fields: {a: {bytes: 1-9}}}", "layout:4: error: its bytes end after the record's 8"},

@@ -59,6 +59,9 @@ TEST(WrittenTime, IsOneInstantOrIsRefused) {
                {"2027-10-31 02:30", "!skipped or repeated"},
                {"2027-02-29 09:00Z", "!no time that exists"},
                {"01/02/2027", "!not a time such as"}});
+  setenv("TZ", "Asia/Tokio", 1);
+  expect_each([](const char* text) { return format_time(parse_time(text)); },
+              {{"2027-03-01 09:00", "!TZ is Asia/Tokio"}, {"2027-03-01 09:00Z", "2027-03-01T09:00:00Z"}});
   unsetenv("TZ");
 }
 

@@ -34,7 +34,7 @@ TEST_F(Delayed, ADueTime_IsKeptExactlyAcrossAChangeOfTheClocks) {
 
 TEST_F(Delayed, AreCountedListedAndCancelledByCommand) {
   ok("seq 300 | tpmon put -q A --due 2099-01-01T00:00Z; echo first | tpmon put -q A --delay 1h --dedup t-1");
-  EXPECT_THAT(ok("eedbqls -q A"), HasSubstr("301 delayed, the next until"));
+  EXPECT_THAT(ok("eedbqls -q A"), HasSubstr("301 delayed, the next due at"));
   EXPECT_THAT(
       ok("tpmon delayed list -d WORK"),
       testing::AllOf(testing::ContainsRegex("BODY\n[^\n]* t-1 [^\n]*first\n"), HasSubstr("--all lists them")));

@@ -194,6 +194,21 @@ TEST_F(JobEnd, OneThatCouldNotBeFollowedOrTold_IsRefusedBeforeItsFirstPut) {
   EXPECT_THAT(run("tpmon put -q A --job j --results in"), Exits(1, "other options"));
 }
 
+TEST_F(JobEnd, ANameAndAFile_AreOneJobsInEveryDatabase) {
+  const std::string far_database = Server::shared().new_database_with_schema();
+  define(fmt::format("resource_managers: [{{name: FAR, database: '{}'}}]\n"
+                     "groups: {{G: {{resource_manager: FAR, access: user, queues: [A]}}, H: {{access: user, queues: [B]}}}}", far_database));
+  ok("seq 3 >one; seq 4 >two; tpmon put -q A --job night one");
+  EXPECT_THAT(run("tpmon put -q B --job night two"), Exits(1, "job night was started with -q A, in another database"));
+  EXPECT_THAT(run("tpmon put -q B --job day one"), Exits(1, "already loaded as job night"));
+  ok("tpmon put -q B --job day --again one; tpmon put -q A --job night one");
+  // A released version let that happen.
+  sql("UPDATE dbq_store.job SET name = 'night'");
+  EXPECT_THAT(run("tpmon job cancel night"), Exits(2, "each have a job night"));
+  EXPECT_THAT(ok("tpmon job cancel night -q A"), HasSubstr("3 messages withdrawn"));
+  EXPECT_EQ(sql(job_state), "pending");
+}
+
 TEST_F(JobEnd, TheNightsExample_Settles) {
   EXPECT_THAT(ok("TPMON_BIN=$(dirname $(command -v tpmon)) " SOURCE_DIR "/scripts/night"),
               testing::AllOf(HasSubstr("3,rejected,,there is no account"), HasSubstr("charged exactly")));

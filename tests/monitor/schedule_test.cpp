@@ -77,6 +77,22 @@ TEST_F(Schedules, MissedTicks_FireOnceByDefaultOrAllOrNone) {
   EXPECT_EQ(sql("SELECT (properties -> 'missed')::int >= 3 FROM dbq.get('OUT', wait => '50 s')"), "t");
 }
 
+TEST_F(Schedules, TicksThatHadCome_OutlastAChangeAndAPause) {
+  const auto fall_behind = [&](int ticks) {
+    return sql(fmt::format("WITH was AS (UPDATE dbq_store.schedule SET next_at = next_at - {0} * every RETURNING *)"
+                           " SELECT next_at + every * generate_series(0, {0} - 1) FROM was", ticks));
+  };
+  define_schedule("every: 100d, missed: all");
+  std::string owed = fall_behind(3);
+  define_schedule("every: 70d, missed: all");
+  owed += "," + fall_behind(2);
+  ok("tpmon schedule pause S; tpmon run --until-empty");
+  EXPECT_EQ(sql("SELECT count(*) FROM dbq.get('OUT', 9)"), "0");
+  ok("tpmon schedule resume S; tpmon run --until-empty");
+  EXPECT_EQ(sql("SELECT (properties ->> 'due')::timestamptz FROM dbq.get('OUT', 9)"), owed);
+  EXPECT_EQ(sql("SELECT next_at > now() FROM dbq.schedules"), "t");
+}
+
 TEST_F(Schedules, WithTwoMonitorsThatAreKilled_EachTickIsToldOnce) {
   define_schedule("every: 1s, body: tock, key: k");
   for (int round = 1; round <= 2; ++round) {

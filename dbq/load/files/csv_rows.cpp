@@ -48,6 +48,8 @@ bool CsvRows::advance() {
     if (!std::exchange(awaits_headings_, false)) return true;
     take_headings();
   }
+  if (source_.ended() && awaits_headings_ && line_ > 0 && format_.title_rows > 0)
+    throw source_.refusal(fmt::format("the input ends with no header after its {}", counted(format_.title_rows, "title row")));
   return false;
 }
 
@@ -64,13 +66,13 @@ bool CsvRows::read_row() {
     }
     if (!std::exchange(is_after_return_, line->ends_with('\r')) || *line != "\n") ++line_;
     if (row_bytes_ == 0) source_.place = line_;
-    if (line_ > format_.title_rows) parse(row_bytes_ == 0 ? without_byte_order_mark(*line) : *line);
+    if (line_ > format_.title_rows) parse(row_bytes_ == 0 ? without_seam(*line) : *line);
   }
   return has_row_;
 }
 
 void CsvRows::parse(std::string_view line) {
-  if (line.ends_with(end_mark)) line.remove_suffix(1);
+  line = line.substr(0, line.find_last_not_of(end_mark) + 1);
   if (row_bytes_ == 0 && trim(line).empty()) return;
   row_bytes_ += line.size();
   if (row_bytes_ > longest_body_bytes)
@@ -97,6 +99,9 @@ void CsvRows::parse(std::string_view line) {
 
 // The last row may have no line end.
 void CsvRows::finish() {
+  // In the wrong encoding a whole file can look like that.
+  if (awaits_headings_)
+    throw Advised(source_.refusal("the input ends within its header, so it is cut short or in another encoding"), Situation::not_text);
   row_bytes_ = 1;
   parse("\n");
   if (!has_row_) throw source_.refusal("a quote in this row is never closed, so the input may have been cut short");
@@ -110,7 +115,7 @@ void CsvRows::take_headings() {
       headings_.size() == 1 && mark != std::string::npos && !format_.separator) {
     throw Advised(
         source_.refusal(fmt::format("the header is one cell, with '{}' in it", printable(first.substr(mark, 1)))),
-        first.starts_with("sep=") ? Situation::misshapen_row : Situation::other_separator, first.substr(mark, 1));
+        first.starts_with("sep=") ? Situation::separator_line : Situation::other_separator, first.substr(mark, 1));
   }
   std::set<std::string_view> seen;
   for (const std::string& heading : headings_) {
@@ -121,7 +126,7 @@ void CsvRows::take_headings() {
 
 // As it is at each seam of files that were joined.
 bool CsvRows::repeats_headings() const {
-  if (!has_header_row_ || headings_.size() < 2) return false;
+  if (headings_.size() < 2) return false;
   for (std::size_t column = 0; column < std::max(size(), headings_.size()); ++column) {
     if (trim((*this)[column]) != (column < headings_.size() ? headings_[column] : std::string_view())) return false;
   }

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include "base/files.hpp"
 
 namespace tpmon::dbq {
 namespace {
@@ -52,6 +55,10 @@ class FieldFinder : public nlohmann::json_sax<Json> {
 };
 
 }  // namespace
+
+std::string_view without_seam(std::string_view line) {
+  return without_byte_order_mark(line.substr(std::min(line.find_first_not_of(end_mark), line.size())));
+}
 
 std::string Cutter::field(const std::string& name) {
   FieldFinder finder(name);

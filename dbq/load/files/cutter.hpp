@@ -14,6 +14,9 @@ namespace tpmon::dbq {
 // What DOS and some transfer tools put after a file's last line.
 constexpr char end_mark = '\x1a';
 
+// Without the marks that stand where files were joined: the end of one, and the byte-order mark of the next.
+std::string_view without_seam(std::string_view line);
+
 // Whatever it finds wrong it throws, naming the place.
 class Cutter {
  public:

@@ -28,7 +28,22 @@ std::string describe_type(const Field& field, const definitions::Layout& layout)
   return field.scale ? words + fmt::format(", and at most {}", counted(*field.scale, "decimal place")) : words;
 }
 
+// Its sign, and its digits without the zeros that say nothing.
+std::pair<bool, std::string_view> significant_part(std::string_view number) {
+  const bool is_negative = number.starts_with('-');
+  number.remove_prefix(std::min(number.find_first_not_of("+-0"), number.size()));
+  if (number.find('.') != std::string_view::npos) number = number.substr(0, number.find_last_not_of('0') + 1);
+  if (number.ends_with('.')) number.remove_suffix(1);
+  return {is_negative && !number.empty(), number};
+}
+
 }  // namespace
+
+bool FieldValue::is_one_of(const std::vector<std::string>& values) const {
+  return std::ranges::any_of(values, [&](const std::string& each) {
+    return is_quantity && !each.empty() ? significant_part(each) == significant_part(text) : each == text;
+  });
+}
 
 std::string encoding_of_records(const RecordFormat& format) {
   const std::string usual = format.layout ? format.layout->encoding : utf8;
@@ -91,7 +106,7 @@ std::size_t FieldReader::find_type(const HeaderValues& headers) const {
   const auto holds = [&](const Condition& condition) {
     if (condition.header_field.empty()) return std::ranges::count(condition.values, at(condition.place)) > 0;
     const auto found = headers.find(condition.header_field);
-    return found != headers.end() && std::ranges::count(condition.values, found->second.text) > 0;
+    return found != headers.end() && found->second.is_one_of(condition.values);
   };
   const auto found = std::ranges::find_if(
       types_, [&](const Prepared& each) { return std::ranges::all_of(each.type.when, holds); });
@@ -119,7 +134,7 @@ bool FieldReader::advance(const HeaderValues& headers) {
     FieldValue& value = record_.values[place];
     value.text.clear();
     value.number = {};
-    value.is_null = false;
+    value.is_null = value.is_quantity = false;
     if (!field.joins.empty()) {
       join(type, place, headers);
     } else if (field.type == Field::Type::text) {
@@ -127,7 +142,7 @@ bool FieldReader::advance(const HeaderValues& headers) {
     } else {
       read_figure(field, value);
     }
-    if (!field.one_of.empty() && !value.is_null && std::ranges::count(field.one_of, value.text) == 0) {
+    if (!field.one_of.empty() && !value.is_null && !value.is_one_of(field.one_of)) {
       throw source_.refusal(fmt::format("its {} is {}, and not one of {}", field.name, quoted_value(value.text),
                                         fmt::join(field.one_of, ", ")));
     }
@@ -171,6 +186,7 @@ void FieldReader::read_figure(const Field& field, FieldValue& value) const {
       value.text = written;
     } else {
       number->append_to(value.text);
+      value.is_quantity = true;
     }
     return;
   }

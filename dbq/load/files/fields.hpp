@@ -14,6 +14,10 @@ struct FieldValue {
   std::string text;
   Number number;         // Zero for text.
   bool is_null = false;  // An optional number that is blank.
+  bool is_quantity = false;
+
+  // A quantity is the same with other zeros at its ends, as 1 is with 01 and 1.0.
+  [[nodiscard]] bool is_one_of(const std::vector<std::string>& values) const;
 };
 
 struct TypedRecord {

@@ -96,7 +96,10 @@ FixedForm::FixedForm(std::size_t its_length, Content its_content, bool is_ebcdic
       tail_bytes(line_ends + end_mark + (is_ebcdic ? "\x3f" : "")) {}
 
 FixedRecords::FixedRecords(InputBuffer& source, FixedForm form, Reading reading)
-    : source_(source), form_(std::move(form)), reading_(std::move(reading)) {
+    : source_(source),
+      form_(std::move(form)),
+      reading_(std::move(reading)),
+      each_ends_a_line_(form_.content != FixedForm::Content::text) {
   source.unit = reading_.kind == Reading::Kind::text_lines ? "line" : "record";
 }
 
@@ -106,9 +109,16 @@ bool FixedRecords::advance() {
   return true;
 }
 
-// Anything as long as a record is one.
+// Some transfer tools fill their last block with end marks. A very short record could be just such bytes.
+bool FixedRecords::may_end_in_padding(std::string_view rest) const {
+  constexpr std::size_t longest_padding = 1 << 16;
+  return reading_.kind != Reading::Kind::exact && form_.content != FixedForm::Content::any_bytes && form_.length > 3 &&
+         rest.size() <= form_.length + longest_padding && rest.ends_with(end_mark);
+}
+
+// Anything else that is as long as a record is one.
 bool FixedRecords::is_tail(std::string_view rest) const {
-  return source_.ended() && rest.size() < form_.length &&
+  return source_.ended() && (rest.size() < form_.length || may_end_in_padding(rest)) &&
          rest.find_first_not_of(reading_.kind == Reading::Kind::exact ? "" : form_.tail_bytes) ==
              std::string_view::npos;
 }
@@ -116,7 +126,8 @@ bool FixedRecords::is_tail(std::string_view rest) const {
 bool FixedRecords::advance_by_length() {
   const bool is_exact = reading_.kind == Reading::Kind::exact;
   std::string_view rest = source_.unread();
-  if (rest.size() < (is_exact ? form_.length : 2 * form_.length + 8) && !source_.ended()) return false;
+  const bool needs_more = rest.size() < (is_exact ? form_.length : 2 * form_.length + 8) || may_end_in_padding(rest);
+  if (needs_more && !source_.ended()) return false;
   if (count_ == 0 && !is_exact && form_.length > 3 && form_.content != FixedForm::Content::any_bytes)
     rest.remove_prefix(source_.take(rest.size() - without_byte_order_mark(rest).size()).size());
   if (is_tail(rest)) return false;
@@ -147,9 +158,7 @@ bool FixedRecords::advance_by_line() {
   while (const auto taken = source_.take_through(form_.line_ends, longest_body_bytes)) {
     if (!std::exchange(is_after_return_, taken->ends_with('\r')) || taken->size() > 1 || is_after_return_)
       ++source_.place;
-    std::string_view line = taken->substr(0, taken->find_last_not_of(form_.tail_bytes) + 1);
-    // Files that were joined have marks at each seam.
-    line = without_byte_order_mark(line.substr(line.starts_with(end_mark) ? 1 : 0));
+    const std::string_view line = without_seam(taken->substr(0, taken->find_last_not_of(form_.tail_bytes) + 1));
     const bool is_blank = line.find_first_not_of(form_.blank) == std::string_view::npos;
     if (is_blank && line.size() != form_.length) continue;
     fit_line(line, form_.tail_bytes.find(taken->back()) != std::string::npos);

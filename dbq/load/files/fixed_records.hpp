@@ -48,7 +48,7 @@ class FixedRecords {
   // For find_reading(), after an error or at the end.
   [[nodiscard]] std::int64_t count() const { return count_; }
   [[nodiscard]] bool holds_other_than_text() const { return holds_other_than_text_; }
-  // The first record with a line end in it, unless a line end is simply the last part of each.
+  // The first record with a line end in it, unless they keep all their bytes and that is the last part of each.
   [[nodiscard]] std::int64_t first_with_line_end() const { return each_ends_a_line_ ? 0 : first_with_line_end_; }
   // Makes it note those two.
   void look_inside() { looks_inside_ = true; }
@@ -56,6 +56,7 @@ class FixedRecords {
  private:
   bool advance_by_length();
   bool advance_by_line();
+  [[nodiscard]] bool may_end_in_padding(std::string_view rest) const;
   [[nodiscard]] bool is_tail(std::string_view rest) const;
   void note_content();
   void fit_line(std::string_view line, bool is_ended);
@@ -69,7 +70,7 @@ class FixedRecords {
   std::int64_t count_ = 0;
   bool looks_inside_ = false;
   bool holds_other_than_text_ = false;
-  bool each_ends_a_line_ = true;
+  bool each_ends_a_line_;
   std::int64_t first_with_line_end_ = 0;
   bool is_after_return_ = false;
   std::int64_t first_with_blanks_ = 0;

@@ -51,9 +51,15 @@ void InputBuffer::fill() {
 void InputBuffer::append_converted() {
   std::string block;
   ended_ = !input.append_block(block);
-  if (first_bytes_.empty()) first_bytes_ = block.substr(0, 4);
   std::string text;
   to_utf8_->convert_part(block, ended_, text);
+  if (first_bytes_.empty()) {
+    first_bytes_ = block.substr(0, 4);
+    if (block.starts_with("\ufeff") && !text.starts_with("\ufeff")) {
+      throw Advised(Error(Reason::refused, fmt::format("{} starts with UTF-8's byte-order mark, so it is not {}", input.name(), encoding)),
+                    Situation::not_text, utf8);
+    }
+  }
   if (ends_lines_with_nel_) boost::replace_all(text, "\u0085", "\n");
   if (!from_utf8_) {
     buffer_ += text;

@@ -25,8 +25,8 @@ class LineCutter final : public Cutter {
       // The rest of a line that is too long to be a message.
       if (std::exchange(is_within_line_, !is_ended)) continue;
       ++source_.place;
-      // Files that were joined have a mark at each seam.
-      line_ = without_byte_order_mark(taken->substr(0, taken->size() - (is_ended ? 1 : 0)));
+      line_ = taken->substr(0, taken->size() - (is_ended ? 1 : 0));
+      line_ = is_text_ ? without_seam(line_) : without_byte_order_mark(line_);
       while (line_.ends_with('\r') || (is_text_ && line_.ends_with(end_mark))) line_.remove_suffix(1);
       // Blanks can be a record of fixed columns, but never one of JSON.
       if (!(is_json_ ? trim(line_) : line_).empty()) return true;

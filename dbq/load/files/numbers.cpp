@@ -82,7 +82,7 @@ std::optional<Number> read_decimal(std::string_view text, const Field& field, co
   for (std::size_t i = 0; i < whole.size(); ++i) {
     if (!is_grouped || (whole.size() - i) % 4 != 0) {
       digits.add(whole[i] - '0');
-    } else if (i == 0 || whole[i] != layout.thousands_mark) {
+    } else if (i == 0 || whole[0] == '0' || whole[i] != layout.thousands_mark) {
       return std::nullopt;
     }
   }

@@ -53,8 +53,7 @@ void Totals::add_to(Number& sum, const Number& more, const Control& control) con
 void Totals::add(const TypedRecord& record) {
   for (const Part& part : adds_[record.type]) {
     Control& control = controls_[part.control];
-    const auto& values = control.field->total->where_values;
-    if (part.where && std::ranges::find(values, record.values[*part.where].text) == values.end()) continue;
+    if (part.where && !record.values[*part.where].is_one_of(control.field->total->where_values)) continue;
     add_to(control.sum, part.field ? record.values[*part.field].number : Number{1}, control);
   }
   for (const Part& part : states_[record.type]) {

@@ -270,6 +270,16 @@ CREATE TABLE dbq_store.schedule (
   untold bigint NOT NULL DEFAULT 0  -- Ticks that were skipped since then.
 );
 CREATE INDEX ON dbq_store.schedule (owner, next_at);
+-- Ticks that had come, and not been dealt with, when a schedule's timing changed or it was paused.
+CREATE TABLE dbq_store.schedule_arrears (
+  name text NOT NULL REFERENCES dbq_store.schedule ON DELETE CASCADE,
+  until timestamptz NOT NULL,
+  next_at timestamptz NOT NULL,
+  cron dbq_store.cron,
+  every interval,
+  zone text NOT NULL,
+  PRIMARY KEY (name, until)
+);
 
 -- These change their results or their arguments' names. Only other private functions depend on them.
 DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_type, dbq_store.fail_unknown,

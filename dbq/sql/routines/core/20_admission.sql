@@ -67,8 +67,8 @@ STABLE LANGUAGE plpgsql AS $$
 BEGIN
   IF delay IS NOT NULL THEN
     PERFORM dbq_store.fail(${bad_argument}, 'a message may have a delay or a due time, and not both');
-  ELSIF NOT isfinite(due) THEN
-    PERFORM dbq_store.fail(${bad_argument}, 'the due time is infinite');
+  ELSIF NOT isfinite(due) OR due >= '10000-01-01Z' THEN
+    PERFORM dbq_store.fail(${bad_argument}, 'the due time is infinite, or after the year 9999');
   END IF;
   RETURN greatest(0, extract(epoch FROM due) - extract(epoch FROM put_at)) * 1000000 * interval '1 microsecond';
 END $$;

@@ -5,6 +5,12 @@ CREATE OR REPLACE FUNCTION dbq_store.fail_cancelled(job text) RETURNS void LANGU
                         'A cancelled job does not go on. Load what is still wanted under another name.')
 $$;
 
+-- Whether it has put records, or is about to.
+CREATE OR REPLACE FUNCTION dbq_store.has_begun(j dbq_store.job) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN j.records > 0 AND (j.submitted + j.duplicate > 0 OR hashtext(j.name) IN (SELECT dbq_store.loading_jobs()));
+END $$;
+
 -- Makes the job, or returns the one that an earlier run left under that name or for that file. The caller checks that it is the same.
 CREATE OR REPLACE FUNCTION dbq_store.open_job(
   name text, file text, digest text, records bigint, target text, options text, again boolean, keeps_results boolean, then_queue text)
@@ -22,11 +28,7 @@ BEGIN
   ELSIF FOUND THEN
     RETURN j;
   END IF;
-  SELECT * INTO j FROM dbq_store.job o
-  WHERE o.digest = open_job.digest AND o.records > 0
-    AND (o.submitted + o.duplicate > 0
-         OR hashtext(o.name) IN (SELECT dbq_store.loading_jobs()))
-  LIMIT 1;
+  SELECT * INTO j FROM dbq_store.job o WHERE o.digest = open_job.digest AND dbq_store.has_begun(o) LIMIT 1;
   IF FOUND AND NOT again THEN
     RETURN j;
   END IF;

@@ -62,22 +62,18 @@ CREATE OR REPLACE FUNCTION dbq_store.put_tick(s dbq_store.schedule, due timestam
     properties => jsonb_build_object('schedule', s.name, 'due', dbq_store.in_zone(due, s.zone)) || more), NULL)
 $$;
 
--- Deals with the ticks that have come, unless the queue refuses for now. Returns how many messages it put.
-CREATE OR REPLACE FUNCTION dbq_store.fire(schedule text) RETURNS integer LANGUAGE plpgsql AS $$
+-- Deals with the ticks up to `until`, unless the queue refuses for now. `moved` is the schedule after that.
+CREATE OR REPLACE FUNCTION dbq_store.put_ticks(s dbq_store.schedule, until timestamptz, OUT moved dbq_store.schedule, OUT fired integer)
+LANGUAGE plpgsql AS $$
 DECLARE
-  now timestamptz := clock_timestamp();
-  s dbq_store.schedule;
   later record;
-  was_due timestamptz;
-  fired integer := 0;
 BEGIN
-  SELECT * INTO s FROM dbq_store.schedule WHERE name = $1 AND next_at <= now FOR UPDATE;
-  was_due := s.next_at;
-  WHILE s.next_at <= now AND fired < 100 LOOP
+  fired := 0;
+  WHILE s.next_at <= until AND fired < 100 LOOP
     EXIT WHEN dbq_store.why_refused(s.queue, octet_length(dbq_store.bytes(s.body))) IS NOT NULL;
-    later := dbq_store.ticks(s, s.next_at, CASE s.missed WHEN 'all' THEN s.next_at ELSE now END);
+    later := dbq_store.ticks(s, s.next_at, CASE s.missed WHEN 'all' THEN s.next_at ELSE until END);
     s.untold := s.untold + later.passed;
-    IF s.missed = 'skip' AND coalesce(later.latest, s.next_at) < now - interval '1 min' THEN
+    IF s.missed = 'skip' AND coalesce(later.latest, s.next_at) < clock_timestamp() - interval '1 min' THEN
       s.untold := s.untold + 1;
     ELSE
       s.last_at := coalesce(later.latest, s.next_at);
@@ -87,21 +83,55 @@ BEGIN
     END IF;
     s.next_at := later.next;
   END LOOP;
-  UPDATE dbq_store.schedule SET (next_at, last_at, untold) = (s.next_at, s.last_at, s.untold) WHERE name = s.name AND s.next_at <> was_due;
-  RETURN fired;
+  moved := s;
 END $$;
 
--- A monitor's schedules whose time has come, or is about to.
-CREATE OR REPLACE FUNCTION dbq_store.due_schedules(monitor text) RETURNS TABLE (name text, overdue boolean) LANGUAGE sql AS $$
-  SELECT name, next_at <= now() FROM dbq_store.schedule WHERE owner = monitor AND next_at <= now() + interval '2 s' ORDER BY next_at
+-- Deals with the ticks that have come, the arrears first. Returns how many messages it put.
+CREATE OR REPLACE FUNCTION dbq_store.fire(schedule text) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+  s dbq_store.schedule;
+  owed dbq_store.schedule_arrears;
+  dealt record;
+BEGIN
+  SELECT * INTO s FROM dbq_store.schedule WHERE name = $1 AND next_at IS NOT NULL FOR UPDATE;
+  SELECT * INTO owed FROM dbq_store.schedule_arrears WHERE name = s.name ORDER BY until LIMIT 1;
+  IF FOUND THEN
+    SELECT owed.cron, owed.every, owed.zone, owed.next_at INTO s.cron, s.every, s.zone, s.next_at;
+  END IF;
+  dealt := dbq_store.put_ticks(s, coalesce(owed.until, clock_timestamp()));
+  IF (dealt.moved).next_at IS NOT DISTINCT FROM s.next_at THEN
+    RETURN 0;
+  END IF;
+  s := dealt.moved;
+  UPDATE dbq_store.schedule SET (next_at, last_at, untold) = (CASE WHEN owed.name IS NULL THEN s.next_at ELSE next_at END, s.last_at, s.untold)
+  WHERE name = s.name;
+  UPDATE dbq_store.schedule_arrears SET next_at = s.next_at WHERE (name, until) = (owed.name, owed.until);
+  DELETE FROM dbq_store.schedule_arrears WHERE name = owed.name AND next_at > until;
+  RETURN dealt.fired + CASE WHEN FOUND THEN dbq_store.fire(s.name) ELSE 0 END;
+END $$;
+
+-- For a schedule, locked, that is about to start afresh or be paused.
+CREATE OR REPLACE FUNCTION dbq_store.keep_arrears(s dbq_store.schedule, now timestamptz) RETURNS void LANGUAGE sql AS $$
+  INSERT INTO dbq_store.schedule_arrears SELECT s.name, now, s.next_at, s.cron, s.every, s.zone WHERE s.next_at <= now
 $$;
 
 CREATE OR REPLACE VIEW dbq.schedules AS
-SELECT name, owner AS reader, timing, zone, queue, missed, CASE WHEN next_at IS NULL THEN 'paused' ELSE 'active' END AS state, next_at, last_at,
-       CASE WHEN next_at < now() - interval '2 s' THEN coalesce(
+SELECT name, owner AS reader, timing, zone, queue, missed, CASE WHEN s.next_at IS NULL THEN 'paused' ELSE 'active' END AS state,
+       earliest.next_at, last_at,
+       CASE WHEN earliest.next_at < now() - interval '2 s' THEN coalesce(
          dbq_store.why_refused(queue, octet_length(body)),
          CASE WHEN owner <> ALL (dbq_store.running_readers()) THEN format('no monitor named %s is running', owner) END) END AS late_because
-FROM dbq_store.schedule;
+FROM dbq_store.schedule s, LATERAL (
+  SELECT least(s.next_at, min(a.next_at)) FROM dbq_store.schedule_arrears a WHERE a.name = s.name AND s.next_at IS NOT NULL) earliest(next_at);
+
+-- A monitor's schedules whose time has come, or is about to.
+CREATE OR REPLACE FUNCTION dbq_store.due_schedules(monitor text) RETURNS TABLE (name text, overdue boolean) LANGUAGE sql AS $$
+  SELECT name, min(next_at) <= now() FROM (
+    SELECT name, next_at FROM dbq_store.schedule WHERE owner = monitor AND next_at <= now() + interval '2 s'
+    UNION ALL
+    SELECT name, a.next_at FROM dbq_store.schedule_arrears a JOIN dbq_store.schedule s USING (name) WHERE owner = monitor AND s.next_at IS NOT NULL) due
+  GROUP BY name ORDER BY min(next_at)
+$$;
 
 CREATE OR REPLACE FUNCTION dbq_store.schedule_to_change(schedule text) RETURNS dbq_store.schedule LANGUAGE plpgsql AS $$
 DECLARE
@@ -132,6 +162,7 @@ BEGIN
   IF paused = (s.next_at IS NULL) THEN
     RETURN false;
   END IF;
+  PERFORM dbq_store.keep_arrears(s, clock_timestamp());
   UPDATE dbq_store.schedule SET next_at = CASE WHEN NOT paused THEN dbq_store.tick_after(s, greatest(clock_timestamp(), s.last_at)) END
   WHERE name = s.name;
   PERFORM dbq_store.add_to_audit(who, s.queue, CASE WHEN paused THEN 'pause schedule ' ELSE 'resume schedule ' END || s.name, why);
@@ -151,7 +182,7 @@ BEGIN
   END IF;
 END $$;
 
--- A schedule that changes keeps its pause, and a tick that has come and not been dealt with.
+-- A schedule that changes keeps its pause, and the ticks that have come and not been dealt with.
 CREATE OR REPLACE FUNCTION dbq_store.apply_schedules(me text, schedules jsonb) RETURNS SETOF text LANGUAGE plpgsql AS $$
 DECLARE
   now timestamptz := clock_timestamp();
@@ -168,11 +199,13 @@ BEGIN
       PERFORM dbq_store.fail(${not_allowed}, format('schedule %s belongs to the definitions of %s', w.name, old.owner), 'Give it another name.');
     END IF;
     CONTINUE WHEN (old.queue, old.timing, old.zone, old.body, old.key, old.missed) IS NOT DISTINCT FROM (w.queue, w.timing, w.zone, w.body, w.key, w.missed);
+    SELECT * INTO old FROM dbq_store.schedule WHERE name = w.name FOR UPDATE;
+    PERFORM dbq_store.keep_arrears(old, now);
     INSERT INTO dbq_store.schedule AS s
     VALUES (w.name, me, w.queue, w.timing, w.cron, w.every, w.zone, w.body, w.key, w.missed, dbq_store.tick_after(w, now))
     ON CONFLICT (name) DO UPDATE
     SET (queue, timing, cron, every, zone, body, key, missed) = (w.queue, w.timing, w.cron, w.every, w.zone, w.body, w.key, w.missed),
-        next_at = CASE WHEN s.next_at > now THEN dbq_store.tick_after(w, greatest(now, s.last_at)) ELSE s.next_at END;
+        next_at = CASE WHEN s.next_at IS NOT NULL THEN dbq_store.tick_after(w, greatest(now, s.last_at)) END;
     RETURN NEXT format('schedule %s: %s', w.name, CASE WHEN old.name IS NULL THEN 'added' ELSE 'changed' END);
   END LOOP;
 END $$;
