@@ -86,6 +86,8 @@ struct Group {
   [[nodiscard]] LimitAction limit_action() const;
 };
 
+constexpr int largest_batch = 10'000;
+
 struct Service {
   int line = 0;
   std::string name;
@@ -105,11 +107,13 @@ struct Service {
   Isolation isolation = Isolation::read_committed;
   std::optional<int> max_attempts;
   std::optional<Rate> rate;
-  bool prefer_indexes = false;
+  std::optional<bool> prefer_indexes;
   std::string role;  // Empty for the monitor's own.
 
   // Its function, its entry or its program.
   [[nodiscard]] std::string code() const { return command.empty() ? sql + entry : command.front(); }
+  // A batch leaves many versions of each row that it updates, and a scan of a small table would read them all.
+  [[nodiscard]] bool prefers_indexes() const { return prefer_indexes.value_or(batch > 1); }
   // Whether its code runs in processes of its own, and not in the worker.
   [[nodiscard]] bool runs_apart() const { return !command.empty() || processes; }
   // In one monitor. Nothing if only the monitor's threads bound it.
@@ -159,6 +163,7 @@ struct Definitions {
   std::vector<std::string> setup;
   std::optional<ClusterAccess> cluster_access;
   LogFormat log_format = LogFormat::text;
+  std::chrono::milliseconds audit_kept = std::chrono::days(3660);  // Zero is for ever.
   std::optional<Endpoint> metrics;
   std::optional<Endpoint> console;
   std::string console_certificate;

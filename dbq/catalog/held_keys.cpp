@@ -21,20 +21,20 @@ Params params_of(const KeyFilter& filter) {
 
 }  // namespace
 
-Json list_held_keys(Connection& connection, const KeyFilter& filter) {
+void list_held_keys(Connection& connection, const KeyFilter& filter, const EachRow& each) {
   Params params = params_of(filter);
   params.emplace_back(filter.key);
-  return report(connection,
-                "SELECT q.name AS queue, q.group_name AS \"group\", h.* FROM " + chosen_queues +
-                    ", dbq_store.keys_held_on(q.id, $4, $3) h ORDER BY q.name COLLATE \"C\", h.held_at, h.key",
-                params);
+  report_each(connection,
+              "SELECT q.name AS queue, q.group_name AS \"group\", h.* FROM " + chosen_queues +
+                  ", dbq_store.keys_held_on(q.id, $4, $3) h ORDER BY q.name COLLATE \"C\", h.held_at, h.key",
+              params, each);
 }
 
-Json list_waiting_keys(Connection& connection, const KeyFilter& filter) {
-  return report(connection,
-                "SELECT q.name AS queue, q.group_name AS \"group\", w.* FROM " + chosen_queues +
-                    ", dbq_store.keys_waiting_on(q.id, $3) w ORDER BY q.name COLLATE \"C\", w.key",
-                params_of(filter));
+void list_waiting_keys(Connection& connection, const KeyFilter& filter, const EachRow& each) {
+  report_each(connection,
+              "SELECT q.name AS queue, q.group_name AS \"group\", w.* FROM " + chosen_queues +
+                  ", dbq_store.keys_waiting_on(q.id, $3) w ORDER BY q.name COLLATE \"C\", w.key",
+              params_of(filter), each);
 }
 
 std::string queue_for_key(Connection& connection, const Target& target, const std::string& key) {

@@ -17,9 +17,9 @@ struct KeyFilter {
   std::optional<std::int64_t> most;  // Of each queue.
 };
 // Rows of dbq.held_keys.
-Json list_held_keys(Connection& connection, const KeyFilter& filter);
+void list_held_keys(Connection& connection, const KeyFilter& filter, const EachRow& each);
 // The keys whose first message is waiting to run again.
-Json list_waiting_keys(Connection& connection, const KeyFilter& filter);
+void list_waiting_keys(Connection& connection, const KeyFilter& filter, const EachRow& each);
 
 // Where a put with this key goes in the group, or in the queue's group. Empty if there is no group.
 std::string queue_for_key(Connection& connection, const Target& target, const std::string& key);

@@ -18,6 +18,7 @@ struct Function {
   bool takes_batch = false;
   bool replies = false;
   bool replies_bytes = false;
+  bool may_be_inlined = false;
 };
 
 // Throws Error(Reason::definitions) unless there is exactly one function of that name that can be a service.
@@ -37,15 +38,23 @@ class FunctionCall {
   // It changes with the function. Given a role, it is empty while that role, or if "" the session's, cannot call
   // it.
   [[nodiscard]] std::string version(Connection& connection, const std::optional<std::string>& role = {}) const;
-  // Unless the function takes a batch, `messages` is one message.
-  void queue(Pipeline& pipeline, const Purpose& purpose, const Source& source,
-             std::span<const Message> messages) const;
+  // How many of these, from the first, one statement can serve with a call for each.
+  [[nodiscard]] std::size_t most_in_a_row(std::span<const Message> messages) const;
+  // `place` is the first message's in its batch.
+  void queue(Pipeline& pipeline, std::size_t place, const Source& source, std::span<const Message> messages) const;
 
  private:
+  void queue_in_a_row(Pipeline& pipeline, std::size_t place, const Source& source,
+                      std::span<const Message> messages) const;
+  [[nodiscard]] Params arguments(const Source& source, std::span<const Message> messages, Array& values) const;
+  [[nodiscard]] bool keeps_replies(std::span<const Message> messages) const;
+
   Function function_;
   std::string plain_;
   std::string replying_;
   std::string keeping_;  // For replies that only their jobs want.
+  std::string plain_in_a_row_;
+  std::string keeping_in_a_row_;
 };
 
 }  // namespace tpmon::dbq

@@ -27,7 +27,9 @@ Json totals(Connection& connection) {
 }
 
 std::int64_t count_dead_letters(Connection& connection) {
-  return connection.query("SELECT count(*) FROM dbq_store.any_dead_letter").integer();
+  return connection
+      .query("SELECT sum(count) FROM dbq_store.dead_summary(dbq_store.dead_letters_like(NULL, NULL, NULL, NULL))")
+      .integer();
 }
 
 std::int64_t count_monitors(Connection& connection) {
@@ -70,11 +72,12 @@ std::vector<std::string> reader_names(Connection& connection) {
       .texts();
 }
 
-Json list_audit(Connection& connection, const std::optional<std::string>& queue, std::int64_t most) {
-  return report(connection,
-                "SELECT at, who, role, queue, action, why FROM (SELECT * FROM dbq.audit"
-                " WHERE $1::text IS NULL OR queue = $1 ORDER BY id DESC LIMIT $2) newest ORDER BY id",
-                {queue, most});
+void list_audit(Connection& connection, const std::optional<std::string>& queue, std::int64_t most,
+                const EachRow& each) {
+  report_each(connection,
+              "SELECT at, who, role, queue, action, why FROM (SELECT * FROM dbq.audit"
+              " WHERE $1::text IS NULL OR queue = $1 ORDER BY id DESC LIMIT $2) newest ORDER BY id",
+              {queue, most}, each);
 }
 
 }  // namespace tpmon::dbq

@@ -35,6 +35,7 @@ std::string manager_name(Connection& connection);
 // The names of the definitions that have been applied, and of any other reader of a queue.
 std::vector<std::string> reader_names(Connection& connection);
 
-Json list_audit(Connection& connection, const std::optional<std::string>& queue, std::int64_t most);
+void list_audit(Connection& connection, const std::optional<std::string>& queue, std::int64_t most,
+                const EachRow& each);
 
 }  // namespace tpmon::dbq

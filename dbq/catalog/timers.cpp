@@ -5,12 +5,14 @@
 namespace tpmon::dbq {
 namespace {
 
-// The statement that starts so has its parameters from delayed_params().
+// The statement that starts so has its parameters from delayed_params(). It takes at most $6 of each queue, by the
+// index.
 const std::string chosen_delayed =
-    "WITH chosen AS NOT MATERIALIZED (SELECT * FROM dbq.delayed_messages WHERE ($1::text IS NULL OR queue = $1)"
-    " AND ($2::text IS NULL OR \"group\" = $2) AND ($3::text IS NULL OR job = $3) AND ($4::bigint IS NULL OR id = "
-    "$4)"
-    " AND ($5::text IS NULL OR dedup = $5)) ";
+    "WITH chosen AS (SELECT q.name AS queue, d.* FROM dbq_store.queue q, LATERAL ("
+    "  SELECT * FROM dbq_store.delayed WHERE queue_id = q.id AND ($3::text IS NULL OR job = $3)"
+    "  AND ($4::bigint IS NULL OR id = $4) AND ($5::text IS NULL OR dedup = $5) ORDER BY due_at, arrival LIMIT $6) "
+    "d"
+    " WHERE ($1::text IS NULL OR q.name = $1) AND ($2::text IS NULL OR q.group_name = $2)) ";
 
 Params delayed_params(const DelayedFilter& filter, const Params& more) {
   const Target target = filter.target.value_or(Target());
@@ -28,7 +30,8 @@ void list_delayed(Connection& connection, const DelayedFilter& filter, std::opti
             chosen_delayed +
                 "SELECT (SELECT to_json(f) FROM (SELECT id, queue, due_at, key, dedup, correlation_id, reply_to, "
                 "sender, put_at,"
-                " expires_at, job, record, properties) f), body FROM (SELECT * FROM chosen ORDER BY due_at, id "
+                " expires_at, job, record, coalesce(properties, '{}') AS properties) f), body FROM (SELECT * FROM "
+                "chosen ORDER BY due_at, id "
                 "LIMIT $6) soonest",
             delayed_params(filter, {most}), shown);
 }
@@ -36,8 +39,8 @@ void list_delayed(Connection& connection, const DelayedFilter& filter, std::opti
 std::int64_t cancel_delayed(Connection& connection, const DelayedFilter& filter, const Actor& actor) {
   return commit_one(
              connection,
-             chosen_delayed + "SELECT coalesce(sum(dbq_store.cancel_by_command(id, queue, $6, $7)), 0) FROM chosen",
-             delayed_params(filter, {actor.who, null_if_empty(connection.storable(actor.why))}))
+             chosen_delayed + "SELECT coalesce(sum(dbq_store.cancel_by_command(id, queue, $7, $8)), 0) FROM chosen",
+             delayed_params(filter, {std::nullopt, actor.who, null_if_empty(connection.storable(actor.why))}))
       .integer();
 }
 

@@ -10,7 +10,8 @@ namespace tpmon::dbq {
 namespace {
 
 Advised loaded_before(const std::string& job) {
-  return {Error(Reason::refused, "this file was already loaded as job " + job), Situation::file_of_another_job, job};
+  return {Error(Reason::refused, "this file was already loaded as job " + job), Situation::file_of_another_job,
+          job};
 }
 
 }  // namespace
@@ -57,7 +58,8 @@ Job open_job(Connection& connection, const std::string& name, const JobFile& fil
   return job;
 }
 
-void check_other_homes(Databases& databases, const std::string& home, const std::string& name, const JobFile& file, bool again) {
+void check_other_homes(Databases& databases, const std::string& home, const std::string& name, const JobFile& file,
+                       bool again) {
   const std::vector<std::string> homes = databases.homes();
   if (homes.size() == 1 || job_is_busy(databases.at(home), name).has_value()) return;
   for (const std::string& other : homes) {
@@ -66,23 +68,32 @@ void check_other_homes(Databases& databases, const std::string& home, const std:
     try {
       found = databases.at(other).query(
           "SELECT name, target FROM dbq_store.job WHERE name = $1"
-          " OR digest = $2 AND dbq_store.has_begun(job) AND NOT $3 ORDER BY name <> $1 LIMIT 1", {name, file.digest, again});
+          " OR digest = $2 AND dbq_store.has_begun(job) AND NOT $3 ORDER BY name <> $1 LIMIT 1",
+          {name, file.digest, again});
     } catch (const Error& error) {
       if (error.reason() != Reason::unreachable) throw;
       if (again) continue;
-      throw Advised(Error(Reason::unreachable, fmt::format("cannot tell whether {} has had this job or its file: {}", other, error.what())),
-                    Situation::jobs_unreachable);
+      throw Advised(
+          Error(Reason::unreachable,
+                fmt::format("cannot tell whether {} has had this job or its file: {}", other, error.what())),
+          Situation::jobs_unreachable);
     }
     if (found.rows() == 0) continue;
     if (found.text() != name) throw loaded_before(found.text());
-    throw Advised(Error(Reason::refused, fmt::format("job {} was started with {}, in another database", name, found.text(0, 1))),
+    throw Advised(Error(Reason::refused,
+                        fmt::format("job {} was started with {}, in another database", name, found.text(0, 1))),
                   Situation::job_elsewhere, name);
   }
 }
 
-Json list_jobs(Connection& connection, const std::optional<std::string>& name) {
-  return report(connection, "SELECT * FROM dbq.jobs WHERE $1::text IS NULL OR name = $1 ORDER BY started_at",
-                {name});
+void list_jobs(Connection& connection, const EachRow& each) {
+  report_each(connection, "SELECT * FROM dbq.jobs ORDER BY started_at", {}, each);
+}
+
+Json show_job(Connection& connection, const std::string& name) {
+  const Json rows = report(connection, "SELECT * FROM dbq.jobs WHERE name = $1", {name});
+  if (rows.empty()) throw Error(Reason::refused, "there is no job " + name);
+  return rows.front();
 }
 
 std::optional<bool> job_is_busy(Connection& connection, const std::string& name) {

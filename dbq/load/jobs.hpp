@@ -45,10 +45,12 @@ Job open_job(Connection& connection, const std::string& name, const JobFile& fil
              const Target& target, bool again);
 
 // Throws if a new job in that home would have the name of one in another or, unless `again`, its file.
-void check_other_homes(Databases& databases, const std::string& home, const std::string& name, const JobFile& file, bool again);
+void check_other_homes(Databases& databases, const std::string& home, const std::string& name, const JobFile& file,
+                       bool again);
 
 // Rows of dbq.jobs.
-Json list_jobs(Connection& connection, const std::optional<std::string>& name);
+void list_jobs(Connection& connection, const EachRow& each);
+Json show_job(Connection& connection, const std::string& name);
 // Whether it is loading, has messages waiting or has yet to tell its end; nothing when there is no such job.
 std::optional<bool> job_is_busy(Connection& connection, const std::string& name);
 // The jobs whose dead letters have been replayed since their end was told, and how many.

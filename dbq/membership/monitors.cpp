@@ -126,4 +126,13 @@ bool note_death(Connection& connection, QueueId queue, Seq seq, std::int64_t id,
              .affected_rows() > 0;
 }
 
+void note_suspects(Connection& connection, QueueId queue, const std::vector<Seq>& seqs) {
+  Array numbers(Array::Of::bigint);
+  for (const Seq seq : seqs) numbers.add(seq);
+  commit_one(connection,
+             "UPDATE dbq_store.message SET deaths = 1 WHERE ctid = ANY (ARRAY(SELECT * FROM dbq_store.places($1, "
+             "$2))) AND deaths IS NULL",
+             {queue, numbers});
+}
+
 }  // namespace tpmon::dbq

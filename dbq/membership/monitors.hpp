@@ -75,5 +75,7 @@ bool has_ended(Connection& connection, MonitorId id);
 // blamed. Returns false if it has left its queue.
 bool note_death(Connection& connection, QueueId queue, Seq seq, std::int64_t id, int deaths,
                 const std::optional<std::string>& fault);
+// Gives a first death to each of these that has none.
+void note_suspects(Connection& connection, QueueId queue, const std::vector<Seq>& seqs);
 
 }  // namespace tpmon::dbq

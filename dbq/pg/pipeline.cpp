@@ -76,7 +76,7 @@ const std::string& Pipeline::prepare(std::string_view sql, const Purpose& purpos
   if (PQsendPrepare(connection_.native(), name.c_str(), text.c_str(), 0, nullptr) == 0) {
     throw lost(purpose);
   }
-  pending_.push_back({purpose, nullptr, text});
+  pending_.push_back({{purpose.phase, purpose.message}, nullptr, text});
   return name;
 }
 
@@ -96,19 +96,30 @@ void Pipeline::queue(std::string_view sql, const Params& params, const Purpose& 
   pending_.push_back({purpose, result, {}, name});
 }
 
+// It moves the purpose on to the message that the statement had reached.
+Result Pipeline::next_result(Purpose& purpose) {
+  PGconn* native = connection_.native();
+  if (purpose.has_row_for_each && PQsetSingleRowMode(native) == 0) purpose.message.reset();
+  while (true) {
+    reading_for_ = purpose.message;
+    Result result(PQgetResult(native));
+    reading_for_.reset();
+    if (PQresultStatus(result.native()) != PGRES_SINGLE_TUPLE) return result;
+    purpose.message = purpose.message.value_or(0) + 1;
+  }
+}
+
 void Pipeline::flush() {
   if (pending_.empty()) return;
-  const std::vector<Pending> sent = std::exchange(pending_, {});
+  std::vector<Pending> sent = std::exchange(pending_, {});
   pending_.reserve(sent.size());
   PGconn* native = connection_.native();
   const SocketWatch::Wait wait(*connection_.watch());
   if (PQpipelineSync(native) == 0) throw lost(sent.front().purpose);
 
   std::optional<StatementError> failure;
-  for (const Pending& each : sent) {
-    reading_for_ = each.purpose.message;
-    Result result(PQgetResult(native));
-    reading_for_.reset();
+  for (Pending& each : sent) {
+    Result result = next_result(each.purpose);
     if (const auto error = connection_.error_of(result.native())) {
       if (error->reason() == Reason::unreachable) throw diagnose(*error, each, result.native());
       if (!failure) failure = diagnose(*error, each, result.native());

@@ -25,6 +25,8 @@ enum class Phase {
 struct Purpose {
   Phase phase = Phase::service;
   std::optional<std::size_t> message;  // Its place in the batch; none when the statement serves all of it.
+  // The statement serves that message and those after it, and gives a row as it finishes with each.
+  bool has_row_for_each = false;
 };
 
 // What the server said of an error beside its words, which may be in any language.
@@ -121,6 +123,7 @@ class Pipeline {
 
   const std::string& prepare(std::string_view sql, const Purpose& purpose);
 
+  Result next_result(Purpose& purpose);
   void finish_foreign_statement();
   bool take_notice(const pg_result* notice);
   [[nodiscard]] StatementError diagnose(const Error& error, const Pending& statement,

@@ -12,6 +12,10 @@ namespace tpmon::dbq {
 // The query's rows, as an array of objects.
 Json report(Connection& connection, const std::string& sql, const Params& params = {});
 
+// The same a row at a time, so that their number costs no memory. The connection is busy until the last.
+using EachRow = std::function<void(const Json& row)>;
+void report_each(Connection& connection, const std::string& sql, const Params& params, const EachRow& each);
+
 // Receives a message's fields, and its body apart because that need not be text.
 using Shown = std::function<void(const Json& fields, std::string_view body)>;
 // Streams a query that returns those two columns.

@@ -46,7 +46,7 @@ std::string Attempt::opening_statements(const definitions::Service& service) con
   std::string sql = std::string(begin_statement(service.isolation)) + " READ WRITE; ";
   if (!service.role.empty())
     sql += "SET LOCAL ROLE \"" + boost::replace_all_copy(service.role, "\"", "\"\"") + "\"; ";
-  if (service.prefer_indexes) sql += "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; ";
+  if (service.prefers_indexes()) sql += "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; ";
   return sql + "SELECT * FROM dbq.begin_attempt('" + token_ + "')";
 }
 

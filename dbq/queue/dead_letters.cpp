@@ -123,14 +123,18 @@ Error all_obstacles(std::vector<Error> obstacles) {
 
 void list_dead(Connection& connection, const DeadFilter& filter, std::optional<std::int64_t> most, bool bodies,
                const Shown& shown) {
+  // Apart, the table's come in the order of an index.
+  const auto oldest = [](const char* where) {
+    return fmt::format("(SELECT *{} AND {} ORDER BY arrival LIMIT $6)", from_chosen, where);
+  };
   show_each(
       connection,
       "SELECT json_build_object('id', id, 'queue', queue, 'reason', reason, 'error', error, 'at', at, 'seq', seq,"
       " 'key', key, 'dedup', dedup, 'correlation_id', correlation_id, 'reply_to', reply_to, 'sender', sender,"
       " 'put_at', put_at, 'job', job, 'record', record, 'rollbacks', rollbacks, 'replays', replays,"
       " 'bytes', octet_length(body), 'header', header, 'properties', properties), CASE WHEN $7 THEN body ELSE '' "
-      "END" +
-          from_chosen + " ORDER BY reason = 'undeliverable', arrival LIMIT $6",
+      "END FROM (" +
+          oldest("held_on IS NULL") + " UNION ALL " + oldest("held_on IS NOT NULL") + " LIMIT $6) letters",
       with_filter(filter, {most, bodies}), shown);
 }
 
@@ -138,8 +142,7 @@ FoundDead find_dead(Databases& databases, const DeadFilter& filter) {
   FoundDead found;
   for (const std::string& home : databases.homes()) {
     const Json rows = report(databases.at(home),
-                             "SELECT queue, reason, count(*), min(at) AS first_at, max(at) AS last_at" +
-                                 from_chosen + " GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
+                             "SELECT * FROM dbq_store.dead_summary(" + chosen_letters + ") ORDER BY 3 DESC, 1, 2",
                              with_filter(filter));
     if (!rows.empty()) found.databases.push_back(&databases.at(home));
     for (const Json& row : rows) {

@@ -98,7 +98,7 @@ std::optional<std::string> call_function(Pipeline& pipeline, const Purpose& purp
 
 void queue_get(Pipeline& pipeline, const Purpose& purpose, const std::string& queue, std::size_t room,
                Result* result) {
-  pipeline.queue("SELECT * FROM dbq.get_fitting_as(current_user, $1, $2)",
+  pipeline.queue("SELECT * FROM dbq.get_fitting_as(current_user COLLATE pg_catalog.\"default\", $1, $2)",
                  {queue, std::min(room, longest_body_bytes)}, purpose, result, Format::binary);
 }
 

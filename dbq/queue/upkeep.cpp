@@ -32,9 +32,18 @@ void take_census(Connection& connection, const Target& target) {
                    connection.query("SELECT id FROM dbq_store.queues_of($1, $2)", {target.name, target.is_group}));
 }
 
-void take_overdue_censuses(Connection& connection) {
+void take_overdue_censuses(Connection& connection, const std::optional<Target>& among) {
   catch_up_queues(connection);
-  take_each_census(connection, connection.query("SELECT dbq_store.behind_census()"));
+  take_each_census(connection,
+                   connection.query("SELECT dbq_store.behind_census($1, $2)",
+                                    {null_if_empty(among ? among->name : ""), among && among->is_group}));
+  commit_one(connection, "SELECT dbq_store.fold_tallies()", {});
+}
+
+std::optional<bool> dormant_have_woken(Connection& connection, QueueId queue) {
+  const Result woken = connection.recurring(
+      "SELECT lower(uncounted) <= drawn FROM dbq_store.newest_census($1) WHERE dormant > 100", {queue});
+  return woken.rows() == 0 ? std::nullopt : std::optional(woken.boolean());
 }
 
 std::map<QueueId, Seq> last_drawn(Connection& connection, std::span<const QueueId> queues) {
@@ -79,13 +88,21 @@ void forget_what_is_old(Connection& connection) {
   }
 }
 
+void tidy_up(Connection& connection, std::chrono::milliseconds audit_kept) {
+  const Param kept = audit_kept.count() > 0 ? Param(audit_kept) : Param(std::nullopt);
+  while (commit_one(connection, "SELECT dbq_store.forget_audit($1) + dbq_store.forget_dynamic_queues()", {kept})
+             .integer() > 0) {
+  }
+  commit_one(connection, "SELECT dbq_store.fold_tallies()", {});
+}
+
 void Vacuum::run(Connection& connection) {
   constexpr std::int64_t fewest_rows = 20'000;
   const Result tables = connection.recurring(
       "SELECT c.oid::regclass, pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid),"
       "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
       " FROM pg_class c WHERE relnamespace = 'dbq_store'::regnamespace AND relname = ANY ("
-      "'{message,removal,ticketed_removal,held_key,released_key,census,delayed,delayed_change,schedule,dedup,"
+      "'{message,removal,ticketed_removal,held_key,released_key,census,delayed,tally,dormant,schedule,dedup,"
       "history,receipt,forwarding,"
       "shipment,sender,queue,object,subscription,"
       "spare_sequence}')");

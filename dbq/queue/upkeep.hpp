@@ -17,7 +17,10 @@ namespace tpmon::dbq {
 void take_census(Connection& connection, QueueId queue);
 void take_census(Connection& connection, const Target& target);
 // For each queue that has had much traffic since its last one, as when no monitor has been running.
-void take_overdue_censuses(Connection& connection);
+void take_overdue_censuses(Connection& connection, const std::optional<Target>& among = std::nullopt);
+// Nothing unless a queue's census has many dormant numbers. Otherwise, whether one of their writers has ended
+// since.
+std::optional<bool> dormant_have_woken(Connection& connection, QueueId queue);
 
 std::map<QueueId, Seq> last_drawn(Connection& connection, std::span<const QueueId> queues);
 
@@ -35,6 +38,8 @@ class Sweep {
 
 // Dedup ids and history.
 void forget_what_is_old(Connection& connection);
+// What grows slowly: the audit log, deleted dynamic queues and the tallies. With a zero, the audit log stays whole.
+void tidy_up(Connection& connection, std::chrono::milliseconds audit_kept);
 
 // Vacuums tpmon's tables by the number of rows that have left them, whatever autovacuum does.
 class Vacuum {

@@ -16,7 +16,7 @@ template <class List>
 Json from_each_home(dbq::Databases& databases, const dbq::KeyFilter& filter, List list) {
   Json rows = Json::array();
   for (const std::string& home : databases.homes())
-    std::ranges::move(list(databases.at(home), filter), std::back_inserter(rows));
+    list(databases.at(home), filter, [&](const Json& row) { rows.push_back(row); });
   return rows;
 }
 

@@ -26,7 +26,7 @@ Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter) {
 Json gather_audit(dbq::Databases& databases, const std::optional<std::string>& queue, std::int64_t most) {
   Json rows = Json::array();
   for (const std::string& home : databases.homes())
-    std::ranges::copy(dbq::list_audit(databases.at(home), queue, most), std::back_inserter(rows));
+    dbq::list_audit(databases.at(home), queue, most, [&](const Json& row) { rows.push_back(row); });
   return rows;
 }
 

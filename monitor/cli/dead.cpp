@@ -41,33 +41,28 @@ void print_summary(const Found& found) {
 void list_dead(Context& context) {
   const Found found = find(context);
   if (context.json() && context.arguments.has("--summary")) return print_json(found.summary);
-  if (context.json()) {
-    JsonArray array;
-    for (dbq::Connection* database : found.databases) {
-      dbq::list_dead(*database, filter_of(context), std::nullopt, false,
-                     [&](const Json& fields, std::string_view /*body*/) { array.add(fields); });
-    }
-    return array.close();
-  }
-  if (found.count == 0) return fmt::print("There are no dead letters.\n");
+  if (!context.json() && found.count == 0) return fmt::print("There are no dead letters.\n");
   if (context.arguments.has("--summary")) return print_summary(found);
 
-  Json rows = Json::array();
+  Listing listing(context.json(), {{"ID", "id"},
+                                   {"ORIGIN", "queue"},
+                                   {"SEQ", "seq"},
+                                   {"REASON", "reason"},
+                                   {"AT", "at"},
+                                   {"JOB", "job"},
+                                   {"RECORD", "record"},
+                                   {"ERROR", "error"}});
+  const auto most = context.json() || context.arguments.has("--all") ? std::nullopt : std::optional(most_listed);
+  std::int64_t listed = 0;
   for (dbq::Connection* database : found.databases) {
-    dbq::list_dead(*database, filter_of(context),
-                   context.arguments.has("--all") ? std::nullopt : std::optional(most_listed), false,
-                   [&](const Json& fields, std::string_view /*body*/) { rows.push_back(fields); });
+    dbq::list_dead(*database, filter_of(context), most, false, [&](const Json& fields, std::string_view /*body*/) {
+      listing.add(fields);
+      ++listed;
+    });
   }
-  print_table(rows, {{"ID", "id"},
-                     {"ORIGIN", "queue"},
-                     {"SEQ", "seq"},
-                     {"REASON", "reason"},
-                     {"AT", "at"},
-                     {"JOB", "job"},
-                     {"RECORD", "record"},
-                     {"ERROR", "error"}});
-  if (std::ssize(rows) < found.count)
-    fmt::print("... and {} more; --all lists them.\n", found.count - std::ssize(rows));
+  listing.close();
+  if (context.json()) return;
+  if (listed < found.count) fmt::print("... and {} more; --all lists them.\n", found.count - listed);
   fmt::print("\n");
   print_summary(found);
 }

@@ -42,26 +42,24 @@ dbq::Connection& database_of_job(Context& context) {
 }
 
 Json show(Context& context, dbq::Connection& database) {
-  Json job = dbq::list_jobs(database, job_name(context)).at(0);
+  Json job = dbq::show_job(database, job_name(context));
   context.json() ? print_json(job) : print_fields(job);
   return job;
 }
 
 void list_jobs(Context& context) {
-  Json jobs = Json::array();
-  for (const std::string& home : context.databases().homes()) {
-    for (const Json& job : dbq::list_jobs(context.databases().at(home), std::nullopt)) jobs.push_back(job);
-  }
-  if (context.json()) return print_json(jobs);
-  print_table(jobs, {{"JOB", "name"},
-                     {"STATE", "state"},
-                     {"RECORDS", "records"},
-                     {"SUBMITTED", "submitted"},
-                     {"DUPLICATE", "duplicate"},
-                     {"PENDING", "pending"},
-                     {"PROCESSED", "processed"},
-                     {"DEAD", "dead"},
-                     {"STARTED", "started_at"}});
+  Listing listing(context.json(), {{"JOB", "name"},
+                                   {"STATE", "state"},
+                                   {"RECORDS", "records"},
+                                   {"SUBMITTED", "submitted"},
+                                   {"DUPLICATE", "duplicate"},
+                                   {"PENDING", "pending"},
+                                   {"PROCESSED", "processed"},
+                                   {"DEAD", "dead"},
+                                   {"STARTED", "started_at"}});
+  for (const std::string& home : context.databases().homes())
+    dbq::list_jobs(context.databases().at(home), [&](const Json& job) { listing.add(job); });
+  listing.close();
 }
 
 bool has_ended(const Json& job) {
@@ -122,7 +120,7 @@ void results(Context& context) {
   const bool is_json = context.json() || context.arguments.choice("--format", {"csv", "json"}) == "json";
   dbq::Connection& database = database_of_job(context);
   const dbq::Transaction snapshot(database, dbq::Transaction::one_snapshot);
-  const Json job = dbq::list_jobs(database, job_name(context)).at(0);
+  const Json job = dbq::show_job(database, job_name(context));
   if (job["keeps_results"] != true) {
     throw Error(Reason::refused, "job " + job_name(context) + " was loaded without --results",
                 "tpmon job status has its counts, and tpmon dead list --job its failures.");
@@ -140,7 +138,7 @@ void cancel(Context& context) {
   const auto patience = context.arguments.duration("--wait").value_or(std::chrono::seconds(30));
   dbq::Connection& database = database_of_job(context);
   const auto withdrawn = dbq::cancel_job(database, job_name(context), patience, context.actor());
-  const Json job = dbq::list_jobs(database, job_name(context)).at(0);
+  const Json job = dbq::show_job(database, job_name(context));
   if (context.json()) return print_json({{"withdrawn", withdrawn.value_or(0)}, {"job", job}});
   if (!withdrawn) return fmt::print("Job {} has nothing left to cancel.\n", display(job["name"]));
   fmt::print("Job {} is cancelled: {} withdrawn, and {} of its {} had been processed.\n", display(job["name"]),
@@ -185,8 +183,9 @@ Commands job_commands() {
        forget},
   };
   for (Command& command : commands) {
-    command.options.insert(command.options.end(), {{"-q", "QUEUE", "its target, if two databases have a job of that name"},
-                                                   {"-d", "GROUP", "the same for a group"}});
+    command.options.insert(command.options.end(),
+                           {{"-q", "QUEUE", "its target, if two databases have a job of that name"},
+                            {"-d", "GROUP", "the same for a group"}});
   }
   commands.insert(commands.begin(), {"job list", "", "List the jobs", {}, list_jobs});
   return commands;

@@ -24,28 +24,26 @@ void list_keys(Context& context) {
                               .most = whole ? std::nullopt : std::optional(most_keys_listed)};
   if (filter.target) context.database_of(*filter.target);
   const bool waiting = context.arguments.has("--waiting");
-  Json rows = (waiting ? admin::gather_waiting_keys : admin::gather_held_keys)(context.databases(), filter);
-  if (context.json()) return print_json(rows);
-  if (rows.empty()) return fmt::print("{}\n", waiting ? "No key is waiting to run again." : "No key is held.");
-  if (waiting) {
-    print_table(rows, {{"QUEUE", "queue"},
-                       {"KEY", "key"},
-                       {"MESSAGES", "messages"},
-                       {"HEAD", "head_seq"},
-                       {"ROLLBACKS", "rollbacks"},
-                       {"RUNS AT", "runs_at"},
-                       {"CAUSE", "last_error"}});
-  } else {
-    for (Json& row : rows) row["age"] = age(row["age_s"]);
-    print_table(rows, {{"QUEUE", "queue"},
-                       {"KEY", "key"},
-                       {"MESSAGES", "messages"},
-                       {"HEAD", "head_seq"},
-                       {"HELD FOR", "age"},
-                       {"CAUSE", "cause"}});
-    fmt::print("\nRemedy{}: {}\n", rows.size() > 1 ? " for the first" : "", display(rows.front()["remedy"]));
+  std::vector<Column> columns{{"QUEUE", "queue"}, {"KEY", "key"}, {"MESSAGES", "messages"}, {"HEAD", "head_seq"}};
+  if (waiting)
+    columns.insert(columns.end(), {{"ROLLBACKS", "rollbacks"}, {"RUNS AT", "runs_at"}, {"CAUSE", "last_error"}});
+  if (!waiting) columns.insert(columns.end(), {{"HELD FOR", "age"}, {"CAUSE", "cause"}});
+  const bool shows_holds = !waiting && !context.json();
+  Listing listing(context.json(), columns);
+  std::int64_t count = 0;
+  std::string remedy;
+  for (const std::string& home : context.databases().homes()) {
+    (waiting ? dbq::list_waiting_keys : dbq::list_held_keys)(context.databases().at(home), filter, [&](Json row) {
+      if (shows_holds) row["age"] = age(row["age_s"]);
+      if (++count == 1 && shows_holds) remedy = display(row["remedy"]);
+      listing.add(row);
+    });
   }
-  if (!whole && std::ssize(rows) >= most_keys_listed)
+  if (count == 0 && !context.json())
+    return fmt::print("{}\n", waiting ? "No key is waiting to run again." : "No key is held.");
+  listing.close();
+  if (shows_holds) fmt::print("\nRemedy{}: {}\n", count > 1 ? " for the first" : "", remedy);
+  if (!whole && count >= most_keys_listed)
     fmt::print("This is up to {} keys of each queue; --all lists every one.\n", most_keys_listed);
 }
 

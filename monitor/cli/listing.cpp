@@ -51,7 +51,7 @@ void list_queues(Context& context) {
   if (filter.target) context.database_of(*filter.target);
   if (filter.reader) context.check_reader(*filter.reader);
   for (const std::string& home : context.databases().homes())
-    dbq::take_overdue_censuses(context.databases().at(home));
+    dbq::take_overdue_censuses(context.databases().at(home), filter.target);
   Json rows = admin::gather_queues(context.databases(), filter);
   constexpr int most_keys_shown = 10;
   admin::add_held_keys(context.databases(), rows, most_keys_shown);
@@ -121,12 +121,14 @@ void drain(Context& context) {
 }
 
 void audit(Context& context) {
-  const Json rows = admin::gather_audit(context.databases(), context.arguments.text("-q"),
-                                        context.arguments.integer("-n", 1).value_or(100));
-  if (context.json()) return print_json(rows);
-  print_table(
-      rows,
+  Listing listing(
+      context.json(),
       {{"AT", "at"}, {"WHO", "who"}, {"ROLE", "role"}, {"QUEUE", "queue"}, {"ACTION", "action"}, {"WHY", "why"}});
+  const std::int64_t most = context.arguments.integer("-n", 1).value_or(100);
+  for (const std::string& home : context.databases().homes())
+    dbq::list_audit(context.databases().at(home), context.arguments.text("-q"), most,
+                    [&](const Json& row) { listing.add(row); });
+  listing.close();
 }
 
 }  // namespace

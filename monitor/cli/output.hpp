@@ -55,4 +55,18 @@ class JsonArray {
   bool empty_ = true;
 };
 
+// Prints rows as they come, as one of those two.
+class Listing {
+ public:
+  Listing(bool as_json, std::vector<Column> columns) : as_json_(as_json), table_(std::move(columns)) {}
+
+  void add(const Json& row) { as_json_ ? array_.add(row) : table_.add(row); }
+  void close() { as_json_ ? array_.close() : table_.flush(); }
+
+ private:
+  bool as_json_;
+  Table table_;
+  JsonArray array_;
+};
+
 }  // namespace tpmon::cli

@@ -43,7 +43,7 @@ class Meter {
     if (filter.target) context.database_of(*filter.target);
     std::int64_t dead_letters = 0;
     for (const std::string& home : context.databases().homes()) {
-      dbq::take_overdue_censuses(context.databases().at(home));
+      dbq::take_overdue_censuses(context.databases().at(home), filter.target);
       dead_letters += dbq::count_dead_letters(context.databases().at(home));
     }
     Json rows = admin::gather_queues(context.databases(), filter);

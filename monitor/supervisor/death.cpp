@@ -38,14 +38,27 @@ std::vector<Casualty> casualties_of(const worker::SharedState& shared, int statu
   std::vector<Casualty> casualties;
   for (const worker::Slot& slot : shared.slots) {
     if (explained ? marked(slot) : slot.in_service.load()) {
-      casualties.push_back({slot.home, slot.queue, slot.queue_name.get(), slot.seq, slot.id, slot.deaths + 1,
-                            explained, cause_of(slot, status)});
+      casualties.push_back(
+          {slot.home,
+           slot.queue,
+           slot.queue_name.get(),
+           slot.seq,
+           slot.id,
+           slot.deaths + 1,
+           explained,
+           cause_of(slot, status),
+           {slot.others.begin(), slot.others.begin() + std::min(slot.other_count, slot.others.size())}});
     }
   }
   return casualties;
 }
 
 void record_casualty(dbq::Connection& connection, const Casualty& casualty, const std::string& monitor) {
+  if (!casualty.others.empty()) {
+    dbq::note_suspects(connection, casualty.queue, casualty.others);
+    dbq::note_death(connection, casualty.queue, casualty.seq, casualty.id, casualty.deaths, std::nullopt);
+    return;
+  }
   // The mark on the message stops the queue when it reaches the head, after the rest of its batch has run again.
   const bool blamed = casualty.guilty || casualty.deaths >= worker::most_deaths;
   const bool waiting = dbq::note_death(connection, casualty.queue, casualty.seq, casualty.id, casualty.deaths,

@@ -20,6 +20,7 @@ struct Casualty {
   int deaths = 0;       // This one included. Recording it again, after a lost reply, changes nothing.
   bool guilty = false;  // Otherwise it was only in its service at the time.
   std::string cause;
+  std::vector<dbq::Seq> others;  // With any, the service had them all at once, and each is only a suspect.
 };
 
 // The marked threads' messages or, when none is marked, every message that was in its service.

@@ -261,7 +261,8 @@ class Supervisor {
     const bool explained = !casualties.empty() && casualties.front().guilty;
     log(event::worker_died, "the worker died: {}",
         explained
-            ? fmt::format("{} on message {} of queue {}", casualties[0].cause, casualties[0].seq,
+            ? fmt::format("{} on {}message {} of queue {}", casualties[0].cause,
+                          casualties[0].others.empty() ? "" : "a batch that starts with ", casualties[0].seq,
                           casualties[0].queue_name)
             : fmt::format("it {}, with {} messages in their services", describe_exit(status), casualties.size()));
     unrecorded_.insert(unrecorded_.end(), casualties.begin(), casualties.end());

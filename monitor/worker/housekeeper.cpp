@@ -77,6 +77,7 @@ void Housekeeper::take_census(dbq::Connection& connection, dbq::QueueId queue) {
   traffic.drawn_at_census = traffic.drawn;
   traffic.census_at = Clock::now();
   dbq::take_census(connection, queue);
+  counted_.insert(queue);
 }
 
 void Housekeeper::look_around(dbq::Connection& connection, dbq::Sweep& sweep) {
@@ -85,6 +86,12 @@ void Housekeeper::look_around(dbq::Connection& connection, dbq::Sweep& sweep) {
     const std::lock_guard lock(mutex_);
     for (const auto& [queue, count] : removed_) busy_.insert(queue);
   }
+  std::erase_if(counted_, [&](dbq::QueueId queue) {
+    const auto woken = dbq::dormant_have_woken(connection, queue);
+    const std::lock_guard lock(mutex_);
+    if (woken == true) census_due_.insert(queue);
+    return !woken.has_value();
+  });
   const auto drawn = sweep.look(connection, std::exchange(busy_, {}));
   {
     const std::lock_guard lock(mutex_);
@@ -103,9 +110,14 @@ void Housekeeper::look_around(dbq::Connection& connection, dbq::Sweep& sweep) {
   wake_lanes(scheduler_, home_, to_wake);
 }
 
-void run_vacuum(dbq::Connection& connection) {
+void run_vacuum(dbq::Connection& connection, std::chrono::milliseconds audit_kept) {
+  Clock::time_point tidy_due;
   for (dbq::Vacuum vacuum;; std::this_thread::sleep_for(std::chrono::seconds(2))) {
     dbq::forget_what_is_old(connection);
+    if (Clock::now() >= tidy_due) {
+      dbq::tidy_up(connection, audit_kept);
+      tidy_due = Clock::now() + std::chrono::seconds(30);
+    }
     vacuum.run(connection);
   }
 }

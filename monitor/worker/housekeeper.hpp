@@ -56,10 +56,11 @@ class Housekeeper {
 
   dbq::Timekeeper timekeeper_;
   std::map<dbq::QueueId, Traffic> traffic_;
-  std::set<dbq::QueueId> busy_;  // With traffic that no census has seen.
+  std::set<dbq::QueueId> busy_;     // With traffic that no census has seen.
+  std::set<dbq::QueueId> counted_;  // Those whose last census may have left many numbers dormant.
 };
 
 // The vacuum's thread, apart because one run may take long. It returns only by throwing.
-[[noreturn]] void run_vacuum(dbq::Connection& connection);
+[[noreturn]] void run_vacuum(dbq::Connection& connection, std::chrono::milliseconds audit_kept);
 
 }  // namespace tpmon::worker

@@ -47,7 +47,6 @@ class KeySupply final : public Supply {
 
   void regroup(Regroup how, const services::Failure& failure, Messages batch) override {
     if (how == Regroup::split) dispatcher_.run_alone(batch[failure.message.value_or(0)].seq);
-    if (how == Regroup::halve) memory_.batch_limit = static_cast<int>(batch.size() / 2);
     if (how == Regroup::run_singly) {
       for (const dbq::Message& message : batch) dispatcher_.run_alone(message.seq);
     }
@@ -104,7 +103,7 @@ class KeySupply final : public Supply {
   }
 
   std::optional<TurnEnd> take_deal() {
-    const int most = std::min(turn_.plan->queue.service.batch, memory_.batch_limit);
+    const int most = memory_.batch_size.most(turn_.plan->queue.service.batch);
     KeyDispatcher::Offer offer =
         dispatcher_.deal(reader_.pipeline(), turn_.plan->source, most, scheduler_.progress());
     memory_.blocked = offer.blocked;

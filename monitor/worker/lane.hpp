@@ -11,6 +11,7 @@
 #include "dbq/membership/monitors.hpp"
 #include "dbq/queue/key_window.hpp"
 #include "dbq/queue/reader.hpp"
+#include "monitor/worker/batch_size.hpp"
 #include "monitor/worker/rate_limit.hpp"
 #include "monitor/worker/service_trace.hpp"
 #include "monitor/worker/shared_state.hpp"
@@ -90,7 +91,7 @@ struct LaneMemory {
   services::Pace pace;
   RateLimit rate_limit;
   std::optional<Pending> pending;  // Judged when its message comes to the head.
-  int batch_limit = INT32_MAX;
+  BatchSize batch_size;
   dbq::Seq singly_through = 0;
   dbq::Seq comes_first = 0;  // It failed in the middle of a batch, so it must begin one.
   int uncharged = 0;

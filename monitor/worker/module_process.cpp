@@ -55,7 +55,7 @@ class ModuleProcess final : public services::Host {
   void drop_databases() override { databases_.reset(); }
   const services::Callee* find_callee(const std::string& service) override { return programs_.callee(service); }
   bool become_exclusive() override { return true; }
-  void entering(const dbq::Message& /*message*/) override {}
+  void entering(std::span<const dbq::Message> /*messages*/) override {}
   void leaving() override {}
   [[noreturn]] void end_process(long code) override {
     print_stderr(fmt::format("the service ended the process with EETRN_PRCS, code {}\n", code));
@@ -82,7 +82,7 @@ class ModuleProcess final : public services::Host {
     const dbq::Source source{request.at("queue"), request.at("name"), request.at("revision"),
                              request.at("isolation")};
     settings_.role = request.at("role");
-    settings_.prefer_indexes = request.at("prefer_indexes");
+    settings_.prefer_indexes = request.at("prefer_indexes").get<bool>();
     const std::string dealer = request.at("dealer");
     std::optional<dbq::ScanFloor> no_floor;
     dbq::QueueReader reader(session_for(request.at("monitor"), source.revision), source, no_floor);

@@ -38,7 +38,8 @@ class QueueSupply final : public Supply {
     const dbq::Seq head = messages.front().seq;
     const bool singly = head <= memory_.singly_through;
     if (head >= memory_.singly_through) memory_.singly_through = 0;
-    if (singly) return messages.first(1);
+    // The messages may have been read ahead, with the size that held then.
+    messages = messages.first(std::min<std::size_t>(messages.size(), singly ? 1 : memory_.batch_size.most(batch_)));
     return {messages.begin(), std::find_if(messages.begin() + 1, messages.end(), [&](const dbq::Message& each) {
               return each.seq == memory_.comes_first || (memory_.pending && each.seq >= memory_.pending->seq);
             })};
@@ -49,7 +50,6 @@ class QueueSupply final : public Supply {
 
   void regroup(Regroup how, const services::Failure& failure, Messages batch) override {
     if (how == Regroup::split) memory_.comes_first = batch[failure.message.value_or(0)].seq;
-    if (how == Regroup::halve) memory_.batch_limit = static_cast<int>(batch.size() / 2);
     if (how == Regroup::run_singly) memory_.singly_through = batch.back().seq;
   }
 
@@ -65,9 +65,7 @@ class QueueSupply final : public Supply {
   void end_turn(const std::optional<TurnEnd>& /*end*/) override {}
 
  private:
-  [[nodiscard]] int batch_size() const {
-    return memory_.singly_through > 0 ? 1 : std::min(batch_, memory_.batch_limit);
-  }
+  [[nodiscard]] int batch_size() const { return memory_.singly_through > 0 ? 1 : memory_.batch_size.most(batch_); }
 
   void forget_trouble() {
     memory_.uncharged = 0;

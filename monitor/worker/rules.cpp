@@ -81,7 +81,8 @@ Regroup regroup(const services::Failure& failure) {
     case Cause::needs_own_transaction: return Regroup::run_singly;
     default: break;
   }
-  if (!failure.message) return Regroup::run_singly;
+  const bool is_cheap = failure.cause == Cause::rollback || services::is_decision(failure.cause);
+  if (!failure.message) return is_cheap ? Regroup::bisect : Regroup::run_singly;
   return *failure.message == 0 ? Regroup::charge_its_message : Regroup::split;
 }
 

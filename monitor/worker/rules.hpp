@@ -60,8 +60,9 @@ Verdict judge(const services::Failure& failure, const Policy& policy, const Reco
 enum class Regroup {
   charge_its_message,  // It came first, so the others cannot have caused it.
   split,               // Those before it run again and commit, and it then comes first.
+  bisect,              // It has no known owner, and smaller batches will find one.
   halve,
-  run_singly,
+  run_singly,  // Each try costs too much to repeat.
 };
 Regroup regroup(const services::Failure& failure);
 

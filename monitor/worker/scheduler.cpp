@@ -202,15 +202,17 @@ bool Scheduler::make_exclusive(const Turn& turn) {
 }
 
 bool Scheduler::should_yield(const Turn& turn) {
-  // Between different services a thread changes lanes only this often, since a change costs a round trip.
+  // A change of lanes costs a round trip and a read, so lanes that wait only for a thread get one this often.
   constexpr std::chrono::milliseconds slice{10};
   if (turn.lane.interrupted || turn.isolation != CrashIsolation::none) return true;
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
   if (!resting_.empty() && resting_.begin()->first + slice <= now) return true;
   const auto& siblings = turn.pool_.ready;
-  if (!siblings.empty() && siblings.begin()->first.second.first <= turn.entry_.place.first) return true;
-  const bool is_wanted = neighbours(*turn.plan, turn.pool_).wanting_solitude > 0 ||
+  const int rank = turn.entry_.place.first;
+  const int best_waiting = siblings.empty() ? INT32_MAX : siblings.begin()->first.second.first;
+  if (best_waiting < rank || (best_waiting == rank && turn.pool_.running >= turn.pool_.most_running)) return true;
+  const bool is_wanted = best_waiting == rank || neighbours(*turn.plan, turn.pool_).wanting_solitude > 0 ||
                          (!turn.plan->processes && ready_for(Crew::services) > 0);
   return is_wanted && now - turn.started >= slice;
 }

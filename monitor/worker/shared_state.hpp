@@ -14,6 +14,7 @@
 #include "base/error.hpp"
 #include "dbq/membership/monitors.hpp"
 #include "dbq/pg/ids.hpp"
+#include "definitions/model.hpp"
 #include "monitor/worker/tallies.hpp"
 
 namespace tpmon::worker {
@@ -36,6 +37,9 @@ struct alignas(64) Slot {
   FixedText<49> queue_name;
   FixedText<32> service_name;
   FixedText<512> cobol_error;  // With the mark `exit`: why libcob called it, if it did. It quotes no body.
+  // The messages after that one, in a service that takes a batch. Only the pages that are used take memory.
+  std::size_t other_count = 0;
+  std::array<dbq::Seq, definitions::largest_batch> others;
 };
 
 struct SharedState {

@@ -112,7 +112,10 @@ class TurnTaker final : public services::ProcessHost {
   }
   bool become_exclusive() override { return worker_.scheduler.make_exclusive(turn_); }
 
-  void entering(const dbq::Message& message) override {
+  void entering(Messages messages) override {
+    const dbq::Message& message = messages.front();
+    thread_.slot.other_count = messages.size() - 1;
+    std::ranges::transform(messages.subspan(1), thread_.slot.others.begin(), &dbq::Message::seq);
     thread_.slot.seq = message.seq;
     thread_.slot.id = message.id;
     thread_.slot.deaths = message.deaths;
@@ -213,6 +216,7 @@ class TurnTaker final : public services::ProcessHost {
   void note_taken(std::size_t count) {
     worked_ = true;
     supply_->note_taken(count);
+    memory_.batch_size.note_taken(count);
     worker_.scheduler.note_progress();
     worker_.homes[turn_.lane.home].housekeeper.note_removed(queue_, count);
   }
@@ -231,8 +235,6 @@ class TurnTaker final : public services::ProcessHost {
     if (outcome.committed > 0) {
       note_taken(outcome.committed);
       if (queue_.forward_to.empty()) memory_.tally->processed += outcome.committed;
-      // Regained slowly, since what halved it is likely to be still there.
-      if (memory_.batch_limit < queue_.service.batch) memory_.batch_limit += 1 + memory_.batch_limit / 8;
     }
     if (outcome.thread_ended) {
       log(event::thread_killed, "service {} on queue {} ended its thread with code {}; the thread is replaced",
@@ -255,6 +257,12 @@ class TurnTaker final : public services::ProcessHost {
 
   void plan_recovery(const Failure& failure, Messages messages) {
     const Regroup how = messages.size() == 1 ? Regroup::charge_its_message : regroup(failure);
+    if (how == Regroup::halve) memory_.batch_size.halve(messages.size());
+    // One that has failed before is no news.
+    const dbq::Message& first = messages.front();
+    if (how != Regroup::halve && how != Regroup::run_singly && is_attempt(failure.cause) &&
+        (messages.size() > 1 || (first.rollbacks == 0 && failure.cause != Cause::retry)))
+      memory_.batch_size.note_bad_message(messages.size(), failure.message);
     if (how != Regroup::charge_its_message) return supply_->regroup(how, failure, messages);
     memory_.pending.emplace(messages.front(), failure, memory_.server);
   }

@@ -27,7 +27,8 @@ SharedState::Stage serve(Worker& worker) {
     start_duty(worker.application("pulse"), unwatched, [&](dbq::Connection& each) { duties.pulse.run(each); });
     start_duty(worker.application("listener"), watched, [&](dbq::Connection& each) { duties.watcher.run(each); });
     start_duty(worker.application("upkeep"), watched, [&](dbq::Connection& each) { duties.housekeeper.run(each); });
-    start_duty(worker.application("vacuum"), watched, run_vacuum);
+    start_duty(worker.application("vacuum"), watched,
+               [&](dbq::Connection& each) { run_vacuum(each, worker.setup.definitions.audit_kept); });
   }
   std::vector<std::jthread> threads(worker.setup.definitions.service_threads());
   for (std::size_t i = 0; i < threads.size(); ++i) {

@@ -49,3 +49,25 @@ TPMON_SERVICE(post)(tpmon::Transaction& tx, const tpmon::Message& message) {
   tx.exec("INSERT INTO bank.history VALUES ($1, $2, $3, $4, $5, now())", order.id, order.account, order.teller,
           order.branch, order.amount);
 }
+
+// The same for a whole batch, with one statement that updates each row once.
+TPMON_BATCH_SERVICE(post_all)(tpmon::Transaction& tx, const tpmon::Batch& messages) {
+  std::vector<std::int64_t> ids;
+  std::vector<std::int64_t> accounts;
+  std::vector<std::int64_t> tellers;
+  std::vector<std::int64_t> amounts;
+  for (const tpmon::Message& message : messages) {
+    const Order order = parse(message.body());
+    ids.push_back(order.id);
+    accounts.push_back(order.account);
+    tellers.push_back(order.teller);
+    amounts.push_back(order.amount);
+  }
+  const auto balances =
+      tx.query("SELECT unnest(bank.post_orders($1, $2, $3, $4))", ids, accounts, tellers, amounts);
+  // The monitor halves a batch that fails, so in the end this is about one order.
+  if (balances.size() < messages.size()) throw tpmon::Reject("there is no account " + std::to_string(accounts[0]));
+  for (std::size_t i = 0; i < messages.size(); ++i) {
+    if (messages[i].wants_reply()) tx.reply(messages[i], balances[i].get<std::string>(0));
+  }
+}

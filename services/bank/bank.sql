@@ -49,8 +49,33 @@ BEGIN
   RETURN new_balance;
 END $$;
 
--- The same service for a whole batch, which updates each row once. Its result has a reply for each order.
--- An error in a batch has the monitor run its orders one at a time, so bank.post names the fault of a bad one.
+-- Posts many orders, and updates each row once. It returns the new balance after each order whose account exists.
+CREATE OR REPLACE FUNCTION bank.post_orders(ids bigint[], accounts bigint[], tellers bigint[], amounts bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  balances bigint[];
+BEGIN
+  WITH o AS (
+    SELECT *, (teller - 1) / 10 + 1 AS branch
+    FROM unnest(ids, accounts, tellers, amounts) WITH ORDINALITY each(id, account, teller, amount, place)),
+  to_accounts AS (
+    UPDATE bank.account a SET balance = balance + total
+    FROM (SELECT account, sum(amount)::bigint AS total FROM o GROUP BY 1) sums WHERE a.id = account
+    RETURNING account, balance - total AS opening),
+  to_tellers AS (
+    UPDATE bank.teller t SET balance = balance + total
+    FROM (SELECT teller, sum(amount)::bigint AS total FROM o GROUP BY 1) sums WHERE t.id = teller),
+  to_branches AS (
+    UPDATE bank.branch b SET balance = balance + total
+    FROM (SELECT branch, sum(amount)::bigint AS total FROM o GROUP BY 1) sums WHERE b.id = branch),
+  to_history AS (INSERT INTO bank.history SELECT id, account, teller, branch, amount, now() FROM o)
+  SELECT array_agg(balance ORDER BY place) INTO balances FROM (
+    SELECT place, opening + sum(amount) OVER (PARTITION BY account ORDER BY place) AS balance FROM o JOIN to_accounts USING (account)) posted;
+  RETURN balances;
+END $$;
+
+-- The service for a whole batch. Its result has a reply for each order.
+-- The monitor halves a batch that fails until the bad order is alone, and bank.post then names its fault.
 CREATE OR REPLACE FUNCTION bank.post_all(lines text[]) RETURNS bigint[] LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -59,25 +84,11 @@ BEGIN
   IF cardinality(lines) = 1 THEN
     RETURN ARRAY[bank.post(lines[1])];
   END IF;
-  WITH o AS (
-    SELECT place, bank.number(payment, 'id') AS id, bank.number(payment, 'account') AS account,
-           bank.number(payment, 'teller') AS teller, bank.number(payment, 'branch') AS branch,
-           bank.number(payment, 'amount') AS amount
-    FROM unnest(lines::jsonb[]) WITH ORDINALITY each(payment, place)),
-  accounts AS (
-    UPDATE bank.account a SET balance = balance + total
-    FROM (SELECT account, sum(amount)::bigint AS total FROM o GROUP BY 1) sums WHERE a.id = account
-    RETURNING account, balance - total AS opening),
-  tellers AS (
-    UPDATE bank.teller t SET balance = balance + total
-    FROM (SELECT teller, sum(amount)::bigint AS total FROM o GROUP BY 1) sums WHERE t.id = teller),
-  branches AS (
-    UPDATE bank.branch b SET balance = balance + total
-    FROM (SELECT branch, sum(amount)::bigint AS total FROM o GROUP BY 1) sums WHERE b.id = branch),
-  history AS (INSERT INTO bank.history SELECT id, account, teller, branch, amount, now() FROM o)
-  SELECT array_agg(balance ORDER BY place) INTO balances FROM (
-    SELECT place, opening + sum(amount) OVER (PARTITION BY account ORDER BY place) AS balance
-    FROM o JOIN accounts USING (account) WHERE teller BETWEEN 1 AND 40 AND (teller - 1) / 10 + 1 = branch) posted;
+  SELECT bank.post_orders(array_agg(id), array_agg(account), array_agg(teller), array_agg(amount)) INTO balances
+  FROM (SELECT bank.number(payment, 'id'), bank.number(payment, 'account'), bank.number(payment, 'teller'),
+               bank.number(payment, 'branch'), bank.number(payment, 'amount')
+        FROM unnest(lines::jsonb[]) payment OFFSET 0) o(id, account, teller, branch, amount)
+  WHERE teller BETWEEN 1 AND 40 AND (teller - 1) / 10 + 1 = branch;
   IF cardinality(balances) IS DISTINCT FROM cardinality(lines) THEN
     RAISE 'the batch has a bad order';
   END IF;

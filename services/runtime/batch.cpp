@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/clock.hpp"
 #include "base/sqlstates.hpp"
 #include "base/values.hpp"
@@ -27,6 +29,23 @@ void excuse(Failure& failure, const Service& service, const std::string& role, d
   }
 }
 
+// Queued statements take their time only when they are sent. Sending them when they should add up to this lets a
+// slow batch see the clock, and costs a fast one nothing.
+constexpr std::chrono::nanoseconds longest_unsent = longest_batch / 10;
+
+// How many messages the service is given next. `unsent` are queued already.
+std::size_t next_share(const Service& service, const definitions::Service& settings,
+                       std::span<const dbq::Message> left, const Pace& pace, std::size_t unsent) {
+  if (service.takes_batch()) return left.size();
+  // Each message would need statements of its own around it.
+  if (!pace || !settings.role.empty() || settings.timeout.count() > 0 || left.front().trace_context != nullptr)
+    return 1;
+  const std::size_t room = longest_unsent / std::max(*pace, std::chrono::nanoseconds(1)) + 1;
+  left = left.first(std::min(left.size(), room - std::min(unsent, room - 1)));
+  left = left.first(service.most_in_a_row(left));
+  return std::ranges::find_if(left, &dbq::Message::trace_context) - left.begin();
+}
+
 }  // namespace
 
 Outcome run_batch(const Service& service, const definitions::Service& settings, dbq::QueueReader& reader,
@@ -35,23 +54,21 @@ Outcome run_batch(const Service& service, const definitions::Service& settings, 
   const bool server_keeps_time = settings.timeout.count() > 0 && !service.in_process();
   transaction.attempt([&] {
     if (server_keeps_time) dbq::queue_time_limit(reader.pipeline(), settings.timeout);
-    if (settings.prefer_indexes) dbq::queue_index_preference(reader.pipeline());
+    if (settings.prefers_indexes()) dbq::queue_index_preference(reader.pipeline());
   });
 
   const auto started = Clock::now();
   std::size_t served = 0;
   std::size_t answered = 0;
   while (transaction.goes_on()) {
-    const std::size_t given = service.takes_batch() ? messages.size() - served : 1;
+    const std::size_t given = next_share(service, settings, messages.subspan(served), pace, served - answered);
     transaction.move_to(served, given);
     if (!transaction.goes_on()) break;
-    transaction.hand_over(given);
+    transaction.hand_over();
     service.run(transaction);
     served += given;
     if (served == messages.size() || host.interrupted()) break;
-    // Queued statements take their time only when they are sent. Sending them when they should add up to a
-    // fraction of the bound lets a slow batch see the clock, and costs a fast one nothing.
-    if (!pace || *pace * (served - answered) >= longest_batch / 10) {
+    if (!pace || *pace * (served - answered) >= longest_unsent) {
       transaction.attempt([&] { reader.pipeline().flush(); });
       answered = served;
       pace = (Clock::now() - started) / served;

@@ -14,16 +14,17 @@ class SqlService : public Service {
       : call_(std::move(function)), version_(call_.version(connection)) {}
 
   void run(Transaction& transaction) const override {
-    const auto messages = transaction.remaining().first(call_.takes_batch() ? transaction.remaining().size() : 1);
-    transaction.attempt([&] {
-      call_.queue(transaction.pipeline(), messages.size() == 1 ? transaction.purpose() : dbq::Purpose{},
-                  transaction.reader().source(), messages);
-    });
+    const auto messages = transaction.given();
+    transaction.attempt(
+        [&] { call_.queue(transaction.pipeline(), transaction.place(), transaction.reader().source(), messages); });
     for (const dbq::Message& each : messages) {
       if (call_.replies_to(each)) transaction.expect_reply(each);
     }
   }
   [[nodiscard]] bool takes_batch() const override { return call_.takes_batch(); }
+  [[nodiscard]] std::size_t most_in_a_row(std::span<const dbq::Message> messages) const override {
+    return call_.most_in_a_row(messages);
+  }
   [[nodiscard]] bool is_callable(dbq::Connection& connection, const std::string& role) const override {
     return !version_.empty() && call_.version(connection, role) == version_;
   }
@@ -41,7 +42,7 @@ class ForwardingService : public Service {
     transaction.attempt([&] {
       try {
         Host& host = transaction.host();
-        dbq::forward(transaction.reader(), transaction.remaining(), host.databases().at(home_),
+        dbq::forward(transaction.reader(), transaction.given(), host.databases().at(home_),
                      host.databases().at(host.home()));
       } catch (const dbq::StatementError&) {
         throw;

@@ -209,6 +209,16 @@ int ee_dbq_timer_cancel(const char* name, const char* dedup) {
   return code == EE_OK && !cancelled ? EE_ERR_NO_MESSAGE : code;
 }
 
+int ee_dbq_turn_to(EEULONG index) {
+  Transaction* transaction = Transaction::current();
+  if (transaction == nullptr) return EE_ERR_CONTEXT;
+  if (index >= (transaction->is_in_call() ? 1 : transaction->given().size()))
+    return in_transaction(
+        EE_QUEUED, [](Transaction& /*transaction*/) { require(false, "the batch has no message at that index"); });
+  if (!transaction->is_in_call()) transaction->turn_to(index);
+  return EE_OK;
+}
+
 int ee_dbq_wants_reply() {
   const Transaction* transaction = Transaction::current();
   return transaction != nullptr && (transaction->is_in_call() || transaction->message().wants_reply()) ? 1 : 0;

@@ -16,6 +16,7 @@ namespace tpmon::services {
 namespace {
 
 using Entry = void (*)(char*, EEULONG*, char*, EEULONG*, EERPC_INTERFACE_TBL*);
+using BatchEntry = void (*)(const EEDBQ_MESSAGE*, EEULONG);
 
 // One byte more than a message may have, so that a length left as it arrived is told from any reply.
 constexpr EEULONG reply_buffer_bytes = dbq::longest_body_bytes + 1;
@@ -44,8 +45,7 @@ class ReplyBuffer {
   std::unique_ptr<char[]> bytes_;
 };
 
-EERPC_INTERFACE_TBL details_of(Transaction& transaction) {
-  const dbq::Message& message = transaction.frame().message;
+EERPC_INTERFACE_TBL details_of(Transaction& transaction, const dbq::Message& message) {
   return {.service = transaction.frame().service.c_str(),
           .service_group = transaction.host().monitor_name().c_str(),
           .queue = transaction.reader().source().name.c_str(),
@@ -70,48 +70,65 @@ std::string type_of_current_exception() {
   return name ? name.get() : "an exception";
 }
 
+// Returns whether the module's code ran to its end.
+template <class Code>
+bool run_user_code(Transaction& transaction, Code code) {
+  try {
+    const ModuleScope scope;
+    code();
+    return true;
+  } catch (const Unwind&) {
+    return false;
+  } catch (const abi::__forced_unwind&) {
+    throw;
+  } catch (const std::exception& error) {
+    transaction.fail(Cause::fault, fmt::format("{} escaped: {}", type_of_current_exception(), error.what()));
+  } catch (...) {
+    transaction.fail(Cause::fault, type_of_current_exception() + " escaped");
+  }
+  return false;
+}
+
 class ModuleService : public Module {
  public:
-  ModuleService(Entry entry, bool cobol, std::filesystem::path directory)
-      : entry_(entry), cobol_(cobol), directory_(std::move(directory)) {}
-
-  void run(Transaction& transaction) const override {
-    transaction.host().entering(transaction.message());
+  void run(Transaction& transaction) const final {
+    const auto messages = transaction.given();
+    transaction.host().entering(messages);
     answer(transaction);
-    if (transaction.message().call != nullptr && !transaction.frame().reply) transaction.reply("");
+    for (std::size_t index = 0; index < messages.size(); ++index) {
+      if (messages[index].call == nullptr) continue;
+      transaction.turn_to(index);
+      if (!transaction.frame().reply) transaction.reply("");
+    }
     transaction.service_returned();
     // The time limit covers the service's queued statements too.
     if (transaction.settings().timeout.count() > 0) transaction.attempt([&] { transaction.pipeline().flush(); });
     transaction.host().leaving();
   }
 
-  [[nodiscard]] bool in_process() const override { return true; }
+  [[nodiscard]] bool in_process() const final { return true; }
+};
+
+class MessageModule final : public ModuleService {
+ public:
+  MessageModule(Entry entry, bool cobol, std::filesystem::path directory)
+      : entry_(entry), cobol_(cobol), directory_(std::move(directory)) {}
+
   // libcob is not thread-safe. A mutex around the call would deadlock with row locks, unseen by PostgreSQL.
   [[nodiscard]] bool exclusive() const override { return cobol_; }
 
   void answer(Transaction& transaction) const override {
     const dbq::Message& message = transaction.frame().message;
     const ReplyBuffer out;
-    EERPC_INTERFACE_TBL details = details_of(transaction);
+    EERPC_INTERFACE_TBL details = details_of(transaction, message);
     EEULONG in_length = message.body.size();
     EEULONG out_length = reply_buffer_bytes;
     forget_cobol_error();
     std::optional<CobolScope> cobol;
     if (cobol_) cobol.emplace(directory_);
-    try {
-      const ModuleScope scope;
-      // The service may write to its input: a message that runs again is read again.
-      entry_(const_cast<char*>(message.body.data()), &in_length, out.data(), &out_length, &details);
-    } catch (const Unwind&) {
-      return;
-    } catch (const abi::__forced_unwind&) {
-      throw;
-    } catch (const std::exception& error) {
-      return transaction.fail(Cause::fault,
-                              fmt::format("{} escaped: {}", type_of_current_exception(), error.what()));
-    } catch (...) {
-      return transaction.fail(Cause::fault, type_of_current_exception() + " escaped");
-    }
+    // The service may write to its input: a message that runs again is read again.
+    char* in = const_cast<char*>(message.body.data());
+    if (!run_user_code(transaction, [&] { entry_(in, &in_length, out.data(), &out_length, &details); })) return;
     const bool wanted = message.wants_reply() || transaction.is_in_call();
     if (!wanted || out_length == 0 || out_length == reply_buffer_bytes) return;
     if (out_length > reply_buffer_bytes) {
@@ -125,6 +142,27 @@ class ModuleService : public Module {
   Entry entry_;
   bool cobol_;
   std::filesystem::path directory_;
+};
+
+class BatchModule final : public ModuleService {
+ public:
+  explicit BatchModule(BatchEntry entry) : entry_(entry) {}
+
+  [[nodiscard]] bool takes_batch() const override { return true; }
+  [[nodiscard]] bool exclusive() const override { return false; }
+
+  void answer(Transaction& transaction) const override {
+    const std::span<const dbq::Message> messages =
+        transaction.is_in_call() ? std::span(&transaction.frame().message, 1) : transaction.given();
+    std::vector<EEDBQ_MESSAGE> given;
+    given.reserve(messages.size());
+    for (const dbq::Message& each : messages)
+      given.push_back({each.body.data(), each.body.size(), details_of(transaction, each)});
+    run_user_code(transaction, [&] { entry_(given.data(), given.size()); });
+  }
+
+ private:
+  BatchEntry entry_;
 };
 
 // dlsym also searches the libraries that a module uses, and would find the C library's `send` or `index`.
@@ -153,16 +191,19 @@ std::shared_ptr<Module> module_service(const std::vector<std::filesystem::path>&
                   "It must be a shared library, and each library that it needs must load. Its path is relative to "
                   "the definitions file.");
     }
+    if (void* symbol = own_symbol(module, "tpmon_batch_service_" + entry))
+      return std::make_shared<BatchModule>(reinterpret_cast<BatchEntry>(symbol));
     for (const std::string& name : {"tpmon_service_" + entry, entry, cobol_symbol(entry)}) {
       if (void* symbol = own_symbol(module, name)) {
-        return std::make_shared<ModuleService>(reinterpret_cast<Entry>(symbol), adopt_if_cobol(module, path),
+        return std::make_shared<MessageModule>(reinterpret_cast<Entry>(symbol), adopt_if_cobol(module, path),
                                                path.parent_path());
       }
     }
     searched.push_back(path.string());
   }
   throw Error(Reason::definitions, fmt::format("there is no entry {} in {}", entry, fmt::join(searched, " or ")),
-              "An entry is a TPMON_SERVICE, an extern \"C\" function that is not static, or a COBOL PROGRAM-ID.");
+              "An entry is a TPMON_SERVICE, a TPMON_BATCH_SERVICE, an extern \"C\" function that is not static, or "
+              "a COBOL PROGRAM-ID.");
 }
 
 }  // namespace tpmon::services

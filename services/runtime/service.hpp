@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 
 #include "dbq/queue/databases.hpp"
@@ -17,9 +18,11 @@ class Service {
  public:
   virtual ~Service() = default;
 
-  // Serves the transaction's current message, or all that remain if it takes a batch.
+  // Serves the messages that the transaction has been moved to.
   virtual void run(Transaction& transaction) const = 0;
   [[nodiscard]] virtual bool takes_batch() const { return false; }
+  // If it takes none: how many of these, from the first, it can be given together and still serve one by one.
+  [[nodiscard]] virtual std::size_t most_in_a_row(std::span<const dbq::Message> /*messages*/) const { return 1; }
 
   // Whether its code is still as it was found, and the role may call it. An empty role is the monitor's.
   [[nodiscard]] virtual bool is_callable(dbq::Connection& /*connection*/, const std::string& /*role*/) const {
@@ -73,7 +76,7 @@ class Host {
   virtual bool become_exclusive() = 0;
 
   // These bracket the user's code, so that a crash or an overrun can be traced to its message.
-  virtual void entering(const dbq::Message& message) = 0;
+  virtual void entering(std::span<const dbq::Message> messages) = 0;
   virtual void leaving() = 0;
   [[noreturn]] virtual void end_process(long code) = 0;
 

@@ -24,19 +24,25 @@ Transaction::Transaction(dbq::QueueReader& reader, std::span<const dbq::Message>
 // Each message gets the role afresh, whatever the one before it has done.
 void Transaction::move_to(std::size_t place, std::size_t count) {
   place_ = place;
+  count_ = count;
   frames_.clear();
-  frames_.push_back({settings_.name, message()});
+  calls_.clear();
+  turn_to(0);
   // Nothing tells which of several messages a put is for.
   const auto context_of = [](const dbq::Message& each) {
     return std::string_view(each.trace_context == nullptr ? "" : each.trace_context);
   };
-  const bool shared = std::ranges::all_of(remaining().first(count), [&](const dbq::Message& each) {
-    return context_of(each) == context_of(message());
-  });
+  const bool shared = std::ranges::all_of(
+      given(), [&](const dbq::Message& each) { return context_of(each) == context_of(message()); });
   attempt([&] {
     take_role();
     continue_trace(shared ? message().trace_context : nullptr);
   });
+}
+
+void Transaction::turn_to(std::size_t index) {
+  index_ = index;
+  while (frames_.size() <= index) frames_.push_back({settings_.name, given()[frames_.size()]});
 }
 
 void Transaction::continue_trace(const char* context) {
@@ -60,11 +66,11 @@ void Transaction::note_error(const Error& error) {
 
 void Transaction::fail(Cause cause, std::string text, std::chrono::milliseconds retry_after) {
   if (failure_) {
-    const bool own = failure_->message == place_ &&
+    const bool own = failure_->message == owner() &&
                      (failure_->cause == Cause::rollback || failure_->cause == Cause::unavailable);
     if (!own || !is_decision(cause)) return;
   }
-  failure_ = Failure{.cause = cause, .text = std::move(text), .message = place_, .retry_after = retry_after};
+  failure_ = Failure{.cause = cause, .text = std::move(text), .message = owner(), .retry_after = retry_after};
 }
 
 void Transaction::reply(std::string_view body) {
@@ -104,7 +110,7 @@ void Transaction::put(const dbq::Target& target, dbq::Message message, const dbq
 }
 
 void Transaction::call(const std::string& service, std::string_view body) {
-  if (frames_.size() > dbq::deepest_call) {
+  if (calls_.size() >= dbq::deepest_call) {
     throw Error(Reason::usage,
                 fmt::format("calls are nested more than {} deep, at service {}", dbq::deepest_call, service));
   }
@@ -120,10 +126,10 @@ void Transaction::call(const std::string& service, std::string_view body) {
     throw Error(Reason::contention,
                 fmt::format("service {} is COBOL, and another transaction is in COBOL", service));
   } else {
-    frames_.push_back({service, request});
+    calls_.push_back({service, request});
     callee->answer(*this);
     reply = std::move(frame().reply);
-    frames_.pop_back();
+    calls_.pop_back();
   }
   frame().callees_reply = std::move(reply).value_or("");
   if (failure_ && !failure_->statement) last_error = Error(Reason::failed, failure_->text);
@@ -136,9 +142,9 @@ void Transaction::get(const std::string& queue, std::size_t room, dbq::Result& g
     witness_->got(queue, {.seq = got.integer(0, 0), .body = got.bytes(0, 2)});
 }
 
-void Transaction::hand_over(std::size_t count) {
+void Transaction::hand_over() {
   if (witness_ == nullptr) return;
-  for (const dbq::Message& each : remaining().first(count)) witness_->got(reader_.source().name, each);
+  for (const dbq::Message& each : given()) witness_->got(reader_.source().name, each);
 }
 
 pg_conn* Transaction::lend_connection() {
@@ -176,7 +182,13 @@ void Transaction::begin_again() {
   continue_trace(message().trace_context);
 }
 
+void Transaction::ask_for_own_transaction(const char* why) {
+  fail(Cause::needs_own_transaction, why);
+  throw Unwind{};
+}
+
 bool Transaction::chained_commit() {
+  if (count_ > 1) ask_for_own_transaction("a chained commit for a whole batch");
   const bool lent = lent_xid_.has_value();
   service_returned();
   attempt([&] {
@@ -207,10 +219,7 @@ void Transaction::roll_back() {
 
 bool Transaction::roll_back_and_keep(long code) {
   // The messages before this one are rolled back too, and must commit before anything that it goes on to do.
-  if (place_ > 0 && owns_messages()) {
-    fail(Cause::needs_own_transaction, "EETRN_KEEP in the middle of a batch");
-    throw Unwind{};
-  }
+  if (place_ + count_ > 1 && owns_messages()) ask_for_own_transaction("EETRN_KEEP in the middle of a batch");
   attempt([] {});
   fail(Cause::rollback, fmt::format("chained rollback with EETRN_KEEP, code {}", code));
   roll_back();

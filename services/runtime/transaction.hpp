@@ -51,12 +51,15 @@ class Transaction {
 
   // The service is about to be given `count` messages, from this one.
   void move_to(std::size_t place, std::size_t count);
-  [[nodiscard]] const dbq::Message& message() const { return messages_[place_]; }
+  [[nodiscard]] std::span<const dbq::Message> given() const { return messages_.subspan(place_, count_); }
+  [[nodiscard]] std::size_t place() const { return place_; }
+  // Chooses which of those message() is, and so whose are the properties and the reply. It starts as the first.
+  void turn_to(std::size_t index);
+  [[nodiscard]] const dbq::Message& message() const { return given()[index_]; }
   // The service whose code is running, which another may have called.
-  [[nodiscard]] Frame& frame() { return frames_.back(); }
-  [[nodiscard]] bool is_in_call() const { return frames_.size() > 1; }
-  [[nodiscard]] std::span<const dbq::Message> remaining() const { return messages_.subspan(place_); }
-  [[nodiscard]] dbq::Purpose purpose() const { return {dbq::Phase::service, place_}; }
+  [[nodiscard]] Frame& frame() { return is_in_call() ? calls_.back() : frames_[index_]; }
+  [[nodiscard]] bool is_in_call() const { return !calls_.empty(); }
+  [[nodiscard]] dbq::Purpose purpose() const { return {dbq::Phase::service, owner()}; }
   [[nodiscard]] dbq::QueueReader& reader() const { return reader_; }
   [[nodiscard]] dbq::Pipeline& pipeline() const { return reader_.pipeline(); }
   [[nodiscard]] const definitions::Service& settings() const { return settings_; }
@@ -90,8 +93,8 @@ class Transaction {
   void reply_or_reject(std::string_view sql, dbq::Params params, const char* why);
   void call(const std::string& service, std::string_view body);
   void get(const std::string& queue, std::size_t room, dbq::Result& got);
-  // Tells the witness that the service is being given this many messages, from the current one.
-  void hand_over(std::size_t count);
+  // Tells the witness that the service is being given its messages.
+  void hand_over();
   pg_conn* lend_connection();
   // Checks that the service left a lent connection as it found it.
   void service_returned();
@@ -116,6 +119,11 @@ class Transaction {
   void take_role();
   void continue_trace(const char* context);
   void begin_again();
+  [[noreturn]] void ask_for_own_transaction(const char* why);
+  // The message that is charged for a failure now.
+  [[nodiscard]] std::optional<std::size_t> owner() const {
+    return count_ == 1 ? std::optional(place_) : std::nullopt;
+  }
   [[nodiscard]] bool owns_messages() const { return outcome_.committed == 0 && !kept_; }
 
   dbq::QueueReader& reader_;
@@ -124,7 +132,10 @@ class Transaction {
   Host& host_;
   Witness* const witness_ = host_.witness();
   std::size_t place_ = 0;
-  std::deque<Frame> frames_;
+  std::size_t count_ = 1;
+  std::size_t index_ = 0;
+  std::deque<Frame> frames_;  // For the given messages, as far as the service has turned.
+  std::deque<Frame> calls_;
   bool has_trace_context_ = false;
   std::optional<Failure> failure_;
   std::optional<Failure> kept_;  // The rollback that the service went on from.

@@ -28,11 +28,10 @@ class Bank {
   // With a port, what is timed reaches the database there.
   Bank(Run& run, std::optional<int> port) : run_(run), port_(port) {}
 
-  Measure pgbench(const std::string& name, std::int64_t orders, bool by_index) {
+  Measure pgbench(const std::string& name, std::int64_t orders) {
     return {name, [=, this, orders = run_.scaled(orders)] {
               Trial trial(run_.cluster);
               open_books(trial);
-              if (by_index) trial.sql.script("ALTER DATABASE " + trial.name + " SET enable_seqscan = off");
               get_set(trial);
               const double rate = trial.pgbench(order_script, branches, orders);
               check_books(trial, orders);
@@ -50,12 +49,13 @@ class Bank {
               open_books(trial);
               const auto contender = entrant.make(trial, workload);
               for (int branch = 1; branch <= branches; ++branch) {
-                write_orders(trial, orders, branch);
+                write_orders(trial, orders, branch, workload.bad_every);
                 contender->load(branch, "orders");
               }
               get_set(trial);
               const double seconds = contender->drain(orders);
-              check_books(trial, orders);
+              const std::int64_t bad = workload.bad_every == 0 ? 0 : orders / workload.bad_every;
+              check_books(trial, orders - bad);
               return static_cast<double>(orders) / seconds;
             }};
   }
@@ -66,11 +66,13 @@ class Bank {
     trial.sql.script("VACUUM ANALYZE bank.account, bank.teller, bank.branch");
   }
 
-  static void write_orders(Trial& trial, std::int64_t orders, int branch) {
+  static void write_orders(Trial& trial, std::int64_t orders, int branch, int bad_every) {
     const std::int64_t each = orders / branches;
     std::ofstream file(trial.directory / "orders");
-    trial.sql.stream("SELECT rpad(bank.sample_order(id, $3)::text, $4) FROM generate_series($1::bigint, $2) id",
-                     {(branch - 1) * each + 1, branch * each, branch, usual_bytes},
+    trial.sql.stream(R"(SELECT rpad(replace(bank.sample_order(id, $3)::text, '"account" : ',
+                                            CASE WHEN id % nullif($5, 0) = 0 THEN '"account" : -' ELSE '"account" : ' END), $4)
+                        FROM generate_series($1::bigint, $2) id)",
+                     {(branch - 1) * each + 1, branch * each, branch, usual_bytes, bad_every},
                      [&](const tpmon::dbq::Result& row) { file << row.bytes(0, 0) << '\n'; });
   }
 
@@ -94,22 +96,41 @@ void debit_credit(Run& run) {
   Bank bank(run, std::nullopt);
   constexpr std::int64_t few = 40'000;
   constexpr std::int64_t many = 120'000;
-  run.compare("Debit-credit", "orders/s",
-              {
-                  bank.pgbench("pgbench, no queue", few, false),
-                  bank.pgbench("pgbench, by index", few, true),
-                  bank.queue(tpmon_entrant, ", C++, 1", Work::post_cpp, 1, few),
-                  bank.queue(tpmon_entrant, ", SQL, 1", Work::post_each, 1, few),
-                  bank.queue(skip_locked, ", 1", Work::post_each, 1, few),
-                  bank.queue(graphile_worker, ", 1", Work::post_each, 1, few / 4),
-                  bank.queue(tpmon_entrant, ", C++, 64", Work::post_cpp, 64, many),
-                  bank.queue(tpmon_entrant, ", SQL, 64", Work::post_each, 64, many),
-                  bank.queue(skip_locked, ", 64", Work::post_each, 64, many),
-                  bank.queue(pgq, ", 64", Work::post_each, 64, many),
-                  bank.queue(tpmon_entrant, ", array of 500", Work::post_all, 500, 2 * many),
-                  bank.queue(skip_locked, ", array of 500", Work::post_all, 500, 2 * many),
-                  bank.queue(pgq, ", array of 500", Work::post_all, 500, 2 * many),
-              });
+  run.compare("Debit-credit, 1 a commit", "orders/s",
+              {bank.queue(skip_locked, ", 1", Work::post_each, 1, few), bank.pgbench("pgbench, no queue", few),
+               bank.queue(tpmon_entrant, ", C++, 1", Work::post_cpp, 1, few),
+               bank.queue(tpmon_entrant, ", SQL, 1", Work::post_each, 1, few),
+               bank.queue(graphile_worker, ", 1", Work::post_each, 1, few / 4)});
+  run.compare("Debit-credit, 64 a commit", "orders/s",
+              {bank.queue(skip_locked, ", 64", Work::post_each, 64, many),
+               bank.queue(tpmon_entrant, ", C++, 64", Work::post_cpp, 64, many),
+               bank.queue(tpmon_entrant, ", SQL, 64", Work::post_each, 64, many),
+               bank.queue(pgq, ", 64", Work::post_each, 64, many),
+               bank.queue(no_queue, ", 64", Work::post_each, 64, many)});
+  run.compare("Debit-credit, 500 at once", "orders/s",
+              {bank.queue(pgq, ", array of 500", Work::post_all, 500, 2 * many),
+               bank.queue(tpmon_entrant, ", SQL, array of 500", Work::post_all, 500, 2 * many),
+               bank.queue(tpmon_entrant, ", C++, array of 500", Work::post_all_cpp, 500, 2 * many),
+               bank.queue(skip_locked, ", array of 500", Work::post_all, 500, 2 * many),
+               bank.queue(no_queue, ", array of 500", Work::post_all, 500, 2 * many)});
+}
+
+void bad_records(Run& run) {
+  Bank bank(run, std::nullopt);
+  for (const auto& [name, work, batch, orders] : {std::tuple{"1 a commit", Work::post_each, 1, 16'000},
+                                                  {"1,000 a commit", Work::post_each, 1000, 80'000},
+                                                  {"an array of 1,000", Work::post_all, 1000, 160'000}}) {
+    std::vector<Measure> measures;
+    for (const auto& [share, every, most] : {std::tuple{", none", 0, 160'000},
+                                             {", 0.1%", 1000, 160'000},
+                                             {", 1%", 100, 40'000},
+                                             {", 10%", 10, 16'000}}) {
+      measures.push_back(bank.queue(tpmon_entrant, share,
+                                    {.work = work, .batch = batch, .queues = branches, .bad_every = every},
+                                    std::min(orders, most)));
+    }
+    run.compare(fmt::format("Debit-credit with bad orders, {}", name), "orders/s", measures);
+  }
 }
 
 void other_languages(Run& run) {
@@ -173,7 +194,7 @@ void far_database(Run& run) {
   Bank bank(run, proxy.port());
   run.compare("Debit-credit through the proxy", "orders/s",
               {
-                  bank.pgbench("pgbench, no queue", 2400, false),
+                  bank.pgbench("pgbench, no queue", 2400),
                   bank.queue(tpmon_entrant, ", C++, 1", Work::post_cpp, 1, 8000),
                   bank.queue(tpmon_entrant, ", SQL, 1", Work::post_each, 1, 8000),
                   bank.queue(tpmon_entrant, ", C++, 64", Work::post_cpp, 64, 64'000),

@@ -14,6 +14,7 @@ enum class Work {
   post_cpp,  // Debit-credit, by tpmon's C++ service. A peer does post_each.
   post_each,
   post_all,
+  post_all_cpp,
   post_python,  // These two run the statements of peers/bank.py and bank.cjs.
   post_node,
 };
@@ -28,7 +29,9 @@ struct Workload {
   std::string more_groups;  // YAML.
   std::string trace;        // The text of mqat.ini.
   bool history = false;
+  int capacity = 0;       // Zero is none.
   std::string job_flags;  // If there are any, each load is a job with these.
+  int bad_every = 0;      // If not zero, one order in so many names no account.
 };
 
 class Contender {
@@ -65,7 +68,7 @@ struct Entrant {
   std::function<std::unique_ptr<Contender>(Trial&, const Workload&)> make;
 };
 
-extern const Entrant tpmon_entrant, skip_locked, pgq, pgq_by_copy, graphile_worker;
+extern const Entrant tpmon_entrant, skip_locked, pgq, pgq_by_copy, graphile_worker, no_queue;
 
 // Empty unless the work is a script's.
 std::vector<std::string> script_command(Work work);

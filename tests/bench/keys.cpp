@@ -161,7 +161,7 @@ Measure bank_with(Run& run, const std::string& name, const std::string& group, c
         trial.sql.script("VACUUM ANALYZE bank.account, bank.teller, bank.branch");
         trial.write("tpmon.yaml",
                     fmt::format("groups: {{G: {{{}, service: {{module: '{}/lib/libbank.so', entry: post, batch: 64,"
-                                " prefer_indexes: true, {}}}}}}}",
+                                " {}}}}}}}",
                                 group, BUILD_DIR, limit));
         // Each branch has a queue of its own, where there are four.
         const std::string put = key.empty()

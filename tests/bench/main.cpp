@@ -26,6 +26,7 @@ struct Part {
 
 const std::vector<Part> parts{
     {"bank", debit_credit, "debit-credit, beside pgbench with no queue"},
+    {"bad", bad_records, "debit-credit when 0.1%, 1% or 10% of the orders are bad"},
     {"languages", other_languages, "debit-credit in Python and Node, beside a SKIP LOCKED loop on the same driver"},
     {"cobol", cobol_processes, "a 50 ms COBOL service in one process and in four"},
     {"watching", watching, "debit-credit with the activity trace, and with history"},
@@ -34,6 +35,7 @@ const std::vector<Part> parts{
     {"slow", slow_keys, "other keys beside a hot, slow one, and a slow service with 50 transactions"},
     {"parked", parked_keys, "the drain of a released key, and a takeover with 1,000,000 messages parked"},
     {"put", single_puts, "one put a transaction, from 8 writers"},
+    {"granted", guarded_puts, "single puts by a granted role, with a key, a capacity and a dedup id"},
     {"bulk", bulk, "a bulk put, then a drain through an empty service"},
     {"latency", latency, "from the start of a put to the start of its service"},
     {"call", calls, "a call through a channel, beside the time from a put to its service"},

@@ -72,6 +72,8 @@ void formats(Run& run);
 void job_results(Run& run);
 void future_messages(Run& run);
 void debit_credit(Run& run);
+void bad_records(Run& run);
+void guarded_puts(Run& run);
 void other_languages(Run& run);
 void cobol_processes(Run& run);
 void calls(Run& run);

@@ -18,6 +18,10 @@ TPMON_SERVICE(count)(tpmon::Transaction& /*tx*/, const tpmon::Message& message) 
   tally().add(message.body());
 }
 
+TPMON_BATCH_SERVICE(count_all)(tpmon::Transaction& /*tx*/, const tpmon::Batch& messages) {
+  for (const tpmon::Message& message : messages) tally().add(message.body());
+}
+
 TPMON_SERVICE(stamp)(tpmon::Transaction& /*tx*/, const tpmon::Message& message) {
   bench::note_latency(".", message.body());
   tally().add(message.body());

@@ -136,6 +136,19 @@ class SkipLocked : public SqlPeer {
   }
 };
 
+// The limit for any queue: the bodies are read from a table in order, and nothing is locked, marked or removed.
+class NoQueue : public SqlPeer {
+ public:
+  NoQueue(Trial& its_trial, const Workload& its_workload) : SqlPeer(its_trial, its_workload) {
+    trial.load_sql("tests/bench/peers/no_queue.sql");
+  }
+
+  [[nodiscard]] std::string put_one(const std::string& /*body*/) const override { return {}; }
+  [[nodiscard]] std::string put_many(int queue) const override {
+    return fmt::format("INSERT INTO work (queue, body) SELECT {}, unnest($1::text[])", queue);
+  }
+};
+
 class Pgq : public SqlPeer {
  public:
   Pgq(Trial& its_trial, const Workload& its_workload, bool by_copy)
@@ -176,6 +189,8 @@ class Pgq : public SqlPeer {
 const Entrant skip_locked{"SKIP LOCKED", [](Trial& trial, const Workload& workload) {
                             return std::make_unique<SkipLocked>(trial, workload);
                           }};
+const Entrant no_queue{
+    "no queue", [](Trial& trial, const Workload& workload) { return std::make_unique<NoQueue>(trial, workload); }};
 const Entrant pgq{
     "PgQ", [](Trial& trial, const Workload& workload) { return std::make_unique<Pgq>(trial, workload, false); }};
 const Entrant pgq_by_copy{"PgQ, loaded by COPY", [](Trial& trial, const Workload& workload) {

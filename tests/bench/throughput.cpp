@@ -80,6 +80,42 @@ void single_puts(Run& run) {
                measure(graphile_worker, 8000)});
 }
 
+void guarded_puts(Run& run) {
+  // `statement` may use :n, a number that no other put has.
+  const auto measure = [&](const std::string& name, const Entrant& entrant, const std::string& setup,
+                           const std::string& statement) -> Measure {
+    return {name, [=, &run, &entrant, messages = run.scaled(80'000)] {
+              Trial trial(run.cluster);
+              const auto contender = entrant.make(trial, {.batch = 1000, .capacity = 1'000'000});
+              trial.sql.script(setup);
+              const bool is_granted = &entrant == &tpmon_entrant;
+              if (is_granted) {
+                trial.sql.script("CREATE ROLE " + trial.name);
+                trial.run("tpmon setmqaut -t queue -n Q_1 -p " + trial.name + " +put");
+                trial.sql.script("ALTER DATABASE " + trial.name + " SET role = " + trial.name);
+              }
+              trial.checkpoint();
+              const double rate =
+                  trial.pgbench("\\set n random(1, 4611686018427387904)\n" + statement, 8, messages);
+              if (is_granted) trial.sql.script("ALTER DATABASE " + trial.name + " RESET role");
+              contender->drain(messages);
+              trial.check_tally(messages, messages);
+              return rate;
+            }};
+  };
+  const std::string body = "'" + message(1) + "'";
+  run.compare("Put by a granted role, with a key and a capacity", "puts/s",
+              {measure(pgq.name, pgq, "SELECT", "SELECT pgq.insert_event('1', :n, " + body + ")"),
+               measure("tpmon", tpmon_entrant, "SELECT", "SELECT dbq.put('Q_1', " + body + ", key => :n::text)")});
+  run.compare("The same with a dedup id", "puts/s",
+              {measure("INSERT, with a table of ids", skip_locked, "CREATE TABLE seen (id text PRIMARY KEY)",
+                       "WITH fresh AS (INSERT INTO seen VALUES (:n) ON CONFLICT DO NOTHING RETURNING 1)"
+                       " INSERT INTO job (queue, body) SELECT 1, " +
+                           body + " FROM fresh"),
+               measure("tpmon", tpmon_entrant, "SELECT",
+                       "SELECT dbq.put('Q_1', " + body + ", key => :n::text, dedup => :n::text)")});
+}
+
 void bulk(Run& run) {
   compare_halves(run, "Bulk put, then drain",
                  {{pgq.name, pgq, 5000, 1'000'000},
@@ -90,16 +126,18 @@ void bulk(Run& run) {
 }
 
 void scaling(Run& run) {
-  const auto measure = [&](int threads, int monitors) -> Measure {
-    return {fmt::format("tpmon, {} x {} threads", monitors, threads), [=, &run] {
+  const auto measure = [&](int threads, int monitors, int queues = 16) -> Measure {
+    return {fmt::format("tpmon, {} x {} threads{}", monitors, threads,
+                        queues == 16 ? "" : fmt::format(", {} queues", queues)),
+            [=, &run] {
               const std::int64_t messages = run.scaled(threads < 4 ? 12'000 : 32'000);
-              const Workload workload{.queues = 16, .threads = threads, .monitors = monitors};
+              const Workload workload{.queues = queues, .threads = threads, .monitors = monitors};
               return static_cast<double>(messages) / load_and_drain(run, tpmon_entrant, workload, messages).drain;
             }};
   };
-  run.compare(
-      "Empty service, 1 a commit, 16 queues", "messages/s",
-      {measure(1, 1), measure(2, 1), measure(4, 1), measure(8, 1), measure(16, 1), measure(4, 2), measure(4, 4)});
+  run.compare("Empty service, 1 a commit, 16 queues", "messages/s",
+              {measure(1, 1), measure(2, 1), measure(4, 1), measure(8, 1), measure(16, 1), measure(4, 2),
+               measure(4, 4), measure(4, 1, 4)});
 
   compare_halves(run, "Bulk put, then drain, by size",
                  {{"tpmon, 200 B", tpmon_entrant, 1000, 320'000, 200},

@@ -9,14 +9,16 @@ namespace bench {
 namespace {
 
 std::string service_of(const Workload& workload) {
-  const std::string planned = workload.batch > 1 ? ", prefer_indexes: true" : "";
   switch (workload.work) {
-    case Work::count: return "module: " BUILD_DIR "/lib/libbench_service.so, entry: count";
+    case Work::count:
+      return fmt::format("module: " BUILD_DIR "/lib/libbench_service.so, entry: count{}",
+                         workload.batch >= 1000 ? "_all" : "");
     case Work::stamp: return "module: " BUILD_DIR "/lib/libbench_service.so, entry: stamp";
-    case Work::post_cpp: return "module: " BUILD_DIR "/lib/libbank.so, entry: post" + planned;
-    case Work::post_each: return "sql: bank.post" + planned;
-    case Work::post_all: return "sql: bank.post_all" + planned;
-    default: return fmt::format("command: [{}]{}", fmt::join(script_command(workload.work), ", "), planned);
+    case Work::post_cpp: return "module: " BUILD_DIR "/lib/libbank.so, entry: post";
+    case Work::post_all_cpp: return "module: " BUILD_DIR "/lib/libbank.so, entry: post_all";
+    case Work::post_each: return "sql: bank.post";
+    case Work::post_all: return "sql: bank.post_all";
+    default: return fmt::format("command: [{}]", fmt::join(script_command(workload.work), ", "));
   }
 }
 
@@ -25,9 +27,11 @@ class Tpmon : public Contender {
   Tpmon(Trial& its_trial, const Workload& its_workload) : Contender(its_trial, its_workload) {
     trial.write(
         "tpmon.yaml",
-        fmt::format("name: BENCH\nthreads: {}\ngroups:\n  Q: {{partitions: {}, service: {{{}, batch: {}}}{}}}\n{}",
-                    workload.threads, workload.queues, service_of(workload), workload.batch,
-                    workload.history ? ", history: 400d" : "", workload.more_groups));
+        fmt::format(
+            "name: BENCH\nthreads: {}\ngroups:\n  Q: {{partitions: {}, service: {{{}, batch: {}}}{}{}}}\n{}",
+            workload.threads, workload.queues, service_of(workload), workload.batch,
+            workload.history ? ", history: 400d" : "",
+            workload.capacity > 0 ? fmt::format(", capacity: {}", workload.capacity) : "", workload.more_groups));
     trial.run("tpmon apply");
     if (!workload.trace.empty()) {
       trial.write("mqat.ini", workload.trace);

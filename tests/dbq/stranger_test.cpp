@@ -115,9 +115,13 @@ class Stranger : public System {
     EXPECT_GE(functions.size(), 12);
     for (const auto& function : functions) {
       // These touch nothing of tpmon's.
-      const std::array harmless{
-          "dbq.reject",        "dbq.retry", "dbq.hold", "dbq.act_as_monitor", "dbq.deallocate_as_monitor",
-          "dbq.continue_trace"};
+      const std::array harmless{"dbq.reject",
+                                "dbq.retry",
+                                "dbq.hold",
+                                "dbq.act_as_monitor",
+                                "dbq.deallocate_as_monitor",
+                                "dbq.continue_trace",
+                                "dbq.first_or_reject_as_monitor"};
       if (std::ranges::count(harmless, function[0]) > 0) continue;
       const char* refusal = function[0] == "dbq.send_replies" ? "TP104" : "42501";
       for (const std::string& call : calls_of(function)) {

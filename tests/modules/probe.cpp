@@ -244,3 +244,25 @@ TPMON_SERVICE(probe)(tpmon::Transaction& tx, const tpmon::Message& message) {
 TPMON_SERVICE(remove)(tpmon::Transaction& tx, const tpmon::Message& message) {
   Step{tx, message, ""}.note("removed");
 }
+
+// It writes its bodies with one statement, and replies with each one's property `echo`.
+TPMON_BATCH_SERVICE(probe_all)(tpmon::Transaction& tx, const tpmon::Batch& messages) {
+  std::vector<std::string_view> bodies;
+  std::vector<std::optional<tpmon::Bytes>> bytes;
+  std::vector<std::string_view> echoes;
+  for (const tpmon::Message& message : messages) {
+    bodies.push_back(message.body());
+    bytes.push_back(message.key().empty() ? std::nullopt : std::optional(tpmon::Bytes{message.key()}));
+    echoes.push_back(message.property("echo"));
+  }
+  tx.exec("INSERT INTO effect (body) SELECT concat(body, key) FROM unnest($1::text[], $2::bytea[]) t(body, key)",
+          bodies, bytes);
+  for (std::size_t i = 0; i < messages.size(); ++i) {
+    if (!echoes[i].empty()) tx.reply(messages[i], echoes[i]);
+    if (bodies[i] == "reject") throw tpmon::Reject("unwanted");
+    if (bodies[i] == "throw") throw std::logic_error("unforeseen");
+    if (bodies[i] == "crash") std::abort();
+    if (bodies[i] == "chain") tx.chained_commit();
+    if (bodies[i] == "call") tx.reply(messages[i], tx.call(messages[i], "G", "called"));
+  }
+}

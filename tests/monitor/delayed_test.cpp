@@ -63,9 +63,7 @@ TEST_F(Delayed, TheirCount_FollowsEveryWayInAndOut) {
   define("groups: {G: {access: user, partitions: 3}}");
   ok("echo 'CLEAR QLOCAL(G_1)' | tpmon runmqsc");
   EXPECT_EQ(sql(wrong), "0");
-  EXPECT_EQ(
-      sql("SELECT (SELECT count(*) < 1000 FROM dbq_store.delayed_change), sum(delayed) > 500 FROM dbq.queues"),
-      "t|t");
+  EXPECT_EQ(sql("SELECT (SELECT count(*) < 1000 FROM dbq_store.tally), sum(delayed) > 500 FROM dbq.queues"), "t|t");
 }
 
 TEST_F(Delayed, ACancel_IsPartOfItsTransactionAndFreesTheId) {

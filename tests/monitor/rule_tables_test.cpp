@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "monitor/worker/batch_size.hpp"
 #include "monitor/worker/rules.hpp"
 
 namespace tpmon::test {
@@ -81,6 +82,35 @@ TEST(Backoff, DoublesFromTheServicesSettingUpToHalfAMinute) {
   EXPECT_EQ(delay(1000), 30'000);
 }
 
+// The transactions, and the runs of a message, that 100,000 take if every so many is bad.
+std::pair<int, int> cost_of_bad_messages(int batch, int spacing, bool tells_culprit) {
+  worker::BatchSize size;
+  std::pair cost{0, 0};
+  for (int head = 1; head <= 100'000;) {
+    const int count = size.most(batch);
+    const int place = (spacing - head % spacing) % spacing;
+    ++cost.first;
+    cost.second += count;
+    if (place < count)
+      size.note_bad_message(count, tells_culprit || count == 1 ? std::optional<std::size_t>(place) : std::nullopt);
+    if (place < count && count > 1) continue;
+    size.note_taken(count);
+    head += count;
+  }
+  return cost;
+}
+
+TEST(RuleTables, BadMessages_CostFewRunsAndNeverMoreTransactionsThanNoBatch) {
+  for (const bool tells_culprit : {false, true}) {
+    for (const auto& [spacing, most_transactions] :
+         {std::pair{1, 100'050}, {2, 100'050}, {10, 100'050}, {100, 15'000}, {1000, 1800}, {50'000, 150}}) {
+      const auto [transactions, runs] = cost_of_bad_messages(1000, spacing, tells_culprit);
+      EXPECT_LE(transactions, most_transactions) << spacing;
+      EXPECT_LE(runs, 135'000) << spacing;
+    }
+  }
+}
+
 TEST(RuleTables, ABatchThatFails_ChargesOnlyAMessageThatCameFirst) {
   using services::Cause;
   using worker::Regroup;
@@ -89,7 +119,9 @@ TEST(RuleTables, ABatchThatFails_ChargesOnlyAMessageThatCameFirst) {
       {Cause::reject, 0, Regroup::charge_its_message},
       {Cause::rollback, 3, Regroup::split},
       {Cause::reject, 3, Regroup::split},
-      {Cause::rollback, std::nullopt, Regroup::run_singly},
+      {Cause::rollback, std::nullopt, Regroup::bisect},
+      {Cause::reject, std::nullopt, Regroup::bisect},
+      {Cause::fault, std::nullopt, Regroup::run_singly},
       {Cause::commit_error, std::nullopt, Regroup::run_singly},
       {Cause::disconnected, 0, Regroup::run_singly},
       {Cause::contention, 0, Regroup::halve},

@@ -52,7 +52,7 @@ TEST_F(Serving, AQueuedStatementsError_IsChargedToItsOwnMessageWhereverItSurface
             "2|division by zero,4|not wanted,6|division by zero");
 }
 
-TEST_F(Serving, ABatchThatFailsAtCommit_IsReplayedSinglyAndChargesNobody) {
+TEST_F(Serving, ABatchThatFailsAtCommit_IsHalvedAndChargesNobody) {
   define_probe("batch: 8, max_attempts: 1");
   sql("CREATE FUNCTION lone() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
       " ASSERT (SELECT count(*) FROM effect WHERE xid = NEW.xid) = 1; RETURN NULL; END $$;"

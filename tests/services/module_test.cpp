@@ -78,17 +78,20 @@ TEST_F(Module, AStatementThatMustFindARow_MayChangeRowsAndEndInASemicolonOrAComm
   EXPECT_EQ(sql("SELECT n FROM t"), "-2");
 }
 
-TEST_F(Module, PreferIndexes_HoldsForItsServiceAlone) {
+TEST_F(Module, PreferIndexes_IsTheDefaultForBatchesAndHoldsForItsServiceAlone) {
   sql("CREATE FUNCTION f(text) RETURNS void LANGUAGE sql"
       " AS $$ INSERT INTO effect (body) VALUES ($1 || ' ' || current_setting('enable_seqscan')) $$");
   define(
       "name: TEST\nthreads: 1\ngroups: {G: {queues: [A], service: {sql: f, prefer_indexes: true}}, H: {queues: "
       "[B], service: "
-      "{sql: f}}}");
+      "{sql: f}}, I: {queues: [C], service: {sql: f, batch: 2}}, J: {queues: [D], service: {sql: f, batch: 2, "
+      "prefer_indexes: false}}}");
+  put("C", "c");
+  put("D", "d");
   put("A", "a");
   put("B", "b");
   ok("tpmon run --until-empty");
-  EXPECT_EQ(sql("SELECT body FROM effect ORDER BY 1"), "a off,b on");
+  EXPECT_EQ(sql("SELECT body FROM effect ORDER BY 1"), "a off,b on,c off,d on");
 }
 
 TEST_F(Module, ASettingCancelledAheadOfTheService_IsNotTakenForACommit) {

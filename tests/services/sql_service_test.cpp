@@ -85,12 +85,44 @@ TEST_F(SqlService, Retry_IsNotCountedAndWaitsItsTimeAtTheHead) {
   EXPECT_EQ(effects(), "1 1 t,2 1 t");
 }
 
-TEST_F(SqlService, AnArrayServiceThatFails_IsReplayedSinglyAndOnlyTheCulpritIsCharged) {
+TEST_F(SqlService, AnArrayServiceThatFails_IsHalvedAndOnlyTheCulpritIsCharged) {
   serve("(m text[]) RETURNS void", "INSERT INTO effect (body) SELECT 6 / unnest(m)::int;", "batch: 4");
   put("A", "1 2 0 3 6 6 6 6");
   ok("tpmon run --until-empty");
-  EXPECT_EQ(transactions(), "6,3,2,1 1 1 1");
+  EXPECT_EQ(transactions(), "6 3,2 1 1 1,1");
   EXPECT_EQ(sql("SELECT body, rollbacks FROM dbq_store.dead_letter"), "0|2");
+}
+
+TEST_F(SqlService, MessagesThatShareAStatement_SeeThoseBeforeThemAndOwnTheirErrors) {
+  for (const std::string takes : {"text", "jsonb", "bytea", "dbq.message"}) {
+    sql("TRUNCATE effect; DROP SEQUENCE IF EXISTS runs; CREATE SEQUENCE runs");
+    const std::string body = takes == "bytea"         ? "encode(m, 'escape')"
+                             : takes == "dbq.message" ? "encode(m.body, 'escape')"
+                                                      : "m::text";
+    serve("(m " + takes + ") RETURNS bigint",
+          "PERFORM nextval('runs'), dbq.reject('unlucky') WHERE " + body +
+              " = '13';"
+              "INSERT INTO effect (body) VALUES (statement_timestamp()); RETURN (SELECT count(*) FROM effect);",
+          "batch: 30");
+    ok("seq 20 | tpmon put -q A --again --results --job " + takes + "; tpmon run --until-empty");
+    EXPECT_EQ(sql("SELECT body, error FROM dbq_store.dead_letter WHERE job = $1", {takes}), "13|unlucky") << takes;
+    EXPECT_EQ(sql("SELECT count(*) FROM dbq.job_results WHERE job = $1 AND encode(reply, 'escape')::int = record - "
+                  "(record > 13)::int",
+                  {takes}),
+              "19");
+    EXPECT_EQ(sql("SELECT count(DISTINCT body) < 10, last_value FROM effect, runs GROUP BY 2"), "t|2") << takes;
+  }
+}
+
+TEST_F(SqlService, AnInlinedFunction_SeesWhatTheMessagesBeforeWrote) {
+  sql("CREATE FUNCTION so_far() RETURNS bigint STABLE LANGUAGE sql AS 'SELECT count(*) FROM effect';"
+      "CREATE FUNCTION note(n bigint) RETURNS int LANGUAGE plpgsql AS 'BEGIN INSERT INTO effect (body) VALUES (n); "
+      "RETURN 0; END';"
+      "CREATE FUNCTION f(text) RETURNS int LANGUAGE sql AS 'SELECT note(so_far())'");
+  define("groups: {G: {queues: [A], service: {sql: f, batch: 8}}}");
+  put("A", "a b c d e");
+  ok("tpmon run --until-empty");
+  EXPECT_EQ(effects(), "0,1,2,3,4");
 }
 
 TEST_F(SqlService, AnArrayOfRepliesOfTheWrongLength_IsAnError) {

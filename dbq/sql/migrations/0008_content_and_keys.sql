@@ -58,6 +58,7 @@ CREATE TYPE dbq_store.parcel AS (seq bigint, destination text, hops integer, cla
 CREATE TYPE dbq_store.receiving_terms AS (channel text, vouched text, longest integer, use_dead_queue boolean, spent bigint);
 CREATE TYPE dbq_store.dead_filter AS (queues text[], job text, reason text, id bigint);
 
+ALTER TABLE dbq_store.subscription ALTER needle DROP EXPRESSION;
 DROP INDEX dbq_store.subscription_stem_idx;
 CREATE INDEX subscription_by_words ON dbq_store.subscription (hashtext(stem), hashtext(needle));
 CREATE INDEX ON dbq_store.delayed (queue_id, correlation_id, due_at) WHERE correlation_id IS NOT NULL;
@@ -191,6 +192,13 @@ ALTER TABLE dbq_store.census
   ADD COLUMN tickets_from bigint NOT NULL DEFAULT 0;  -- Every lower ticket has been folded in.
 UPDATE dbq_store.census SET parked_from = lower(counted + uncounted);
 
+-- Numbers that a census did not see, and that only a transaction which was open then can still commit.
+CREATE TABLE dbq_store.dormant (queue_id integer, census bigint, seqs int8multirange NOT NULL, PRIMARY KEY (queue_id, census));
+ALTER TABLE dbq_store.census DROP COLUMN doubtful, DROP COLUMN writers,
+  ADD COLUMN dormant bigint NOT NULL DEFAULT 0,  -- How many such numbers there are.
+  ADD COLUMN writers bigint[],                   -- If there are any: the xids of those transactions,
+  ADD COLUMN writers_since bigint[];             -- and the first census that found each one open.
+
 CREATE TABLE dbq_store.held_key (
   queue_id integer,
   key text COLLATE "C",
@@ -242,13 +250,31 @@ CREATE TABLE dbq_store.job_result (
 CREATE INDEX ON dbq_store.job_result (job_id);
 ALTER TABLE dbq_store.job_result REPLICA IDENTITY FULL;
 
--- Delayed messages are cancelled by these, and counted by the sum of a queue's changes.
+-- Delayed messages are cancelled by these.
 CREATE INDEX delayed_by_id ON dbq_store.delayed (id);
 CREATE INDEX delayed_by_dedup ON dbq_store.delayed (dedup) WHERE dedup IS NOT NULL;
-CREATE TABLE dbq_store.delayed_change (queue_id integer NOT NULL, messages bigint NOT NULL);
-CREATE INDEX ON dbq_store.delayed_change (queue_id);
-ALTER TABLE dbq_store.delayed_change REPLICA IDENTITY FULL;
-INSERT INTO dbq_store.delayed_change SELECT queue_id, count(*) FROM dbq_store.delayed GROUP BY 1;
+
+-- A count is the sum of its changes. `kind` is `delayed`, with a queue's id, or a dead letter's reason, with its queue's name.
+CREATE TABLE dbq_store.tally (kind text NOT NULL, subject text NOT NULL, change bigint NOT NULL);
+CREATE INDEX ON dbq_store.tally (kind, subject);
+ALTER TABLE dbq_store.tally REPLICA IDENTITY FULL;
+INSERT INTO dbq_store.tally SELECT 'delayed', queue_id::text, count(*) FROM dbq_store.delayed GROUP BY 2
+UNION ALL SELECT reason, queue, count(*) FROM dbq_store.dead_letter GROUP BY 1, 2;
+CREATE INDEX dead_letter_of_job ON dbq_store.dead_letter (job, arrival) WHERE job IS NOT NULL;
+
+-- Set on a queue that keeps a history, whose searches also find what is waiting. Other queues' puts write none of these indexes.
+ALTER TABLE dbq_store.message ADD COLUMN in_history boolean;
+UPDATE dbq_store.message SET in_history = true WHERE queue_id IN (SELECT id FROM dbq_store.queue WHERE history IS NOT NULL);
+CREATE INDEX message_by_id ON dbq_store.message (id) WHERE in_history;
+CREATE INDEX message_by_key ON dbq_store.message (key) WHERE in_history AND key IS NOT NULL;
+CREATE INDEX message_by_dedup ON dbq_store.message (dedup) WHERE in_history AND dedup IS NOT NULL;
+CREATE INDEX message_by_job ON dbq_store.message (job) WHERE in_history AND job IS NOT NULL;
+CREATE INDEX delayed_by_key ON dbq_store.delayed (key) WHERE key IS NOT NULL;
+CREATE INDEX delayed_by_job ON dbq_store.delayed (job) WHERE job IS NOT NULL;
+
+CREATE INDEX ON dbq_store.queue (forward_to) WHERE forward_to IS NOT NULL;
+CREATE INDEX ON dbq_store.audit (at);
+CREATE INDEX ON dbq_store.audit (queue, id);
 
 -- `weekdays` count from Sunday's 0. With `either_day`, a day needs to be in only one of those and `days`.
 CREATE TYPE dbq_store.cron AS (

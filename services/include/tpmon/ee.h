@@ -36,6 +36,16 @@ typedef struct {
   const char* topic; /* Of a publication. */
 } EERPC_INTERFACE_TBL;
 
+/* An entry named tpmon_batch_service_NAME takes a whole batch, as the service NAME:
+ *   void tpmon_batch_service_NAME(const EEDBQ_MESSAGE *messages, EEULONG count); */
+typedef struct {
+  const char* body; /* Followed by a NUL. */
+  EEULONG length;
+  EERPC_INTERFACE_TBL details;
+} EEDBQ_MESSAGE;
+/* Chooses the message of the batch that replies, properties and calls concern from now on. It starts as the first. */
+int ee_dbq_turn_to(EEULONG index);
+
 /* After any code marked (R) the transaction can only roll back, whether or not the service looks at the code. */
 enum {
   EE_OK = 0,

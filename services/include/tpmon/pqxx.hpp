@@ -335,9 +335,9 @@ inline PGconn* lend_afresh(Transaction& transaction) {
 }
 
 // What a message's data can cause is a counted rollback, as it is for Transaction's own calls.
-template <class Service>
-void serve(Service service, const Message& message, KnownExceptions /*tag*/) {
-  const auto with_rollbacks = [service](Transaction& transaction, const Message& given) {
+template <class Service, class Given>
+void serve(Service service, const Given& messages, KnownExceptions /*tag*/) {
+  const auto with_rollbacks = [service](Transaction& transaction, const Given& given) {
     try {
       service(transaction, given);
     } catch (const pqxx::failure& error) {
@@ -348,7 +348,7 @@ void serve(Service service, const Message& message, KnownExceptions /*tag*/) {
       throw Rollback(error.what());
     }
   };
-  serve(with_rollbacks, message, OwnExceptions{});
+  serve(with_rollbacks, messages, OwnExceptions{});
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 // The C++ interface for services: header-only, over <tpmon/ee.h>.
 //
 //   TPMON_SERVICE(post)(tpmon::Transaction& tx, const tpmon::Message& message) { ... }
+//   TPMON_BATCH_SERVICE(post_all)(tpmon::Transaction& tx, const tpmon::Batch& messages) { ... }
 //
 // Returning commits. Any exception but those below is a fault, and stops the queue.
 
@@ -99,7 +100,8 @@ using Properties = std::map<std::string, Property>;
 // Lasts until the service returns. An absent text is empty.
 class Message {
  public:
-  Message(std::string_view content, const EERPC_INTERFACE_TBL& details) : body_(content), details_(details) {}
+  Message(std::string_view content, const EERPC_INTERFACE_TBL& details, EEULONG index = 0)
+      : body_(content), details_(details), index_(index) {}
 
   [[nodiscard]] std::string_view body() const { return body_; }
   [[nodiscard]] std::int64_t id() const { return details_.id; }
@@ -117,27 +119,35 @@ class Message {
   [[nodiscard]] std::string_view job() const { return text(details_.job); }
   [[nodiscard]] std::int64_t record() const { return details_.record; }
   [[nodiscard]] std::string_view topic() const { return text(details_.topic); }
-  // NOLINTBEGIN(readability-convert-member-functions-to-static): the object stands for the thread's message.
   // Whether a reply-to queue, a calling service or a job's results will take a reply.
-  [[nodiscard]] bool wants_reply() const { return ee_dbq_wants_reply() != 0; }
+  [[nodiscard]] bool wants_reply() const {
+    turn_to();
+    return ee_dbq_wants_reply() != 0;
+  }
   [[nodiscard]] std::string_view property(const std::string& name) const {
+    turn_to();
     return text(ee_dbq_property(name.c_str()));
   }
   [[nodiscard]] Properties properties() const {
+    turn_to();
     EEULONG count = 0;
     const EEDBQ_PROPERTY* listed = ee_dbq_properties(&count);
     Properties all;
     for (EEULONG i = 0; i < count; ++i) all[listed[i].name] = Property(listed[i].value, listed[i].type);
     return all;
   }
-  // NOLINTEND(readability-convert-member-functions-to-static)
 
  private:
+  friend class Transaction;
+
+  void turn_to() const { ee_dbq_turn_to(index_); }
   static std::string_view text(const char* value) { return value == nullptr ? "" : value; }
 
   std::string_view body_;
   const EERPC_INTERFACE_TBL& details_;
+  EEULONG index_;
 };
+using Batch = std::vector<Message>;
 
 // An empty text or a zero duration is left out.
 struct PutOptions {
@@ -159,6 +169,10 @@ template <class T>
 inline constexpr bool is_optional = false;
 template <class T>
 inline constexpr bool is_optional<std::optional<T>> = true;
+template <class T>
+inline constexpr bool is_vector = false;
+template <class T>
+inline constexpr bool is_vector<std::vector<T>> = true;
 
 inline long long microseconds_of(const std::optional<std::chrono::system_clock::time_point>& time) {
   return time ? std::chrono::ceil<std::chrono::microseconds>(time->time_since_epoch()).count() : 0;
@@ -178,12 +192,38 @@ struct Value {
   bool binary = false;
 };
 
+// As PostgreSQL writes an element of an array.
+inline void append_element(std::string& array, const Value& element) {
+  if (array.size() > 1) array += ',';
+  if (!element.data) {
+    array += "NULL";
+    return;
+  }
+  array += element.binary ? R"("\\x)" : "\"";
+  for (const char letter : *element.data) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    const auto byte = static_cast<unsigned char>(letter);
+    if (element.binary) {
+      array += {digits[byte / 16U], digits[byte % 16U]};
+      continue;
+    }
+    if (letter == '"' || letter == '\\') array += '\\';
+    array += letter;
+  }
+  array += '"';
+}
+
 template <class T>
 Value to_value(const T& value) {
   if constexpr (std::is_same_v<T, std::nullptr_t> || std::is_same_v<T, std::nullopt_t>) {
     return {};
   } else if constexpr (is_optional<T>) {
     return value ? to_value(*value) : Value{};
+  } else if constexpr (is_vector<T>) {
+    static_assert(!is_vector<typename T::value_type>, "an array has one dimension");
+    std::string array = "{";
+    for (const typename T::value_type& element : value) append_element(array, to_value(element));
+    return {array + "}"};
   } else if constexpr (std::is_same_v<T, Bytes>) {
     return {std::string(value.data), true};
   } else if constexpr (std::is_arithmetic_v<T>) {
@@ -256,6 +296,7 @@ class Row {
 };
 
 // The service's transaction. A value for $1, $2, ... is a number, bool, text, Bytes, nullptr or an optional one.
+// A std::vector of those is an array.
 // exec, put and reply cost no round trip: their errors surface at a later call or at the sync point, and are
 // charged to this message all the same.
 // NOLINTBEGIN(readability-convert-member-functions-to-static): the object stands for the thread's transaction.
@@ -316,6 +357,11 @@ class Transaction {
     set_for_next(properties);
     detail::check(ee_dbq_reply(body.data(), body.size()));
   }
+  // The same for a message of a batch.
+  void reply(const Message& request, std::string_view body, const Properties& properties = {}) {
+    request.turn_to();
+    reply(body, properties);
+  }
 
   // Runs another service in this transaction, and returns its reply. Its reject or rollback is this one's.
   std::string call(std::string_view service, std::string_view body) {
@@ -324,6 +370,11 @@ class Transaction {
     EEULONG length = 0;
     const char* answer = ee_rpc_reply(&length);
     return {answer, length};
+  }
+  // The same for a message of a batch, whose fields the callee then sees.
+  std::string call(const Message& request, std::string_view service, std::string_view body) {
+    request.turn_to();
+    return call(service, body);
   }
 
   void chained_commit() {
@@ -382,11 +433,19 @@ struct Serving {
   static void end(const Transaction& transaction) { transaction.check_may_commit(); }
 };
 
-template <class Service>
-void serve(Service service, const Message& message, OwnExceptions /*tag*/) {
+inline Batch batch_of(const EEDBQ_MESSAGE* messages, EEULONG count) {
+  Batch batch;
+  batch.reserve(count);
+  for (EEULONG i = 0; i < count; ++i)
+    batch.emplace_back(std::string_view(messages[i].body, messages[i].length), messages[i].details, i);
+  return batch;
+}
+
+template <class Service, class Given>
+void serve(Service service, const Given& given, OwnExceptions /*tag*/) {
   Transaction transaction;
   try {
-    service(transaction, message);
+    service(transaction, given);
     Serving::end(transaction);
   } catch (const Reject& reject) {
     ee_trn_reject(reject.what());
@@ -411,4 +470,14 @@ void serve(Service service, const Message& message, OwnExceptions /*tag*/) {
     tpmon::detail::serve(tpmon_body_##name, tpmon::Message({in, *in_len}, *trninf), \
                          tpmon::detail::KnownExceptions{});                         \
   }                                                                                 \
+  static void tpmon_body_##name
+
+// It is given up to `batch` messages at once. After a failure it is given fewer, until one message fails alone.
+#define TPMON_BATCH_SERVICE(name)                                                                                  \
+  static void tpmon_body_##name(tpmon::Transaction&, const tpmon::Batch&);                                         \
+  extern "C" __attribute__((visibility("default"))) void tpmon_batch_service_##name(const EEDBQ_MESSAGE* messages, \
+                                                                                    EEULONG count) {               \
+    tpmon::detail::serve(tpmon_body_##name, tpmon::detail::batch_of(messages, count),                              \
+                         tpmon::detail::KnownExceptions{});                                                        \
+  }                                                                                                                \
   static void tpmon_body_##name

@@ -60,7 +60,7 @@ class Errand {
                     {"dealer", reader_.dealer().value_or("")},
                     {"seqs", seqs},
                     {"role", settings_.role},
-                    {"prefer_indexes", settings_.prefer_indexes}});
+                    {"prefer_indexes", settings_.prefers_indexes()}});
   }
 
   Progress look() {

@@ -51,9 +51,9 @@ BEGIN
     PERFORM dbq_store.count_delayed(q.id, cardinality(messages));
     RETURN 0;
   END IF;
-  INSERT INTO dbq_store.message (queue_id, seq, id, sender, header, replays, ${carried_columns})
+  INSERT INTO dbq_store.message (queue_id, seq, id, sender, header, in_history, replays, ${carried_columns})
   SELECT q.id, nextval(q.sequence), coalesce(id, nextval('dbq_store.message_id')), coalesce(sender, session_user::text),
-         coalesce(header || q.header, header, q.header), replays, ${carried_columns}
+         coalesce(header || q.header, header, q.header), nullif(q.history IS NOT NULL, false), replays, ${carried_columns}
   FROM unnest(messages);
   RETURN currval(q.sequence);
 END $$;
@@ -68,7 +68,7 @@ BEGIN
   END IF;
 END $$;
 
--- Returns its id. `seq` is the number that it had on the queue.
+-- Returns its id, for count_dead(). `seq` is the number that it had on the queue.
 CREATE OR REPLACE FUNCTION dbq_store.store_dead_letter(
   m dbq_store.content, queue text, seq bigint, reason text, error text, rollbacks integer DEFAULT 0,
   at timestamptz DEFAULT clock_timestamp()) RETURNS bigint LANGUAGE plpgsql AS $$

@@ -119,12 +119,20 @@ END $$;
 -- The same for one message. Most need only some of those steps, and each call here shows in the rate.
 CREATE OR REPLACE FUNCTION dbq_store.put_one(q dbq_store.queue, g dbq_store.queue_group, m dbq_store.content, delay interval)
 RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  longest_id integer;
 BEGIN
-  IF num_nonnulls(m.dedup, m.properties, delay, q.header) > 0 OR q.inhibit_on_fault OR getdatabaseencoding() <> 'UTF8' THEN
+  IF num_nonnulls(m.properties, m.call, m.keeps_result, delay, q.header, q.forward_to) > 0 OR q.inhibit_on_fault OR getdatabaseencoding() <> 'UTF8' THEN
     RETURN (dbq_store.put_batch(q, g, ARRAY[m], delay)).last_seq;
-  ELSIF m.body IS NULL OR num_nonnulls(m.key, m.correlation_id, m.reply_to, m.expires_at) > 0 THEN
-    PERFORM dbq_store.check_options(m.body IS NULL, greatest(octet_length(m.key), octet_length(m.correlation_id)), m.reply_to,
-                                    NULL, m.expires_at - m.put_at);
+  END IF;
+  longest_id := greatest(octet_length(m.key), octet_length(m.dedup), octet_length(m.correlation_id));
+  IF m.body IS NULL OR longest_id > ${longest_id} OR num_nonnulls(m.reply_to, m.expires_at) > 0 THEN
+    PERFORM dbq_store.check_options(m.body IS NULL, longest_id, m.reply_to, NULL, m.expires_at - m.put_at);
+  END IF;
+  IF m.dedup IS NOT NULL THEN
+    IF NOT dbq_store.claim_unused_id(q, g, m.sender, m.dedup) THEN
+      RETURN (dbq_store.put_batch(q, g, ARRAY[m], NULL)).last_seq;
+    END IF;
   END IF;
   IF dbq_store.obstacle(q, 1, octet_length(m.body)) IS NOT NULL OR dbq_store.keeps_snapshot() THEN
     PERFORM dbq_store.admit(q, 1, octet_length(m.body));
@@ -140,9 +148,12 @@ RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   now timestamptz := clock_timestamp();
+  q dbq_store.queue;
 BEGIN
-  IF NOT dbq_store.is_owner(caller) THEN
-    PERFORM dbq_store.demand_put(caller::text COLLATE "default", true, queue, reply_to);
+  IF dbq_store.is_owner(caller) THEN
+    q := dbq_store.resolve_or_fail(queue);
+  ELSE
+    q := dbq_store.resolve_for_put(caller::text, true, queue, reply_to);
   END IF;
   IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(body));
@@ -150,7 +161,7 @@ BEGIN
   IF due IS NOT NULL THEN
     delay := dbq_store.delay_until(due, delay, now);
   END IF;
-  RETURN dbq_store.put_one(dbq_store.resolve_or_fail(queue COLLATE "default"), NULL, dbq_store.new_content(
+  RETURN dbq_store.put_one(q, NULL, dbq_store.new_content(
     dbq_store.bytes(body), now, now + expiry, key, dedup, correlation_id, reply_to,
     properties => dbq_store.with_trace_context(properties)), delay);
 END $$;
@@ -160,7 +171,7 @@ CREATE OR REPLACE FUNCTION dbq.put(
   expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL,
   due timestamptz DEFAULT NULL)
 RETURNS bigint LANGUAGE sql AS $$
-  SELECT dbq.put_as(current_user, queue, body, key, dedup, delay, expiry, reply_to, correlation_id, properties, due)
+  SELECT dbq.put_as(current_user COLLATE pg_catalog."default", queue, body, key, dedup, delay, expiry, reply_to, correlation_id, properties, due)
 $$;
 
 CREATE OR REPLACE FUNCTION dbq.put_many_as(
@@ -174,8 +185,10 @@ DECLARE
                                                     properties => dbq_store.with_trace_context(properties));
   q dbq_store.queue;
 BEGIN
-  IF NOT dbq_store.is_owner(caller) THEN
-    PERFORM dbq_store.demand_put(caller::text COLLATE "default", true, queue, reply_to);
+  IF dbq_store.is_owner(caller) THEN
+    q := dbq_store.resolve_or_fail(queue);
+  ELSE
+    q := dbq_store.resolve_for_put(caller::text, true, queue, reply_to);
   END IF;
   IF NOT dbq_store.is_usual_body_type(pg_typeof(bodies[1])) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(bodies[1]));
@@ -183,7 +196,6 @@ BEGIN
   IF due IS NOT NULL THEN
     delay := dbq_store.delay_until(due, delay, now);
   END IF;
-  q := dbq_store.resolve_or_fail(queue COLLATE "default");
   IF cardinality(keys) <> coalesce(cardinality(bodies), 0)
      OR cardinality(dedups) <> coalesce(cardinality(bodies), 0) THEN
     PERFORM dbq_store.fail(${bad_argument}, 'keys and dedups must have one element for each body');
@@ -196,5 +208,5 @@ CREATE OR REPLACE FUNCTION dbq.put_many(
   queue text, bodies anycompatiblearray, keys text[] DEFAULT NULL, dedups text[] DEFAULT NULL,
   delay interval DEFAULT NULL, expiry interval DEFAULT NULL, reply_to text DEFAULT NULL,
   correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL, due timestamptz DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
-  SELECT dbq.put_many_as(current_user, queue, bodies, keys, dedups, delay, expiry, reply_to, correlation_id, properties, due)
+  SELECT dbq.put_many_as(current_user COLLATE pg_catalog."default", queue, bodies, keys, dedups, delay, expiry, reply_to, correlation_id, properties, due)
 $$;

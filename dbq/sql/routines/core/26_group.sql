@@ -69,7 +69,7 @@ DECLARE
   g dbq_store.queue_group;
 BEGIN
   IF NOT dbq_store.is_owner(caller) THEN
-    PERFORM dbq_store.demand_put(caller::text COLLATE "default", true, queue_group, reply_to);
+    PERFORM dbq_store.demand_put(caller::text, true, queue_group, reply_to);
   END IF;
   IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(body));
@@ -88,7 +88,7 @@ CREATE OR REPLACE FUNCTION dbq.put_group(
   expiry interval DEFAULT NULL, reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL,
   due timestamptz DEFAULT NULL)
 RETURNS bigint LANGUAGE sql AS $$
-  SELECT dbq.put_group_as(current_user, queue_group, body, key, dedup, delay, expiry, reply_to, correlation_id, properties, due)
+  SELECT dbq.put_group_as(current_user COLLATE pg_catalog."default", queue_group, body, key, dedup, delay, expiry, reply_to, correlation_id, properties, due)
 $$;
 
 -- One chunk of a file. Its arguments are those of new_batch(). A keyless file for a group must stay on the queue that took

@@ -161,6 +161,12 @@ BEGIN
   WHERE q.id = record_history.queue_id AND q.history IS NOT NULL;
 END $$;
 
+-- Lets the history's searches find the messages that a queue already has. One that is locked is about to leave.
+CREATE OR REPLACE FUNCTION dbq_store.begin_history(queue_id integer) RETURNS void LANGUAGE sql SET enable_seqscan = off AS $$
+  UPDATE dbq_store.message SET in_history = true WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM dbq_store.message m WHERE m.queue_id IN ($1, -$1) AND in_history IS NULL FOR UPDATE SKIP LOCKED))
+$$;
+
 -- Removes messages that a getter or a receiver has taken.
 CREATE OR REPLACE FUNCTION dbq_store.remove_taken(q dbq_store.queue, seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

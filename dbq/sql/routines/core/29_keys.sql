@@ -50,7 +50,8 @@ BEGIN
   END IF;
   held_keys := ARRAY(SELECT h.key FROM dbq_store.held_key h WHERE h.queue_id = $1);
   RETURN QUERY
-  SELECT NULL::text, lower(dbq_store.occupied($1)), (SELECT max(m.seq) FROM dbq_store.message m WHERE m.queue_id = -$1), NULL::boolean, NULL::bigint
+  SELECT NULL::text, (SELECT least(lower(c.counted + c.uncounted), dbq_store.lowest_dormant(c)) FROM dbq_store.newest_census($1) c),
+         (SELECT max(m.seq) FROM dbq_store.message m WHERE m.queue_id = -$1), NULL::boolean, NULL::bigint
   UNION ALL
   SELECT p.key, p.seq, NULL, p.key IN (SELECT unnest(held_keys)), ceil(date_part('epoch', p.runs_at - now) * 1000)::bigint
   FROM dbq_store.parked_heads($1) p;

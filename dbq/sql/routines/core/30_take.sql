@@ -4,8 +4,6 @@
 -- NULL if a channel's receivers have the queue, since some of its messages are then in their hands.
 CREATE OR REPLACE FUNCTION dbq_store.lock_next(queue_id integer, most integer, correlation_id text) RETURNS bigint[]
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
-DECLARE
-  numbers int8multirange;
 BEGIN
   IF correlation_id IS NOT NULL THEN
     IF NOT EXISTS (SELECT FROM dbq_store.message m
@@ -20,9 +18,8 @@ BEGIN
         AND (m.expires_at > clock_timestamp()) IS NOT FALSE
       ORDER BY m.seq LIMIT most FOR UPDATE SKIP LOCKED);
   END IF;
-  numbers := dbq_store.occupied(queue_id);
   -- A caller that finds nothing takes no lock, so it holds nobody up while it waits.
-  IF NOT EXISTS (SELECT FROM dbq_store.waiting(queue_id, numbers)) THEN
+  IF NOT EXISTS (SELECT FROM dbq_store.occupied($1) numbers, dbq_store.waiting($1, numbers)) THEN
     RETURN '{}';
   ELSIF NOT pg_try_advisory_xact_lock_shared(dbq_store.reservation_lock(), queue_id) THEN
     RETURN NULL;
@@ -30,7 +27,7 @@ BEGIN
   PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), queue_id);
   PERFORM dbq_store.expire(queue_id);
   RETURN ARRAY(
-    SELECT m.seq FROM unnest(numbers) span, LATERAL (
+    SELECT m.seq FROM unnest(dbq_store.occupied($1)) span, LATERAL (
       SELECT m.seq FROM dbq_store.message m
       WHERE m.queue_id = lock_next.queue_id AND m.seq >= lower(span) AND m.seq < upper(span)
         AND (m.expires_at > clock_timestamp()) IS NOT FALSE
@@ -111,7 +108,7 @@ CREATE OR REPLACE FUNCTION dbq.get_as(
 RETURNS SETOF dbq.message LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF NOT dbq_store.is_owner(caller) THEN
-    PERFORM dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', queue, 'get');
+    PERFORM dbq_store.demand(caller::text, true, 'QUEUE', queue, 'get');
   END IF;
   RETURN QUERY SELECT (message).* FROM dbq_store.take(queue, n, correlation_id, wait);
 END $$;
@@ -119,7 +116,7 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq.get(
   queue text, n integer DEFAULT 1, correlation_id text DEFAULT NULL, wait interval DEFAULT NULL)
 RETURNS SETOF dbq.message LANGUAGE sql AS $$
-  SELECT * FROM dbq.get_as(current_user, queue, n, correlation_id, wait)
+  SELECT * FROM dbq.get_as(current_user COLLATE pg_catalog."default", queue, n, correlation_id, wait)
 $$;
 
 -- A get for a caller with a fixed buffer. A message that does not fit stays, and comes back with no body.
@@ -132,7 +129,7 @@ DECLARE
   seqs bigint[];
 BEGIN
   IF NOT dbq_store.is_owner(caller) THEN
-    PERFORM dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', queue, 'get');
+    PERFORM dbq_store.demand(caller::text, true, 'QUEUE', queue, 'get');
   END IF;
   q := dbq_store.resolve_local_or_fail(queue);
   IF q.stop_reason IS NOT NULL THEN

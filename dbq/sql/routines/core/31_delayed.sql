@@ -1,26 +1,4 @@
--- Delayed messages: how many a queue has, and their cancellation.
-
--- Every insert and delete notes its change, so that nobody counts a queue's rows. Now and then a writer folds the changes
--- into one. It takes only those that it need not wait for, so writers never wait for one another.
-CREATE OR REPLACE FUNCTION dbq_store.count_delayed(queue_id integer, change bigint) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
-BEGIN
-  IF change = 0 THEN
-    RETURN;
-  ELSIF random() < 0.02 AND NOT dbq_store.keeps_snapshot() AND current_setting('dbq.folded', true) IS DISTINCT FROM 'on' THEN
-    -- Once in a transaction, or a long one would pass its own rows again and again.
-    PERFORM set_config('dbq.folded', 'on', true);
-    WITH folded AS (DELETE FROM dbq_store.delayed_change WHERE ctid = ANY (ARRAY(
-      SELECT ctid FROM dbq_store.delayed_change c WHERE c.queue_id = $1 FOR UPDATE SKIP LOCKED)) RETURNING messages)
-    SELECT change + coalesce(sum(messages), 0) INTO change FROM folded;
-  END IF;
-  INSERT INTO dbq_store.delayed_change SELECT queue_id, change WHERE change <> 0;
-END $$;
-
--- It runs as its owner, for dbq.queues.
-CREATE OR REPLACE FUNCTION dbq_store.delayed_on(queue_id integer) RETURNS bigint STABLE LANGUAGE sql
-SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
-RETURN (SELECT coalesce(sum(messages), 0) FROM dbq_store.delayed_change c WHERE c.queue_id = $1);
+-- Delayed messages: how they are shown and cancelled.
 
 CREATE OR REPLACE VIEW dbq.delayed_messages AS
 SELECT d.id, q.name AS queue, q.group_name AS "group", d.due_at, d.key, d.dedup, d.correlation_id, d.reply_to, d.sender, d.put_at,
@@ -85,8 +63,8 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq.cancel_as(caller dbq_store.caller, queue_or_group text, dedup text, id bigint) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  role text := caller::text COLLATE "default";
-  target text := queue_or_group COLLATE "default";
+  role text := caller::text;
+  target text := queue_or_group;
   guard record := dbq_store.guard_of(target);
   may_take_any boolean := dbq_store.is_owner(caller) OR dbq_store.may(role, true, guard.family, guard.name, 'get');
   ids bigint[];
@@ -96,7 +74,7 @@ BEGIN
     PERFORM dbq_store.demand(role, true, guard.family, guard.name, 'put');
   END IF;
   SELECT array_agg(d.id), bool_and(d.is_own) INTO ids, all_are_own
-  FROM dbq_store.find_delayed(target, dedup COLLATE "default", cancel_as.id, role) d;
+  FROM dbq_store.find_delayed(target, dedup, cancel_as.id, role) d;
   IF may_take_any IS NOT TRUE AND NOT all_are_own THEN
     PERFORM dbq_store.demand(role, true, guard.family, guard.name, 'get');
   END IF;
@@ -105,5 +83,5 @@ END $$;
 
 CREATE OR REPLACE FUNCTION dbq.cancel(queue_or_group text, dedup text DEFAULT NULL, id bigint DEFAULT NULL) RETURNS boolean
 LANGUAGE sql AS $$
-  SELECT dbq.cancel_as(current_user, queue_or_group, dedup, id)
+  SELECT dbq.cancel_as(current_user COLLATE pg_catalog."default", queue_or_group, dedup, id)
 $$;

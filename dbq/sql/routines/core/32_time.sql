@@ -100,3 +100,10 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
     SELECT ctid FROM dbq_store.history WHERE forget_at <= now() ORDER BY forget_at LIMIT 10000 FOR UPDATE SKIP LOCKED)) RETURNING 1)
   SELECT count(*) FROM forgotten
 $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.forget_audit(kept interval) RETURNS bigint LANGUAGE sql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+  WITH forgotten AS (DELETE FROM dbq_store.audit WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM dbq_store.audit WHERE at < now() - kept ORDER BY at LIMIT 10000 FOR UPDATE SKIP LOCKED)) RETURNING 1)
+  SELECT count(*) FROM forgotten
+$$;

@@ -25,6 +25,7 @@ BEGIN
   END IF;
   cause := coalesce((dbq_store.resolve(reply_to)).problem, dbq_store.describe_obstacle(code, q, octet_length(m.body)));
   letter := dbq_store.store_dead_letter(m, reply_to, NULL, 'undeliverable_reply', cause);
+  PERFORM dbq_store.count_dead(ARRAY[letter], 1);
   PERFORM dbq_store.record_dead_history(ARRAY[letter], 'undeliverable_reply', cause) WHERE q.history IS NOT NULL;
   IF to_caller AND code = ${too_long} THEN
     m.body := '';

@@ -42,6 +42,7 @@ BEGIN
       PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'failed', coalesce(m.last_error, error));
     END IF;
   END LOOP;
+  PERFORM dbq_store.count_dead(ARRAY(SELECT id FROM dbq_store.numbered(queue_id, seqs)), 1);
   PERFORM dbq_store.record_history(queue_id, seqs, reason, error);
 END $$;
 

@@ -63,6 +63,28 @@ RETURN ARRAY(SELECT name FROM dbq_store.queue WHERE group_name = queue_group);
 CREATE OR REPLACE FUNCTION dbq_store.dead_letters_like(queues text[], job text, reason text, id bigint) RETURNS dbq_store.dead_filter
 IMMUTABLE LANGUAGE sql RETURN ROW(queues, job, reason, id)::dbq_store.dead_filter;
 
+-- How many there are of each queue and reason. Only a job's, and those on a DEADQ, are counted one by one.
+CREATE OR REPLACE FUNCTION dbq_store.dead_summary(filter dbq_store.dead_filter)
+RETURNS TABLE (queue text, reason text, count bigint, first_at timestamptz, last_at timestamptz)
+STABLE LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET jit = off AS $$
+DECLARE
+  by_tally boolean := filter.job IS NULL AND filter.id IS NULL;
+BEGIN
+  RETURN QUERY
+  SELECT part.queue, part.reason, sum(letters)::bigint, min(earliest), max(latest) FROM (
+    SELECT d.queue, d.reason, count(*), min(d.at), max(d.at) FROM dbq_store.any_dead_letter d
+    WHERE dbq_store.is_chosen(d, filter) AND (NOT by_tally OR held_on IS NOT NULL) GROUP BY 1, 2
+    UNION ALL
+    SELECT subject, kind, sum(change),
+           (SELECT d.at FROM dbq_store.dead_letter d WHERE (d.queue, d.reason) >= (subject, kind) ORDER BY d.queue, d.reason, arrival LIMIT 1),
+           (SELECT d.at FROM dbq_store.dead_letter d WHERE (d.queue, d.reason) <= (subject, kind)
+            ORDER BY d.queue DESC, d.reason DESC, arrival DESC LIMIT 1)
+    FROM dbq_store.tally
+    WHERE by_tally AND kind <> 'delayed' AND kind = coalesce(filter.reason, kind) AND (filter.queues IS NULL OR subject = ANY (filter.queues))
+    GROUP BY 1, 2 HAVING sum(change) > 0) part(queue, reason, letters, earliest, latest)
+  GROUP BY 1, 2;
+END $$;
+
 -- Before a replay or a purge, in its transaction: moves the chosen ones from their DEADQs to the table.
 CREATE OR REPLACE FUNCTION dbq_store.gather_dead(filter dbq_store.dead_filter) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -86,6 +108,7 @@ BEGIN
       PERFORM dbq_store.store_dead_letter(m::dbq_store.content, dead ->> 'Destination', m.seq, 'undeliverable', dead ->> 'Error',
                                           at => (dead ->> 'At')::timestamptz);
     END LOOP;
+    PERFORM dbq_store.count_dead(ARRAY(SELECT id FROM dbq_store.numbered(q.id, seqs)), 1);
     PERFORM dbq_store.record_history(q.id, seqs, 'undeliverable');
     PERFORM dbq_store.remove(q.id, seqs);
   END LOOP;
@@ -112,6 +135,7 @@ BEGIN
   FROM dbq_store.dead_letter d WHERE d.id = ANY (ids) GROUP BY d.queue;
   PERFORM dbq_store.tell_jobs(ARRAY(SELECT dbq_store.job_record(d, d.error) FROM dbq_store.dead_letter d
                                     WHERE d.id = ANY (ids) AND d.job_id IS NOT NULL), 'purged');
+  PERFORM dbq_store.count_dead(ids, -1);
   DELETE FROM dbq_store.dead_letter d WHERE d.id = ANY (ids);
   RETURN cardinality(ids);
 END $$;

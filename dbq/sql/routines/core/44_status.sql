@@ -195,7 +195,7 @@ SELECT id, queue, seq, key, dedup, sender, job, record, put_at, at, outcome, att
 UNION ALL
 SELECT m.id, q.name, m.seq, m.key, m.dedup, m.sender, m.job, m.record, m.put_at, NULL, 'waiting',
        coalesce(m.rollbacks, 0) + coalesce(m.other_attempts, 0) + coalesce(m.deaths, 0), m.last_error
-FROM dbq_store.queue q JOIN dbq_store.message m ON m.queue_id IN (q.id, -q.id) WHERE q.history IS NOT NULL
+FROM dbq_store.queue q JOIN dbq_store.message m ON abs(m.queue_id) = q.id WHERE q.history IS NOT NULL AND m.in_history
 UNION ALL
 SELECT d.id, q.name, NULL, d.key, d.dedup, d.sender, d.job, d.record, d.put_at, NULL, 'delayed', 0, NULL
 FROM dbq_store.queue q JOIN dbq_store.delayed d ON d.queue_id = q.id WHERE q.history IS NOT NULL;

@@ -85,7 +85,7 @@ BEGIN
       w.id := last_id;
       w.sequence := CASE WHEN dry_run THEN 'dbq_store.message_id' ELSE 'dbq_store.seq_' || w.id END::regclass;
       INSERT INTO dbq_store.queue SELECT w.*;
-      INSERT INTO dbq_store.census VALUES (w.id, 1, 0, 0, 0, '{}', '{[1,9223372036854775807)}', '{}', '{}');
+      INSERT INTO dbq_store.census VALUES (w.id, 1, 0, 0, 0, '{}', '{[1,9223372036854775807)}');
       change := 'added';
     ELSIF w.owner IS NULL AND old.owner = me THEN
       UPDATE dbq_store.queue SET owner = NULL, retired = false, revision = new_revision, reader_address = w.reader_address,
@@ -101,6 +101,7 @@ BEGIN
     ELSE
       change := dbq_store.redefine_queue(old, w);
       CONTINUE WHEN change IS NULL;
+      PERFORM dbq_store.begin_history(old.id) WHERE old.history IS NULL AND w.history IS NOT NULL AND NOT dry_run;
     END IF;
     RETURN NEXT;
   END LOOP;
@@ -140,8 +141,8 @@ BEGIN
   moved AS (
     UPDATE dbq_store.delayed SET queue_id = dbq_store.member_for_key(members, coalesce(key, ''))
     WHERE id = ANY (ARRAY(SELECT id FROM astray)) RETURNING queue_id)
-  INSERT INTO dbq_store.delayed_change
-  SELECT queue_id, -count(*) FROM astray GROUP BY 1 UNION ALL SELECT queue_id, count(*) FROM moved GROUP BY 1;
+  INSERT INTO dbq_store.tally
+  SELECT 'delayed', queue_id::text, -count(*) FROM astray GROUP BY 2 UNION ALL SELECT 'delayed', queue_id::text, count(*) FROM moved GROUP BY 2;
 END $$;
 
 -- A group that has queues and gets others keeps its puts waiting until the commit, so that is done last, with `reshuffle`.

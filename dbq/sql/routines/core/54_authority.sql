@@ -230,6 +230,24 @@ BEGIN
   END IF;
 END $$;
 
+-- The queue that a put by this name goes on, if that is allowed. The commonest grant is found with the queue, in one statement.
+CREATE OR REPLACE FUNCTION dbq_store.resolve_for_put(who text, is_role boolean, target text, reply_to text) RETURNS dbq_store.queue
+LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue;
+BEGIN
+  IF reply_to IS NULL AND target <> ${command_queue} THEN
+    SELECT * INTO q FROM dbq_store.queue t WHERE t.name = target AND NOT t.retired AND EXISTS (
+      SELECT FROM dbq_store.authority a WHERE (a.family, a.entity, a.is_group, a.profile) = ('QUEUE', who, false, target)
+        AND 'put' = ANY (a.rights) AND (NOT is_role OR a.role_mark[1] = to_regrole(quote_ident(who))::oid::bigint));
+    IF FOUND THEN
+      RETURN q;
+    END IF;
+  END IF;
+  PERFORM dbq_store.demand_put(who, is_role, target, reply_to);
+  RETURN dbq_store.resolve_or_fail(target);
+END $$;
+
 CREATE OR REPLACE FUNCTION dbq_store.sees(who text, is_role boolean, queue text, queue_group text) RETURNS boolean
 STABLE LANGUAGE sql RETURN EXISTS (
   SELECT FROM unnest(ARRAY[queue, queue_group]) name, unnest('{dsp,inq}'::text[]) wanted
@@ -240,12 +258,12 @@ CREATE OR REPLACE FUNCTION dbq_store.caller_sees(caller name, queue text, queue_
 STABLE LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   RETURN CASE WHEN queue IS NULL THEN dbq_store.is_owner(caller)
-              ELSE dbq_store.sees(caller::text COLLATE "default", true, queue, queue_group) END;
+              ELSE dbq_store.sees(caller::text, true, queue, queue_group) END;
 END $$;
 
 CREATE OR REPLACE VIEW dbq.queues WITH (security_barrier) AS
 SELECT * FROM dbq_store.queue_state
-WHERE ((SELECT dbq_store.caller_sees(current_user, NULL, NULL)) OR dbq_store.caller_sees(current_user, queue, "group"))
+WHERE ((SELECT dbq_store.caller_sees(current_user COLLATE pg_catalog."default", NULL, NULL)) OR dbq_store.caller_sees(current_user COLLATE pg_catalog."default", queue, "group"))
   -- The system queues are of no interest until something is on them or wrong with them.
   AND ("group" IS NOT NULL OR NOT starts_with(queue, 'SYSTEM.') OR depth > 0 OR stop_reason IS NOT NULL
        OR inhibit_reason IS NOT NULL);

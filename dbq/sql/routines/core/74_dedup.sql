@@ -89,6 +89,21 @@ BEGIN
   RETURN dbq_store.claim_ids(dbq_store.scope_of_ids(q, g), ' to ' || (q.header ->> 'to'), channel_user, role, dedups, q.dedup_window);
 END $$;
 
+-- The same for one id, on a queue of this database. False if a row is in its way, which claim_for_queue() must then judge.
+CREATE OR REPLACE FUNCTION dbq_store.claim_unused_id(q dbq_store.queue, g dbq_store.queue_group, channel_user text, id text) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+  its_scope integer := dbq_store.scope_of_ids(q, g);
+  role text := CASE WHEN channel_user IS NULL THEN dbq_store.acting_role() END;
+BEGIN
+  IF g.id IS NOT NULL THEN
+    PERFORM dbq_store.check_judges_ids(g);
+  END IF;
+  INSERT INTO dbq_store.dedup (scope, dedup, expires_at, sender, role_sender)
+  VALUES (its_scope, id, clock_timestamp() + q.dedup_window, coalesce(channel_user, ''), role) ON CONFLICT DO NOTHING;
+  RETURN FOUND;
+END $$;
+
 -- For messages that are cancelled before they have run, so that their ids can be put again. An id that has outlived its
 -- window and been claimed anew is another message's.
 CREATE OR REPLACE FUNCTION dbq_store.release_id(q dbq_store.queue, m anyelement) RETURNS void LANGUAGE sql SET enable_seqscan = off AS $$

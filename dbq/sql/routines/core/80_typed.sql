@@ -59,9 +59,9 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq.get(
   queue dbq.target, n integer DEFAULT 1, correlation_id dbq.identifier DEFAULT NULL, wait interval DEFAULT NULL)
 RETURNS SETOF dbq.message LANGUAGE sql AS $$
-  SELECT * FROM dbq.get_as(current_user, queue, n, (correlation_id).text, wait)
+  SELECT * FROM dbq.get_as(current_user COLLATE pg_catalog."default", queue, n, (correlation_id).text, wait)
 $$;
 
 CREATE OR REPLACE FUNCTION dbq.cancel(queue_or_group dbq.target, dedup dbq.identifier) RETURNS boolean LANGUAGE sql AS $$
-  SELECT dbq.cancel_as(current_user, queue_or_group, (dedup).text, NULL)
+  SELECT dbq.cancel_as(current_user COLLATE pg_catalog."default", queue_or_group, (dedup).text, NULL)
 $$;

@@ -36,6 +36,7 @@ BEGIN
   PERFORM dbq_store.admit(q, cardinality(ids), 0);
   PERFORM dbq_store.record_dead_history(ids, 'replayed', why);
   PERFORM dbq_store.note_replays(ids);
+  PERFORM dbq_store.count_dead(ids, -1);
   q.header := q.header - 'spread';
   FOR portion IN SELECT dbq_store.portions(ids, sizes) LOOP
     WITH gone AS (DELETE FROM dbq_store.dead_letter d WHERE id = ANY (portion) RETURNING d)

@@ -54,7 +54,7 @@ END $$;
 -- from 1, and is NULL for a function that cannot. `stranger` names its owner if any role could have put it there.
 CREATE OR REPLACE FUNCTION dbq_store.service_functions(name text)
 RETURNS TABLE (qualified text, takes integer, takes_batch boolean, replies boolean, replies_bytes boolean, signature text,
-               stranger name, id oid)
+               stranger name, id oid, may_be_inlined boolean)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
   SELECT DISTINCT ON (7, 2, 3, p.proargtypes::text) format('%I.%I', n.nspname, p.proname),
          CASE WHEN p.prokind = 'f' AND NOT p.proretset AND p.pronargs >= 1 AND p.pronargs - p.pronargdefaults <= 1
@@ -65,7 +65,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
          'bytea'::regtype = CASE WHEN argument.typelem = 0 THEN result.oid ELSE result.typelem END,
          format('%s(%s)', name, oidvectortypes(p.proargtypes)),
          CASE WHEN has_schema_privilege('public', n.oid, 'CREATE') AND NOT dbq_store.is_trusted(p.proowner)
-              THEN pg_get_userbyid(p.proowner) END, p.oid
+              THEN pg_get_userbyid(p.proowner) END, p.oid,
+         p.prolang = (SELECT oid FROM pg_language WHERE lanname = 'sql')
   FROM parse_ident(name) part, dbq_store.default_schemas() path, pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
   JOIN pg_type result ON result.oid = p.prorettype LEFT JOIN pg_type argument ON argument.oid = p.proargtypes[0]
   WHERE p.proname = part[cardinality(part)]

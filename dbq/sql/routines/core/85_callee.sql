@@ -49,7 +49,7 @@ CREATE OR REPLACE FUNCTION dbq.call(service text, body bytea, message dbq.messag
 DECLARE
   outer_depth pg_catalog.text := pg_catalog.concat('0', pg_catalog.current_setting('dbq.call_depth', true));
   depth integer := outer_depth::integer OPERATOR(pg_catalog.+) 1;
-  statement pg_catalog.text := dbq.find_callee_as(current_user, service, depth);
+  statement pg_catalog.text := dbq.find_callee_as(current_user COLLATE pg_catalog."default", service, depth);
   reply pg_catalog.bytea;
 BEGIN
   IF body IS NULL THEN

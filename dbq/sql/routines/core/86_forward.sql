@@ -185,6 +185,7 @@ BEGIN
     SELECT ARRAY(SELECT dbq_store.store_dead_letter(d::dbq_store.content, q.name, NULL, 'skipped', cause)
                  FROM gone ORDER BY (d).due_at, (d).arrival) INTO ids;
     PERFORM dbq_store.count_delayed(q.id, -cardinality(ids));
+    PERFORM dbq_store.count_dead(ids, 1);
     PERFORM dbq_store.record_dead_history(ids, 'skipped', cause);
     seqs := ARRAY(SELECT seq FROM dbq_store.waiting(q.id, dbq_store.occupied(q.id)) WHERE put_at <= r.sent_at);
   END IF;

@@ -28,13 +28,14 @@ RETURNS void LANGUAGE sql AS $$
   INSERT INTO dbq_store.queue (id, name, sequence, revision, by_mqsc, access, movable, rollback_retry_count,
                                on_rollback_limit, fault_level, inhibit_on_fault, inhibit_by_command, dedup_window)
   VALUES ($1, $2, $3, 0, true, 'user', true, 5, 'stop', 1, false, true, '7 days');
-  INSERT INTO dbq_store.census VALUES ($1, 1, $4, 0, $4, '{}', int8multirange(int8range($4 + 1, 9223372036854775807)), '{}', '{}');
+  INSERT INTO dbq_store.census VALUES ($1, 1, $4, 0, $4, '{}', int8multirange(int8range($4 + 1, 9223372036854775807)));
 $$;
 
 -- Makes the queue or changes its limits. A retired one comes back, with any messages that it still has.
 CREATE OR REPLACE FUNCTION dbq_store.define_queue(given text, new_capacity integer, new_longest integer) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
+  PERFORM FROM dbq_store.manager FOR UPDATE;
   PERFORM dbq_store.make_sequences(ARRAY[given], 1);
   PERFORM dbq_store.insert_mqsc_queue(id, given, ('dbq_store.seq_' || id)::regclass, 0)
   FROM (SELECT dbq_store.last_queue_id() + 1 OFFSET 0) next(id)
@@ -128,18 +129,20 @@ DECLARE
   id integer;
   spare regclass;
 BEGIN
+  PERFORM FROM dbq_store.manager WHERE its_gateway IS NULL FOR UPDATE;
+  DELETE FROM dbq_store.spare_sequence s
+  WHERE s.sequence = (SELECT sequence FROM dbq_store.spare_sequence LIMIT 1 FOR UPDATE SKIP LOCKED)
+  RETURNING s.sequence INTO spare;
   IF its_gateway IS NULL THEN
-    PERFORM FROM dbq_store.manager FOR UPDATE;
     IF (SELECT count(*) FROM dbq_store.queue WHERE creator = who AND gateway IS NULL AND NOT retired) >= 1000 THEN
       PERFORM dbq_store.fail(${not_allowed}, format('%s has made 1000 permanent queues from models', who), 'Delete some.');
     END IF;
+    PERFORM dbq_store.insert_mqsc_queue(dbq_store.last_queue_id() + 1, made, spare, coalesce(pg_sequence_last_value(spare), 0))
+    WHERE spare IS NOT NULL;
     PERFORM dbq_store.define_queue(made, new_capacity, new_longest);
     PERFORM dbq_store.add_to_audit(who, made, 'made from model ' || model, NULL);
   ELSE
     id := nextval('dbq_store.temporary_id');
-    DELETE FROM dbq_store.spare_sequence s
-    WHERE s.sequence = (SELECT sequence FROM dbq_store.spare_sequence LIMIT 1 FOR UPDATE SKIP LOCKED)
-    RETURNING s.sequence INTO spare;
     IF spare IS NULL THEN
       PERFORM dbq_store.check_room_for_sequences(1);
       spare := dbq_store.make_sequence(id);

@@ -41,10 +41,15 @@ DECLARE
   to_group boolean := q.retired IS NOT FALSE AND dbq_store.is_group(address);
   messages dbq_store.content[];
 BEGIN
-  IF q.retired IS NOT FALSE AND NOT to_group THEN
-    q := dbq_store.resolve_or_fail(address);
+  IF to_group THEN
+    PERFORM dbq_store.demand_put(common.sender, false, address, common.reply_to);
+  ELSE
+    -- A name that leads nowhere is told as that, whoever sends to it.
+    IF q.retired IS NOT FALSE THEN
+      PERFORM dbq_store.resolve_or_fail(address);
+    END IF;
+    q := dbq_store.resolve_for_put(common.sender, false, address, common.reply_to);
   END IF;
-  PERFORM dbq_store.demand_put(common.sender, false, address, common.reply_to);
   IF dbq_store.is_temporary_name(common.reply_to) THEN
     PERFORM dbq_store.fail(${wrong_kind}, format('%s is on resource manager %s, from which no reply can reach a temporary queue',
                                                  address, t.forward_to))

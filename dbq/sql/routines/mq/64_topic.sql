@@ -78,6 +78,16 @@ BEGIN
   END IF;
 END $$;
 
+-- The word of a filter that the fewest subscriptions with its stem have for their needle.
+CREATE OR REPLACE FUNCTION dbq_store.choose_needle(filter text, stem text) RETURNS text STABLE LANGUAGE sql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+  SELECT coalesce((
+    SELECT word FROM regexp_split_to_table(filter, '[/+#]') WITH ORDINALITY each(word, place) WHERE word <> ''
+    ORDER BY (SELECT count(*) FROM (SELECT FROM dbq_store.subscription s
+                                    WHERE hashtext(s.stem) = hashtext($2) AND hashtext(needle) = hashtext(word) LIMIT 20) some_of_them),
+             place DESC LIMIT 1), '')
+$$;
+
 -- It looks only at those whose stem is above the path, and whose needle is one of the path's words.
 CREATE OR REPLACE FUNCTION dbq_store.subscriptions_to(path text) RETURNS SETOF dbq_store.subscription STABLE LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$

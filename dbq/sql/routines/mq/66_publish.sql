@@ -125,7 +125,7 @@ DECLARE
   outcome record;
 BEGIN
   IF NOT dbq_store.is_owner(caller) THEN
-    PERFORM dbq_store.demand_publisher(caller::text COLLATE "default", true, topic, reply_to);
+    PERFORM dbq_store.demand_publisher(caller::text, true, topic, reply_to);
   END IF;
   IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(body));
@@ -139,7 +139,7 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq.publish(
   topic text, body anycompatible, key text DEFAULT NULL, dedup text DEFAULT NULL, expiry interval DEFAULT NULL,
   reply_to text DEFAULT NULL, correlation_id text DEFAULT NULL, properties jsonb DEFAULT NULL) RETURNS integer LANGUAGE sql AS $$
-  SELECT dbq.publish_as(current_user, topic, body, key, dedup, expiry, reply_to, correlation_id, properties)
+  SELECT dbq.publish_as(current_user COLLATE pg_catalog."default", topic, body, key, dedup, expiry, reply_to, correlation_id, properties)
 $$;
 
 -- As put_sent(), for an address that starts with topic:// or multicast://.

@@ -75,8 +75,9 @@ BEGIN
     PERFORM dbq_store.fail(${wrong_kind}, format('%s cannot take publications', s.destination)) FROM dbq_store.resolve_or_fail(s.destination) q
     WHERE dbq_store.is_command_queue(q) OR q.gateway IS NOT NULL OR q.retired OR q.transmits AND q.header IS NULL;
   END IF;
-  INSERT INTO dbq_store.subscription (name, filter, stem, pattern, destination, managed, subscriber)
-  SELECT given, s.filter, stem, pattern, s.destination, s.managed, a ->> 'SUBUSER' FROM dbq_store.parse_filter(s.filter)
+  INSERT INTO dbq_store.subscription (name, filter, stem, pattern, destination, managed, subscriber, needle)
+  SELECT given, s.filter, stem, pattern, s.destination, s.managed, a ->> 'SUBUSER', dbq_store.choose_needle(s.filter, stem)
+  FROM dbq_store.parse_filter(s.filter)
   ON CONFLICT (name) DO UPDATE SET destination = excluded.destination, subscriber = excluded.subscriber;
 END $$;
 
@@ -183,7 +184,8 @@ BEGIN
   END IF;
   made := dbq_store.make_managed_queue(settings ->> 'MNDURMDL', who, gateway);
   INSERT INTO dbq_store.subscription
-  SELECT made, subscribe.filter, stem, pattern, made, true, who, (dbq_store.find_queue(made)).id, subscribe.multicast
+  SELECT made, subscribe.filter, stem, pattern, made, true, who, (dbq_store.find_queue(made)).id, subscribe.multicast, now(),
+         dbq_store.choose_needle(subscribe.filter, stem)
   FROM dbq_store.parse_filter(subscribe.filter) RETURNING * INTO s;
   PERFORM dbq_store.tell_publishers(s);
   RETURN made;
