@@ -101,9 +101,9 @@ Result Pipeline::next_result(Purpose& purpose) {
   PGconn* native = connection_.native();
   if (purpose.has_row_for_each && PQsetSingleRowMode(native) == 0) purpose.message.reset();
   while (true) {
-    reading_for_ = purpose.message;
+    reading_for_ = purpose;
     Result result(PQgetResult(native));
-    reading_for_.reset();
+    reading_for_ = {};
     if (PQresultStatus(result.native()) != PGRES_SINGLE_TUPLE) return result;
     purpose.message = purpose.message.value_or(0) + 1;
   }

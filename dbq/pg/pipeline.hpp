@@ -90,8 +90,9 @@ class Pipeline {
   // After a rollback: whether the error came of a statement or a plan made before its tables changed shape.
   bool came_of_old_plan(const StatementError& error);
 
-  // The handler gets each notice with the place of the message whose statement raised it, if that is known.
-  using NoticeHandler = std::function<void(const std::string& text, std::optional<std::size_t> message)>;
+  // The handler gets each notice with the purpose of the statement that raised it. If that has a row for each
+  // message, the notice may also be the next message's, since libpq reads on past a row before it returns it.
+  using NoticeHandler = std::function<void(const std::string& text, const Purpose& purpose)>;
   void on_notice(NoticeHandler handler) { notice_handler_ = std::move(handler); }
 
   // Makes it a session for services. It has the settings of its role, and whatever a service does to it between
@@ -138,7 +139,7 @@ class Pipeline {
   std::string last_put_to_;
   std::string last_words_;
   NoticeHandler notice_handler_;
-  std::optional<std::size_t> reading_for_;  // The message whose statement's reply is being read.
+  Purpose reading_for_;  // Of the statement whose reply is being read.
   MonitorId monitor_{};
   enum class State { renewed, renewed_until_rollback, lent } state_ = State::renewed;
   bool plans_are_new_ = true;    // None is older than the last forget_statements().

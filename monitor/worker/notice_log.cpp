@@ -1,5 +1,7 @@
 #include "monitor/worker/notice_log.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 #include "monitor/worker/redaction.hpp"
 
@@ -13,12 +15,16 @@ constexpr int most_about_all = 100;
 
 NoticeLog::NoticeLog(dbq::Pipeline& pipeline, std::span<const dbq::Message> messages)
     : pipeline_(pipeline), messages_(messages) {
-  pipeline_.on_notice([this](const std::string& text, std::optional<std::size_t> place) { write(text, place); });
+  pipeline_.on_notice([this](const std::string& text, const dbq::Purpose& purpose) { write(text, purpose); });
 }
 
-void NoticeLog::write(const std::string& text, std::optional<std::size_t> place) {
-  const auto about = place ? messages_.subspan(*place, 1) : messages_;
-  if (about.size() > 1 && ++about_all_ > most_about_all) {
+void NoticeLog::write(const std::string& text, const dbq::Purpose& purpose) {
+  auto about = messages_;
+  if (purpose.message && *purpose.message < about.size()) {
+    about = about.subspan(*purpose.message);
+    about = about.first(std::min<std::size_t>(about.size(), purpose.has_row_for_each ? 2 : 1));
+  }
+  if (about.size() > 2 && ++about_all_ > most_about_all) {
     if (about_all_ == most_about_all + 1) log(event::notice, "the rest of this batch's notices are not logged");
     return;
   }

@@ -15,7 +15,7 @@ class NoticeLog {
   ~NoticeLog() { pipeline_.on_notice(nullptr); }
 
  private:
-  void write(const std::string& text, std::optional<std::size_t> place);
+  void write(const std::string& text, const dbq::Purpose& purpose);
 
   dbq::Pipeline& pipeline_;
   std::span<const dbq::Message> messages_;

@@ -64,9 +64,13 @@ class Marker {
         const std::size_t start = open + opens.size();
         const std::size_t close = error_.find(closes, start);
         if (close == npos) break;
-        const std::string_view quoted = without_padding(error_.substr(start, close - start));
+        // Within an array or a record, a quotation's own marks have backslashes before them.
+        const bool nested = open > 0 && error_[open - 1] == '\\';
+        std::string_view quoted = without_padding(error_.substr(start, close - start));
+        while (nested && quoted.ends_with('\\')) quoted.remove_suffix(1);
         // What stands between two quotations is the error's own wording, which may be in any script.
-        const bool between = opens == closes && std::ranges::count(error_.substr(0, open), opens[0]) % 2 == 1;
+        const bool between =
+            opens == closes && !nested && std::ranges::count(error_.substr(0, open), opens[0]) % 2 == 1;
         // A body may spell other characters than ASCII in another encoding, or as escapes.
         const bool telling = is_ascii(quoted) ? quoted.size() < telling_run && in_a_body(quoted) : !between;
         if (telling && std::ranges::count(names, quoted) == 0) hide(quoted.data() - error_.data(), quoted.size());

@@ -262,6 +262,9 @@ TPMON_BATCH_SERVICE(probe_all)(tpmon::Transaction& tx, const tpmon::Batch& messa
     if (bodies[i] == "reject") throw tpmon::Reject("unwanted");
     if (bodies[i] == "throw") throw std::logic_error("unforeseen");
     if (bodies[i] == "crash") std::abort();
+    if (bodies[i] == "unaddressed") tx.reply("for whom?");
+    if (bodies[i] == "select")
+      tx.reply_or_reject(messages[i], "no row", "SELECT $1::int", messages[i].correlation_id());
     if (bodies[i] == "chain") tx.chained_commit();
     if (bodies[i] == "call") tx.reply(messages[i], tx.call(messages[i], "G", "called"));
   }

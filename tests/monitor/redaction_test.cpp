@@ -12,6 +12,8 @@ TEST(Redaction, WhatAnErrorQuotesOfTheBody_IsLeftOut) {
   EXPECT_EQ(without_body("invalid input syntax for type integer: \"x7\"", body),
             "invalid input syntax for type integer: \"[...]\"");
   EXPECT_EQ(without_body("Key (id)=(42) already exists", body), "Key (id)=([...]) already exists");
+  EXPECT_EQ(without_body(R"(all {"{\"pin\": \"9876\", \"to\": \"Zoë\"}"})", R"({"pin":"9876","to":"Zo\u00eb"})"),
+            R"(all {"{\"[...]\": \"[...]\", \"[...]\": \"[...]\"[...]"})");
   EXPECT_EQ(without_body("no such order: 17", "17\n"), "no such order: [...]");
 }
 

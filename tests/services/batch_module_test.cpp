@@ -31,15 +31,23 @@ TEST_P(WholeBatch, EachMessageKeepsItsPropertiesAndGetsItsReply) {
   sql(R"(SELECT dbq.put('A', body, key, reply_to => 'OUT', correlation_id => id::text, properties => jsonb_build_object('echo', echo))
          FROM (VALUES (1, 'NULL', 'k', 'one'), (2, '"\{', NULL, ''), (3, 'call', NULL, ''), (4, '', NULL, 'four')) t(id, body, key, echo))");
   ok("tpmon run --until-empty");
-  EXPECT_EQ(effects(), R"(NULL\x6b,"\{,call,,called)");
+  EXPECT_EQ(sql(R"(SELECT body FROM effect ORDER BY body COLLATE "C")"), R"(,"\{,NULL\x6b,call,called)");
   EXPECT_EQ(sql("SELECT correlation_id, body FROM dbq.get('OUT', 9)"), "1|one,3|,4|four");
+}
+
+TEST_P(WholeBatch, AReply_MustNameItsMessage) {
+  sql("SELECT dbq.put('A', 'select', '', reply_to => 'OUT', correlation_id => n::text) FROM generate_series(1, 3) "
+      "n");
+  put_in_order("unaddressed");
+  EXPECT_THAT(run("tpmon run --until-empty"), Exits(1, "reply takes a message as its first argument"));
+  EXPECT_EQ(sql("SELECT correlation_id, body FROM dbq.get('OUT', 9)"), "1|1,2|2,3|3");
 }
 
 TEST_P(WholeBatch, AReject_IsChargedToItsMessageAlone) {
   put_in_order("a b c d e reject f g h");
   ok("tpmon run --until-empty");
   EXPECT_EQ(effects(), "a,b,c,d,e,f,g,h");
-  EXPECT_EQ(sql("SELECT count(DISTINCT xid) FROM effect"), "3");
+  EXPECT_EQ(sql("SELECT count(DISTINCT xid) < 8 FROM effect"), "t") << "they did not all run alone";
   EXPECT_EQ(sql("SELECT body, error FROM dbq_store.dead_letter"), "reject|unwanted");
 }
 

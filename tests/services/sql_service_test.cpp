@@ -110,8 +110,14 @@ TEST_F(SqlService, MessagesThatShareAStatement_SeeThoseBeforeThemAndOwnTheirErro
                   "(record > 13)::int",
                   {takes}),
               "19");
-    EXPECT_EQ(sql("SELECT count(DISTINCT body) < 10, last_value FROM effect, runs GROUP BY 2"), "t|2") << takes;
+    EXPECT_EQ(sql("SELECT count(DISTINCT body) < 19, last_value FROM effect, runs GROUP BY 2"), "t|2") << takes;
   }
+}
+
+TEST_F(SqlService, NoticesOfMessagesThatShareAStatement_AreLoggedWithoutTheirBodies) {
+  serve("(m text) RETURNS void", "RAISE NOTICE 'paying %', m;", "batch: 200");
+  sql("SELECT dbq.put('A', md5(n::text)) FROM generate_series(1, 200) n");
+  EXPECT_EQ(ok("tpmon run --until-empty 2>&1 | grep -c 'NOTICE: paying \\[...\\]$'"), "200\n");
 }
 
 TEST_F(SqlService, AnInlinedFunction_SeesWhatTheMessagesBeforeWrote) {

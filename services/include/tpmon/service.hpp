@@ -316,6 +316,11 @@ class Transaction {
   // The same, and the text of that row's first column is the reply.
   template <class... Args>
   void reply_or_reject(const std::string& why, std::string_view sql, const Args&... args) {
+    reply_or_reject(only_message("reply_or_reject"), why, sql, args...);
+  }
+  template <class... Args>
+  void reply_or_reject(const Message& request, const std::string& why, std::string_view sql, const Args&... args) {
+    request.turn_to();
     detail::call_with([&](auto... statement) { return ee_sql_reply_or_reject(why.c_str(), statement...); }, sql,
                       args...);
   }
@@ -354,27 +359,25 @@ class Transaction {
   }
   // Does nothing unless the message wants a reply.
   void reply(std::string_view body, const Properties& properties = {}) {
-    set_for_next(properties);
-    detail::check(ee_dbq_reply(body.data(), body.size()));
+    reply(only_message("reply"), body, properties);
   }
-  // The same for a message of a batch.
   void reply(const Message& request, std::string_view body, const Properties& properties = {}) {
     request.turn_to();
-    reply(body, properties);
+    set_for_next(properties);
+    detail::check(ee_dbq_reply(body.data(), body.size()));
   }
 
   // Runs another service in this transaction, and returns its reply. Its reject or rollback is this one's.
   std::string call(std::string_view service, std::string_view body) {
+    return call(only_message("call"), service, body);
+  }
+  std::string call(const Message& request, std::string_view service, std::string_view body) {
+    request.turn_to();
     detail::check(
         ee_rpc_call(detail::without_nul(service).c_str(), body.data(), body.size(), nullptr, nullptr, EENOFLAGS));
     EEULONG length = 0;
     const char* answer = ee_rpc_reply(&length);
     return {answer, length};
-  }
-  // The same for a message of a batch, whose fields the callee then sees.
-  std::string call(const Message& request, std::string_view service, std::string_view body) {
-    request.turn_to();
-    return call(service, body);
   }
 
   void chained_commit() {
@@ -390,6 +393,14 @@ class Transaction {
  private:
   friend class PqxxTransaction;
   friend struct detail::Serving;
+
+  // A batch service is refused even when it has one message, so that its first test shows the mistake.
+  [[nodiscard]] Message only_message(const char* call) const {
+    static const EERPC_INTERFACE_TBL unused{};
+    if (is_for_batch_)
+      throw std::logic_error(std::string("in a batch service, ") + call + " takes a message as its first argument");
+    return {{}, unused};
+  }
 
   // Unlike a rollback that is marked at once, this gives way to whatever exception leaves the service.
   void forbid_commit(const char* why) { forbidden_because_ = why; }
@@ -420,6 +431,7 @@ class Transaction {
   }
 
   const char* forbidden_because_ = nullptr;
+  bool is_for_batch_ = false;
 };
 // NOLINTEND(readability-convert-member-functions-to-static)
 
@@ -430,6 +442,7 @@ struct OwnExceptions {};
 struct KnownExceptions : OwnExceptions {};
 
 struct Serving {
+  static void begin(Transaction& transaction, bool is_for_batch) { transaction.is_for_batch_ = is_for_batch; }
   static void end(const Transaction& transaction) { transaction.check_may_commit(); }
 };
 
@@ -444,6 +457,7 @@ inline Batch batch_of(const EEDBQ_MESSAGE* messages, EEULONG count) {
 template <class Service, class Given>
 void serve(Service service, const Given& given, OwnExceptions /*tag*/) {
   Transaction transaction;
+  Serving::begin(transaction, std::is_same_v<Given, Batch>);
   try {
     service(transaction, given);
     Serving::end(transaction);
