@@ -204,6 +204,7 @@ bool Scheduler::make_exclusive(const Turn& turn) {
 bool Scheduler::should_yield(const Turn& turn) {
   // A change of lanes costs a round trip and a read, so lanes that wait only for a thread get one this often.
   constexpr std::chrono::milliseconds slice{10};
+  constexpr std::chrono::milliseconds slice_within_service{40};
   if (turn.lane.interrupted || turn.isolation != CrashIsolation::none) return true;
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
@@ -212,8 +213,10 @@ bool Scheduler::should_yield(const Turn& turn) {
   const int rank = turn.entry_.place.first;
   const int best_waiting = siblings.empty() ? INT32_MAX : siblings.begin()->first.second.first;
   if (best_waiting < rank || (best_waiting == rank && turn.pool_.running >= turn.pool_.most_running)) return true;
-  const bool is_wanted = best_waiting == rank || neighbours(*turn.plan, turn.pool_).wanting_solitude > 0 ||
-                         (!turn.plan->processes && ready_for(Crew::services) > 0);
+  if (best_waiting == rank && now - turn.started >= slice_within_service) return true;
+  const std::size_t equals = best_waiting == rank ? siblings.size() : 0;
+  const bool is_wanted = neighbours(*turn.plan, turn.pool_).wanting_solitude > 0 ||
+                         (!turn.plan->processes && ready_for(Crew::services) > equals);
   return is_wanted && now - turn.started >= slice;
 }
 
