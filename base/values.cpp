@@ -75,7 +75,8 @@ void check_time_zone() {
   if (zone.empty() || zone == "UTC" || zone.find_first_of("0123456789") != std::string::npos) return;
   const char* directory = std::getenv("TZDIR");
   std::error_code missing;
-  if (!is_regular_file(std::filesystem::path(directory == nullptr ? "/usr/share/zoneinfo" : directory) / zone, missing))
+  if (!is_regular_file(std::filesystem::path(directory == nullptr ? "/usr/share/zoneinfo" : directory) / zone,
+                       missing))
     throw Error(Reason::usage, "TZ is " + printable(zone) + ", which is no time zone that this host knows");
 }
 

@@ -67,7 +67,8 @@ std::string advice_for(const dbq::Advised& error, const dbq::RecordFormat& forma
     case Situation::job_running: return "tpmon job status " + subject + " shows its progress.";
     case Situation::file_of_another_job:
       return "Use --job " + subject + " to finish that job, or --again to load it a second time.";
-    case Situation::job_elsewhere: return "Give this load another name, or run tpmon job forget " + subject + " first.";
+    case Situation::job_elsewhere:
+      return "Give this load another name, or run tpmon job forget " + subject + " first.";
     case Situation::jobs_unreachable: return "To load the file without that check, add --again.";
     case Situation::job_of_another_file:
       return "Rerun with the original file. If records were only added at its end, put those with --skip " +

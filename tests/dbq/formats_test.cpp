@@ -89,7 +89,7 @@ TEST(CsvFile, GivesAnObjectOfStringsForEachRow) {
        {"id\n\"" + repeated("a\n", 5 << 20), "!line 2: the row is longer than 8 MiB"}});
   expect_readings({.framing = Framing::csv, .separator = '\t', .title_rows = 2},
                   {{"A \"title\r\n\r\na\tb\r\n\t1,5\r\n", R"({"a":"","b":"1,5"}|)"},
-   {"a\tb\n1\t2\n", "!line 2: the input ends with no header after its 2 title rows"}});
+                   {"a\tb\n1\t2\n", "!line 2: the input ends with no header after its 2 title rows"}});
   expect_readings({.framing = Framing::csv, .columns = {"a", "b"}}, {{"a,b\na,c\n", R"({"a":"a","b":"c"}|)"}});
 }
 
@@ -97,7 +97,8 @@ TEST(FixedLength, ReadsTheSameHoweverItWasLeft) {
   const std::string all = "ONE 1     |TWO 222222|SIX       |";
   const Lines lines{"ONE 1     ", "TWO 222222", "SIX       "};
   for (const std::string between : {"", "\n", "\r\n", "\r", "\x15"}) {
-    expect_readings({.framing = Framing::fixed, .length = 10}, {{joined(lines, between) + std::string(98, '\x1a'), all}});
+    expect_readings({.framing = Framing::fixed, .length = 10},
+                    {{joined(lines, between) + std::string(98, '\x1a'), all}});
     for (const std::string after : {"", "\n", "\r\n", "\x1a", "\r\n\x1a", "\r\n\r\n"}) {
       const std::string text = lines[0] + between + lines[1] + between + lines[2];
       expect_readings({.framing = Framing::fixed, .length = 10},
@@ -115,7 +116,8 @@ TEST(FixedLength, ReadsTheSameHoweverItWasLeft) {
        {"ONE 1     \nTWO 22222\nSIX       \n", "!line 2: it has 9 bytes, not 10, though line 1 has kept"},
        {"0123456789\n01234", "!line 2: it has 5 bytes, not 10, and no line end"},
        {"012345678901234", "!record 2: it has 5 bytes, not 10"}});
-  expect_readings({.framing = Framing::fixed, .encoding = "UTF-8", .length = 10}, {{repeated("01234567\r\n", 3), repeated("01234567  |", 3)}});
+  expect_readings({.framing = Framing::fixed, .encoding = "UTF-8", .length = 10},
+                  {{repeated("01234567\r\n", 3), repeated("01234567  |", 3)}});
   expect_readings({.framing = Framing::fixed, .length = 2, .is_unbroken = true},
                   {{"ab\ncd\n", "ab|\nc|d\n|"}, {"ab\n", "!record 2"}});
 }

@@ -196,10 +196,13 @@ TEST_F(JobEnd, OneThatCouldNotBeFollowedOrTold_IsRefusedBeforeItsFirstPut) {
 
 TEST_F(JobEnd, ANameAndAFile_AreOneJobsInEveryDatabase) {
   const std::string far_database = Server::shared().new_database_with_schema();
-  define(fmt::format("resource_managers: [{{name: FAR, database: '{}'}}]\n"
-                     "groups: {{G: {{resource_manager: FAR, access: user, queues: [A]}}, H: {{access: user, queues: [B]}}}}", far_database));
+  define(fmt::format(
+      "resource_managers: [{{name: FAR, database: '{}'}}]\n"
+      "groups: {{G: {{resource_manager: FAR, access: user, queues: [A]}}, H: {{access: user, queues: [B]}}}}",
+      far_database));
   ok("seq 3 >one; seq 4 >two; tpmon put -q A --job night one");
-  EXPECT_THAT(run("tpmon put -q B --job night two"), Exits(1, "job night was started with -q A, in another database"));
+  EXPECT_THAT(run("tpmon put -q B --job night two"),
+              Exits(1, "job night was started with -q A, in another database"));
   EXPECT_THAT(run("tpmon put -q B --job day one"), Exits(1, "already loaded as job night"));
   ok("tpmon put -q B --job day --again one; tpmon put -q A --job night one");
   // A released version let that happen.

@@ -79,8 +79,10 @@ TEST_F(Schedules, MissedTicks_FireOnceByDefaultOrAllOrNone) {
 
 TEST_F(Schedules, TicksThatHadCome_OutlastAChangeAndAPause) {
   const auto fall_behind = [&](int ticks) {
-    return sql(fmt::format("WITH was AS (UPDATE dbq_store.schedule SET next_at = next_at - {0} * every RETURNING *)"
-                           " SELECT next_at + every * generate_series(0, {0} - 1) FROM was", ticks));
+    return sql(
+        fmt::format("WITH was AS (UPDATE dbq_store.schedule SET next_at = next_at - {0} * every RETURNING *)"
+                    " SELECT next_at + every * generate_series(0, {0} - 1) FROM was",
+                    ticks));
   };
   define_schedule("every: 100d, missed: all");
   std::string owed = fall_behind(3);

@@ -49,7 +49,8 @@ bool CsvRows::advance() {
     take_headings();
   }
   if (source_.ended() && awaits_headings_ && line_ > 0 && format_.title_rows > 0)
-    throw source_.refusal(fmt::format("the input ends with no header after its {}", counted(format_.title_rows, "title row")));
+    throw source_.refusal(
+        fmt::format("the input ends with no header after its {}", counted(format_.title_rows, "title row")));
   return false;
 }
 
@@ -101,7 +102,8 @@ void CsvRows::parse(std::string_view line) {
 void CsvRows::finish() {
   // In the wrong encoding a whole file can look like that.
   if (awaits_headings_)
-    throw Advised(source_.refusal("the input ends within its header, so it is cut short or in another encoding"), Situation::not_text);
+    throw Advised(source_.refusal("the input ends within its header, so it is cut short or in another encoding"),
+                  Situation::not_text);
   row_bytes_ = 1;
   parse("\n");
   if (!has_row_) throw source_.refusal("a quote in this row is never closed, so the input may have been cut short");

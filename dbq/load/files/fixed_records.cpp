@@ -112,8 +112,8 @@ bool FixedRecords::advance() {
 // Some transfer tools fill their last block with end marks. A very short record could be just such bytes.
 bool FixedRecords::may_end_in_padding(std::string_view rest) const {
   constexpr std::size_t longest_padding = 1 << 16;
-  return reading_.kind != Reading::Kind::exact && form_.content != FixedForm::Content::any_bytes && form_.length > 3 &&
-         rest.size() <= form_.length + longest_padding && rest.ends_with(end_mark);
+  return reading_.kind != Reading::Kind::exact && form_.content != FixedForm::Content::any_bytes &&
+         form_.length > 3 && rest.size() <= form_.length + longest_padding && rest.ends_with(end_mark);
 }
 
 // Anything else that is as long as a record is one.
@@ -126,7 +126,8 @@ bool FixedRecords::is_tail(std::string_view rest) const {
 bool FixedRecords::advance_by_length() {
   const bool is_exact = reading_.kind == Reading::Kind::exact;
   std::string_view rest = source_.unread();
-  const bool needs_more = rest.size() < (is_exact ? form_.length : 2 * form_.length + 8) || may_end_in_padding(rest);
+  const bool needs_more =
+      rest.size() < (is_exact ? form_.length : 2 * form_.length + 8) || may_end_in_padding(rest);
   if (needs_more && !source_.ended()) return false;
   if (count_ == 0 && !is_exact && form_.length > 3 && form_.content != FixedForm::Content::any_bytes)
     rest.remove_prefix(source_.take(rest.size() - without_byte_order_mark(rest).size()).size());

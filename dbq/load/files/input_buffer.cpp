@@ -56,7 +56,8 @@ void InputBuffer::append_converted() {
   if (first_bytes_.empty()) {
     first_bytes_ = block.substr(0, 4);
     if (block.starts_with("\ufeff") && !text.starts_with("\ufeff")) {
-      throw Advised(Error(Reason::refused, fmt::format("{} starts with UTF-8's byte-order mark, so it is not {}", input.name(), encoding)),
+      throw Advised(Error(Reason::refused, fmt::format("{} starts with UTF-8's byte-order mark, so it is not {}",
+                                                       input.name(), encoding)),
                     Situation::not_text, utf8);
     }
   }

@@ -43,7 +43,8 @@ typedef struct {
   EEULONG length;
   EERPC_INTERFACE_TBL details;
 } EEDBQ_MESSAGE;
-/* Chooses the message of the batch that replies, properties and calls concern from now on. It starts as the first. */
+/* Chooses the message of the batch that replies, properties and calls concern from now on. It starts as the first.
+ */
 int ee_dbq_turn_to(EEULONG index);
 
 /* After any code marked (R) the transaction can only roll back, whether or not the service looks at the code. */
@@ -181,7 +182,8 @@ int ee_sql_call(const char* sql, int count, const char* const* values, const lon
 /* Queues a statement that must return a row, as by RETURNING. If it does not, the message is rejected for `why`. */
 int ee_sql_or_reject(const char* why, const char* sql, int count, const char* const* values, const long* lengths);
 /* The same, and the text of that row's first column is the reply. A NULL gives none. */
-int ee_sql_reply_or_reject(const char* why, const char* sql, int count, const char* const* values, const long* lengths);
+int ee_sql_reply_or_reject(const char* why, const char* sql, int count, const char* const* values,
+                           const long* lengths);
 
 /* The last statement's result, until the next statement. Rows and columns count from 0. */
 long ee_sql_rows(void);
