@@ -24,7 +24,7 @@ constexpr Script migrations[] = {
 };
 
 // The functions and views as they are today. They hold no data, and are replaced whenever their text differs.
-constexpr Script routines[] = {
+const Script routines[] = {
 #include "routines.inc"
 };
 

@@ -231,7 +231,8 @@ class Loader {
 }  // namespace
 
 Loaded load(Sink& sink, const Load& request, LoadWatch& watch) {
-  return Loader(sink, request, watch).run();
+  Loader loader(sink, request, watch);
+  return loader.run();
 }
 
 }  // namespace tpmon::dbq

@@ -12,7 +12,7 @@ namespace {
 std::string advice_for_encoding(const std::string& likely, const dbq::RecordFormat& format) {
   using Framing = dbq::RecordFormat::Framing;
   if (!likely.empty()) return "It looks like " + likely + ": read it with --encoding " + likely + ".";
-  const std::string name = "Name its encoding, as in --encoding CP932, WINDOWS-1252 or IBM037.";
+  std::string name = "Name its encoding, as in --encoding CP932, WINDOWS-1252 or IBM037.";
   if (format.layout || format.framing == Framing::csv || format.framing == Framing::json) return name;
   if (format.framing != Framing::lines) return name + " With --encoding binary, its bytes pass unchanged.";
   return name +

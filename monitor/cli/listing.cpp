@@ -64,9 +64,9 @@ void list_queues(Context& context) {
                       ? cause
                       : "on the way to " + display(row["forward_to"]) + (cause.empty() ? "" : "; " + cause);
     if (row["delayed"] > 0) {
-      row["note"] =
-          fmt::format("{}{} delayed, the next due at {}", row["note"] == "" ? "" : display(row["note"]) + "; ",
-                      display(row["delayed"]), display_time(row["next_due_at"]));
+      row["note"] = fmt::format("{}{} delayed, the next due at {}",
+                                row["note"].get<std::string>().empty() ? "" : display(row["note"]) + "; ",
+                                display(row["delayed"]), display_time(row["next_due_at"]));
     }
     row["oldest"] = age(row["oldest_age_s"]);
     if (!row["reader_address"].is_null())

@@ -203,7 +203,8 @@ int ee_dbq_timer_set(const char* name, const void* data, EEULONG length, EELONG 
 int ee_dbq_timer_cancel(const char* name, const char* dedup) {
   bool cancelled = false;
   const int code = in_transaction(EENOFLAGS, [&](Transaction& transaction) {
-    require(name != nullptr && dedup != nullptr, "the queue's name or the timer's dedup id is NULL");
+    if (name == nullptr || dedup == nullptr)
+      throw Error(Reason::usage, "the queue's name or the timer's dedup id is NULL");
     cancelled = dbq::cancel_delayed(transaction.pipeline(), transaction.purpose(), name, dedup);
   });
   return code == EE_OK && !cancelled ? EE_ERR_NO_MESSAGE : code;

@@ -100,9 +100,9 @@ TEST(FixedLength, ReadsTheSameHoweverItWasLeft) {
     expect_readings({.framing = Framing::fixed, .length = 10},
                     {{joined(lines, between) + std::string(98, '\x1a'), all}});
     for (const std::string after : {"", "\n", "\r\n", "\x1a", "\r\n\x1a", "\r\n\r\n"}) {
-      const std::string text = lines[0] + between + lines[1] + between + lines[2];
+      const std::string text = joined({lines[0], between, lines[1], between, lines[2]}, "");
       expect_readings({.framing = Framing::fixed, .length = 10},
-                      {{text + after, all}, {"\xef\xbb\xbf" + text + between + after, all}});
+                      {{text + after, all}, {joined({"\xef\xbb\xbf", text, between, after}, ""), all}});
     }
   }
   expect_readings(

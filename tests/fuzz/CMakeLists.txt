@@ -1,5 +1,6 @@
 add_library(fuzz_targets STATIC text_targets.cpp file_targets.cpp pattern_targets.cpp wire_targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC tpmon_security tpmon_client tpmon_load)
+target_include_directories(fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(fuzz_targets PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_executable(property_tests property_test.cpp)

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "../support/bank_files.hpp"
-#include "../support/reading.hpp"
 #include "base/text.hpp"
 #include "target.hpp"
+#include "tests/support/bank_files.hpp"
+#include "tests/support/reading.hpp"
 
 namespace tpmon::fuzz {
 namespace {
