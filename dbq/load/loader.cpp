@@ -231,8 +231,8 @@ class Loader {
 }  // namespace
 
 Loaded load(Sink& sink, const Load& request, LoadWatch& watch) {
-  Loader loader(sink, request, watch);
-  return loader.run();
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the result is three numbers.
+  return Loader(sink, request, watch).run();
 }
 
 }  // namespace tpmon::dbq
