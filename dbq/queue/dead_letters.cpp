@@ -106,7 +106,7 @@ Error all_obstacles(std::vector<Error> obstacles) {
   const auto lasts = [](const Error& each) {
     return each.reason() != Reason::queue_full && each.reason() != Reason::write_inhibited;
   };
-  std::ranges::stable_partition(obstacles, lasts);
+  std::stable_partition(obstacles.begin(), obstacles.end(), lasts);  // NOLINT(modernize-use-ranges): for Clang 14.
   std::string causes;
   std::string remedies;
   for (const Error& each : std::span(obstacles).first(std::min(obstacles.size(), most_named))) {
