@@ -29,6 +29,7 @@ std::map<std::string_view, std::string> literals() {
       {"first_temporary_id", std::to_string(first_temporary_id)},
       {"sleep_slots", std::to_string(sleep_slots)},
       {"apply_lock", std::to_string(apply_lock)},
+      {"puts_to_a_census", "1024"},
       {"carried_columns", carried_columns},
       {"command_queue", fmt::format("'{}'", command_queue)},
       {"mq_reasons", fmt::format("'{}'", to_text(mq_reasons_by_sqlstate()))}};

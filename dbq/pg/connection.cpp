@@ -12,6 +12,7 @@
 #include "base/sqlstates.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
+#include "dbq/pg/record.hpp"
 
 namespace tpmon::dbq {
 namespace {
@@ -117,11 +118,7 @@ const char* Result::c_string(int row, int column) const {
 
 std::int64_t Result::integer(int row, int column) const {
   const std::string_view value = bytes(row, column);
-  if (value.empty()) return 0;
-  if (PQfformat(native(), column) == 0) return std::strtoll(value.data(), nullptr, 10);
-  std::uint64_t number = static_cast<signed char>(value[0]) < 0 ? UINT64_MAX : 0;
-  for (const char byte : value) number = (number << 8U) | static_cast<unsigned char>(byte);
-  return static_cast<std::int64_t>(number);
+  return PQfformat(native(), column) == 0 ? std::strtoll(value.data(), nullptr, 10) : binary_integer(value);
 }
 
 bool Result::boolean(int row, int column) const {

@@ -3,6 +3,7 @@
 // What became of messages, on the queues that keep a history.
 
 #include <optional>
+#include <span>
 
 #include "dbq/pg/report.hpp"
 
@@ -16,8 +17,10 @@ struct HistoryFilter {
   std::optional<std::string> queue;
 };
 
-// The latest rows of dbq.history, in no order.
-Json list_history(Connection& connection, const HistoryFilter& filter, std::int64_t most);
+// Gives the latest rows of the databases' dbq.history, the oldest first and those that still wait last. Returns
+// whether there are earlier ones.
+bool list_history(std::span<Connection* const> databases, const HistoryFilter& filter, std::int64_t most,
+                  const EachRow& each);
 bool keeps_history(Connection& connection);
 
 }  // namespace tpmon::dbq

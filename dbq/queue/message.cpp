@@ -4,42 +4,20 @@
 
 #include <algorithm>
 #include <bit>
-#include <boost/endian/conversion.hpp>
 #include <cmath>
+
+#include "dbq/pg/record.hpp"
 
 namespace tpmon::dbq {
 namespace {
 
 constexpr Timestamp postgres_epoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
 
-}  // namespace
-
-std::optional<Timestamp> Message::expiry_time() const {
-  if (!expires_at) return std::nullopt;
-  return postgres_epoch + std::chrono::microseconds(boost::endian::load_big_s64(
-                              reinterpret_cast<const unsigned char*>(expires_at->data.data())));
-}
-
-Array seqs_of(std::span<const Message> messages) {
-  Array seqs(Array::Of::bigint);
-  for (const Message& message : messages) seqs.add(message.seq);
-  return seqs;
-}
-
-Message message_at(const Result& rows, int row, int first_column) {
+void add_rest(Message& message, const RecordFields& rest) {
   enum : int {
-    body,
-    seq,
-    id,
-    key,
-    dedup,
     correlation_id,
     reply_to,
-    sender,
-    put_at,
     rollbacks,
-    job,
-    record,
     expires_at,
     expired,
     retry_in_s,
@@ -53,37 +31,49 @@ Message message_at(const Result& rows, int row, int first_column) {
     call,
     result_job
   };
-  const double retry_in_ms = std::bit_cast<double>(rows.integer(row, first_column + retry_in_s)) * 1000;
-  return {
-      .id = rows.integer(row, first_column + id),
-      .seq = rows.integer(row, first_column + seq),
-      .body = rows.bytes(row, first_column + body),
-      .key = rows.c_string(row, first_column + key),
-      .dedup = rows.c_string(row, first_column + dedup),
-      .correlation_id = rows.c_string(row, first_column + correlation_id),
-      .reply_to = rows.c_string(row, first_column + reply_to),
-      .sender = rows.c_string(row, first_column + sender),
-      .put_at = postgres_epoch + std::chrono::microseconds(rows.integer(row, first_column + put_at)),
-      .rollbacks = rows.as<int>(row, first_column + rollbacks),
-      .job = rows.c_string(row, first_column + job),
-      .record = rows.integer(row, first_column + record),
-      .expires_at = rows.is_null(row, first_column + expires_at)
-                        ? std::nullopt
-                        : std::optional(Bytes{rows.bytes(row, first_column + expires_at)}),
-      .expired = rows.boolean(row, first_column + expired),
-      .retry_in = std::chrono::milliseconds(static_cast<std::int64_t>(std::ceil(std::max(0.0, retry_in_ms)))),
-      .deaths = rows.as<int>(row, first_column + deaths),
-      .fault = rows.c_string(row, first_column + fault),
-      .envelope = rows.bytes(row, first_column + envelope),
-      .header = rows.c_string(row, first_column + header),
-      .topic = rows.c_string(row, first_column + topic),
-      .properties = rows.c_string(row, first_column + properties),
-      .trace_context = rows.c_string(row, first_column + trace_context),
-      .call = rows.c_string(row, first_column + call),
-      .result_job = rows.is_null(row, first_column + result_job)
-                        ? std::nullopt
-                        : std::optional(rows.as<JobId>(row, first_column + result_job)),
-  };
+  const double retry_in_ms = std::bit_cast<double>(rest.integer(retry_in_s)) * 1000;
+  message.correlation_id = rest.c_string(correlation_id);
+  message.reply_to = rest.c_string(reply_to);
+  message.rollbacks = static_cast<int>(rest.integer(rollbacks));
+  if (!rest.is_null(expires_at)) message.expires_at = Bytes{rest.bytes(expires_at)};
+  message.expired = rest.boolean(expired);
+  message.retry_in = std::chrono::milliseconds(static_cast<std::int64_t>(std::ceil(std::max(0.0, retry_in_ms))));
+  message.deaths = static_cast<int>(rest.integer(deaths));
+  message.fault = rest.c_string(fault);
+  if (!rest.is_null(envelope)) message.envelope = rest.bytes(envelope);
+  message.header = rest.c_string(header);
+  message.topic = rest.c_string(topic);
+  message.properties = rest.c_string(properties);
+  message.trace_context = rest.c_string(trace_context);
+  message.call = rest.c_string(call);
+  if (!rest.is_null(result_job)) message.result_job = static_cast<JobId>(rest.integer(result_job));
+}
+
+}  // namespace
+
+std::optional<Timestamp> Message::expiry_time() const {
+  if (!expires_at) return std::nullopt;
+  return postgres_epoch + std::chrono::microseconds(binary_integer(expires_at->data));
+}
+
+Array seqs_of(std::span<const Message> messages) {
+  Array seqs(Array::Of::bigint);
+  for (const Message& message : messages) seqs.add(message.seq);
+  return seqs;
+}
+
+Message message_at(const Result& rows, int row) {
+  Message message{.id = rows.integer(row, read_column::id),
+                  .seq = rows.integer(row, read_column::seq),
+                  .body = rows.bytes(row, read_column::body),
+                  .key = rows.c_string(row, read_column::key),
+                  .dedup = rows.c_string(row, read_column::dedup),
+                  .sender = rows.c_string(row, read_column::sender),
+                  .put_at = postgres_epoch + std::chrono::microseconds(rows.integer(row, read_column::put_at)),
+                  .job = rows.c_string(row, read_column::job),
+                  .record = rows.integer(row, read_column::record)};
+  if (!rows.is_null(row, read_column::rest)) add_rest(message, RecordFields(rows.bytes(row, read_column::rest)));
+  return message;
 }
 
 void PutBatch::Column::add(const char* text) {

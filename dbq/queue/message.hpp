@@ -33,8 +33,8 @@ struct Message {
   std::chrono::milliseconds retry_in{0};
   int deaths = 0;
   const char* fault = nullptr;
-  std::string_view envelope;     // What a channel's client sent beside the body.
-  const char* header = nullptr;  // JSON.
+  std::string_view envelope = "";  // What a channel's client sent beside the body.
+  const char* header = nullptr;    // JSON.
   const char* topic = nullptr;
   const char* properties = nullptr;     // JSON.
   const char* trace_context = nullptr;  // Those of them that pass on.
@@ -60,8 +60,13 @@ inline const char* text_or_null(const std::string& text) {
 
 Array seqs_of(std::span<const Message> messages);
 
-// From a row of dbq_store.read, in binary format, whose message starts at that column.
-Message message_at(const Result& rows, int row, int first_column);
+// The columns of dbq_store.read.
+namespace read_column {
+enum : int { rest, length, body, seq, id, key, dedup, sender, put_at, job, record };
+}  // namespace read_column
+
+// From a row of dbq_store.read, in binary format.
+Message message_at(const Result& rows, int row);
 
 // Messages that one statement puts. They have the first one's sender, reply-to queue and job. Unless a channel's
 // user sent them, they have its properties too.

@@ -5,13 +5,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "dbq/pg/record.hpp"
+
 namespace tpmon::dbq {
 namespace {
 
-// Of dbq_store.read. A message's own start with its body.
-namespace column {
-enum : int { announced, current, snapshot, last_drawn, keeps_history, length, body };
-}  // namespace column
+// What the first row of dbq_store.read has.
+namespace of_queue {
+enum : int { announced, current, snapshot, last_drawn, keeps_history };
+}  // namespace of_queue
+
+RecordFields queue_fields(const Result& rows) {
+  return RecordFields(rows.bytes(0, read_column::rest));
+}
 
 // How many messages a read fetches for later transactions, and for how long they may be used. The time bounds
 // how long a late commit is passed over.
@@ -69,7 +75,7 @@ ReadState QueueReader::read(int most) {
   while (true) {
     const int asked = request_->most;
     if (const ReadState state = collect(); state != ReadState::ready) return state;
-    scan_.snapshot = Snapshot::parse(rows_.bytes(0, column::snapshot));
+    scan_.snapshot = Snapshot::parse(queue_fields(rows_).bytes(of_queue::snapshot));
     if (!floor_->unpark(scan_.snapshot)) {
       take_rows(asked);
       // Otherwise the first body was withheld, and the next read leaves room for it.
@@ -118,7 +124,7 @@ ReadState QueueReader::collect() {
   scan_.probed = std::move(request_->ranges);
   request_.reset();
   if (rows_.rows() == 0) return ReadState::taken;
-  return rows_.boolean(0, column::current) ? ReadState::ready : ReadState::outdated;
+  return queue_fields(rows_).boolean(of_queue::current) ? ReadState::ready : ReadState::outdated;
 }
 
 ReadState QueueReader::offer(int most) {
@@ -134,14 +140,15 @@ bool QueueReader::can_resume(std::size_t place, int most) const {
 
 void QueueReader::take_rows(int most) {
   read_at_ = std::chrono::steady_clock::now();
-  scan_.last_drawn = rows_.integer(0, column::last_drawn);
+  scan_.last_drawn = queue_fields(rows_).integer(of_queue::last_drawn);
   scan_.found.clear();
-  for (int row = 1; row < rows_.rows() && !rows_.is_null(row, column::body); ++row) {
-    messages_.push_back(message_at(rows_, row, column::body));
+  for (int row = 1; row < rows_.rows() && !rows_.is_null(row, read_column::body); ++row) {
+    messages_.push_back(message_at(rows_, row));
     scan_.found.push_back(messages_.back().seq);
   }
   longest_ = 1;
-  for (int row = 1; row < rows_.rows(); ++row) longest_ = std::max(longest_, rows_.integer(row, column::length));
+  for (int row = 1; row < rows_.rows(); ++row)
+    longest_ = std::max(longest_, rows_.integer(row, read_column::length));
   const int returned = rows_.rows() - 1;
   scan_.cut_short = std::ssize(messages_) < returned || returned == most;
   if (!std::ranges::is_sorted(scan_.found)) {
@@ -151,7 +158,7 @@ void QueueReader::take_rows(int most) {
 
 void QueueReader::queue_removal(std::size_t consumed) {
   const bool with_history =
-      !std::exchange(departed_, false) && consumed > 0 && rows_.boolean(0, column::keeps_history);
+      !std::exchange(departed_, false) && consumed > 0 && queue_fields(rows_).boolean(of_queue::keeps_history);
   if (consumed == 1 && !with_history) {
     pipeline_.queue("SELECT dbq.remove_one_as_monitor($1, $2, $3)", {source_.id, offered_[0].seq, taken_ > 0},
                     {Phase::removal});
@@ -199,7 +206,8 @@ void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bo
     // The commit stands when only what came after it failed. The next read will meet that error for itself.
     if (committed.native() == nullptr || error.reason() == Reason::unreachable) throw;
   }
-  if (resumed.rows() > 0 && !resumed.is_null(0, 0) && resumed.integer() == rows_.integer(0, column::announced)) {
+  if (resumed.rows() > 0 && !resumed.is_null(0, 0) &&
+      resumed.integer() == queue_fields(rows_).integer(of_queue::announced)) {
     taken_ = through;
     resumed_ = true;
     return;
@@ -210,7 +218,7 @@ void QueueReader::commit(std::size_t consumed, std::optional<int> read_ahead, bo
 
 Xid QueueReader::let_go() {
   if (pipeline_.in_transaction()) commit_plain();
-  return Snapshot::parse(rows_.bytes(0, column::snapshot)).xmax;
+  return Snapshot::parse(queue_fields(rows_).bytes(of_queue::snapshot)).xmax;
 }
 
 bool QueueReader::resume(std::size_t consumed, std::optional<int> read_ahead) {

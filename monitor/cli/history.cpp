@@ -21,38 +21,31 @@ void history(Context& context) {
   if (!filter.id && !filter.dedup && !filter.key && !filter.job)
     throw Error(Reason::usage, "history needs --id, --dedup, --key or --job");
   if (filter.queue) context.database_of({*filter.queue});
-  const std::int64_t most = arguments.integer("-n", 1, 1'000'000).value_or(100);
-  std::vector<Json> rows;
-  bool kept = false;
-  for (const std::string& home : context.databases().homes()) {
-    dbq::Connection& connection = context.databases().at(home);
-    for (Json& row : dbq::list_history(connection, filter, most + 1)) rows.push_back(std::move(row));
-    kept = kept || dbq::keeps_history(connection);
-  }
-  if (rows.empty() && !kept)
+  const std::int64_t most = arguments.integer("-n", 1, INT64_MAX - 1).value_or(100);
+  std::vector<dbq::Connection*> databases;
+  for (const std::string& home : context.databases().homes()) databases.push_back(&context.databases().at(home));
+  Listing listing(context.json(), {{"ID", "id"},
+                                   {"QUEUE", "queue"},
+                                   {"KEY", "key"},
+                                   {"DEDUP", "dedup"},
+                                   {"JOB", "job"},
+                                   {"SENDER", "sender"},
+                                   {"PUT", "put_at"},
+                                   {"AT", "at"},
+                                   {"OUTCOME", "outcome"},
+                                   {"ATTEMPT", "attempt"},
+                                   {"ERROR", "error"}});
+  bool any = false;
+  const bool cut_short = dbq::list_history(databases, filter, most, [&](const Json& row) {
+    any = true;
+    listing.add(row);
+  });
+  if (!any && std::ranges::none_of(databases, [](dbq::Connection* each) { return dbq::keeps_history(*each); }))
     throw Error(Reason::refused, "no group keeps a history",
                 "Give one history: 400d in the definitions, and run tpmon apply.");
-  // Those that are still waiting come last.
-  std::ranges::sort(rows, {}, [](const Json& row) {
-    return std::pair(row["epoch"].is_null() ? HUGE_VAL : row["epoch"].get<double>(), row["id"].get<std::int64_t>());
-  });
-  const bool cut_short = std::ssize(rows) > most;
-  if (cut_short) rows.erase(rows.begin(), rows.end() - most);
-  for (Json& row : rows) row.erase("epoch");
-  if (context.json()) return print_json(rows);
-  if (rows.empty()) return fmt::print("There is no such message in the history.\n");
-  print_table(rows, {{"ID", "id"},
-                     {"QUEUE", "queue"},
-                     {"KEY", "key"},
-                     {"DEDUP", "dedup"},
-                     {"JOB", "job"},
-                     {"SENDER", "sender"},
-                     {"PUT", "put_at"},
-                     {"AT", "at"},
-                     {"OUTCOME", "outcome"},
-                     {"ATTEMPT", "attempt"},
-                     {"ERROR", "error"}});
-  if (cut_short) fmt::print("These are the latest {}; -n shows more.\n", most);
+  if (!any && !context.json()) return fmt::print("There is no such message in the history.\n");
+  listing.close();
+  if (cut_short && !context.json()) fmt::print("These are the latest {}; -n shows more.\n", most);
 }
 
 }  // namespace

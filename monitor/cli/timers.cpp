@@ -30,31 +30,29 @@ void list_delayed(Context& context) {
   const bool is_whole = context.json() || context.arguments.has("--all");
   const std::int64_t most =
       context.arguments.integer("-n", 1, INT64_MAX - 1).value_or(is_whole ? INT64_MAX - 1 : usually_listed);
-  JsonArray array;
-  Table table({{"ID", "id"},
-               {"QUEUE", "queue"},
-               {"DUE", "due"},
-               {"KEY", "key"},
-               {"DEDUP", "dedup"},
-               {"JOB", "job"},
-               {"BODY", "body"}});
+  Listing listing(context.json(), {{"ID", "id"},
+                                   {"QUEUE", "queue"},
+                                   {"DUE", "due"},
+                                   {"KEY", "key"},
+                                   {"DEDUP", "dedup"},
+                                   {"JOB", "job"},
+                                   {"BODY", "body"}});
   std::int64_t found = 0;
   const dbq::Shown shown = [&](Json fields, std::string_view body) {
     if (++found > most) return;
-    if (context.json()) return array.add(with_body(std::move(fields), body));
+    if (context.json()) return listing.add(with_body(std::move(fields), body));
     const std::string_view start = body.substr(0, longest_shown_body);
     const std::string due = fields["due_at"];
     fields["due"] = display_time(due) + due.substr(due.find_last_of("+-"));
     fields["body"] = (is_utf8(body) ? valid_utf8(std::string(start)) : as_hex_text(start)) +
                      (start.size() < body.size() ? "..." : "");
-    table.add(fields);
+    listing.add(fields);
   };
   for (const std::string& home : context.databases().homes())
     dbq::list_delayed(context.databases().at(home), filter, most + 1, shown);
-  if (context.json()) return array.close();
-  if (found == 0) return fmt::print("There are no delayed messages.\n");
-  table.flush();
-  if (found > most) fmt::print("... and more; --all lists them.\n");
+  if (found == 0 && !context.json()) return fmt::print("There are no delayed messages.\n");
+  listing.close();
+  if (found > most && !context.json()) fmt::print("... and more; --all lists them.\n");
 }
 
 void cancel_delayed(Context& context) {

@@ -53,6 +53,22 @@ const std::vector<std::string> commands{
     "tpmon audit -q {0} -n 5",
     "tpmon delayed list -q {0}",
     "tpmon history --dedup 'id 7'",
+    "tpmon history --key k",
+    "tpmon job results 'job 7'",
+    "tpmon dead show --id $(tpmon dead list | awk 'NR == 2 {{print $1}}')",
+    "tpmon dead replay --job 'job 7'",
+    "tpmon dead purge --job 'job 7'",
+    "! tpmon delayed cancel -q {0} --dedup none",
+    "tpmon key list -q {0}",
+    "tpmon schedule list",
+    "echo x | tpmon pub rates/spot/pair7/bid",
+    "eedbqstop -q {0} && eedbqskip -q {0} && eedbqstart -q {0}",
+    "eedbqinhibit -q {0} -s on && eedbqinhibit -q {0} -s off",
+    "echo 'DISPLAY QLOCAL({0}) ALL' | tpmon runmqsc",
+    "echo 'DISPLAY QSTATUS({0}) ALL' | tpmon runmqsc",
+    "echo 'DISPLAY SUB(S7) ALL' | tpmon runmqsc",
+    "tpmon setmqaut -t queue -n {0} -p guest +put +get +dsp",
+    "echo \"DISPLAY AUTHREC PROFILE({0}) OBJTYPE(QUEUE) MATCH(EXACT)\" | tpmon runmqsc",
 };
 
 class FlatCost : public System, public testing::WithParamInterface<bool> {
@@ -121,14 +137,15 @@ class FlatCost : public System, public testing::WithParamInterface<bool> {
     sql("ANALYZE");
   }
 
-  // Of tpmon's tables, by every session that has ended.
+  // Of tpmon's tables, by every session that has ended. The one row of `manager` has a dead version for each
+  // change that this test has made to the catalog, and nothing vacuums them here.
   std::int64_t buffers_so_far() {
     EXPECT_TRUE(becomes(
         "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'tpmon'",
         "0"));
     return std::stoll(
         sql("SELECT sum(pg_stat_get_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = "
-            "'dbq_store'::regnamespace"));
+            "'dbq_store'::regnamespace AND relname <> 'manager'"));
   }
 
   Costs measure() {
@@ -184,6 +201,17 @@ TEST_P(FlatCost, APutLateInALongTransaction_CostsWhatAnEarlyOneDoes) {
   EXPECT_LE(cost_after(4500), early * 3 / 2 + 10);
 }
 
+TEST_P(FlatCost, ADepthAfterPutsFromSql_CountsOnlyTheLatest) {
+  const auto cost_after = [&](int puts) {
+    guest_(fmt::format("SELECT count(dbq.put('F', repeat('x', 200))) FROM generate_series(1, {})", puts));
+    return std::stoll(guest_("SELECT min(buffers($1)) FROM generate_series(1, 5)",
+                             {"SELECT * FROM dbq.queues WHERE queue = 'F'"}));
+  };
+  const std::int64_t early = cost_after(2000);
+  EXPECT_LE(cost_after(18'000), early * 3 / 2 + 10);
+  EXPECT_EQ(state("F", "depth"), "20000");
+}
+
 INSTANTIATE_TEST_SUITE_P(Monitor, FlatCost, testing::Bool());
 
 using Upkeep = System;
@@ -210,6 +238,18 @@ TEST_F(Upkeep, NumbersBesideAnOpenPut_AreFoundWhenItCommitsAndForgottenWhenItDoe
   EXPECT_EQ(state("A", "depth"), "1");
   EXPECT_EQ(census(), "1|0|4");
   EXPECT_EQ(sql("SELECT body, (SELECT count(*) FROM dbq_store.dormant) FROM dbq.get('A', 3)"), "e|0");
+}
+
+TEST_F(Upkeep, ALongPut_KeepsNoOtherCensusOut) {
+  define("groups: {U: {access: user, queues: [A]}}");
+  Session open(database);
+  open("BEGIN; SELECT count(dbq.put('A', 'x')) FROM generate_series(1, 1500)");
+  sql("SELECT count(dbq.put('A', 'x')) FROM generate_series(1, 1500)");
+  const std::string census = "SELECT waiting, dormant FROM dbq_store.newest_census(1)";
+  EXPECT_EQ(sql(census), "1500|1500");
+  open("SELECT count(dbq.put('A', 'x')) FROM generate_series(1, 1500); COMMIT");
+  EXPECT_EQ(state("A", "depth"), "4500");
+  EXPECT_EQ(sql("SELECT dbq_store.take_census(1);" + census), "4500|0");
 }
 
 TEST_F(Upkeep, AHistoryThatBegins_FindsWhatIsWaiting) {

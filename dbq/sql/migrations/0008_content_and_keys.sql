@@ -199,6 +199,9 @@ ALTER TABLE dbq_store.census DROP COLUMN doubtful, DROP COLUMN writers,
   ADD COLUMN writers bigint[],                   -- If there are any: the xids of those transactions,
   ADD COLUMN writers_since bigint[];             -- and the first census that found each one open.
 
+-- A row is here only for a moment, so that its deferred trigger takes a census when the transaction commits.
+CREATE UNLOGGED TABLE dbq_store.census_request (queue_id integer NOT NULL);
+
 CREATE TABLE dbq_store.held_key (
   queue_id integer,
   key text COLLATE "C",

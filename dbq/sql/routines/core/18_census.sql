@@ -230,12 +230,36 @@ BEGIN
   RETURN c.drawn < last_drawn;
 END $$;
 
+-- Puts keep the census up where no monitor does. It waits for the commit, since a census keeps out every other until then.
+CREATE OR REPLACE FUNCTION dbq_store.request_census(queue_id integer) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  place tid;
+BEGIN
+  INSERT INTO dbq_store.census_request VALUES (queue_id) RETURNING ctid INTO place;
+  DELETE FROM dbq_store.census_request WHERE ctid = place;
+END $$;
+
+CREATE OR REPLACE FUNCTION dbq_store.take_requested_census() RETURNS trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+  PERFORM dbq_store.take_census(q.id) FROM dbq_store.queue q, dbq_store.newest_census(q.id) c
+  WHERE q.id = NEW.queue_id AND pg_sequence_last_value(q.sequence) - c.drawn > ${puts_to_a_census} / 2;
+  RETURN NULL;
+END $$;
+
+DO $$
+BEGIN
+  IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'dbq_store.census_request'::regclass) THEN
+    CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON dbq_store.census_request DEFERRABLE INITIALLY DEFERRED
+    FOR EACH ROW EXECUTE FUNCTION dbq_store.take_requested_census();
+  END IF;
+END $$;
+
 -- Of one queue or group, or with a NULL target of all.
 CREATE OR REPLACE FUNCTION dbq_store.behind_census(target text, is_group boolean) RETURNS SETOF integer LANGUAGE sql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
   SELECT q.id FROM (SELECT id FROM dbq_store.queue WHERE target IS NULL
-                    UNION ALL SELECT id FROM dbq_store.queue WHERE name = target AND NOT is_group
-                    UNION ALL SELECT id FROM dbq_store.queue WHERE group_name = target AND is_group) q, dbq_store.newest_census(q.id) c
+                    UNION ALL SELECT id FROM dbq_store.queues_of(target, is_group)) q, dbq_store.newest_census(q.id) c
   WHERE EXISTS (SELECT FROM dbq_store.message m WHERE m.queue_id = q.id AND m.seq > c.drawn + 10000 OFFSET 0)
      OR c.dormant > 1000 AND lower(c.uncounted) <= c.drawn
 $$;

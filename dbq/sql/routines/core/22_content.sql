@@ -55,6 +55,9 @@ BEGIN
   SELECT q.id, nextval(q.sequence), coalesce(id, nextval('dbq_store.message_id')), coalesce(sender, session_user::text),
          coalesce(header || q.header, header, q.header), nullif(q.history IS NOT NULL, false), replays, ${carried_columns}
   FROM unnest(messages);
+  IF currval(q.sequence) % ${puts_to_a_census} < cardinality(messages) THEN
+    PERFORM dbq_store.request_census(q.id);
+  END IF;
   RETURN currval(q.sequence);
 END $$;
 

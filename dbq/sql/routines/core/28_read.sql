@@ -4,21 +4,19 @@
 -- needs, and each later one a message. A body longer than its share of 16 MiB is withheld, since a running total
 -- would make the read half as slow again. A browser takes nothing, and so needs no lock. Nor does a transaction that
 -- has entered a queue which is ordered by key.
+-- Each column costs time in every row, so what few messages have shares one, `rest`, as does all of the first row.
 CREATE OR REPLACE FUNCTION dbq_store.read(
   queue_id integer, revision bigint, numbers int8multirange, most integer, without_lock boolean, with_parked boolean)
 RETURNS TABLE (
-  announced bigint, current boolean, snapshot text, last_drawn bigint, keeps_history boolean, length integer,
-  body bytea, seq bigint, id bigint, key text, dedup text, correlation_id text, reply_to text, sender text, put_at timestamptz,
-  rollbacks integer, job text, record bigint, expires_at timestamptz, expired boolean, retry_in_s double precision,
-  deaths integer, fault text, envelope bytea, header text, topic text, properties text, trace_context text, call text,
-  result_job integer)
+  rest record, length integer, body bytea, seq bigint, id bigint, key text, dedup text, sender text, put_at timestamptz, job text,
+  record bigint)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   now timestamptz := clock_timestamp();
   share integer := CASE WHEN most > 1 THEN 2 * ${longest_body} / most ELSE 4 * ${longest_body} END;
+  announced bigint := dbq_store.announced();
 BEGIN
-  announced := dbq_store.announced();
   IF without_lock THEN
     with_parked := with_parked AND dbq_store.is_served_by_key(queue_id);
   ELSIF NOT pg_try_advisory_xact_lock(dbq_store.queue_lock(), queue_id) THEN
@@ -29,19 +27,16 @@ BEGIN
   END IF;
   -- A later statement than the lock, so it sees what the last holder committed.
   RETURN QUERY
-  SELECT announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence),
-         q.history IS NOT NULL, NULL,
-         NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-         NULL, NULL, NULL, NULL
+  SELECT ROW(announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence), q.history IS NOT NULL),
+         NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
   FROM dbq_store.queue q WHERE q.id = read.queue_id
   UNION ALL (
-    SELECT NULL::bigint, NULL::boolean, NULL::text, NULL::bigint, NULL::boolean, size,
-           CASE WHEN size <= share THEN m.body END, m.seq,
-           m.id, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at, m.rollbacks, m.job, m.record, m.expires_at,
-           m.expires_at <= now, date_part('epoch', m.retry_at - now), m.deaths, m.fault,
-           CASE WHEN size <= share THEN m.envelope END, m.header::text, m.header ->> 'topic',
-           CASE WHEN size <= share THEN m.properties::text END, dbq_store.trace_context(m.properties)::text, m.call::text,
-           CASE WHEN m.keeps_result THEN m.job_id END
+    SELECT CASE WHEN size <= share AND num_nonnulls(m.correlation_id, m.reply_to, m.rollbacks, m.expires_at, m.retry_at, m.deaths, m.fault,
+                                                    m.envelope, m.header, m.properties, m.call, m.keeps_result) > 0
+           THEN ROW(m.correlation_id, m.reply_to, m.rollbacks, m.expires_at, m.expires_at <= now, date_part('epoch', m.retry_at - now),
+                    m.deaths, m.fault, m.envelope, m.header::text, m.header ->> 'topic', m.properties::text,
+                    dbq_store.trace_context(m.properties)::text, m.call::text, CASE WHEN m.keeps_result THEN m.job_id END) END,
+           size, CASE WHEN size <= share THEN m.body END, m.seq, m.id, m.key, m.dedup, m.sender, m.put_at, m.job, m.record
     FROM (SELECT * FROM dbq_store.waiting(read.queue_id, numbers) WHERE NOT with_parked UNION ALL
           SELECT * FROM dbq_store.numbered(read.queue_id, dbq_store.first_numbers(read.queue_id, numbers, most)) WHERE with_parked) m,
          LATERAL (SELECT dbq_store.size_of(m.body, m.envelope, m.properties)) s(size) LIMIT most);

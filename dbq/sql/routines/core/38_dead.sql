@@ -93,8 +93,8 @@ DECLARE
   m dbq_store.message;
   dead jsonb;
 BEGIN
-  FOR q IN SELECT * FROM dbq_store.queue WHERE id IN (
-    SELECT held_on FROM dbq_store.any_dead_letter d WHERE held_on IS NOT NULL AND dbq_store.is_chosen(d, filter)) ORDER BY id
+  FOR q IN SELECT * FROM dbq_store.queue WHERE id = ANY (ARRAY(
+    SELECT DISTINCT held_on FROM dbq_store.any_dead_letter d WHERE held_on IS NOT NULL AND dbq_store.is_chosen(d, filter))) ORDER BY id
   LOOP
     IF NOT pg_try_advisory_xact_lock_shared(dbq_store.reservation_lock(), q.id) THEN
       PERFORM dbq_store.fail_reserved(q.name);

@@ -85,6 +85,13 @@ BEGIN
   RETURN pg_catalog.convert_to(texts[1], 'UTF8');
 END $$;
 
+CREATE OR REPLACE FUNCTION dbq_store.check_reply_count(replies integer, messages integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF replies <> messages THEN
+    RAISE EXCEPTION 'the service returned % replies for % messages', replies, messages;
+  END IF;
+END $$;
+
 -- replies runs parallel to seqs.
 CREATE OR REPLACE FUNCTION dbq.reply_all_as_monitor(queue_id integer, seqs bigint[], replies anycompatiblearray) RETURNS void
 LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp
@@ -93,9 +100,7 @@ BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
     PERFORM dbq.act_as_monitor();
   END IF;
-  IF cardinality(replies) <> cardinality(seqs) THEN
-    RAISE EXCEPTION 'the service returned % replies for % messages', cardinality(replies), cardinality(seqs);
-  END IF;
+  PERFORM dbq_store.check_reply_count(cardinality(replies), cardinality(seqs));
   PERFORM dbq_store.reply(m::dbq_store.content, 'ok', dbq_store.bytes(r.body))
   FROM unnest(seqs, replies) r(seq, body), LATERAL dbq_store.numbered(queue_id, ARRAY[r.seq]) m
   WHERE m.reply_to IS NOT NULL OR m.keeps_result;
@@ -108,9 +113,7 @@ BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
     PERFORM dbq.act_as_monitor();
   END IF;
-  IF cardinality(replies) <> cardinality(jobs) THEN
-    RAISE EXCEPTION 'the service returned % replies for % messages', cardinality(replies), cardinality(jobs);
-  END IF;
+  PERFORM dbq_store.check_reply_count(cardinality(replies), cardinality(jobs));
   INSERT INTO dbq_store.job_result (job_id, record, outcome, reply)
   SELECT job, number, 'processed', dbq_store.bytes(body) FROM unnest(jobs, records, replies) each(job, number, body)
   WHERE job IS NOT NULL AND body IS NOT NULL;
