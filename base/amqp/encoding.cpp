@@ -29,6 +29,17 @@ std::uint64_t take_number(std::string_view& bytes, std::size_t width) {
   return number;
 }
 
+void append_number(std::string& bytes, std::uint64_t number, int width) {
+  for (int shift = 8 * (width - 1); shift >= 0; shift -= 8) bytes += static_cast<char>(number >> shift);
+}
+
+void append_text(std::string& bytes, Variable type, std::string_view content) {
+  const bool short_form = content.size() < 256;
+  bytes += static_cast<char>(static_cast<unsigned>(type) + (short_form ? 0 : 0x10));
+  append_number(bytes, content.size(), short_form ? 1 : 4);
+  bytes += content;
+}
+
 class Walker {
  public:
   explicit Walker(std::size_t most_values) : most_values_(most_values) {}
@@ -77,6 +88,12 @@ class Walker {
   std::size_t values_ = 0;
 };
 
+std::string_view take_value(std::string_view& bytes) {
+  const char* start = bytes.data();
+  Walker(values_in_a_message).value(bytes);
+  return {start, bytes.data()};
+}
+
 Section::Kind kind_of(std::string_view descriptor) {
   constexpr std::array<std::string_view, 9> names{"amqp:header:list",
                                                   "amqp:delivery-annotations:map",
@@ -120,6 +137,100 @@ std::size_t check_frames(std::string_view bytes) {
   return checked;
 }
 
+void for_each_frame(std::string_view bytes, const std::function<void(const Frame&)>& each) {
+  constexpr std::array<std::string_view, 9> names{"amqp:open:list",   "amqp:begin:list",    "amqp:attach:list",
+                                                  "amqp:flow:list",   "amqp:transfer:list", "amqp:disposition:list",
+                                                  "amqp:detach:list", "amqp:end:list",      "amqp:close:list"};
+  while (!bytes.empty()) {
+    std::string_view header = bytes;
+    const std::string_view frame = take(bytes, bytes.starts_with("AMQP") ? 8 : take_number(header, 4));
+    if (frame.size() == 8) continue;
+    const std::string_view body = frame.substr(4 * take_number(header, 1));
+    if (take_number(header, 1) != 0 || !body.starts_with('\0')) continue;
+    const auto [descriptor, fields] = described_parts(body);
+    const auto name = content_of(descriptor);
+    each({static_cast<unsigned>(take_number(header, 2)),
+          name ? 0x10 + (std::ranges::find(names, *name) - names.begin()) : unsigned_of(descriptor).value_or(0),
+          fields});
+  }
+}
+
+std::string encode_frame(const Frame& frame) {
+  std::string bytes;
+  append_number(bytes, 11 + frame.fields.size(), 4);
+  bytes += {'\2', '\0'};
+  append_number(bytes, frame.channel, 2);
+  bytes += {'\0', '\x53', static_cast<char>(frame.performative)};
+  return bytes += frame.fields;
+}
+
+std::vector<std::string_view> items_of(std::string_view value) {
+  const std::uint64_t code = value.empty() ? 0 : take_number(value, 1) | 1U;
+  if (code != 0xc1 && code != 0xd1) return {};
+  take(value, code == 0xc1 ? 2 : 8);
+  std::vector<std::string_view> items;
+  items.reserve(16);
+  while (!value.empty()) items.push_back(take_value(value));
+  return items;
+}
+
+std::pair<std::string_view, std::string_view> described_parts(std::string_view value) {
+  if (!value.starts_with('\0')) return {};
+  value.remove_prefix(1);
+  const std::string_view descriptor = take_value(value);
+  return {descriptor, take_value(value)};
+}
+
+std::optional<std::uint64_t> unsigned_of(std::string_view value) {
+  switch (value.empty() ? 0 : take_number(value, 1)) {
+    case 0x41: return 1;
+    case 0x42:
+    case 0x43:
+    case 0x44:
+    case 0x50:
+    case 0x52:
+    case 0x53:
+    case 0x56:
+    case 0x60:
+    case 0x70:
+    case 0x80: return take_number(value, value.size());
+    default: return std::nullopt;
+  }
+}
+
+std::optional<std::string_view> content_of(std::string_view value) {
+  const std::uint64_t layout = value.empty() ? 0 : take_number(value, 1) >> 4U;
+  if (layout != 0xa && layout != 0xb) return std::nullopt;
+  return value.substr(layout == 0xa ? 1 : 4);
+}
+
+bool describes(std::string_view descriptor, std::uint64_t code, std::string_view name) {
+  return unsigned_of(descriptor) == code || content_of(descriptor) == name;
+}
+
+std::string encode_number(Fixed type, std::int64_t number) {
+  std::string bytes(1, static_cast<char>(type));
+  append_number(bytes, number, 1 << ((static_cast<unsigned>(type) >> 4U) - 0x5));
+  return bytes;
+}
+
+std::string encode_text(Variable type, std::string_view content) {
+  std::string bytes;
+  append_text(bytes, type, content);
+  return bytes;
+}
+
+std::string encode_items(Compound type, const std::vector<std::string_view>& items) {
+  std::size_t size = 4;
+  for (const std::string_view item : items) size += item.size();
+  std::string bytes(1, static_cast<char>(type));
+  bytes.reserve(5 + size);
+  append_number(bytes, size, 4);
+  append_number(bytes, items.size(), 4);
+  for (const std::string_view item : items) bytes += item;
+  return bytes;
+}
+
 bool Section::holds_string() const {
   return value.starts_with('\xa1') || value.starts_with('\xb1');
 }
@@ -154,13 +265,14 @@ std::vector<Section> split_message(std::string_view bytes) {
   return sections;
 }
 
+void append_section(std::string& message, Section::Kind kind, std::string_view value) {
+  message += {'\0', '\x53', static_cast<char>(kind)};
+  message += value;
+}
+
 void append_section(std::string& message, Section::Kind kind, bool as_string, std::string_view content) {
-  const bool short_form = content.size() < 256;
-  message +=
-      {'\0', '\x53', static_cast<char>(kind), static_cast<char>((short_form ? 0xa0 : 0xb0) + (as_string ? 1 : 0))};
-  for (int shift = short_form ? 0 : 24; shift >= 0; shift -= 8)
-    message += static_cast<char>(content.size() >> shift);
-  message += content;
+  append_section(message, kind, "");
+  append_text(message, as_string ? Variable::string : Variable::binary, content);
 }
 
 }  // namespace tpmon::amqp

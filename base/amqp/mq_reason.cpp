@@ -32,6 +32,7 @@ const char* name_of(MqReason reason) {
     case MqReason::unknown_remote_q_mgr: return "MQRC_UNKNOWN_REMOTE_Q_MGR";
     case MqReason::unknown_xmit_q: return "MQRC_UNKNOWN_XMIT_Q";
     case MqReason::resource_problem: return "MQRC_RESOURCE_PROBLEM";
+    case MqReason::client_id_in_use: return "MQRC_CONN_ID_IN_USE";
     case MqReason::q_mgr_quiescing: return "MQRC_Q_MGR_QUIESCING";
     case MqReason::msg_too_big_for_channel: return "MQRC_MSG_TOO_BIG_FOR_CHANNEL";
     case MqReason::uow_not_available: return "MQRC_UOW_NOT_AVAILABLE";
@@ -40,6 +41,7 @@ const char* name_of(MqReason reason) {
     case MqReason::topic_string_error: return "MQRC_TOPIC_STRING_ERROR";
     case MqReason::sub_already_exists: return "MQRC_SUB_ALREADY_EXISTS";
     case MqReason::durability_not_allowed: return "MQRC_DURABILITY_NOT_ALLOWED";
+    case MqReason::selector_syntax_error: return "MQRC_SELECTOR_SYNTAX_ERROR";
     case MqReason::publication_failure: return "MQRC_PUBLICATION_FAILURE";
     case MqReason::sub_inhibited: return "MQRC_SUB_INHIBITED";
     case MqReason::channel_not_available: return "MQRC_CHANNEL_NOT_AVAILABLE";

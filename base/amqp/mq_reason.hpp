@@ -34,6 +34,7 @@ enum class MqReason {
   unknown_object_name = 2085,
   unknown_remote_q_mgr = 2087,
   resource_problem = 2102,
+  client_id_in_use = 2160,
   q_mgr_quiescing = 2161,
   unknown_xmit_q = 2196,
   msg_too_big_for_channel = 2218,
@@ -43,6 +44,7 @@ enum class MqReason {
   topic_string_error = 2425,
   sub_already_exists = 2432,
   durability_not_allowed = 2436,
+  selector_syntax_error = 2459,
   publication_failure = 2502,
   sub_inhibited = 2503,
   channel_not_available = 2537,
@@ -76,6 +78,11 @@ class Refused : public Error {
       : Refused(its_code, Error(Reason::refused, Refusal{its_code, text}.describe())) {}
   // For a text that has the code already.
   static Refused described(MqReason code, const std::string& text) { return {code, Error(Reason::refused, text)}; }
+
+  // Without the code.
+  [[nodiscard]] std::string text() const {
+    return std::string(std::string_view(what()).substr(Refusal{code}.describe().size()));
+  }
 
   MqReason code;
   std::shared_ptr<const Refusal> cause;

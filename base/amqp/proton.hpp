@@ -6,6 +6,7 @@
 #include <proton/condition.h>
 #include <proton/engine.h>
 
+#include <algorithm>
 #include <memory>
 #include <string_view>
 
@@ -37,6 +38,13 @@ inline Data decode_value(std::string_view encoded) {
   return data;
 }
 
+// Empty if it holds nothing.
+inline std::string encode_value(pn_data_t* data) {
+  std::string encoded(std::max<ssize_t>(0, pn_data_encoded_size(data)), '\0');
+  if (!encoded.empty()) encoded.resize(std::max<ssize_t>(0, pn_data_encode(data, encoded.data(), encoded.size())));
+  return encoded;
+}
+
 // Positions the map on the key's value, if it has one.
 inline bool find_key(pn_data_t* map, std::string_view key) {
   pn_data_rewind(map);
@@ -64,15 +72,18 @@ void put_map(pn_data_t* data, const Map& texts) {
   pn_data_exit(data);
 }
 
-inline bool has_capability(pn_terminus_t* terminus, std::string_view wanted) {
-  pn_data_t* all = pn_terminus_capabilities(terminus);
+inline bool has_capability(pn_data_t* all, std::string_view wanted) {
   pn_data_rewind(all);
   pn_data_next(all);
-  if (pn_data_type(all) != PN_ARRAY) return view(pn_data_get_symbol(all)) == wanted;
+  if (pn_data_type(all) != PN_ARRAY && pn_data_type(all) != PN_LIST) return view(pn_data_get_symbol(all)) == wanted;
   for (pn_data_enter(all); pn_data_next(all);) {
     if (view(pn_data_get_symbol(all)) == wanted) return true;
   }
   return false;
+}
+
+inline bool has_capability(pn_terminus_t* terminus, std::string_view wanted) {
+  return has_capability(pn_terminus_capabilities(terminus), wanted);
 }
 
 }  // namespace tpmon::amqp

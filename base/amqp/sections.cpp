@@ -7,6 +7,8 @@
 #include <boost/uuid/uuid_io.hpp>
 #include <nlohmann/json.hpp>
 
+#include "base/amqp/addresses.hpp"
+
 namespace tpmon::amqp {
 namespace {
 
@@ -134,6 +136,39 @@ void set_properties(pn_message_t* message, const std::vector<NamedValue>& proper
   pn_data_exit(map);
 }
 
+// What is left out is still in the envelope.
+std::string stored_properties(pn_message_t* message) {
+  std::vector<NamedValue> properties = properties_of(message, false);
+  std::erase_if(properties,
+                [](const NamedValue& each) { return each.name == dedup_property || !flaw_of(each).empty(); });
+  return properties_json(properties);
+}
+
+// dbq_store.selectable() has the value of each that is left out.
+std::string stored_labels(pn_message_t* message) {
+  std::vector<NamedValue> labels;
+  const auto add_text = [&](const char* name, std::string text) {
+    if (!text.empty()) labels.push_back({name, std::move(text)});
+  };
+  const auto add_number = [&](const char* name, std::int64_t number, std::int64_t usual) {
+    if (number != usual) labels.push_back({name, std::to_string(number), NamedValue::Type::number});
+  };
+  add_text("JMSMessageID", id_text(pn_message_get_id(message)));
+  add_text("JMSType", or_empty(pn_message_get_subject(message)));
+  add_text("JMSDeliveryMode", pn_message_is_durable(message) ? "" : "NON_PERSISTENT");
+  add_number("JMSPriority", std::min<int>(pn_message_get_priority(message), 9), PN_DEFAULT_PRIORITY);
+  add_number("JMSTimestamp", pn_message_get_creation_time(message), 0);
+  add_number("JMSXGroupSeq", pn_message_get_group_sequence(message), 0);
+  add_number("borrows_id", borrows_its_id(message) ? 1 : 0, 0);
+  std::erase_if(labels, [](const NamedValue& each) { return !flaw_of(each).empty(); });
+  return properties_json(labels);
+}
+
+bool borrows_its_id(pn_message_t* message) {
+  return !or_empty(pn_message_get_reply_to(message)).empty() &&
+         id_text(pn_message_get_correlation_id(message)).empty();
+}
+
 std::string id_text(const pn_atom_t& id) {
   switch (id.type) {
     case PN_STRING: return std::string(view(id.u.as_bytes));
@@ -170,8 +205,7 @@ pn_message_t* decode_head(const std::vector<Section>& sections) {
   head.clear();
   for (const Section& section : sections) {
     if (section.kind >= Kind::data || section.kind == Kind::delivery_annotations) continue;
-    head += {'\0', '\x53', static_cast<char>(section.kind)};
-    head += section.value;
+    append_section(head, section.kind, section.value);
   }
   pn_message_clear(message.get());
   if (!head.empty() && pn_message_decode(message.get(), head.data(), head.size()) != 0)

@@ -25,6 +25,12 @@ std::string text_of(pn_data_t* value);
 std::vector<NamedValue> properties_of(pn_message_t* message, bool with_nulls);
 void set_properties(pn_message_t* message, const std::vector<NamedValue>& properties);
 
+// The properties that SQL and services see, and what selectors need of the other fields, as JSON. Empty for none.
+std::string stored_properties(pn_message_t* message);
+std::string stored_labels(pn_message_t* message);
+// By the usual convention, the reply to a request with no correlation id has the request's message id as one.
+bool borrows_its_id(pn_message_t* message);
+
 std::string id_text(const pn_atom_t& id);
 void set_correlation_id(pn_message_t* message, const std::string& text);
 

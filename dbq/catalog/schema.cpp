@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/digest.hpp"
+#include "dbq/catalog/envelopes.hpp"
 #include "dbq/catalog/sql_constants.hpp"
 #include "dbq/queue/stored_format.hpp"
 
@@ -74,6 +75,7 @@ std::vector<std::string> run_migrations(Connection& connection) {
     connection.script(text);
     if (done.empty()) done.emplace_back("schema: functions updated");
   }
+  if (version == 7) describe_envelopes(connection);
   connection.query("SELECT dbq_store.set_privileges($1)", {version == 0});
   connection.query(version == 0 ? "SELECT dbq_store.mark_caught_up()" : "SELECT dbq_store.catch_up_counters()");
   return done;

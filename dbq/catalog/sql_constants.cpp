@@ -17,7 +17,7 @@ namespace {
 constexpr const char* carried_columns =
     "put_at, expires_at, record, job_id, group_id, other_attempts, keeps_result, job, key, dedup, correlation_id, "
     "reply_to, "
-    "call, properties, envelope, body";
+    "call, properties, labels, envelope, body";
 
 std::map<std::string_view, std::string> literals() {
   std::map<std::string_view, std::string> known{

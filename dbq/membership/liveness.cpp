@@ -34,6 +34,10 @@ void put_on_lease(Connection& connection, std::chrono::seconds length) {
       {std::chrono::milliseconds(length).count()});
 }
 
+void limit_lock_waits(Connection& connection, std::chrono::milliseconds longest) {
+  connection.recurring("SELECT set_config('lock_timeout', $1, false)", {longest.count()});
+}
+
 void enrol(Connection& connection, MonitorId monitor) {
   connection.query("SELECT pg_advisory_lock_shared(dbq_store.session_lock(), $1)", {monitor});
 }

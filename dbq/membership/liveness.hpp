@@ -28,6 +28,8 @@ ServerRun server_run(Connection& connection);
 
 // Has the server end this session, and free its locks, once it has been silent for the lease.
 void put_on_lease(Connection& connection, std::chrono::seconds length = lease);
+// For the rest of the session.
+void limit_lock_waits(Connection& connection, std::chrono::milliseconds longest);
 // Marks the session as a worker's, so that it is ended if that worker loses its pulse.
 void enrol(Connection& connection, MonitorId monitor);
 // Makes the session the worker's pulse.

@@ -1,6 +1,7 @@
 #include "dbq/mq/channel_calls.hpp"
 
 #include "base/sqlstates.hpp"
+#include "base/text.hpp"
 #include "dbq/mq/objects.hpp"
 
 namespace tpmon::dbq {
@@ -11,7 +12,8 @@ std::vector<OpenQueue> open_address(Connection& connection, const std::string& u
                                            {user, address, access});
   std::vector<OpenQueue> queues(rows.rows());
   for (int row = 0; row < rows.rows(); ++row)
-    queues[row] = {rows.as<QueueId>(row, 0), rows.text(row, 1), rows.boolean(row, 2), rows.text(row, 3)};
+    queues[row] = {rows.as<QueueId>(row, 0), rows.text(row, 1), rows.boolean(row, 2), rows.text(row, 3),
+                   rows.boolean(row, 4)};
   return queues;
 }
 
@@ -27,8 +29,39 @@ std::string make_dynamic_queue(Connection& connection, const std::string& prefix
       .text();
 }
 
-void drop_temporary_queue(Connection& connection, QueueId queue) {
-  connection.recurring("SELECT dbq_store.drop_temporary_queue($1)", {queue});
+void leave_temporary_queue(Connection& connection, QueueId queue) {
+  connection.recurring("SELECT dbq_store.leave_temporary_queue($1)", {queue});
+}
+
+bool claim_container(Connection& connection, const SoleContainer& container) {
+  return connection
+      .recurring("SELECT dbq_store.claim_container($1, $2, $3)",
+                 {Bytes{container.id}, container.gateway, container.connection})
+      .boolean();
+}
+
+void release_container(Connection& connection, const SoleContainer& container) {
+  connection.recurring(
+      "DELETE FROM dbq_store.sole_container WHERE (digest, gateway, connection) = (sha256($1), $2, $3)",
+      {Bytes{container.id}, container.gateway, container.connection});
+}
+
+std::vector<Seq> select_next(Connection& connection, QueueId queue, Selection& selection) {
+  const selector::Selector& selector = selection.selector;
+  const Result row = connection.recurring(
+      "SELECT array_to_string(chosen, ' '), rest, saw_all, clear_through, revision"
+      " FROM dbq_store.select_next($1, $2::int8multirange + dbq_store.to_ranges(ARRAY(SELECT DISTINCT "
+      "unnest($3::bigint[]))), $4, $5, $6)",
+      {queue, selection.unseen, bigint_array(selection.returned), selector.predicate,
+       text_array(selector.ids.correlation_ids), text_array(selector.ids.message_ids)});
+  selection.unseen = row.text(0, 1);
+  selection.returned.clear();
+  selection.saw_all = row.boolean(0, 2);
+  selection.clear_through = row.is_null(0, 3) ? std::nullopt : std::optional(row.integer(0, 3));
+  selection.revision = row.integer(0, 4);
+  std::vector<Seq> chosen;
+  for (const std::string& number : split(row.bytes(0, 0), ' ')) chosen.push_back(std::stoll(number));
+  return chosen;
 }
 
 SourceState source_state(Connection& connection, QueueId queue) {
@@ -48,7 +81,8 @@ void queue_release(Pipeline& pipeline, QueueId queue) {
   pipeline.queue("SELECT pg_advisory_unlock(dbq_store.reservation_lock(), $1)", {queue}, {Phase::read});
 }
 
-void queue_put_sent(Pipeline& pipeline, const std::string& user, std::span<const Sent* const> run) {
+void queue_put_sent(Pipeline& pipeline, const Author& author, std::span<const Sent* const> run, Result* fan_out) {
+  const std::string& user = author.user;
   const Sent& first = *run.front();
   if (first.is_inquiry()) {
     return pipeline.queue("SELECT dbq_store.answer_inquiry($1, $2, $3, $4)",
@@ -56,15 +90,20 @@ void queue_put_sent(Pipeline& pipeline, const std::string& user, std::span<const
                            null_if_empty(first.correlation_id)},
                           {Phase::commit});
   }
-  PutBatch batch({.expiry = first.expiry});
+  PutBatch batch(first.timing);
   if (first.is_call) batch.make_call();
   for (const Sent* sent : run) batch.add(sent->message(user));
-  const bool published = first.address.starts_with(topic_scheme) || first.address.starts_with(multicast_scheme);
   Params params{first.address};
-  const std::string arguments = batch.arguments(params);
+  if (first.is_publication()) params.emplace_back(author.container);
+  std::string arguments = batch.arguments(params);
+  if (first.timing.delay) {
+    params.emplace_back(first.timing.delay);
+    arguments += ", due => clock_timestamp() + $" + std::to_string(params.size()) + "::interval";
+  }
   pipeline.queue(
-      (published ? "SELECT dbq_store.publish_sent($1, " : "SELECT dbq_store.put_sent($1, ") + arguments + ")",
-      params, {Phase::commit});
+      (first.is_publication() ? "SELECT dbq_store.publish_sent($1, $2, " : "SELECT dbq_store.put_sent($1, ") +
+          arguments + ")",
+      params, {Phase::commit}, fan_out);
 }
 
 void queue_acknowledge(Pipeline& pipeline, QueueId queue, std::span<const Seq> seqs, bool every_one) {
@@ -73,9 +112,9 @@ void queue_acknowledge(Pipeline& pipeline, QueueId queue, std::span<const Seq> s
 }
 
 void queue_back_out(Pipeline& pipeline, QueueId queue, std::span<const Seq> seqs, const std::string& error,
-                    bool rejected) {
-  pipeline.queue("SELECT dbq_store.back_out($1, $2, $3, $4)", {queue, bigint_array(seqs), error, rejected},
-                 {Phase::removal});
+                    const char* how, const std::string& annotations) {
+  pipeline.queue("SELECT dbq_store.back_out($1, $2, $3, $4, $5)",
+                 {queue, bigint_array(seqs), error, how, null_if_empty(annotations)}, {Phase::removal});
 }
 
 std::optional<RemoteCommand> take_command(Connection& connection) {

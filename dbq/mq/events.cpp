@@ -11,9 +11,9 @@ std::size_t raise_events(Connection& connection, const std::string& queue, std::
 TraceOrders trace_orders(Connection& connection) {
   const Result row = connection.recurring(
       "SELECT m.name, extract(epoch FROM altered_at), attributes ->> 'ACTVTRC' = 'ON', attributes ->> 'ACTVCONO' = "
-      "'ENABLED'"
+      "'ENABLED', attributes ->> 'EVENTFMT' = 'PCF'"
       " FROM dbq_store.manager m, dbq_store.object WHERE family = 'QMGR'");
-  return {row.text(0, 0), row.text(0, 1), {row.boolean(0, 2), row.boolean(0, 3)}};
+  return {row.text(0, 0), row.text(0, 1), {row.boolean(0, 2), row.boolean(0, 3)}, row.boolean(0, 4)};
 }
 
 }  // namespace tpmon::dbq

@@ -16,6 +16,7 @@ struct TraceOrders {
   std::string manager;
   std::string altered_at;  // By the last ALTER QMGR.
   definitions::TraceSwitches switches;
+  bool as_pcf = false;
 };
 TraceOrders trace_orders(Connection& connection);
 

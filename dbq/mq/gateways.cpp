@@ -42,6 +42,10 @@ void enrol_gateway(Connection& connection, MonitorId monitor) {
       "DELETE FROM dbq_store.gateway WHERE monitor_id = $1"
       " OR monitor_id NOT IN (SELECT id FROM dbq_store.lock_holders(dbq_store.gateway_lock()))",
       {monitor});
+  connection.query(
+      "DELETE FROM dbq_store.sole_container WHERE gateway = $1 OR gateway NOT IN (SELECT "
+      "dbq_store.temporary_holders())",
+      {monitor});
   connection.query("SELECT dbq_store.tidy_temporary_queues($1)", {monitor});
 }
 

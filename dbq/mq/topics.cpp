@@ -14,24 +14,32 @@ void check_publisher(Connection& connection, const std::string& user, const std:
 
 void check_subscriber(Connection& connection, const Subscriber& subscriber) {
   connection.recurring("SELECT dbq_store.demand_subscriber($1, $2, $3)",
-                       {subscriber.user, subscriber.filter, subscriber.durable_name});
+                       {subscriber.user, subscriber.filter, subscriber.name()});
 }
 
+// One statement, so that a lock which it cannot have leaves nothing behind.
 OpenQueue subscribe(Connection& connection, const Subscriber& subscriber) {
-  Result made;
+  const std::string terms = "ROW($1, $2, $3, $4, $5)::dbq_store.subscribing_terms";
+  Params params{subscriber.filter, null_if_empty(subscriber.selector.text),
+                null_if_empty(subscriber.selector.predicate), subscriber.deaf_to, subscriber.replaces};
+  std::string call = "subscribe(NULL, " + terms + ", NULL, false)";
   if (subscriber.user) {
-    made = connection.query("SELECT dbq_store.subscribe_user($1, $2, $3, $4, $5)",
-                            {subscriber.user, subscriber.filter, subscriber.durable_name, subscriber.gateway,
-                             subscriber.hears_multicast});
+    call = "subscribe_user($6, " + terms + ", $7, $8, $9, $10)";
+    params.insert(params.end(), {subscriber.user, subscriber.name(), subscriber.durable_name.has_value(),
+                                 subscriber.gateway, subscriber.hears_multicast});
   } else if (subscriber.durable_name) {
-    made = connection.query("SELECT dbq_store.subscribe_durably(NULL, $1, $2)",
-                            {subscriber.filter, subscriber.durable_name});
-  } else {
-    made = connection.query("SELECT dbq_store.subscribe(NULL, $1, NULL, false)", {subscriber.filter});
+    call = "subscribe_durably(NULL, " + terms + ", $6)";
+    params.emplace_back(subscriber.durable_name);
   }
-  const std::string name = made.text();
-  return {QueueId{static_cast<int>(connection.query("SELECT id FROM dbq_store.find_queue($1)", {name}).integer())},
-          name};
+  const Result made = connection.query("SELECT id, name FROM dbq_store.find_queue(dbq_store." + call + ")", params);
+  return {made.as<QueueId>(0, 0), made.text(0, 1)};
+}
+
+void look_up_subscription(Connection& connection, Subscriber& subscriber) {
+  const Result row = connection.query("SELECT * FROM dbq_store.find_subscription($1, $2)",
+                                      {subscriber.user, subscriber.durable_name});
+  subscriber.filter = row.text(0, 0);
+  subscriber.selector = selector::parse(row.bytes(0, 1));
 }
 
 void unsubscribe(Connection& connection, const Subscriber& subscriber) {
@@ -51,7 +59,9 @@ mqsc::Attributes multicast_terms(Connection& connection, const std::string& user
   if (!object)
     throw Error(Reason::refused, "the topic's COMMINFO(" + row.text() + ") does not exist", {},
                 sqlstate_of("unknown_name"));
-  mqsc::Attributes terms{{"COMMINFO", object->name}, {"QUEUED", row.boolean(0, 1) ? "YES" : "NO"}};
+  mqsc::Attributes terms{{"COMMINFO", object->name},
+                         {"QUEUED", row.boolean(0, 1) ? "YES" : "NO"},
+                         {"BRIDGED", row.boolean(0, 2) && (*object)["BRIDGE"] == "ENABLED" ? "YES" : "NO"}};
   for (const char* keyword :
        {"GRPADDR", "PORT", "MCHBINT", "MSGHIST", "NSUBHIST", "MCPROP", "MONINT", "COMMEV", "CCSID", "ENCODING"})
     terms[keyword] = (*object)[keyword];
@@ -62,8 +72,8 @@ void check_topics(Connection& connection, const std::string& changed) {
   connection.query("SELECT dbq_store.check_topics($1)", {changed});
 }
 
-void store_subscription(Connection& connection, const std::string& name) {
-  connection.query("SELECT dbq_store.store_subscription($1)", {name});
+void store_subscription(Connection& connection, const std::string& name, const selector::Selector& selector) {
+  connection.query("SELECT dbq_store.store_subscription($1, $2)", {name, null_if_empty(selector.predicate)});
 }
 
 std::int64_t delete_subscription(Connection& connection, const std::string& name, bool purge) {
@@ -82,7 +92,8 @@ Json subscription_status(Connection& connection, const std::optional<std::string
   return report(connection, R"(
     SELECT s.name AS "SUB", filter AS "TOPICSTR", CASE WHEN temporary_id IS NULL THEN 'YES' ELSE 'NO' END AS "DURABLE",
            CASE WHEN subscriber IS NULL AND temporary_id IS NULL THEN 'ADMIN' ELSE 'API' END AS "SUBTYPE",
-           subscriber AS "SUBUSER", destination AS "DEST", CASE WHEN multicast THEN 'YES' ELSE 'NO' END AS "MCAST",
+           subscriber AS "SUBUSER", coalesce(selector, '') AS "SELECTOR", destination AS "DEST",
+           CASE WHEN multicast THEN 'YES' ELSE 'NO' END AS "MCAST",
            (SELECT sum(dbq_store.depth(id)) FROM dbq_store.queue WHERE id = q.id OR group_name = destination) AS "CURDEPTH",
            CASE WHEN NOT dbq_store.is_group(destination) THEN dbq_store.describe_obstacle(dbq_store.obstacle(q, 1, 0), q, 0) END AS "REASON"
     FROM (SELECT * FROM dbq_store.subscription WHERE $1::text IS NULL

@@ -86,6 +86,7 @@ void PutBatch::add(const Message& message) {
   bodies_.add(message.body);
   if (message.sender != nullptr) envelopes_.add(message.envelope);
   if (message.sender != nullptr) properties_.add(message.properties);
+  labels_.add(message.labels);
   keys_.add(message.key);
   dedups_.add(message.dedup);
   correlation_ids_.add(message.correlation_id);
@@ -97,8 +98,13 @@ std::string PutBatch::arguments(Params& params) const {
     return fmt::format("${}", params.size());
   };
   const Message first = first_.value_or(Message{});
-  std::string sql =
-      "dbq_store.new_content(NULL, clock_timestamp(), clock_timestamp() + " + place(timing_.expiry) + "::interval";
+  std::string expires_at = "clock_timestamp() + " + place(timing_.expiry) + "::interval";
+  // One that is past is put all the same, and never read.
+  if (timing_.deadline) {
+    expires_at = fmt::format("least({}, greatest({}::timestamptz, clock_timestamp() + '1 microsecond'))",
+                             expires_at, place(format_time(*timing_.deadline)));
+  }
+  std::string sql = "dbq_store.new_content(NULL, clock_timestamp(), " + expires_at;
   sql += ", reply_to => " + place(first.reply_to);
   sql += ", sender => " + place(first.sender);
   sql += ", job_id => " + place(job_);
@@ -108,7 +114,7 @@ std::string PutBatch::arguments(Params& params) const {
   if (keeps_results_) sql += ", keeps_result => true";
   sql += ", record => " + place(job_ ? Param(first.record) : Param(std::nullopt)) + ")";
   for (const Param& array : {Param(bodies_), keys_.param(), dedups_.param(), correlation_ids_.param(),
-                             Param(envelopes_), properties_.param()})
+                             Param(envelopes_), properties_.param(), labels_.param()})
     sql += ", " + place(array);
   return timing_.due ? sql + ", due => " + place(timing_.due_param()) : sql;
 }

@@ -37,6 +37,7 @@ struct Message {
   const char* header = nullptr;    // JSON.
   const char* topic = nullptr;
   const char* properties = nullptr;     // JSON.
+  const char* labels = nullptr;         // JSON, of a message that a client sends. They are not read back.
   const char* trace_context = nullptr;  // Those of them that pass on.
   const char* call = nullptr;           // Set if its sender is waiting for a reply.
   std::optional<JobId> result_job;      // Set if its job keeps its reply.
@@ -50,7 +51,9 @@ struct Timing {
   std::optional<std::chrono::milliseconds> delay;
   std::optional<std::chrono::milliseconds> expiry;
   std::optional<Timestamp> due;
+  std::optional<Timestamp> deadline;  // It expires then, if that is sooner.
 
+  bool operator==(const Timing&) const = default;
   [[nodiscard]] Param due_param() const { return due ? Param(format_time(*due)) : Param(std::nullopt); }
 };
 
@@ -80,7 +83,7 @@ class PutBatch {
   void keep_results() { keeps_results_ = true; }
 
   // Adds its values to a statement's, and returns the SQL for them: the arguments of dbq_store.new_batch(), and
-  // then any due time, which only dbq_store.put_chunk() takes.
+  // then any due time, which the callers of that take.
   std::string arguments(Params& params) const;
 
  private:
@@ -102,6 +105,7 @@ class PutBatch {
   Column dedups_;
   Column correlation_ids_;
   Column properties_{Array(Array::Of::bytea)};
+  Column labels_{Array(Array::Of::bytea)};
   bool is_call_ = false;
   bool keeps_results_ = false;
 };

@@ -1,6 +1,8 @@
 #include "definitions/ini/stanzas.hpp"
 
 #include <fmt/core.h>
+
+#include <algorithm>
 #include <sstream>
 
 #include "base/lines.hpp"
@@ -18,8 +20,8 @@ std::vector<Stanza> parse_stanzas(std::string_view text, Diagnostics& diagnostic
   for (std::optional<std::string> whole; !diagnostics.full() && (whole = reader.next());) {
     const int number = reader.number();
     std::string_view line = trim(*whole);
-    if (line.starts_with(';') || line.starts_with('#')) continue;
-    line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+    if (line.starts_with('#')) continue;
+    line = trim(line.substr(0, std::min({line.find(" #"), line.find("\t#"), line.find(';')})));
     if (line.empty()) continue;
     if (++lines > most_lines) {
       diagnostics.error(number, fmt::format("there are more than {} stanzas and keys", most_lines));

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
+#include "definitions/mqsc/not_offered.hpp"
 #include "definitions/tp1ee/lexer.hpp"
 
 namespace tpmon::mqsc {
@@ -110,6 +111,7 @@ std::string one_item(const Parameter& parameter) {
 
 std::string one_of(const Attribute& attribute, const std::string& item) {
   if (std::ranges::count(attribute.choices, upper_case(item)) > 0) return upper_case(item);
+  refuse_if_mq_value(attribute.name, upper_case(item));
   fail("{}({}) is not one of {}", attribute.name, item, fmt::join(attribute.choices, ", "));
 }
 
@@ -156,6 +158,7 @@ const Form& form_of(const std::vector<Parameter>& parameters) {
     if (parameters.size() > 1 && form.noun == parameters[1].keyword) return form;
     nouns.push_back(form.noun);
   }
+  if (parameters.size() > 1) refuse_if_mq_command(verb, parameters[1].keyword);
   if (nouns.empty()) fail("{} is not one of the commands {}", verb, fmt::join(verbs, ", "));
   std::ranges::sort(nouns);
   fail("{} must be followed by one of {}", verb, fmt::join(nouns, ", "));
@@ -163,6 +166,7 @@ const Form& form_of(const std::vector<Parameter>& parameters) {
 
 const Attribute& known(const Form& form, const std::string& keyword) {
   if (const Attribute* attribute = form.attributes.find(keyword)) return *attribute;
+  refuse_if_mq_keyword(form.verb, form.noun, keyword);
   Items names;
   for (const Table* table : {&form.options, &form.attributes})
     std::ranges::transform(*table, std::back_inserter(names), &Attribute::name);
@@ -190,6 +194,14 @@ void add(Command& command, const Parameter& parameter) {
   } else if (option != nullptr && (!display || parameter.items || option->type == Type::word)) {
     set(command.options, *option);
   } else if (const Attribute& attribute = known(form, parameter.keyword); display) {
+    // MQ chooses by a few attributes in this way.
+    if (parameter.items &&
+        std::ranges::count(
+            split("CLUSTER CLUSNL TARGTYPE STGCLASS CFSTRUCT TRPTYPE AUTHTYPE NLTYPE XMITQ CHANNEL TYPE", ' '),
+            attribute.name) > 0)
+      throw Error(
+          Reason::refused,
+          fmt::format("tpmon does not offer {0}(value) in DISPLAY; write WHERE({0} EQ value)", attribute.name));
     if (parameter.items)
       fail("DISPLAY takes {0} with no value; to choose by it, write WHERE({0} EQ value)", attribute.name);
     command.asked.push_back(attribute.name);

@@ -31,7 +31,7 @@ struct Command {
   [[nodiscard]] const std::string& operator[](std::string_view option) const;
 };
 
-// Throws Error(Reason::usage) for a syntax error.
+// Throws Error(Reason::usage) for a syntax error, and Error(Reason::refused) for what only MQ offers.
 Command parse(std::string_view text);
 
 // 'text', with each quote doubled.

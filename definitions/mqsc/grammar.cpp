@@ -34,7 +34,7 @@ std::vector<Form> make_forms() {
   const Table record = Table().choice("OBJTYPE", object_types).text("PROFILE", 48).list("PRINCIPAL").list("GROUP");
   const Table subscription =
       Table()
-          .shown("SUB TOPICSTR DURABLE SUBTYPE SUBUSER DEST CURDEPTH REASON ACTCONN MCAST MCMSGS MCLOST")
+          .shown("SUB TOPICSTR DURABLE SUBTYPE SUBUSER SELECTOR DEST CURDEPTH REASON ACTCONN MCAST MCMSGS MCLOST")
           .inert("SUBID NUMMSGS LMSGDATE LMSGTIME RESMDATE RESMTIME");
   Table any_queue;
   for (const char* noun : {"QLOCAL", "QALIAS", "QREMOTE"}) any_queue.add(find_kind(noun)->attributes);

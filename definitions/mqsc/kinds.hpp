@@ -25,9 +25,10 @@ struct Attribute {
   };
   enum class Effect {
     acts,
-    none,     // Accepted with a note.
-    refused,  // Ignoring it would weaken security. Only a blank and `choices` are accepted.
-    shown,    // Only DISPLAY knows it.
+    none,        // Accepted with a note. If it has `choices` or a range, its value must fit.
+    unsafe,      // Ignoring it would weaken security. Only a blank and `choices` are accepted.
+    misleading,  // The same, where ignoring it would change what happens to messages.
+    shown,       // Only DISPLAY knows it.
   };
 
   std::string name;
@@ -38,6 +39,9 @@ struct Attribute {
   std::int64_t lowest = 0;
   std::int64_t highest = 0;  // Of a number, or a text's length.
   std::string why;           // It has no effect, or is refused.
+
+  // Why an attribute that does not act cannot have this value. Empty if it can.
+  [[nodiscard]] std::string objection_to(const std::string& value) const;
 };
 
 // A run of attributes, to build a table from.
@@ -51,6 +55,10 @@ class Table : public std::vector<Attribute> {
   Table& list(const char* name, const char* choices = "");
   Table& word(const char* choices, Attribute::Effect effect = Attribute::Effect::acts);
   Table& inert(const char* names, const char* why = "", const char* fallback = "");
+  // The same for those whose value is one of the words, or a number up to `highest`.
+  Table& inert_choice(const char* names, const char* choices, const char* why = "", const char* fallback = "");
+  Table& inert_number(const char* names, std::int64_t highest, const char* words = "", const char* why = "");
+  Table& misleading(const char* names, const char* why, const char* harmless = "");
   Table& refused(const char* names, const char* why, const char* harmless = "");
   Table& shown(const char* names);
   Table& add(const Table& more);

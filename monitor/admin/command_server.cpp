@@ -8,7 +8,9 @@
 #include "base/amqp/mq_reason.hpp"
 #include "dbq/catalog/control.hpp"
 #include "dbq/mq/channel_calls.hpp"
+#include "definitions/pcf/message.hpp"
 #include "monitor/admin/execute.hpp"
+#include "monitor/admin/pcf_responses.hpp"
 
 namespace tpmon::admin {
 namespace {
@@ -61,7 +63,10 @@ bool serve_command(dbq::Connection& connection, dbq::Databases& side) {
   bool announce = false;
   if (command) {
     Session session(connection, side, command->sender, {command->sender.name + " (remote)"});
-    dbq::answer_command(connection, *command, to_text(run(session, command->script)));
+    for (const std::string& reply : pcf::is_pcf(command->script)
+                                        ? answer_pcf(session, command->script)
+                                        : std::vector{to_text(run(session, command->script))})
+      dbq::answer_command(connection, *command, reply);
     announce = session.queue_state_changed;
   }
   transaction.commit();

@@ -34,6 +34,11 @@ void dump_object(const mqsc::Object& object, const mqsc::Object& its_default, co
     // What followed it would be read as a command.
     if (object[each.name].find_first_of("\r\n") != std::string::npos)
       throw Error(Reason::failed, fmt::format("{} of {} holds a line break", each.name, object.name));
+    // An earlier release stored it, and it has never had an effect.
+    if (const std::string objection = each.objection_to(object[each.name]); !objection.empty()) {
+      output(fmt::format("* Left out of {}: {}", command_on("ALTER", object).substr(6), objection));
+      continue;
+    }
     if (settable && (stated || (object.noun == "QMGR" && each.effect == Effect::acts)))
       values += " +\n  " + mqsc::spell(each, object[each.name]);
   }

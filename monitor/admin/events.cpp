@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "definitions/pcf/records.hpp"
+
 namespace tpmon::admin {
 namespace {
 
@@ -40,7 +42,7 @@ std::optional<std::string> blocked_event(const security::Policy& policy, const s
   add("RemoteQMgrName", applicant.queue_manager);
   add("SSLPeerName", applicant.subject ? applicant.subject->text() : "");
   add("Record", finding.rule->describe());
-  return to_text(event);
+  return policy.manager["EVENTFMT"] == "PCF" ? pcf::encode_event(Json::parse(to_text(event))) : to_text(event);
 }
 
 std::string multicast_event(const security::Policy& policy, const security::Applicant& applicant,

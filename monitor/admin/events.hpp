@@ -1,6 +1,6 @@
 #pragma once
 
-// Event messages: JSON with the names of MQ's fields and reasons.
+// Event messages: JSON with the names of MQ's fields and reasons. A channel event is PCF if EVENTFMT says so.
 
 #include "base/json.hpp"
 #include "monitor/security/admission.hpp"

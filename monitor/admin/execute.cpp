@@ -93,6 +93,10 @@ Outcome attempt(const mqsc::Statement& statement, Run run) {
     command = mqsc::parse(statement.text);
     if (!is_utf8(statement.text)) throw Error(Reason::usage, "a quoted text is not UTF-8");
   } catch (const Error& error) {
+    if (error.reason() == Reason::refused)
+      return {Status::failed,
+              failures::not_offered.reason,
+              {{fmt::format("AMQ{}E", failures::not_offered.message), error.what()}}};
     return {Status::syntax_error,
             failures::command_failed.reason,
             {{"AMQ8405E", fmt::format("Syntax error on line {}: {}", statement.line, error.what())}}};
@@ -144,6 +148,23 @@ Outcome execute(Session& session, const mqsc::Statement& statement) {
     }
     return std::move(session.responses);
   });
+}
+
+// Two fields to a line where they fit, as MQ prints them.
+std::string to_lines(const Response& response) {
+  constexpr std::size_t column = 40;
+  const bool ended = response.text.ends_with('.');
+  std::string lines = fmt::format("{}: {}{}\n", response.id.empty() ? "Note" : response.id,
+                                  printable(response.text), ended ? "" : ".");
+  std::string line;
+  for (const Field& field : response.fields) {
+    const std::string text = printable(
+        field.is_word ? field.value : field.keyword + "(" + (field.value.empty() ? " " : field.value) + ")");
+    if (!line.empty() && (line.size() >= column || text.size() >= column))
+      lines += "   " + std::exchange(line, "") + "\n";
+    line = line.empty() ? text : fmt::format("{:<{}}{}", line, column, text);
+  }
+  return line.empty() ? lines : lines + "   " + line + "\n";
 }
 
 Json to_json(const mqsc::Statement& statement, const Outcome& outcome) {

@@ -20,6 +20,8 @@ Outcome verify(const mqsc::Statement& statement);
 // A command that fails changes nothing. It throws only if the database is lost.
 Outcome execute(Session& session, const mqsc::Statement& statement);
 
+// As runmqsc prints it.
+std::string to_lines(const Response& response);
 Json to_json(const mqsc::Statement& statement, const Outcome& outcome);
 
 }  // namespace tpmon::admin

@@ -14,6 +14,7 @@ struct FailureKind {
 namespace failures {
 constexpr FailureKind resource_manager_away{8101, 2102};
 constexpr FailureKind command_failed{8101, 3008};
+constexpr FailureKind not_offered{8101, 2298};
 constexpr FailureKind not_authorized{8135, 2035};
 constexpr FailureKind not_empty{8143, 2055};
 constexpr FailureKind not_found{8147, 2085};
@@ -25,6 +26,7 @@ constexpr FailureKind wrong_type{8151, 4002};
 constexpr FailureKind no_channel_status{8420, 3065};
 constexpr FailureKind bad_name{8424, 4008};
 constexpr FailureKind bad_topic_string{8425, 2425};
+constexpr FailureKind bad_selector{8425, 2459};
 constexpr FailureKind bad_group_address{8425, 2563};
 constexpr FailureKind generic_runcheck{8425, 3350};
 constexpr FailureKind bad_value{8425, 4005};

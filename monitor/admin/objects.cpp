@@ -11,6 +11,7 @@
 #include "base/values.hpp"
 #include "dbq/mq/sender_channels.hpp"
 #include "dbq/mq/topics.hpp"
+#include "definitions/selector/selector.hpp"
 #include "monitor/admin/handlers.hpp"
 #include "monitor/admin/queue_control.hpp"
 #include "monitor/security/cipher_spec.hpp"
@@ -42,10 +43,19 @@ void check_name(const Command& command) {
   }
 }
 
+void check_selector(const std::string& text) {
+  try {
+    selector::parse(text);
+  } catch (const Error& error) {
+    throw Failure(failures::bad_selector, std::string("the selector is unsound: ") + error.what());
+  }
+}
+
 void check_value(const Command& command, const std::string& keyword, const std::string& value) {
   if (keyword == "SSLCIPH") security::cipher_specs(value);
   if (keyword == "SUITEB") security::suite_b_bits(value);
   if (keyword == "CONNAME" && command.noun() == "CHANNEL") parse_conname(value);
+  if (keyword == "SELECTOR") check_selector(value);
   if (keyword == "SSLPEER") security::PeerPattern{value};
   if (keyword == "IPADDR" || (keyword == "LOCLADDR" && command.attributes.contains("CHLTYPE") &&
                               command.attributes.at("CHLTYPE") == "AMQP"))
@@ -183,9 +193,7 @@ void check_object(const Command& command) {
     const mqsc::Attribute& attribute = *command.form->attributes.find(keyword);
     if (command.noun() == "COMMINFO") check_multicast_value(keyword, value);
     if (value.empty()) continue;
-    if (attribute.effect == Effect::refused && std::ranges::count(attribute.choices, value) == 0)
-      refuse_value(
-          fmt::format("{} is refused, since ignoring it would weaken security: {}", keyword, attribute.why));
+    if (const std::string objection = attribute.objection_to(value); !objection.empty()) refuse_value(objection);
     check_value(command, keyword, value);
   }
   if (command.verb() == "DEFINE" && command.noun() == "CHANNEL" && !command.attributes.contains("CHLTYPE"))

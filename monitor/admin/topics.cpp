@@ -34,7 +34,7 @@ void settle_subscription(Session& session, const mqsc::Object& subscription) {
   if (subscription["DESTCLAS"] == "PROVIDED" && subscription["DEST"].empty())
     throw Failure(failures::bad_value, "a subscription needs DEST, or DESTCLAS(MANAGED)");
   require_object(session, "TOPIC", subscription["TOPICOBJ"]);
-  dbq::store_subscription(session.connection, subscription.name);
+  dbq::store_subscription(session.connection, subscription.name, selector::parse(subscription["SELECTOR"]));
 }
 
 Fields fields_of(const Json& row) {

@@ -7,6 +7,8 @@
 
 #include "dbq/queue/getter.hpp"
 #include "definitions/mqsc/command.hpp"
+#include "definitions/pcf/message.hpp"
+#include "definitions/pcf/records.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -92,7 +94,16 @@ std::string operation_lines(Json operation, bool verbose) {
   return text;
 }
 
+bool is_event(const Json& record) {
+  return record.contains("ReasonQualifier");
+}
+
 std::string report_of(const Json& record, bool verbose) {
+  if (is_event(record)) {
+    std::string text = "MonitoringType: Channel Event\n";
+    for (const auto& [name, value] : record.items()) text += fmt::format("{}: {}\n", display(name), display(value));
+    return text + rule + "\n";
+  }
   std::string text =
       heading(record) + rule + "Tid Date       Time     Operation   CompCode     MQRC HObj (ObjName)\n";
   for (const Json& operation : record.at("Operations")) text += operation_lines(operation, verbose);
@@ -126,6 +137,8 @@ void amqsact(Context& context) {
     throw Error(Reason::usage, "-w takes records, so it goes with none of -b, -a, -c, -s and -e");
   const auto most = arguments.integer("-d", 1);
   const auto wanted = [&](const Json& record) {
+    if (is_event(record) && (from || until))
+      throw Error(Reason::usage, "-s and -e choose trace records, and the queue holds events");
     return (!application || mqsc::fits(*application, record.value("ApplName", ""))) &&
            (!channel ||
             (record.contains("ChannelName") && mqsc::fits(*channel, record.value("ChannelName", "")))) &&
@@ -141,7 +154,9 @@ void amqsact(Context& context) {
     std::string report;
     try {
       // The depth of a record is three.
-      record = Json::parse(body, [](int depth, Json::parse_event_t, Json&) { return depth < 4; });
+      record = pcf::is_pcf(body)
+                   ? pcf::decode_record(body)
+                   : Json::parse(body, [](int depth, Json::parse_event_t, Json&) { return depth < 4; });
       report = report_of(record, arguments.has("-v"));
     } catch (const std::exception&) {
       throw Error(Reason::refused,
@@ -169,7 +184,7 @@ Commands activity_commands() {
            "",
            "Take the activity trace's records, and print them",
            {{"-m", "QMGR", "the queue manager's name, as a check"},
-            {"-q", "QUEUE", "in place of SYSTEM.ADMIN.TRACE.ACTIVITY.QUEUE"},
+            {"-q", "QUEUE", "in place of SYSTEM.ADMIN.TRACE.ACTIVITY.QUEUE; it may hold channel events"},
             {"-b", "", "leave the records on the queue, as -a, -c, -s and -e also do"},
             {"-v", "", "every field of each operation"},
             {"-d", "N", "at most this many records"},

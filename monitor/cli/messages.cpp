@@ -76,7 +76,7 @@ void listen_locally(Context& context, const Listening& listening, const dbq::Sho
                   {queue.name, listening.most - taken, std::nullopt, *wait, [&] { object.committed(); }, lines},
                   object.watching(shown, true), flush_output, taken);
   }
-  if (!listening.durable_name) dbq::drop_temporary_queue(connection, queue.id);
+  if (!listening.durable_name) dbq::leave_temporary_queue(connection, queue.id);
 }
 
 void subscribe(Context& context) {

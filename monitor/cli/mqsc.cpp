@@ -25,22 +25,6 @@ namespace {
 
 using Status = admin::Outcome::Status;
 
-// Two to a line where they fit, as MQ prints them.
-void print_response(const admin::Response& response) {
-  constexpr std::size_t column = 40;
-  const bool ended = response.text.ends_with('.');
-  fmt::print("{}: {}{}\n", response.id.empty() ? "Note" : response.id, printable(response.text), ended ? "" : ".");
-  std::string line;
-  for (const admin::Field& field : response.fields) {
-    const std::string text = printable(
-        field.is_word ? field.value : field.keyword + "(" + (field.value.empty() ? " " : field.value) + ")");
-    if (!line.empty() && (line.size() >= column || text.size() >= column))
-      fmt::print("   {}\n", std::exchange(line, ""));
-    line = line.empty() ? text : fmt::format("{:<{}}{}", line, column, text);
-  }
-  if (!line.empty()) fmt::print("   {}\n", line);
-}
-
 void print_summary(int read, int unsound, int failed) {
   const auto line = [](int count, const char* none, const char* one, const char* many) {
     fmt::print("{}\n", count == 0 ? none : count == 1 ? one : std::to_string(count) + many);
@@ -110,13 +94,15 @@ class Runner {
     if (context_.json()) {
       array_.add(admin::to_json(statement, outcome));
     } else {
-      for (const admin::Response& response : outcome.responses) print_response(response);
+      for (const admin::Response& response : outcome.responses) fmt::print("{}", admin::to_lines(response));
     }
     flush_output();
   }
 
   void trace(const mqsc::Statement& statement, const admin::Outcome& outcome) {
-    if (!context_.activity().on() || outcome.status == Status::syntax_error) return;
+    if (!context_.activity().on() || outcome.status == Status::syntax_error ||
+        outcome.reason == admin::failures::not_offered.reason)
+      return;
     const mqsc::Command command = mqsc::parse(statement.text);
     const bool failure = outcome.status == Status::failed;
     context_.activity().note(

@@ -31,6 +31,8 @@ inline const char* condition_name(MqReason reason) {
     case MqReason::channel_not_available: return "amqp:connection:forced";
     case MqReason::object_in_use: return "amqp:resource-locked";
     case MqReason::q_deleted: return "amqp:resource-deleted";
+    case MqReason::selector_syntax_error:
+    case MqReason::client_id_in_use:
     case MqReason::md_error: return "amqp:invalid-field";
     case MqReason::backed_out: return "amqp:transaction:rollback";
     case MqReason::uow_not_available: return "amqp:transaction:unknown-id";
@@ -49,6 +51,8 @@ inline void set_condition(pn_condition_t* condition, const Refusal& refusal, con
   if (refusal.cause) {
     pn_data_fill(info, "{sisisS}", "reason-code", static_cast<int>(refusal.reason), "cause-code",
                  static_cast<int>(refusal.cause->reason), "cause", refusal.cause->text.c_str());
+  } else if (refusal.reason == MqReason::client_id_in_use) {
+    pn_data_fill(info, "{siss}", "reason-code", static_cast<int>(refusal.reason), "invalid-field", "container-id");
   } else {
     pn_data_fill(info, "{si}", "reason-code", static_cast<int>(refusal.reason));
   }

@@ -1,5 +1,7 @@
 #include "monitor/gateway/gateway.hpp"
 
+#include <malloc.h>
+
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -25,7 +27,7 @@ class Gateway {
   void run() {
     gateway_.commands_wait = [this] { command_bell_.ring(); };
     start([this] { follower(); });
-    start([this] { gateway_.database.run(); });
+    start([this] { gateway_.feeds.run(); });
     start([this] { gateway_.passwords.run(); });
     start([this] { serve_commands(); });
     gateway_.loop.on_signal(supervisor::end_request_signal, [this] { follow_end_request(); });
@@ -100,9 +102,9 @@ class Gateway {
     if (first) tick();
   }
 
-  // After the database thread, which has the links that a change is about to close.
+  // After the clients' backlogs, which have the links that a change is about to close.
   void answer(std::int64_t call) {
-    gateway_.database.then([this, call] {
+    gateway_.store.after_all([this, call] {
       Json report{{"listeners", listeners_.report()},
                   {"keys_problem", gateway_.config->keys_problem},
                   {"connections", Json::array()}};
@@ -134,8 +136,9 @@ class Gateway {
   }
 
   void tick() {
-    if (gateway_.database.silence() > DatabaseThread::patience)
-      return abandon(fmt::format("the database has not answered for {}s", DatabaseThread::patience.count()));
+    if (gateway_.feeds.silence() > FeedThread::patience)
+      return abandon(fmt::format("the database has not answered for {}s", FeedThread::patience.count()));
+    gateway_.store.tick();
     follow_end_request();
     setup_.shared.connections = gateway_.connections.size();
     gateway_.refusals.replenish();
@@ -158,7 +161,7 @@ class Gateway {
     senders_.end_all();
     for (const auto& client : gateway_.connections.all())
       client->close({MqReason::q_mgr_quiescing, "the monitor is ending"});
-    gateway_.database.then([this] { stop_when_told(); });
+    gateway_.store.after_all([this] { stop_when_told(); });
   }
 
   // Nothing can be committed now, and the outcome of what was being committed is unknown.
@@ -197,6 +200,9 @@ class Gateway {
 }  // namespace
 
 void run_gateway(const supervisor::SideSetup& setup) {
+  // Or each thread's arena would keep the room of the largest messages that it has ever had.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
   // Never destroyed: its threads use it until the process ends.
   static auto* const gateway = new Gateway(setup);
   gateway->run();

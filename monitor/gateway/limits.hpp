@@ -24,8 +24,11 @@ constexpr std::size_t queues_reserved = 2'000;
 
 constexpr int sender_credit = 1'000;
 constexpr std::size_t unsettled_on_a_link = 10'000;
-// Past these three, a client only waits: its socket is not read, or it is sent no more.
-constexpr std::size_t bytes_awaiting_commit = 16 << 20;
+// Past these, a client only waits: its socket is not read, or it is sent no more.
+constexpr std::size_t bytes_awaiting_commit = 8 << 20;
+// Past the first, each client has only the second.
+constexpr std::size_t bytes_awaiting_commit_in_all = 32 << 20;
+constexpr std::size_t bytes_always_awaiting_commit = 256 << 10;
 constexpr std::size_t bytes_unsent_on_a_link = 1 << 20;
 constexpr std::size_t bytes_unsent_to_a_client = 16 << 20;
 // In unfinished messages and open transactions.

@@ -1,9 +1,12 @@
 #include "monitor/trace/tracer.hpp"
 
 #include <fmt/core.h>
-#include <algorithm>
 
+#include <algorithm>
 #include <condition_variable>
+#include <nlohmann/json.hpp>
+
+#include "definitions/pcf/records.hpp"
 
 namespace tpmon::trace {
 
@@ -14,6 +17,8 @@ using std::chrono::seconds;
 class Tracer::Outbox {
  public:
   explicit Outbox(Setup setup) : setup_(std::move(setup)) {}
+
+  std::atomic<bool> as_pcf = false;
 
   void post(std::string record) {
     constexpr std::size_t most_bytes = 32 << 20;
@@ -32,10 +37,13 @@ class Tracer::Outbox {
       if (!changed_.wait_for(lock, seconds(10), [&] { return closing_ || !waiting_.empty(); })) connection_.reset();
       // Records that come close together share a commit.
       changed_.wait_for(lock, milliseconds(waiting_.empty() ? 0 : 20), [&] { return closing_; });
-      const std::vector<std::string> records = std::exchange(waiting_, {});
+      std::vector<std::string> records = std::exchange(waiting_, {});
       const bool overflowed = std::exchange(overflowed_, false);
       bytes_ = 0;
       lock.unlock();
+      if (as_pcf) {
+        for (std::string& record : records) record = pcf::encode_activity(Json::parse(record));
+      }
       if (!records.empty())
         report(put(records).value_or(overflowed ? "they come faster than they can be put" : ""));
       lock.lock();
@@ -91,6 +99,7 @@ void Tracer::follow(const dbq::TraceOrders& orders) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(altered_at_, orders.altered_at) == orders.altered_at) return;
   switches_ = orders.switches;
+  outbox_->as_pcf = orders.as_pcf;
   manager_ = orders.manager;
   rules_written_at_.reset();
   read_rules();

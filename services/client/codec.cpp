@@ -32,6 +32,7 @@ std::string encode(const std::string& address, const Message& message, bool is_c
   if (!message.id.empty()) pn_message_set_id(head, {PN_STRING, {.as_bytes = bytes_of(message.id)}});
   if (!message.correlation_id.empty()) set_correlation_id(head, message.correlation_id);
   if (!message.sender.empty()) pn_message_set_user_id(head, bytes_of(message.sender));
+  pn_message_set_durable(head, true);
   pn_message_set_priority(head, static_cast<std::uint8_t>(std::clamp(message.priority, 0, 255)));
   pn_message_set_creation_time(head,
                                std::chrono::duration_cast<milliseconds>(message.put_at.time_since_epoch()).count());
@@ -58,6 +59,12 @@ std::string encode(const std::string& address, const Message& message, bool is_c
   std::string encoded = encode_head(head);
   append_section(encoded, Section::Kind::data, false, message.body);
   return encoded;
+}
+
+// No sender can forge one, since only the queue manager's own messages come with no user.
+bool marks_a_miss(std::string_view bytes) {
+  pn_message_t* head = decode_head(split_message(bytes));
+  return pn_message_get_user_id(head).size == 0 && find_key(pn_message_annotations(head), missed_annotation);
 }
 
 Message decode(std::string_view bytes) {

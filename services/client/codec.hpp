@@ -9,5 +9,6 @@ namespace tpmon::client {
 // Its `sender` and `put_at` go too.
 std::string encode(const std::string& address, const Message& message, bool is_call = false);
 Message decode(std::string_view bytes);
+bool marks_a_miss(std::string_view bytes);
 
 }  // namespace tpmon::client

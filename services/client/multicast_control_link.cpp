@@ -31,7 +31,8 @@ std::optional<multicast::Terms> terms_in(pn_data_t* map, const ReconnectingConne
       .ccsid = definitions::parse_ccsid(text("CCSID")),
       .encoding = definitions::parse_encoding(text("ENCODING")),
       .report_interval = std::chrono::seconds(number("MONINT")),
-      .queued = text("QUEUED") == "YES"};
+      .queued = text("QUEUED") == "YES",
+      .bridged = text("BRIDGED") == "YES"};
 } catch (const Error& error) {
   throw Refused(MqReason::group_address_error, std::string("the topic's COMMINFO is unsound: ") + error.what());
 }

@@ -18,7 +18,7 @@ ReceiverLink::ReceiverLink(std::shared_ptr<ReconnectingConnection> connection, S
     if (control_link_) control_link_->forget();
     link_ = nullptr;
     serve(amqp);
-    if (refusal_) close(amqp, false);
+    if (refusal_) close(amqp);
   });
   if (refusal_) throw Refused(*refusal_);
   connection_->attachments.insert(this);
@@ -27,14 +27,14 @@ ReceiverLink::ReceiverLink(std::shared_ptr<ReconnectingConnection> connection, S
 ReceiverLink::~ReceiverLink() {
   const ReconnectingConnection::Lock lock = connection_->lock();
   try {
-    connection_->attempt([this](AmqpConnection& amqp) { close(amqp, false); });
+    connection_->attempt([this](AmqpConnection& amqp) { close(amqp); });
   } catch (const Refused&) {
     // The queue manager has let go of it already.
   }
   connection_->attachments.erase(this);
 }
 
-void ReceiverLink::close(AmqpConnection& amqp, bool for_good) {
+void ReceiverLink::close(AmqpConnection& amqp) {
   listener_.reset();
   if (control_link_) {
     control_link_->messages = inbox_.counts().heard;
@@ -51,7 +51,7 @@ void ReceiverLink::close(AmqpConnection& amqp, bool for_good) {
     pn_delivery_settle(delivery);
   }
   given_.clear();
-  amqp.detach(std::exchange(link_, nullptr), for_good);
+  amqp.detach(std::exchange(link_, nullptr), false);
 }
 
 void ReceiverLink::follow_terms(AmqpConnection& amqp) {
@@ -108,7 +108,11 @@ void ReceiverLink::collect() {
     if (!taken) return;
     if (!keeps()) pn_delivery_settle(std::exchange(taken->second, nullptr));
     try {
-      inbox_.add({decode(taken->first), taken->second});
+      if (control_link_ && marks_a_miss(taken->first)) {
+        inbox_.add({Loss(0, "this subscriber's queue refused bridged publications, so it has missed them")});
+      } else {
+        inbox_.add({decode(taken->first), taken->second});
+      }
     } catch (const Error& error) {
       throw Refused(MqReason::connection_broken,
                     std::string("the other end sent a malformed message: ") + error.what());
@@ -143,8 +147,13 @@ void ReceiverLink::drop_link() {
 }
 
 void ReceiverLink::forget() {
-  if (!keeps() && !(control_link_ && control_link_->terms) && link_ != nullptr)
-    inbox_.add({Loss(0, "the connection was lost, and this subscriber misses what is published until it is back")});
+  const bool hears_group = control_link_ && control_link_->terms;
+  if (!keeps() && link_ != nullptr && (!hears_group || control_link_->terms->bridged)) {
+    inbox_.add(
+        {Loss(0, hears_group
+                     ? "the connection was lost, and this subscriber misses bridged publications until it is back"
+                     : "the connection was lost, and this subscriber misses what is published until it is back")});
+  }
   drop_link();
   if (control_link_) control_link_->forget();
 }
@@ -237,7 +246,12 @@ void ReceiverLink::unsubscribe() {
   connection_->insist(lock, [this](AmqpConnection& amqp) {
     serve(amqp);
     if (refusal_) throw Refused(*refusal_);
-    close(amqp, true);
+    close(amqp);
+    if (source_.durable_name.empty()) return;
+    // To find it by its name alone and close it is to unsubscribe.
+    pn_link_t* link = pn_receiver(amqp.session(), (source_.durable_name + global_suffix).c_str());
+    amqp.attach(link);
+    amqp.detach(link, true);
   });
   refusal_ = Refused(MqReason::q_deleted, "the subscription has been ended");
 }

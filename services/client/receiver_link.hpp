@@ -50,7 +50,7 @@ class ReceiverLink final : public Attachment {
   void ask(AmqpConnection& amqp, bool last_time);
   void drain(AmqpConnection& amqp);
   void drop_link();
-  void close(AmqpConnection& amqp, bool for_good);
+  void close(AmqpConnection& amqp);
 
   const std::shared_ptr<ReconnectingConnection> connection_;
   const Source source_;

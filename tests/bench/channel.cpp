@@ -1,4 +1,5 @@
-// Durable sends and receives over AMQP 1.0, beside RabbitMQ, and what idle connections cost.
+// Durable sends and receives over AMQP 1.0, beside RabbitMQ and beside other clients' heavy work, and what idle
+// connections cost.
 
 #include <fmt/core.h>
 
@@ -34,6 +35,7 @@ std::unique_ptr<Process> start_tpmon(Trial& trial, int port, const std::string& 
 DEFINE CHANNEL(BENCH) CHLTYPE(SVRCONN) REPLACE {}
 SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('bench') AUTHADD(CONNECT)
 SET AUTHREC OBJTYPE(QUEUE) PROFILE(**) PRINCIPAL('bench') AUTHADD(PUT,GET)
+SET AUTHREC OBJTYPE(TOPIC) PROFILE(SYSTEM.BASE.TOPIC) PRINCIPAL('bench') AUTHADD(PUB,SUB)
 DEFINE LISTENER(L) TRPTYPE(TCP) PORT({}) CONTROL(QMGR) REPLACE
 )",
                                         channel_attributes, port));
@@ -89,7 +91,64 @@ double resident_mb(const Trial& trial, const Process& monitor) {
       "ps -o rss= --pid {0} --ppid {0} | awk '{{kb += $1}} END {{print kb * 1.024 / 1000}}'", monitor.pid())));
 }
 
+// What another client does meanwhile. Each runs until it is killed, and says `begun` first.
+struct Nuisance {
+  std::string name;
+  std::string set_up;
+  std::vector<std::string> commands;
+  bool holds_catalog = false;
+};
+
+std::vector<Nuisance> nuisances(int port) {
+  const std::string url = fmt::format(" --url amqp://bench:bench@127.0.0.1:{}/BENCH", port);
+  const std::string publish = client("flood", port, "topic://news", 1'000, "200");
+  return {
+      {"alone"},
+      {"a hung subscriber", "", {client("hang", port, "topic://news", 0), publish}},
+      {"a fan-out to 1,000",
+       "seq -f \"DEFINE SUB(S%g) TOPICSTR('news') DESTCLAS(MANAGED)\" 1000 | tpmon runmqsc",
+       {publish}},
+      {"a subscription during apply", "", {"echo begun >&2; exec tpmon sub news --durable late -n 0" + url}, true},
+      {"8 senders of 4 MB", "echo 'DEFINE QLOCAL(LARGE) MAXDEPTH(999999999)' | tpmon runmqsc",
+       std::vector(8, client("flood", port, "LARGE", 2, "4000000"))},
+      {"600 MB unsettled",
+       "echo 'DEFINE QLOCAL(LARGE)' | tpmon runmqsc && head -c 600000000 /dev/zero | tpmon put -q LARGE "
+       "--record-length 2000000",
+       {client("hoard", port, "LARGE", 0)}}};
+}
+
 }  // namespace
+
+void bystander(Run& run) {
+  Row latency{"A bystander's put over AMQP, 99th percentile, beside", "ms"};
+  Row memory{"The gateway's peak memory beside", "MB"};
+  const int port = free_port();
+  for (const Nuisance& nuisance : nuisances(port)) {
+    if (!run.wants(nuisance.name)) continue;
+    Trial trial(run.cluster);
+    const auto monitor = start_tpmon(trial, port);
+    if (!nuisance.set_up.empty()) trial.run(nuisance.set_up + " >/dev/null");
+    trial.checkpoint();
+    // As a setup script does for as long as it runs.
+    if (nuisance.holds_catalog) trial.sql.script("BEGIN; SELECT FROM dbq_store.manager FOR UPDATE");
+    std::vector<std::unique_ptr<Process>> others;
+    for (const std::string& command : nuisance.commands) {
+      require(others.emplace_back(trial.spawn(command))->logs("begun"),
+              "a client did not begin: " + others.back()->err());
+    }
+    latency.figures.push_back(
+        {nuisance.name, {std::stod(trial.run(client("probe", port, "Q", run.scaled(1'008))))}});
+    memory.figures.push_back(
+        {nuisance.name,
+         {std::stod(trial.run(fmt::format("awk '$1 == \"VmHWM:\" {{print $2 * 1.024 / 1000}}' /proc/$(pgrep "
+                                          "--parent {} --exact tpmon-gateway)/status",
+                                          monitor->pid())))}});
+    for (const auto& other : others) require(other->running(), "a client ended early: " + other->err());
+    if (nuisance.holds_catalog) trial.sql.script("ROLLBACK");
+  }
+  run.report(std::move(latency));
+  run.report(std::move(memory));
+}
 
 void channels(Run& run) {
   Trial trial(run.cluster);

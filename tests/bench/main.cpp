@@ -52,6 +52,7 @@ const std::vector<Part> parts{
     {"memory", memory, "put, the monitor and job results on 10 million records"},
     {"recovery", recovery, "the pause after a crash, a kill, a freeze and a cut"},
     {"amqp", channels, "durable sends and receives through a channel, beside RabbitMQ"},
+    {"bystander", bystander, "one client's put, and the gateway's memory, beside others' heavy or blocked work"},
     {"connections", idle_connections, "the memory that 1,000 idle connections take"},
     {"sites", two_sites, "a channel to another queue manager, beside a local bulk put and drain"},
     {"topics", topics, "a publisher with 1, 4 and 16 subscribers, by queues and by multicast"},

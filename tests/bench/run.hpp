@@ -91,6 +91,7 @@ void idle(Run& run);
 void memory(Run& run);
 void recovery(Run& run);
 void channels(Run& run);
+void bystander(Run& run);
 void idle_connections(Run& run);
 void two_sites(Run& run);
 void topics(Run& run);

@@ -64,6 +64,14 @@ TEST_F(Upgrade, AnIdThatARolePutBeforeIt_IsKnownToTheChannelUserOfThatName) {
   EXPECT_EQ(put_by("other"), "1");
 }
 
+TEST_F(Upgrade, AMessageThatCameThroughAChannel_GetsWhatSelectorsRead) {
+  load_sample(7);
+  // A header with priority 9, the application property n = 7, and an empty body.
+  sql("UPDATE dbq_store.message SET envelope = '\\x005370c00402415009005374c10602a1016e5407005375a000'");
+  ok("tpmon apply");
+  EXPECT_EQ(sql("SELECT DISTINCT properties ->> 'n', labels ->> 'JMSPriority' FROM dbq_store.message"), "7|9");
+}
+
 class EachFormat : public Upgrade, public testing::WithParamInterface<int> {};
 
 TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {

@@ -1,6 +1,12 @@
 // What arrives from the network.
 
+#include <nlohmann/json.hpp>
+
 #include "base/amqp/encoding.hpp"
+#include "definitions/mqsc/command.hpp"
+#include "definitions/pcf/commands.hpp"
+#include "definitions/pcf/records.hpp"
+#include "definitions/selector/selector.hpp"
 #include "services/client/codec.hpp"
 #include "services/client/multicast/sequencer.hpp"
 #include "target.hpp"
@@ -50,12 +56,75 @@ bool check_multicast(const std::string& input) {
 bool check_amqp(const std::string& input) {
   const auto whole = accepted([&] { return amqp::check_frames(input); });
   require(whole.value_or(0) <= input.size(), "frames lie within the bytes");
+  accepted([&] {
+    amqp::for_each_frame(std::string_view(input).substr(0, whole.value_or(0)), [](const amqp::Frame& frame) {
+      const auto items = amqp::items_of(frame.fields);
+      const std::string again = amqp::encode_items(amqp::Compound::list, items);
+      require(amqp::items_of(again) == items, "a list's items encode as they came");
+    });
+    return true;
+  });
   const auto message = accepted([&] { return client::decode(input); });
   if (!message) return whole.value_or(0) > 0;
   const client::Message again = client::decode(client::encode("Q", *message));
   require(again.body == message->body && again.key == message->key && again.dedup == message->dedup,
           "a message that is sent on keeps its body, key and dedup id");
   return true;
+}
+
+// No text of the selector may end a string of the path, so outside its strings that has only words of its own.
+bool check_selector(const std::string& input) {
+  const auto parsed = accepted([&] { return selector::parse(input); });
+  if (!parsed) return false;
+  const selector::Selector again = selector::parse(parsed->text);
+  require_same(again.predicate, parsed->predicate, "a selector's stored text means the same");
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < parsed->predicate.size(); ++at) {
+    const char letter = parsed->predicate[at];
+    if (letter == '"') in_string = !in_string;
+    if (in_string && letter == '\\') ++at;
+    if (in_string || letter == '"') continue;
+    depth += letter == '(' ? 1 : letter == ')' ? -1 : 0;
+    require(depth >= 0 && std::string_view("abcdefghiklmnoprstuwxy_0123456789 $.()=!<>&|+-*/").find(letter) !=
+                              std::string_view::npos,
+            "a path has none of the selector's text outside its strings");
+  }
+  require(depth == 0 && !in_string, "a path closes its brackets and strings");
+  return true;
+}
+
+bool check_pcf(const std::string& input) {
+  const auto message = accepted([&] { return pcf::read_message(input); });
+  if (!message) return false;
+  const std::string written = pcf::write_message(*message);
+  require_same(pcf::write_message(pcf::read_message(written)), written, "a message that is written reads back");
+  accepted([&] { return to_text(pcf::decode_record(input)); });
+  const auto text = accepted([&] { return pcf::mqsc_of(*message); });
+  const auto command =
+      text && message->command != pcf::escape ? accepted([&] { return mqsc::parse(*text); }) : std::nullopt;
+  if (command) {
+    require(command->noun() == "CHLAUTH" &&
+                command->attributes.size() + command->options.size() <= message->parameters.size(),
+            "no parameter's text adds a keyword to its command");
+  }
+  return true;
+}
+
+std::vector<std::string> pcf_seeds() {
+  using pcf::Type;
+  const std::vector<pcf::Parameter> rule{{Type::text, 3501, {}, {"APP.* "}},
+                                         {Type::integer, 1352, {1}},
+                                         {Type::text_list, 3568, {}, {"it's", "*MQADMIN"}}};
+  return {pcf::write_message({.command = pcf::set_channel_rule, .parameters = rule}),
+          pcf::write_message({.command = pcf::inquire_channel_rules,
+                              .is_big_endian = true,
+                              .parameters = {rule[0], {Type::integer_list, 1355, {1009, 2118}}}}),
+          pcf::write_message({.command = pcf::escape, .parameters = pcf::escape_text("DISPLAY QMGR")}),
+          pcf::encode_event(
+              {{"ReasonCode", 2577}, {"ReasonQualifier", "MQRQ_CHANNEL_BLOCKED_USERID"}, {"QMgrName", "QM1"}}),
+          pcf::encode_activity(Json::parse(R"({"ConnectionId": "0A0B", "IntervalStart": "2026-01-31T23:59:59Z",
+            "Operations": [{"OperationId": "MQXF_PUT", "HighResTime": 1769903999000000, "MsgId": 7, "MessageData": "FF00"}]})"))};
 }
 
 }  // namespace
@@ -68,6 +137,11 @@ std::vector<Target> wire_targets() {
        check_multicast,
        {encode(Beat{7, 1, 0, Age(5)}) + frame(1) + frame(3) + frame(2) + frame(2),
         frame(5) + frame(2) + encode(Beat{7, 2, 6, Age(3'000)}) + frame(9) + encode(Beat{7, 8, 9, Age(4'000)})}},
+      {"selector",
+       check_selector,
+       {"a = 'it''s' AND NOT (b IS NULL OR -n * 2.5e1 BETWEEN 0x1F AND 07L)",
+        R"("a-b" NOT LIKE '\_%"x' ESCAPE '\')", "JMSCorrelationID IN ('ID:AMQP_BINARY:0A', 'b') or flag <> true"}},
+      {"pcf", check_pcf, pcf_seeds()},
       {"amqp",
        check_amqp,
        {client::encode("topic://a/b", {.body = "body",

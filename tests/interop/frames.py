@@ -1,8 +1,8 @@
-"""AMQP by hand, for what no sound client would send."""
+"""AMQP by hand, for what Proton would not send or show."""
 
 import struct
 
-from proton import Data, Described, ulong
+from proton import Data, Described, Handler, ulong
 
 HEADER = b"AMQP\0\1\0\0"
 SASL_HEADER = b"AMQP\3\1\0\0"
@@ -29,3 +29,29 @@ def read_until(peer, mark):
         assert chunk, f"the connection ended after {received[-500:]!r}"
         received += chunk
     return received
+
+
+def section(code, value):
+    data = Data()
+    data.put_object(Described(ulong(code), value))
+    return data.encode()
+
+
+def each_frame(peer):
+    """Yields the code and the fields of each performative that arrives."""
+    stream = peer.makefile("rb")
+    while header := stream.read(8):
+        if header != HEADER and (body := stream.read(struct.unpack(">I", header[:4])[0] - 8)):
+            data = Data()
+            data.decode(body)
+            data.rewind()
+            data.next()
+            described = data.get_object()
+            yield described.descriptor, described.value
+
+
+class Gatherer(Handler):
+    """Leaves a link's deliveries unread."""
+
+    def on_delivery(self, event):
+        pass

@@ -71,6 +71,18 @@ class Spreading(Cluster):
         self.third.start_monitor()
         self.assertEqual(self.depths(20), (15, 5))
 
+    def test_a_key_waits_for_its_instance_while_that_is_away(self):
+        put = "SELECT dbq.put('CLQ', 'x', key => n::text) FROM generate_series(1, 20) n"
+        self.sql(put)
+        here, away = self.depths(20)
+        self.halt(self.third)
+        self.becomes("RETRYING", channel="C.QM3")
+        self.sql(put)
+        self.assertEqual(self.depths(20 + here), (2 * here, away))
+        self.third.start_monitor()
+        self.assertEqual(self.depths(40), (2 * here, 2 * away))
+        self.assertGreater(min(here, away), 0)
+
     def test_changes_at_a_member_are_learned(self):
         self.far.ok("eedbqinhibit -q CLQ")
         self.third.mqsc("DEFINE NAMELIST(N) NAMES(C, D)\nALTER QLOCAL(UPPER) CLUSNL(N)\nDEFINE QLOCAL(ELSE) CLUSTER(D)")

@@ -186,7 +186,16 @@ class Outage(Multicast):
         publisher.send(["101"])
         self.assertIn("Published 101", publisher.finish())
         self.assertEqual((subscriber.until("101"), self.bodies_on()), (numbers(1, 101), numbers(1, 101)))
-        self.assertEqual(subscriber.interrupt(), 0)
+        subscriber.says("misses bridged publications")
+        self.assertEqual(subscriber.interrupt(), 1)
+
+    def test_with_no_bridge_an_outage_is_no_loss(self):
+        self.mqsc("ALTER COMMINFO(MC) BRIDGE(DISABLED)")
+        subscriber = self.subscribe("m", "--reconnect 999")
+        self.halt(self)
+        self.start_monitor()
+        self.pub("m", ["1"])
+        self.assertEqual((subscriber.until("1"), subscriber.interrupt()), (["1"], 0))
 
     def test_copies_from_an_outage_wait_for_room(self):
         self.mqsc("ALTER QLOCAL(Q) MAXDEPTH(5)\nDEFINE SUB(S) TOPICOBJ(M) DEST(Q)")
@@ -240,6 +249,14 @@ class Rules(Multicast):
         for each in [durable, opted_out]:
             self.assertEqual(each.until("opted"), ["group", "sql", "opted"])
         self.assertEqual(above.until("private"), ["group", "sql", "opted", "private"])
+
+    def test_a_subscriber_is_told_once_where_its_queue_refused_bridged_publications(self):
+        self.mqsc("ALTER QMODEL(SYSTEM.NDURABLE.MODEL.QUEUE) MAXDEPTH(2)")
+        subscriber = self.subscribe("m")
+        self.sql("SELECT dbq.publish('m', n::text) FROM generate_series(1, 9) n")
+        subscriber.says("has missed them")
+        self.assertEqual((subscriber.until("2"), subscriber.interrupt()), (["1", "2"], 1))
+        self.assertEqual(subscriber.err.read_text().count("has missed them"), 1)
 
     def test_bridge_disabled_keeps_other_publishers_from_multicast_subscribers(self):
         self.mqsc("ALTER COMMINFO(MC) BRIDGE(DISABLED)\nDEFINE SUB(S) TOPICOBJ(M) DEST(Q)")

@@ -78,14 +78,15 @@ class Receiving(Manager):
             [10] * 3,
         )
 
-    def test_a_noshare_queue_takes_one_receiver(self):
-        self.mqsc("ALTER QLOCAL(Q) NOSHARE")
-        client = self.connect()
-        first = client.receiver("Q")
-        with self.refuses(2042):
-            client.receiver("Q").receive()
-        first.close()
-        self.assertEqual(client.take_all("Q"), [])
+    def test_an_exclusive_queue_takes_one_receiver(self):
+        for attributes in ("NOSHARE", "SHARE DEFSOPT(EXCL)"):
+            self.mqsc(f"ALTER QLOCAL(Q) {attributes}")
+            client = self.connect()
+            first = client.receiver("Q")
+            with self.refuses(2042):
+                client.receiver("Q").receive()
+            first.close()
+            self.assertEqual(client.take_all("Q"), [])
 
     def test_a_message_whose_receiver_vanishes_is_delivered_again_first(self):
         self.put("a", "b")

@@ -41,7 +41,7 @@ class Sending(Manager):
                 "annotations",
             ):
                 self.assertEqual(getattr(after, field), getattr(before, field), field)
-            self.assertEqual((after.user_id, after.durable, after.delivery_count), (b"app", True, 0))
+            self.assertEqual((after.user_id, after.durable, after.delivery_count), (b"app", before.durable, 0))
             self.assertEqual(after.id, before.id or after.id)
         self.assertEqual(self.depth(), 0)
 
@@ -135,8 +135,8 @@ class Sending(Manager):
         for address, code in (("ABSENT", 2085), ("SHUT", 2016), ("UPPER", 2042)):
             with self.refuses(code):
                 client.receiver(address).receive()
-        with self.refuses(2551):
-            client.receiver("Q", options=Selector("a = 1")).receive()
+        with self.refuses(2459):
+            client.receiver("Q", options=Selector("a = ")).receive()
 
     def test_a_sender_that_wants_no_answer_loses_its_link_on_a_refusal(self):
         self.mqsc("ALTER QLOCAL(Q) MAXDEPTH(1)")

@@ -57,7 +57,7 @@ class Tree(Topics):
             ("DEFINE SUB(T) TOPICOBJ(NONE) DEST(Q)", "Topic NONE not found"),
             ("DEFINE SUB(T) TOPICSTR('a') DEST(NONE)", "queue NONE does not exist"),
             ("DEFINE SUB(T) TOPICSTR('a') DEST(SYSTEM.ADMIN.COMMAND.QUEUE)", "cannot take publications"),
-            ("DEFINE SUB(T) TOPICSTR('a') DEST(Q) SELECTOR('n > 1')", "SELECTOR is refused"),
+            ("DEFINE SUB(T) TOPICSTR('a') DEST(Q) SELECTOR('n >')", "selector"),
             ("ALTER SUB(S) TOPICSTR('other')", "cannot change"),
         ]:
             self.fails("tpmon runmqsc", text, command)
@@ -209,7 +209,7 @@ class Subscribing(Topics):
         connection = self.connect(**options)
         return connection, connection.create_receiver(f"topic://{topic}", name="s", options=[DurableSubscription(), Capability("global")])
 
-    def test_a_durable_one_outlasts_its_connection_and_the_monitor_until_its_link_is_closed(self):
+    def test_a_durable_one_outlasts_its_connection_and_the_monitor_until_it_is_unsubscribed(self):
         connection = self.connect()
         connection.create_receiver("topic://t", name="s", options=DurableSubscription())
         self.assertEqual(self.subscriptions()[0]["SUB"], f"{connection.conn.container}:s")
@@ -222,6 +222,8 @@ class Subscribing(Topics):
         connection, receiver = self.durable()
         self.assertEqual(bodies(connection.drain(receiver)), numbers(1, 3))
         receiver.close()
+        self.assertEqual([each["CURDEPTH"] for each in self.subscriptions() if each["SUB"] == "s"], [3])
+        self.ok(f"tpmon sub t --durable s --unsubscribe {self.url}")
         self.assertEqual([each["CURDEPTH"] for each in self.subscriptions()], [3])
         self.assertIn("unsubscribe s, discarding 3", self.ok("tpmon audit"))
 

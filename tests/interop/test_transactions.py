@@ -5,7 +5,7 @@ import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-from proton import Message, ProtonException
+from proton import Described, Message, ProtonException, symbol, ulong
 from proton.handlers import TransactionHandler
 from proton.utils import SyncRequestResponse
 
@@ -52,6 +52,19 @@ class Transactions(Manager):
 
     def counts(self):
         return [(each.body, each.delivery_count) for each in self.connect().take_all("Q")], self.depth("OUT")
+
+    def test_a_rejection_takes_effect_with_the_commit_and_keeps_its_text(self):
+        for commit in (False, True):
+            unit = Unit(self.client)
+            self.receiver.receive()
+            delivery = self.receiver.fetcher.unsettled.popleft()
+            error = Described(ulong(0x1D), [symbol("app:unsound"), "no such account"])
+            delivery.local.data = [unit.transaction.id, Described(ulong(0x25), [error])]
+            delivery.update(0x34)
+            delivery.settle()
+            self.assertEqual(unit.end(commit), "accepted")
+            self.assertEqual(self.depth(), 0 if commit else 1)
+        self.assertIn("no such account", self.ok("tpmon dead list"))
 
     def test_a_receive_and_its_sends_commit_together(self):
         unit = self.move("a", "b")
@@ -127,18 +140,20 @@ class UnderFaults(Manager):
         with ThreadPoolExecutor() as pool:
             clients = [pool.submit(self.keep, work) for work in (self.send, self.move)]
             try:
-                for fault in range(8):
+                for fault in range(12):
                     enough = self.depth("OUT") + chance.randint(1, 60)
                     eventually(lambda: self.depth("OUT") >= enough or any(each.done() for each in clients))
                     before = self.gateway()
-                    if fault % 2 == 0:
+                    if fault % 3 == 0:
                         self.kill_gateway()
                     else:
                         self.sql(
-                            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
-                            " WHERE datname = current_database() AND application_name LIKE '%gateway store'"
+                            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database()"
+                            f" AND application_name LIKE '%gateway {'store' if fault % 3 == 1 else '%'}'"
                         )
-                    eventually(lambda: self.shell(f"kill -0 {before}").returncode != 0)
+                    # It outlives the connections that only commit.
+                    if fault % 3 != 1:
+                        eventually(lambda: self.shell(f"kill -0 {before}").returncode != 0)
                 eventually(lambda: self.user_of() == "app")
             finally:
                 self.ended = True

@@ -10,17 +10,15 @@ namespace {
 
 class NotedFeeds final : public gateway::Feeds {
  public:
-  gateway::FeedId open_feed(const dbq::OpenQueue& /*queue*/, bool /*browsing*/,
+  gateway::FeedId open_feed(const gateway::Demand& /*demand*/,
                             std::function<void(const gateway::Answer&)> answered) override {
     answered_ = std::move(answered);
     return gateway::FeedId{++opened};
   }
   void ask(gateway::FeedId /*feed*/, const gateway::Request& request) override { asked.push_back(request.most); }
-  void commit(gateway::Work work) override {
-    for (const gateway::Settlement& settlement : work.settlements) {
-      EXPECT_EQ(settlement.kind, gateway::Settlement::Kind::released);
-      released += std::to_string(settlement.seq);
-    }
+  void settled(gateway::FeedId /*feed*/, dbq::Seq seq, bool is_gone) override {
+    EXPECT_FALSE(is_gone);
+    released += std::to_string(seq);
   }
   void close_feed(gateway::FeedId /*feed*/) override { ++closed; }
 
@@ -80,7 +78,7 @@ struct SharedQueue {
   NotedFeeds feeds;
   std::deque<NotedConsumer> consumers;
   std::shared_ptr<gateway::Distributor> distributor =
-      std::make_shared<gateway::Distributor>(feeds, dbq::OpenQueue{}, false);
+      std::make_shared<gateway::Distributor>(feeds, gateway::Demand{});
 };
 
 TEST(DistributorTables, ItAsksOnce_ForWhatTheReceiversHaveRoomFor) {
@@ -136,15 +134,17 @@ TEST(DistributorTables, ARefusal_ReachesEveryReceiverThatIsStillThere) {
   EXPECT_EQ(queue.heard(), "gone|gone|");
 }
 
-TEST(DistributorTables, TakersShareAFeed_AndABrowserHasItsOwn) {
-  for (const auto& [second_browses, feeds_used] : {std::pair{false, 1U}, {true, 2U}}) {
+TEST(DistributorTables, TakersWithOneSelectorShareAFeed_AndABrowserHasItsOwn) {
+  const std::vector<std::pair<gateway::Demand, unsigned>> rows{
+      {{}, 1}, {{.browsing = true}, 2}, {{.selector = selector::parse("a")}, 2}};
+  for (const auto& [second, feeds_used] : rows) {
     NotedFeeds feeds;
     gateway::Distributors distributors;
     NotedConsumer consumer({});
     {
-      const auto first = distributors.find(feeds, {}, false);
+      const auto first = distributors.find(feeds, {});
       first->add(consumer);
-      distributors.find(feeds, {}, second_browses)->add(consumer);
+      distributors.find(feeds, second)->add(consumer);
     }
     EXPECT_EQ(feeds.opened, feeds_used);
     EXPECT_EQ(feeds.closed, feeds_used);

@@ -21,6 +21,52 @@ class Mqsc : public System {
   }
 };
 
+TEST_F(Mqsc, WhatWouldChangeAMessagesFateIfIgnored_IsRefused_AndItsHarmlessValueIsNot) {
+  ok("echo 'DEFINE QLOCAL(HOME)' | tpmon runmqsc");
+  const std::vector<std::array<std::string, 3>> cases{
+      {"DEFINE QALIAS(A) TARGET(HOME) TARGTYPE", "TOPIC", "QUEUE"},
+      {"ALTER QLOCAL(HOME) STREAMQ", "COPY", "' '"},
+      {"ALTER QLOCAL(HOME) CAPEXPRY", "100", "NOLIMIT"},
+      {"ALTER QLOCAL(HOME) CUSTOM", "'CAPEXPRY(100)'", "' '"},
+      {"ALTER QLOCAL(HOME) PROPCTL", "NONE", "ALL"},
+      {"ALTER QLOCAL(HOME) CLWLRANK", "5", "0"},
+      {"ALTER QMGR PSMODE", "DISABLED", "ENABLED"},
+      {"DEFINE TOPIC(T) TOPICSTR('t') PMSGDLV", "ALL", "ALLDUR"},
+      {"DEFINE SUB(S) TOPICSTR('t') DEST(HOME) REQONLY", "YES", "NO"},
+      {"ALTER SUB(S) EXPIRY", "600", "UNLIMITED"},
+      {"ALTER SUB(S) SUBLEVEL", "9", "1"}};
+  for (const auto& [command, harmful, harmless] : cases) {
+    const Finished refused = mqsc(fmt::format("{}({})", command, harmful));
+    EXPECT_THAT(refused.out, HasSubstr("would change what happens to messages")) << command;
+    EXPECT_EQ(refused.status, 10) << command;
+    EXPECT_EQ(mqsc(fmt::format("{}({})", command, harmless)).status, 0) << command;
+  }
+}
+
+TEST_F(Mqsc, AnAttributeWithNoEffect_StillHasItsValueChecked) {
+  expect({{"DEFINE QLOCAL(A) DEFPSIST(MAYBE)", "DEFPSIST(MAYBE) is not one of YES, NO"},
+          {"DEFINE QLOCAL(A) QDEPTHHI(101)", "0 to 100"},
+          {"DEFINE QLOCAL(A) QDEPTHHI(100) MAXFSIZE(DEFAULT)", "created."},
+          {"DEFINE CHANNEL(C) CHLTYPE(SVRCONN) COMPMSG(RLE,ZIP)", "is not one of"}});
+}
+
+TEST_F(Mqsc, WhatOnlyMqOffers_IsNoSyntaxError) {
+  for (const char* command : {"REFRESH CLUSTER(*)", "DISPLAY PUBSUB", "SUSPEND QMGR CLUSTER(C)", "STOP CONN(1)",
+                              "DISPLAY CHSTATUS(*) NETTIME", "DISPLAY QLOCAL(*) CLUSTER(C)"}) {
+    const std::string said = mqsc(command).out;
+    EXPECT_THAT(said, HasSubstr("tpmon does not offer")) << command;
+    EXPECT_THAT(said, HasSubstr("No commands have a syntax error")) << command;
+  }
+  expect({{"REFRESH CLUTTER(*)", "AMQ8405"}});
+}
+
+TEST_F(Mqsc, ADumpOfAValueThatIsNowRefused_NamesItAndRestores) {
+  ok("echo 'DEFINE QLOCAL(OLD)' | tpmon runmqsc");
+  sql(R"(UPDATE dbq_store.object SET attributes = attributes || '{"STREAMQ": "COPY"}' WHERE name = 'OLD')");
+  EXPECT_THAT(ok("tpmon dump | tee dumped"), HasSubstr("* Left out of QLOCAL('OLD'): STREAMQ(COPY)"));
+  ok("echo 'ALTER QLOCAL(OLD) MAXDEPTH(7)' | tpmon runmqsc && tpmon runmqsc <dumped");
+}
+
 TEST_F(Mqsc, ATopicStringThatWouldNeverMatch_GetsANote) {
   expect({{"DEFINE TOPIC(O) TOPICSTR(orders)", "Note: TOPICSTR is 'ORDERS'; quote it"},
           {"define topic(p) topicstr('prices')", "created.\nOne MQSC"},

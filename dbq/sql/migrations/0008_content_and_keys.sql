@@ -33,17 +33,18 @@ CREATE TABLE dbq_store.content (
   call uuid,               -- Set if its sender is waiting, and so gets a reply whatever becomes of it.
   header jsonb,
   properties jsonb,
+  labels jsonb,            -- What selectors need of its envelope, where that differs from a message which has none.
   envelope bytea,
   body bytea,
   CONSTRAINT has_no_rows CHECK (false) NO INHERIT
 );
 ALTER TABLE dbq_store.content REPLICA IDENTITY FULL;
 ALTER TABLE dbq_store.message ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN call uuid,
-  ADD COLUMN properties jsonb, ADD COLUMN keeps_result boolean;
+  ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean;
 ALTER TABLE dbq_store.delayed ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN replays integer,
-  ADD COLUMN envelope bytea, ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN keeps_result boolean;
+  ADD COLUMN envelope bytea, ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean;
 ALTER TABLE dbq_store.dead_letter ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN expires_at timestamptz,
-  ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN keeps_result boolean;
+  ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean;
 ALTER TYPE dbq.message ADD ATTRIBUTE properties jsonb;
 ALTER TABLE dbq_store.message INHERIT dbq_store.content;
 ALTER TABLE dbq_store.delayed INHERIT dbq_store.content;
@@ -61,6 +62,17 @@ CREATE TYPE dbq_store.dead_filter AS (queues text[], job text, reason text, id b
 ALTER TABLE dbq_store.subscription ALTER needle DROP EXPRESSION;
 DROP INDEX dbq_store.subscription_stem_idx;
 CREATE INDEX subscription_by_words ON dbq_store.subscription (hashtext(stem), hashtext(needle));
+-- `predicate` is the selector as a JSON path. `deaf_to` is a client whose own publications it does not get, and `sharers`
+-- counts the links on one that is not durable.
+ALTER TABLE dbq_store.subscription ADD COLUMN selector text, ADD COLUMN predicate text, ADD COLUMN deaf_to text,
+  ADD COLUMN sharers integer NOT NULL DEFAULT 1;
+-- What a client asks of a subscription. With `replaces`, one of that name which differs is ended first.
+CREATE TYPE dbq_store.subscribing_terms AS (filter text, selector text, predicate text, deaf_to text, replaces boolean);
+-- For selectors. A sender's own message id may be too long for a B-tree.
+CREATE INDEX message_by_id ON dbq_store.message (id);
+CREATE INDEX message_by_label ON dbq_store.message (hashtext(labels ->> 'JMSMessageID')) WHERE labels ? 'JMSMessageID';
+-- The container ids of the connections that must be alone in having them.
+CREATE UNLOGGED TABLE dbq_store.sole_container (digest bytea PRIMARY KEY, gateway integer NOT NULL, connection bigint NOT NULL);
 CREATE INDEX ON dbq_store.delayed (queue_id, correlation_id, due_at) WHERE correlation_id IS NOT NULL;
 
 -- A role's ids are shared with the other roles, through `sender`, and with the channel user of its name, through this.
@@ -234,6 +246,7 @@ ALTER TABLE dbq_store.job
   ADD COLUMN told_at timestamptz,
   ADD COLUMN cancelled_at timestamptz,
   ADD COLUMN late_replays bigint NOT NULL DEFAULT 0;   -- Dead letters replayed after that.
+CREATE INDEX job_replayed_late ON dbq_store.job (id) WHERE late_replays > 0;
 CREATE INDEX job_untold ON dbq_store.job (id) WHERE then_queue IS NOT NULL AND told_at IS NULL;
 ALTER TABLE dbq_store.job_departure DROP CONSTRAINT job_departure_how_check,
   ADD CHECK (how IN ('expired', 'purged', 'forwarded', 'cancelled', 'set aside'));
@@ -268,7 +281,6 @@ CREATE INDEX dead_letter_of_job ON dbq_store.dead_letter (job, arrival) WHERE jo
 -- Set on a queue that keeps a history, whose searches also find what is waiting. Other queues' puts write none of these indexes.
 ALTER TABLE dbq_store.message ADD COLUMN in_history boolean;
 UPDATE dbq_store.message SET in_history = true WHERE queue_id IN (SELECT id FROM dbq_store.queue WHERE history IS NOT NULL);
-CREATE INDEX message_by_id ON dbq_store.message (id) WHERE in_history;
 CREATE INDEX message_by_key ON dbq_store.message (key) WHERE in_history AND key IS NOT NULL;
 CREATE INDEX message_by_dedup ON dbq_store.message (dedup) WHERE in_history AND dedup IS NOT NULL;
 CREATE INDEX message_by_job ON dbq_store.message (job) WHERE in_history AND job IS NOT NULL;
@@ -317,4 +329,4 @@ DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_t
   dbq_store.demand_reply, dbq_store.demand_put, dbq_store.demand_subscriber, dbq_store.service_functions,
   dbq_store.share_out, dbq_store.put_batch, dbq_store.put_one, dbq_store.consignment,
   dbq_store.read, dbq_store.replay, dbq_store.apply_queues, dbq_store.is_chosen, dbq_store.on_dead_queues,
-  dbq_store.wake_reader CASCADE;
+  dbq_store.wake_reader, dbq_store.multicast_terms, dbq_store.open_address CASCADE;

@@ -22,6 +22,12 @@ using std::chrono::milliseconds;
 
 constexpr const char* framing_error = "amqp:connection:framing-error";
 constexpr std::chrono::seconds time_to_close{5};
+constexpr const char* sole_capability = "sole-connection-for-container";
+
+// A receiver that leaves in good order has settled what it looked at.
+Ending ending_by(pn_condition_t* error, const char* how) {
+  return {fmt::format("its receiver {} without settling it", how), !pn_condition_is_set(error)};
+}
 
 }  // namespace
 
@@ -39,6 +45,9 @@ Client::~Client() {
 
 void Client::start() {
   gateway.connections.add(shared_from_this());
+  backlog_->on_broken = [weak = weak_from_this()](const Refusal& why) {
+    if (const auto self = weak.lock()) self->abort(why);
+  };
   timer_.set(Clock::now() + limits::time_to_be_admitted,
              [this] { drop(fmt::format("it was not admitted within {}", limits::time_to_be_admitted)); });
   stream_.peek([this](int first_byte) { greet(first_byte); });
@@ -98,8 +107,9 @@ void Client::pump() {
 }
 
 void Client::read() {
-  if (reading_ || input_ended_ || stage_ == Stage::entering || bytes_in_store_ > limits::bytes_awaiting_commit)
-    return;
+  const bool is_crowded = gateway.bytes_awaiting_commit > limits::bytes_awaiting_commit_in_all;
+  const std::size_t most_bytes = is_crowded ? limits::bytes_always_awaiting_commit : limits::bytes_awaiting_commit;
+  if (reading_ || input_ended_ || stage_ == Stage::entering || bytes_in_store_ > most_bytes) return;
   reading_ = true;
   stream_.read([this](std::string_view bytes) {
     reading_ = false;
@@ -121,7 +131,13 @@ void Client::read() {
 void Client::write() {
   if (writing_) return;
   events_unanswered_ = 0;
+  constexpr std::size_t enough = 256 << 10;
   std::string output = engine_->take_output();
+  for (bool more = true; more && messages_unframed > 0 && output.size() < enough;) {
+    more = false;
+    for (const auto& [native, link] : links_) more = link->send_more() || more;
+    output += engine_->take_output();
+  }
   if (output.empty()) {
     if (engine_->has_ended()) end(true);
     return;
@@ -180,7 +196,8 @@ void Client::handle(pn_event_t* event) {
     case PN_LINK_FLOW: return link ? link->on_flow() : void();
     case PN_DELIVERY: return link ? link->on_delivery(pn_event_delivery(event)) : void();
     case PN_CONNECTION_REMOTE_CLOSE:
-      return finish(std::nullopt, "its receiver closed the connection without settling it");
+      return finish(std::nullopt,
+                    ending_by(pn_connection_remote_condition(engine_->connection()), "closed the connection"));
     default: return;
   }
 }
@@ -218,18 +235,45 @@ void Client::on_entered(const std::variant<Seat, Refusal>& outcome) {
     return close(*refusal);
   }
   seat_ = seat;
+  const std::string container = or_empty(pn_connection_remote_container(engine_->connection()));
+  author_ = std::make_shared<dbq::Author>(dbq::Author{seat.user, valid_utf8(container)});
+  timer_.set(Clock::time_point::max(), nullptr);
+  has_capability(pn_connection_remote_desired_capabilities(engine_->connection()), sole_capability)
+      ? claim_container()
+      : start_serving();
+}
+
+void Client::claim_container() {
+  sole_container_ = {container(), gateway.monitor, number_};
+  const auto claimed = std::make_shared<bool>(false);
+  call({[claimed, wanted = *sole_container_](dbq::Connection& connection) {
+          *claimed = dbq::claim_container(connection, wanted);
+        },
+        [this, claimed](const std::optional<Error>& failure) {
+          if (stage_ != Stage::entering) return;
+          if (*claimed) return start_serving();
+          close(failure ? refusal_for(*failure)
+                        : Refusal{MqReason::client_id_in_use,
+                                  "another connection has the client id " + printable(container().substr(0, 100))});
+        }});
+}
+
+void Client::start_serving() {
   activity_.emplace(gateway.tracer, application());
   stage_ = Stage::serving;
-  timer_.set(Clock::time_point::max(), nullptr);
   pn_connection_t* connection = engine_->connection();
   // Proton asks for a frame in half of this time.
   pn_transport_set_idle_timeout(engine_->transport(),
-                                static_cast<pn_millis_t>(2'000 * seat.channel.number("HBINT")));
+                                static_cast<pn_millis_t>(2'000 * seat().channel.number("HBINT")));
   pn_connection_set_container(connection, gateway.config->policy->manager_name.c_str());
-  pn_data_fill(pn_connection_offered_capabilities(connection), "@T[s]", PN_SYMBOL, "ANONYMOUS-RELAY");
-  pn_data_fill(pn_connection_properties(connection), "{sSsS}", "product", "tpmon", "version", TPMON_VERSION);
+  pn_data_fill(pn_connection_offered_capabilities(connection), "@T[ssss]", PN_SYMBOL, "ANONYMOUS-RELAY",
+               "DELAYED_DELIVERY", "SHARED-SUBS", sole_capability);
+  pn_data_fill(pn_connection_properties(connection), "{sSsSsS}", "product", "tpmon", "version", TPMON_VERSION,
+               "topic-prefix", topic_scheme.c_str());
   pn_connection_open(connection);
   wake();
+  // The catalog may have changed while it waited.
+  review();
 }
 
 trace::Application Client::application() const {
@@ -278,62 +322,64 @@ void Client::on_attach(pn_link_t* native) {
   link->attach();
 }
 
-// Each answer waits for the database thread, so a client that has it knows that what it sent and settled is
+// Each answer waits for its backlog, so a client that has it knows that what it sent and settled is
 // committed.
 void Client::on_detach(pn_link_t* native, bool closed) {
   if (!links_.contains(native)) return;
   const std::shared_ptr<Link> link = links_.at(native);
   const bool given_up = closed && link->is_open();
-  link->end("its receiver detached without settling it");
+  link->end(ending_by(pn_link_remote_condition(native), "detached"));
   if (given_up) link->on_close();
-  gateway.database.then([self = shared_from_this(), native, closed, weak = std::weak_ptr(link)] {
+  then([this, native, closed, weak = std::weak_ptr(link)] {
     if (weak.expired()) return;
     pn_link_open(native);
     closed ? pn_link_close(native) : pn_link_detach(native);
-    self->links_.erase(native);
+    links_.erase(native);
     pn_link_free(native);
-    self->wake();
   });
 }
 
 void Client::on_session_end(pn_session_t* session) {
   const auto in_it = [session](const auto& each) { return pn_link_session(each.first) == session; };
   for (const auto& each : links_) {
-    if (in_it(each)) each.second->end("its receiver ended the session without settling it");
+    if (in_it(each)) each.second->end(ending_by(pn_session_remote_condition(session), "ended the session"));
   }
-  call([](dbq::Connection&) {},
-       [this, session, in_it](const std::optional<Error>&) {
-         if (stage_ == Stage::ended) return;
-         std::erase_if(links_, in_it);
-         pn_session_close(session);
-         pn_session_free(session);
-         --sessions_;
-       });
+  then([this, session, in_it] {
+    if (stage_ == Stage::ended) return;
+    std::erase_if(links_, in_it);
+    pn_session_close(session);
+    pn_session_free(session);
+    --sessions_;
+  });
 }
 
-void Client::end_links(const std::optional<std::string>& fault) {
+void Client::end_links(const Ending& ending) {
   stage_ = Stage::closing;
-  for (const auto& [native, link] : links_) link->end(fault);
+  for (const auto& [native, link] : links_) link->end(ending);
+  if (const auto held = std::exchange(sole_container_, std::nullopt))
+    tidy([held](dbq::Connection& connection) { dbq::release_container(connection, *held); }, false);
 }
 
-void Client::finish(const std::optional<Refusal>& why, const std::optional<std::string>& fault) {
+void Client::finish(const std::optional<Refusal>& why, const Ending& ending) {
   if (stage_ >= Stage::closing) return;
   if (!engine_) return end(false);
-  end_links(fault);
-  const net::Task answer = [self = shared_from_this(), why] {
-    if (self->stage_ == Stage::ended) return;
-    pn_connection_t* connection = self->engine_->connection();
+  const bool was_admitted = stage_ == Stage::serving;
+  end_links(ending);
+  then([this, why, was_admitted] {
+    if (stage_ == Stage::ended) return;
+    pn_connection_t* connection = engine_->connection();
     if (why) set_condition(pn_connection_condition(connection), *why);
+    // So that the client does not take the open frame for a welcome.
+    if (!was_admitted)
+      pn_data_fill(pn_connection_properties(connection), "{so}", "amqp:connection-establishment-failed", true);
     pn_connection_open(connection);
     pn_connection_close(connection);
-    self->timer_.set(Clock::now() + time_to_close, [client = self.get()] { client->end(false); });
-    self->wake();
-  };
-  seat_ ? gateway.database.then(answer) : answer();
+    timer_.set(Clock::now() + time_to_close, [this] { end(false); });
+  });
 }
 
 void Client::close(const Refusal& why) {
-  finish(why, std::nullopt);
+  finish(why, {});
 }
 
 void Client::expel(const Refusal& why, const char* condition) {
@@ -344,7 +390,7 @@ void Client::expel(const Refusal& why, const char* condition) {
 
 void Client::abort(const Refusal& why, const char* condition) {
   if (stage_ == Stage::ended || !engine_) return end(false);
-  end_links("its receiver's connection was ended: " + why.text);
+  end_links({"its receiver's connection was ended: " + why.text});
   engine_->fail(why, condition);
   timer_.set(Clock::now() + time_to_close, [this] { end(false); });
   wake();
@@ -358,7 +404,7 @@ void Client::drop(const std::string& why) {
 void Client::end(bool gracefully) {
   if (stage_ == Stage::ended) return;
   const auto self = shared_from_this();
-  end_links("its receiver's connection was lost");
+  end_links({"its receiver's connection was lost"});
   stage_ = Stage::ended;
   links_.clear();
   timer_.set(Clock::time_point::max(), nullptr);
@@ -374,32 +420,55 @@ void Client::review() {
   for (const auto& [native, link] : links_) link->review();
 }
 
-void Client::commit(Work work) {
-  constexpr std::size_t overhead = 512;
-  std::size_t bytes = overhead;
-  for (const dbq::Sent& sent : work.puts) bytes += sent.bytes();
+void Client::count_awaiting(std::ptrdiff_t bytes) {
   bytes_in_store_ += bytes;
-  work.user = seat().user;
-  work.done = [self = shared_from_this(), bytes,
-               done = std::move(work.done)](const std::optional<Refusal>& refusal) {
-    self->bytes_in_store_ -= bytes;
-    if (done) done(refusal);
-    self->wake();
-  };
-  gateway.database.commit(std::move(work));
+  gateway.bytes_awaiting_commit += bytes;
 }
 
-void Client::call(std::function<void(dbq::Connection&)> work,
-                  std::function<void(const std::optional<Error>&)> done) {
-  // A call takes the database thread far longer than a message does.
-  constexpr std::size_t weight = limits::bytes_awaiting_commit / 128;
+// A message whose outcome is refused or unknown is read again, if it is still there. The owner of a transaction
+// that fails settles its messages anew.
+void Client::commit(Work work) {
+  constexpr std::size_t overhead = 512;
+  const auto bytes = static_cast<std::ptrdiff_t>(overhead + work.bytes());
+  count_awaiting(bytes);
+  work.author = author_;
+  work.done = [self = shared_from_this(), bytes, done = std::move(work.done)](const Work& ended) {
+    self->count_awaiting(-bytes);
+    for (const Settlement& each : ended.settlements) {
+      if (!ended.refusal || !ended.is_transaction)
+        each.from->settled(each.seq, !ended.refusal && each.kind == Settlement::Kind::accepted);
+    }
+    if (done) done(ended);
+    self->wake();
+  };
+  gateway.store.add(backlog_, std::move(work));
+}
+
+void Client::call(Call call) {
+  // A call takes the database far longer than a message does.
+  constexpr std::ptrdiff_t weight = limits::bytes_awaiting_commit / 128;
   bytes_in_store_ += weight;
-  gateway.database.call(std::move(work),
-                        [self = shared_from_this(), done = std::move(done)](const std::optional<Error>& failure) {
-                          self->bytes_in_store_ -= weight;
-                          done(failure);
-                          self->wake();
-                        });
+  call.done = [self = shared_from_this(), done = std::move(call.done)](const std::optional<Error>& failure) {
+    self->bytes_in_store_ -= weight;
+    if (done) done(failure);
+    self->wake();
+  };
+  gateway.store.add(backlog_, std::move(call));
+}
+
+void Client::then(net::Task reached) {
+  // Each may wait for the feeds, so they are bounded as calls are.
+  constexpr std::ptrdiff_t weight = limits::bytes_awaiting_commit / 1024;
+  bytes_in_store_ += weight;
+  gateway.store.add(backlog_, Marker{[self = shared_from_this(), reached = std::move(reached)] {
+                      self->bytes_in_store_ -= weight;
+                      reached();
+                      self->wake();
+                    }});
+}
+
+void Client::tidy(std::function<void(dbq::Connection&)> work, bool is_large) {
+  call({.work = std::move(work), .is_large = is_large, .tidies = true});
 }
 
 bool Client::hold(std::size_t bytes) {

@@ -63,14 +63,15 @@ void Coordinator::discharge(pn_delivery_t* delivery, const std::string& id, bool
   };
   if (!fail) return client_.transactions.commit(id, done);
   client_.transactions.roll_back(id, "its receiver rolled back");
-  client_.commit({.done = done});
+  client_.commit({.done = [done](const Work&) { done(std::nullopt); }});
 }
 
-void Coordinator::on_end(const std::optional<std::string>& fault) {
-  IncomingLink::on_end(fault);
+void Coordinator::on_end(const Ending& ending) {
+  IncomingLink::on_end(ending);
   for (const std::string& id : std::exchange(open_, {}))
     client_.transactions.roll_back(
-        id, fault ? std::optional<std::string>("its receiver left with its transaction open") : std::nullopt);
+        id,
+        ending.fault ? std::optional<std::string>("its receiver left with its transaction open") : std::nullopt);
 }
 
 }  // namespace tpmon::gateway

@@ -15,7 +15,7 @@ class Coordinator final : public IncomingLink {
 
  private:
   void on_message(pn_delivery_t* delivery, std::string_view bytes, const std::optional<Refusal>& too_long) override;
-  void on_end(const std::optional<std::string>& fault) override;
+  void on_end(const Ending& ending) override;
   void declare(pn_delivery_t* delivery);
   void discharge(pn_delivery_t* delivery, const std::string& id, bool fail);
 

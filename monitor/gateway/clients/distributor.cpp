@@ -10,7 +10,7 @@ Distributor::~Distributor() {
 
 void Distributor::add(Consumer& consumer) {
   if (feed_ == FeedId{}) {
-    feed_ = feeds_.open_feed(queue_, browsing_, [weak = weak_from_this()](const Answer& answer) {
+    feed_ = feeds_.open_feed(demand_, [weak = weak_from_this()](const Answer& answer) {
       if (const auto self = weak.lock()) self->take(answer);
     });
   }
@@ -35,6 +35,10 @@ void Distributor::pump(bool afresh) {
   feeds_.ask(feed_, request);
 }
 
+void Distributor::settled(dbq::Seq seq, bool is_gone) {
+  feeds_.settled(feed_, seq, is_gone);
+}
+
 bool Distributor::hand_out(const Parcel& parcel) {
   const auto next =
       std::ranges::find_if(consumers_, [](const Consumer* each) { return each->credit() > 0 && each->has_room(); });
@@ -51,13 +55,8 @@ void Distributor::take(const Answer& answer) {
   while (answer.ticket > overtaken_ && parcel != answer.parcels.end() && hand_out(*parcel)) ++parcel;
   const bool latest = asked_ && answer.ticket == ticket_;
   const bool is_dry = latest && answer.parcels.empty() && answer.ticket > overtaken_;
-  if (parcel != answer.parcels.end()) {
-    Work back;
-    for (; parcel != answer.parcels.end(); ++parcel)
-      back.settlements.push_back(settlement(parcel->seq, Settlement::Kind::released));
-    feeds_.commit(std::move(back));
-    overtaken_ = ticket_;
-  }
+  if (parcel != answer.parcels.end()) overtaken_ = ticket_;
+  for (; parcel != answer.parcels.end(); ++parcel) settled(parcel->seq, false);
   if (latest) asked_ = false;
   for (Consumer* consumer : std::deque(consumers_)) {
     if (answer.refusal) {
@@ -69,15 +68,23 @@ void Distributor::take(const Answer& answer) {
   pump();
 }
 
-std::shared_ptr<Distributor> Distributors::find(Feeds& feeds, const dbq::OpenQueue& queue, bool browsing) {
-  if (browsing) return std::make_shared<Distributor>(feeds, queue, true);
-  if (const auto known = by_queue_.find(queue.id); known != by_queue_.end()) return known->second.lock();
-  std::shared_ptr<Distributor> made(new Distributor(feeds, queue, false), [this](const Distributor* ended) {
-    by_queue_.erase(ended->queue().id);
+std::shared_ptr<Distributor> Distributors::find(Feeds& feeds, const Demand& demand) {
+  if (demand.browsing) return std::make_shared<Distributor>(feeds, demand);
+  const std::pair key(demand.queue.id, demand.selector.predicate);
+  if (const auto known = takers_.find(key); known != takers_.end()) return known->second.lock();
+  std::shared_ptr<Distributor> made(new Distributor(feeds, demand), [this, key](const Distributor* ended) {
+    takers_.erase(key);
     delete ended;
   });
-  by_queue_[queue.id] = made;
+  takers_[key] = made;
   return made;
+}
+
+bool Distributors::has_receivers(dbq::QueueId queue) const {
+  for (auto each = takers_.lower_bound({queue, ""}); each != takers_.end() && each->first.first == queue; ++each) {
+    if (each->second.lock()->has_consumers()) return true;
+  }
+  return false;
 }
 
 }  // namespace tpmon::gateway

@@ -1,12 +1,13 @@
 #pragma once
 
-// Shares one queue's messages among its receivers, in turn. It asks the database thread only for what they have
-// room for, and keeps none: what they cannot take when it arrives goes back.
+// Shares one queue's messages in turn among its receivers that have one selector. It asks its feed only for what
+// they have room for, and keeps none: what they cannot take when it arrives goes back.
 
 #include <deque>
 #include <map>
 
-#include "monitor/gateway/clients/feed.hpp"
+#include "monitor/gateway/store/feed.hpp"
+#include "monitor/gateway/store/work.hpp"
 
 namespace tpmon::gateway {
 
@@ -29,11 +30,10 @@ class Consumer {
   ~Consumer() = default;
 };
 
-// It lasts as long as a consumer or an open transaction has it.
+// It lasts as long as a consumer or a settlement has it.
 class Distributor : public std::enable_shared_from_this<Distributor> {
  public:
-  Distributor(Feeds& feeds, dbq::OpenQueue queue, bool browsing)
-      : feeds_(feeds), queue_(std::move(queue)), browsing_(browsing) {}
+  Distributor(Feeds& feeds, Demand demand) : feeds_(feeds), demand_(std::move(demand)) {}
   Distributor(const Distributor&) = delete;
   Distributor& operator=(const Distributor&) = delete;
   ~Distributor();
@@ -43,10 +43,12 @@ class Distributor : public std::enable_shared_from_this<Distributor> {
   // After any change to a consumer's credit or room. With `afresh`, no earlier read may prove the queue empty.
   void pump(bool afresh = false);
 
-  [[nodiscard]] Settlement settlement(dbq::Seq seq, Settlement::Kind kind, std::string error = {}) const {
-    return {feed_, queue_.id, seq, kind, std::move(error)};
+  [[nodiscard]] Settlement settlement(dbq::Seq seq, Settlement::Kind kind, std::string error = {}) {
+    return {shared_from_this(), queue().id, seq, kind, std::move(error)};
   }
-  [[nodiscard]] const dbq::OpenQueue& queue() const { return queue_; }
+  // Once the message's outcome is committed, or needs no commit.
+  void settled(dbq::Seq seq, bool is_gone);
+  [[nodiscard]] const dbq::OpenQueue& queue() const { return demand_.queue; }
   [[nodiscard]] bool has_consumers() const { return !consumers_.empty(); }
 
  private:
@@ -54,8 +56,7 @@ class Distributor : public std::enable_shared_from_this<Distributor> {
   bool hand_out(const Parcel& parcel);
 
   Feeds& feeds_;
-  const dbq::OpenQueue queue_;
-  const bool browsing_;
+  const Demand demand_;
   FeedId feed_{};
   std::deque<Consumer*> consumers_;  // The next in turn is first.
 
@@ -64,13 +65,14 @@ class Distributor : public std::enable_shared_from_this<Distributor> {
   bool asked_ = false;
 };
 
-// The distributors that take, one to a queue. A browser has one of its own.
+// The distributors that take, one to a queue and a selector. A browser has one of its own.
 class Distributors {
  public:
-  std::shared_ptr<Distributor> find(Feeds& feeds, const dbq::OpenQueue& queue, bool browsing);
+  std::shared_ptr<Distributor> find(Feeds& feeds, const Demand& demand);
+  [[nodiscard]] bool has_receivers(dbq::QueueId queue) const;
 
  private:
-  std::map<dbq::QueueId, std::weak_ptr<Distributor>> by_queue_;
+  std::map<std::pair<dbq::QueueId, std::string>, std::weak_ptr<Distributor>> takers_;
 };
 
 }  // namespace tpmon::gateway

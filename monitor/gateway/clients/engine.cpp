@@ -60,7 +60,10 @@ void Engine::receive(std::string_view bytes) {
   if (!greeted_ && !std::string_view("AMQP").starts_with(std::string_view(input_).substr(0, 4)))
     throw Error(Reason::usage, "the client does not speak AMQP 1.0");
   greeted_ = greeted_ || input_.size() >= 4;
-  checked_ += check_frames(std::string_view(input_).substr(checked_));
+  const std::string_view unchecked = std::string_view(input_).substr(checked_);
+  const std::size_t whole = check_frames(unchecked);
+  flow_answers_.note_input(unchecked.substr(0, whole));
+  checked_ += whole;
 }
 
 bool Engine::digest() {
@@ -85,14 +88,13 @@ void Engine::fail(const Refusal& refusal, const char* condition) {
 }
 
 std::string Engine::take_output() {
-  constexpr std::size_t enough = 256 << 10;
   std::string output;
-  while (output.size() < enough) {
-    const ssize_t size = pn_transport_pending(transport());
-    if (size <= 0) break;
+  for (ssize_t size = 0; (size = pn_transport_pending(transport())) > 0;) {
     output.append(pn_transport_head(transport()), size);
     pn_transport_pop(transport(), size);
   }
+  if (!has_ended() && (pn_connection_state(connection()) & PN_LOCAL_CLOSED) == 0)
+    flow_answers_.complete_output(output);
   // A client whose first bytes were refused is told which protocol this is.
   if (output.empty() && !has_spoken_ && has_ended()) output.assign("AMQP\3\1\0\0", 8);
   has_spoken_ = has_spoken_ || !output.empty();

@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "monitor/gateway/clients/flow_answers.hpp"
 #include "monitor/gateway/conditions.hpp"
 
 namespace tpmon::gateway {
@@ -34,6 +35,7 @@ class Engine {
   void fail(const Refusal& refusal, const char* condition);
 
   pn_event_t* next_event() { return pn_connection_driver_next_event(&driver_); }
+  // All that it has, which is whole frames.
   std::string take_output();
   // Whether, once its output is taken, it has nothing more to say.
   [[nodiscard]] bool has_ended() const { return failed_ || pn_transport_head_closed(driver_.transport); }
@@ -48,6 +50,7 @@ class Engine {
 
   pn_connection_driver_t driver_{};
   std::string mechanisms_;
+  FlowAnswers flow_answers_;
   std::string input_;
   std::size_t checked_ = 0;
   bool greeted_ = false;

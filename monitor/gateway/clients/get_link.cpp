@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/amqp/addresses.hpp"
 #include "base/text.hpp"
 #include "monitor/gateway/clients/client.hpp"
+#include "monitor/gateway/clients/outcome.hpp"
 #include "monitor/gateway/limits.hpp"
 #include "monitor/gateway/message.hpp"
 
@@ -14,34 +14,6 @@ namespace tpmon::gateway {
 namespace {
 
 using Kind = Settlement::Kind;
-
-bool has_filter(pn_terminus_t* source) {
-  pn_data_t* filter = pn_terminus_filter(source);
-  pn_data_rewind(filter);
-  return pn_data_next(filter) && pn_data_get_map(filter) > 0;
-}
-
-// What the receiver made of it, if it has decided.
-std::optional<std::pair<Kind, std::string>> outcome_of(pn_delivery_t* delivery) {
-  const std::uint64_t state = pn_delivery_remote_state(delivery);
-  switch (state == transactional_state ? transactional_outcome(delivery) : state) {
-    case PN_ACCEPTED: return {{Kind::accepted, ""}};
-    case PN_RELEASED: return {{Kind::released, ""}};
-    case PN_MODIFIED:
-      // It may not be offered to that receiver again, and there may be no other.
-      if (pn_disposition_is_undeliverable(pn_delivery_remote(delivery)))
-        return {{Kind::rejected, "its receiver found it undeliverable"}};
-      return {{Kind::failed, "its receiver could not process it"}};
-    case PN_REJECTED: {
-      const std::string why =
-          or_empty(pn_condition_get_description(pn_disposition_condition(pn_delivery_remote(delivery))));
-      return {{Kind::rejected, why.empty() ? "its receiver rejected it" : why.substr(0, 2000)}};
-    }
-    default:
-      if (pn_delivery_settled(delivery)) return {{Kind::failed, "its receiver settled it with no outcome"}};
-      return std::nullopt;
-  }
-}
 
 void trace_get(trace::Activity& activity, const std::string& queue, const Parcel& parcel,
                const std::optional<Refusal>& refusal) {
@@ -64,75 +36,117 @@ void trace_settlement(trace::Activity& activity, const std::string& queue, const
 
 }  // namespace
 
-GetLink::~GetLink() {
-  client_.bytes_unsent -= bytes_unsent_;
-}
-
 void GetLink::attach() {
   pn_terminus_t* source = pn_link_remote_source(native_);
+  Filters filters;
+  try {
+    filters = filters_of(source);
+  } catch (const Refused& refused) {
+    return refuse({refused.code, refused.text()});
+  }
+  client_.note_receiver();
+  if (looks_up(native_)) return look_up();
+  if (topic_ = topic_of(source); topic_) return subscribe(filters);
+  // Clients ask a topic for copies too, which is what any subscription gets.
   browsing_ = pn_terminus_get_distribution_mode(source) == PN_DIST_MODE_COPY;
-  // To ignore it would take messages that the client does not want.
-  if (has_filter(source)) return refuse({MqReason::selection_not_available, "tpmon has no filters or selectors"});
-  if (topic_ = topic_of(source); topic_) return subscribe(source);
-  open(source, access(), [this](const Queues& queues) { start(queues); });
+  open(source, access(), [this, filters](const Queues& queues) { start(queues, filters.selector); });
 }
 
-void GetLink::subscribe(pn_terminus_t* source) {
-  // Clients ask a topic for copies, which is what any subscription gets.
-  browsing_ = false;
-  subscriber_ = {client_.seat().user, *topic_, std::nullopt, client_.gateway.monitor,
-                 has_capability(source, multicast_capability)};
-  if (pn_terminus_get_durability(source) != PN_NONDURABLE) {
-    const std::string container =
-        or_empty(pn_connection_remote_container(pn_session_connection(pn_link_session(native_))));
-    subscriber_.durable_name =
-        (has_capability(source, global_capability) ? "" : container + ":") + or_empty(pn_link_name(native_));
+void GetLink::subscribe(const Filters& filters) {
+  const auto begin = [this, filters](const Queues&) {
+    subscriber_ = subscriber_of(native_, *topic_, filters, client_.container());
+    subscriber_.user = client_.seat().user;
+    if (is_temporary_topic(*topic_) && (subscriber_.durable_name || !client_.temporary_topics.contains(*topic_)))
+      return refuse({MqReason::object_in_use,
+                     "only the connection that made a temporary topic may subscribe to it, and not durably"});
+    open_subscription();
+  };
+  pn_terminus_is_dynamic(pn_link_remote_source(native_)) ? open_temporary_topic(begin) : begin({});
+}
+
+void GetLink::open_subscription() {
+  subscriber_.gateway = client_.gateway.monitor;
+  shares_queue_ = subscriber_.shared_name.has_value();
+  if (subscriber_.durable_name) {
+    // Never from under another receiver.
+    subscriber_.replaces = subscriber_.replaces && !client_.gateway.subscribers.contains(*subscriber_.durable_name);
+    client_.gateway.subscribers.insert(*subscriber_.durable_name);
+    is_subscriber_ = true;
   }
   open_topic([subscriber = subscriber_](
                  dbq::Connection& connection) { return Queues{dbq::subscribe(connection, subscriber)}; },
-             !subscriber_.durable_name, [this](const Queues& queues) { start(queues); });
+             !subscriber_.durable_name, [this](const Queues& queues) { start(queues, {}); });
 }
 
+void GetLink::look_up() {
+  const auto found = std::make_shared<dbq::Subscriber>(
+      dbq::Subscriber{.user = client_.seat().user, .durable_name = looked_up_name(native_, client_.container())});
+  const auto find = [found](dbq::Connection& connection) {
+    dbq::look_up_subscription(connection, *found);
+    return Queues{};
+  };
+  open_topic(find, false, [this, found](const Queues&) {
+    topic_ = found->filter;
+    subscriber_ = *found;
+    accept();
+    describe_source(pn_link_source(native_), subscriber_);
+    subscriber_.selector = {};
+    only_looked_up_ = true;
+    on_flow();
+  });
+}
+
+// Closing any other link only leaves its subscription, since some clients close every link.
 void GetLink::on_close() {
-  if (!subscriber_.durable_name) return;
+  if (!only_looked_up_ || pn_condition_is_set(pn_link_remote_condition(native_))) return;
+  if (client_.gateway.subscribers.contains(*subscriber_.durable_name))
+    return set_condition(pn_link_condition(native_),
+                         {MqReason::object_in_use, "the subscription has a receiver, so it stays"});
   client_.call(
-      [subscriber = subscriber_](dbq::Connection& connection) { dbq::unsubscribe(connection, subscriber); },
-      [weak = weak_from_this(), this](const std::optional<Error>& failure) {
-        if (failure && !weak.expired()) set_condition(pn_link_condition(native_), refusal_for(*failure));
-      });
+      {[subscriber = subscriber_](dbq::Connection& connection) { dbq::unsubscribe(connection, subscriber); },
+       [weak = weak_from_this(), this](const std::optional<Error>& failure) {
+         if (failure && !weak.expired()) set_condition(pn_link_condition(native_), refusal_for(*failure));
+       },
+       true});
 }
 
-void GetLink::start(const Queues& queues) {
-  std::vector<std::shared_ptr<Distributor>> found;
-  for (const dbq::OpenQueue& queue : queues) {
-    found.push_back(client_.gateway.distributors.find(client_.gateway.database, queue, browsing_));
-    if (browsing_) continue;
-    if (dbq::is_temporary(queue.id) && !client_.temporary_queues.contains(queue.id))
-      return refuse(
-          {MqReason::object_in_use, fmt::format("queue {} is another connection's temporary queue", queue.name)});
-    if (queue.exclusive && found.back()->has_consumers())
-      return refuse(
-          {MqReason::object_in_use, fmt::format("queue {} is NOSHARE, and has its receiver", queue.name)});
+std::optional<Refusal> GetLink::check_queue(const dbq::OpenQueue& queue, bool selects) const {
+  if (dbq::is_temporary(queue.id) && !client_.temporary_queues.contains(queue.id))
+    return {{MqReason::object_in_use, fmt::format("queue {} is another connection's temporary queue", queue.name)}};
+  if (queue.exclusive && client_.gateway.distributors.has_receivers(queue.id))
+    return {{MqReason::object_in_use,
+             fmt::format("queue {} is NOSHARE or DEFSOPT(EXCL), and has its receiver", queue.name)}};
+  return queue.by_key && selects ? std::optional(selection_by_key(queue.name)) : std::nullopt;
+}
+
+void GetLink::start(const Queues& queues, const selector::Selector& selector) {
+  for (const dbq::OpenQueue& queue : browsing_ ? Queues{} : queues) {
+    if (const auto refusal = check_queue(queue, !selector.empty())) return refuse(*refusal);
   }
   if (!browsing_ && std::ranges::none_of(queues, [](const dbq::OpenQueue& each) { return each.paused.empty(); }))
     return refuse(
         {MqReason::get_inhibited, fmt::format("queue {} is read-stopped: {}", queues[0].name, queues[0].paused)});
-  distributors_ = std::move(found);
-  for (const auto& distributor : distributors_) distributor->add(*this);
-  accept();
+  for (const dbq::OpenQueue& queue : queues)
+    distributors_
+        .emplace_back(client_.gateway.distributors.find(client_.gateway.feeds, {queue, browsing_, selector}))
+        ->add(*this);
+  if (stage_ == Stage::attaching) accept();
   on_flow();
 }
 
+// What it has put back comes ahead of later messages, and a drain must see all that its outcomes set free.
+bool GetLink::awaits_own_outcomes() const {
+  return returns_uncommitted_ > 0 || (outcomes_uncommitted_ > 0 && !undrained_.empty());
+}
+
 int GetLink::credit() const {
-  return stage_ == Stage::open && client_.is_serving()
-             ? std::clamp(pn_link_credit(native_), 0,
-                          static_cast<int>(limits::unsettled_on_a_link - unsettled_.size()))
-             : 0;
+  if (stage_ != Stage::open || !client_.is_serving() || awaits_own_outcomes()) return 0;
+  return std::max(0, std::min(transfers_.credit(),
+                              static_cast<int>(limits::unsettled_on_a_link) - static_cast<int>(unsettled_.size())));
 }
 
 bool GetLink::has_room() const {
-  const bool room =
-      bytes_unsent_ < limits::bytes_unsent_on_a_link && client_.bytes_unsent < limits::bytes_unsent_to_a_client;
+  const bool room = transfers_.has_room();
   was_stuck_ = was_stuck_ || !room;
   return room;
 }
@@ -144,9 +158,13 @@ void GetLink::pump(bool afresh) {
 
 void GetLink::on_flow() {
   if (stage_ != Stage::open) return;
+  if (only_looked_up_ && pn_link_credit(native_) > 0) {
+    only_looked_up_ = false;
+    return open_subscription();
+  }
   const bool draining = pn_link_get_drain(native_);
-  const bool begins = draining && undrained_.empty() && !drain_owed_ && pn_link_credit(native_) > 0;
-  if (!draining) undrained_.clear();
+  const bool begins = draining && undrained_.empty() && !drain_owed_ && transfers_.credit() > 0;
+  if (!draining || transfers_.credit() <= 0) undrained_.clear();
   drain_owed_ = drain_owed_ && draining;
   for (const auto& distributor : distributors_) {
     if (begins) undrained_.insert(distributor.get());
@@ -155,10 +173,7 @@ void GetLink::on_flow() {
 }
 
 void GetLink::on_written() {
-  for (; std::ssize(unsent_) > pn_link_queued(native_); unsent_.pop_front()) {
-    bytes_unsent_ -= unsent_.front();
-    client_.bytes_unsent -= unsent_.front();
-  }
+  transfers_.note_written();
   finish_drain();
   if (std::exchange(was_stuck_, false)) pump();
 }
@@ -169,31 +184,27 @@ void GetLink::deliver(const std::shared_ptr<Distributor>& from, const Parcel& pa
     refusal = {MqReason::msg_too_big_for_channel,
                fmt::format("a message is longer than the link's max-message-size of {}", most)};
   trace_get(client_.activity(), from->queue().name, parcel, refusal);
-  const auto settle = [&](Kind kind) {
-    if (!browsing_)
-      client_.commit({.settlements = {from->settlement(parcel.seq, kind, refusal ? refusal->text : "")}});
-  };
   if (refusal) {
-    settle(Kind::failed);
+    if (!browsing_) settle(from->settlement(parcel.seq, Kind::failed, refusal->text));
     return refuse(*refusal);
   }
-  ++tags_;
-  pn_delivery_t* delivery = pn_delivery(native_, pn_dtag(reinterpret_cast<const char*>(&tags_), sizeof tags_));
-  pn_delivery_set_context(delivery, this);
-  pn_link_send(native_, parcel.encoded.data(), parcel.encoded.size());
-  pn_link_advance(native_);
-  unsent_.push_back(parcel.encoded.size());
-  bytes_unsent_ += parcel.encoded.size();
-  client_.bytes_unsent += parcel.encoded.size();
+  transfers_.add(from, parcel);
+  if (transfers_.credit() <= 0) undrained_.clear();
+  client_.wake();
+}
+
+void GetLink::on_sent(pn_delivery_t* delivery, Held held) {
+  if (delivery == nullptr) return held.from->settled(held.seq, false);
   ++client_.messages;
   if (pn_link_remote_snd_settle_mode(native_) == PN_SND_SETTLED) {
     pn_delivery_settle(delivery);
-    settle(Kind::accepted);
-  } else {
-    unsettled_.emplace(delivery, Unsettled{from, parcel.seq});
+    if (!browsing_)
+      settle(held.from->settlement(held.seq, stage_ == Stage::open ? Kind::accepted : Kind::released));
+    return;
   }
-  if (pn_link_credit(native_) <= 0) undrained_.clear();
-  client_.wake();
+  unsettled_.emplace(delivery, std::move(held));
+  // A long message may be refused before it has all been sent.
+  if (pn_delivery_updated(delivery)) on_delivery(delivery);
 }
 
 void GetLink::dry(const Distributor& distributor) {
@@ -204,57 +215,79 @@ void GetLink::dry(const Distributor& distributor) {
 
 // Proton would never send the answer while deliveries wait for the session's window.
 void GetLink::finish_drain() {
-  if (!drain_owed_ || pn_link_queued(native_) > 0) return;
+  if (!drain_owed_ || !transfers_.is_idle()) return;
   drain_owed_ = false;
   pn_link_drained(native_);
   client_.wake();
 }
 
 void GetLink::on_delivery(pn_delivery_t* delivery) {
-  if (pn_delivery_get_context(delivery) != this)
+  if (pn_delivery_get_context(delivery) != native_)
     return client_.expel({MqReason::connection_broken, "it sent a message on a link that is for receiving"},
                          "amqp:not-allowed");
   const auto known = unsettled_.find(delivery);
-  const auto outcome = known == unsettled_.end() ? std::nullopt : outcome_of(delivery);
+  auto outcome = known == unsettled_.end() ? std::nullopt : outcome_of(delivery);
   if (!outcome) return;
-  const bool was_full = unsettled_.size() == limits::unsettled_on_a_link;
-  const Unsettled held = std::move(unsettled_.extract(known).mapped());
-  const Settlement settlement = held.from->settlement(held.seq, outcome->first, outcome->second);
+  const bool was_full = unsettled_.size() >= limits::unsettled_on_a_link;
+  const Held held = std::move(unsettled_.extract(known).mapped());
+  Settlement settlement = held.from->settlement(held.seq, outcome->kind, std::move(outcome->error));
+  settlement.annotations = std::move(outcome->annotations);
   const std::optional<std::string> transaction = transaction_of(delivery);
-  if (!browsing_ && !transaction) trace_settlement(client_.activity(), held.from->queue().name, settlement);
-  if (browsing_ || transaction) {
-    pn_delivery_settle(delivery);
-    if (!browsing_) client_.transactions.settle(*transaction, held.from, settlement);
-  } else if (pn_delivery_settled(delivery)) {
-    pn_delivery_settle(delivery);
-    client_.commit({.settlements = {settlement}});
-  } else {
-    // The receiver waits to hear that the outcome is committed.
-    client_.commit({.settlements = {settlement}, .done = [weak = weak_from_this(), delivery](const auto&) {
-                      if (weak.expired()) return;
-                      pn_delivery_update(delivery, pn_delivery_remote_state(delivery));
-                      pn_delivery_settle(delivery);
-                    }});
+  // A receiver that has not settled waits to hear that the outcome is committed.
+  const bool confirms = !browsing_ && !transaction && !pn_delivery_settled(delivery);
+  if (!confirms) pn_delivery_settle(delivery);
+  if (!browsing_ && transaction) {
+    client_.transactions.settle(*transaction, std::move(settlement));
+  } else if (!browsing_) {
+    trace_settlement(client_.activity(), held.from->queue().name, settlement);
+    settle(std::move(settlement), confirms ? delivery : nullptr);
   }
   if (was_full) pump();
 }
 
-void GetLink::on_end(const std::optional<std::string>& fault) {
+void GetLink::settle(Settlement settlement, pn_delivery_t* to_confirm) {
+  const int returns = settlement.kind == Kind::released || settlement.kind == Kind::failed ? 1 : 0;
+  ++outcomes_uncommitted_;
+  returns_uncommitted_ += returns;
+  Work work{.done = [weak = weak_from_this(), this, to_confirm, returns](const Work& ended) {
+    if (weak.expired()) return;
+    const bool waited = awaits_own_outcomes();
+    --outcomes_uncommitted_;
+    returns_uncommitted_ -= returns;
+    if (ended.refusal)
+      return refuse({ended.refusal->reason, "an outcome was not committed: " + ended.refusal->text});
+    if (to_confirm != nullptr) {
+      pn_delivery_update(to_confirm, pn_delivery_remote_state(to_confirm));
+      pn_delivery_settle(to_confirm);
+    }
+    if (waited && !awaits_own_outcomes()) pump(!undrained_.empty());
+  }};
+  work.settlements.push_back(std::move(settlement));
+  client_.commit(std::move(work));
+}
+
+// Of those that a lost receiver had, it surely saw only the oldest.
+void GetLink::on_end(const Ending& ending) {
+  transfers_.finish();
+  const bool counts = ending.fault && !ending.is_orderly;
+  const auto oldest = std::ranges::min_element(unsettled_, {}, [](const auto& each) { return each.second.number; });
   Work work;
   for (const auto& [delivery, held] : unsettled_) {
-    work.settlements.push_back(
-        held.from->settlement(held.seq, fault ? Kind::failed : Kind::released, fault.value_or("")));
+    const Kind kind = !counts ? Kind::released : delivery == oldest->first ? Kind::failed : Kind::suspected;
+    work.settlements.push_back(held.from->settlement(held.seq, kind, counts ? *ending.fault : ""));
     if (!browsing_) trace_settlement(client_.activity(), held.from->queue().name, work.settlements.back());
   }
   if (!browsing_ && !work.settlements.empty()) client_.commit(std::move(work));
   unsettled_.clear();
   undrained_.clear();
   for (const auto& distributor : std::exchange(distributors_, {})) distributor->remove(*this);
+  auto& subscribers = client_.gateway.subscribers;
+  if (std::exchange(is_subscriber_, false)) subscribers.erase(subscribers.find(*subscriber_.durable_name));
 }
 
 void GetLink::review() {
   const bool own = distributors_.size() == 1 && client_.temporary_queues.contains(distributors_[0]->queue().id);
-  if (stage_ != Stage::open) return;
+  if (stage_ != Stage::open || only_looked_up_) return;
   if (topic_) {
     open_again(access(), [subscriber = subscriber_](dbq::Connection& connection) {
       dbq::check_subscriber(connection, subscriber);

@@ -5,11 +5,16 @@
 #include "base/sqlstates.hpp"
 #include "base/text.hpp"
 #include "dbq/catalog/authority.hpp"
+#include "dbq/mq/topics.hpp"
 #include "monitor/gateway/clients/client.hpp"
 #include "monitor/gateway/limits.hpp"
+#include "monitor/gateway/message.hpp"
+#include "monitor/security/password.hpp"
 
 namespace tpmon::gateway {
 namespace {
+
+constexpr std::string_view temporary_topic_prefix = "TEMP/TMP";
 
 void check_room(bool room) {
   if (!room)
@@ -49,7 +54,13 @@ struct Link::Opening {
 std::optional<std::string> topic_of(pn_terminus_t* terminus) {
   const std::string address = or_empty(pn_terminus_get_address(terminus));
   if (address.starts_with(topic_scheme)) return address.substr(topic_scheme.size());
-  return has_capability(terminus, "topic") ? std::optional(address) : std::nullopt;
+  return has_capability(terminus, "topic") || has_capability(terminus, "temporary-topic") ? std::optional(address)
+                                                                                          : std::nullopt;
+}
+
+bool is_temporary_topic(std::string_view topic) {
+  return topic.starts_with(temporary_topic_prefix) &&
+         topic.size() == temporary_topic_prefix.size() + security::random_hex().size();
 }
 
 void Link::open(pn_terminus_t* remote, const char* access, std::function<void(const Queues&)> opened) {
@@ -60,16 +71,18 @@ void Link::open(pn_terminus_t* remote, const char* access, std::function<void(co
                      prefix = channel["TMPQPRFX"].substr(0, channel["TMPQPRFX"].find('*'))](
                         Opening& opening, dbq::Connection& connection) {
     opening.open(connection);
-    if (!dynamic && !opening.queues.empty()) return;
+    // It may be running again, after a lock.
+    if (opening.made || (!dynamic && !opening.queues.empty())) return;
     check_room(room);
     opening.address = dbq::make_dynamic_queue(connection, prefix, opening.address, opening.user, gateway);
-    opening.open(connection);
     opening.made = true;
+    opening.open(connection);
   };
   begin(
       std::make_shared<Opening>(Opening{
           client_.seat().user,
-          dynamic ? channel["TMPMODEL"] : or_empty(pn_terminus_get_address(remote)).substr(0, 100), access, work}),
+          dynamic ? channel["TMPMODEL"] : stored_address(or_empty(pn_terminus_get_address(remote))).substr(0, 100),
+          access, work}),
       std::move(opened));
 }
 
@@ -85,17 +98,28 @@ void Link::open_topic(std::function<Queues(dbq::Connection&)> find, bool makes_q
   begin(std::make_shared<Opening>(Opening{.work = work}), std::move(opened));
 }
 
+void Link::open_temporary_topic(std::function<void(const Queues&)> opened) {
+  topic_ = made_topic_ = std::string(temporary_topic_prefix) + upper_case(security::random_hex());
+  told_address_ = topic_scheme + made_topic_;
+  client_.temporary_topics.insert(made_topic_);
+  const auto check = [subscriber = dbq::Subscriber{client_.seat().user, made_topic_}](dbq::Connection& connection) {
+    dbq::check_subscriber(connection, subscriber);
+    return Queues{};
+  };
+  open_topic(check, false, std::move(opened));
+}
+
 void Link::begin(const std::shared_ptr<Opening>& opening, std::function<void(const Queues&)> opened) {
   const auto work = [opening](dbq::Connection& connection) { opening->work(*opening, connection); };
-  client_.call(work, [&client = client_, weak = weak_from_this(), opening,
-                      opened = std::move(opened)](const std::optional<Error>& failure) {
+  const auto done = [&client = client_, weak = weak_from_this(), opening,
+                     opened = std::move(opened)](const std::optional<Error>& failure) {
     const auto self = weak.lock();
-    const bool wanted = self && self->stage_ == Stage::attaching;
-    if (opening->made && dbq::is_temporary(opening->queues[0].id)) {
+    const bool wanted = self && self->stage_ != Stage::ended;
+    if (opening->made && !failure && dbq::is_temporary(opening->queues[0].id)) {
       const dbq::QueueId id = opening->queues[0].id;
       if (!wanted)
-        return client.call([id](dbq::Connection& connection) { dbq::drop_temporary_queue(connection, id); },
-                           [](const auto&) {});
+        return client.tidy([id](dbq::Connection& connection) { dbq::leave_temporary_queue(connection, id); },
+                           false);
       self->made_ = id;
       client.temporary_queues.insert(id);
       ++client.gateway.temporary_queues;
@@ -104,20 +128,22 @@ void Link::begin(const std::shared_ptr<Opening>& opening, std::function<void(con
     opening->log_refusal(client, failure);
     if (failure) return self->refuse(refusal_for(*failure));
     self->address_ = opening->address;
+    if (opening->made && !opening->address.empty()) self->told_address_ = opening->address;
     opened(opening->queues);
-  });
+  };
+  client_.call({work, done});
 }
 
 void Link::open_again(const char* access, std::function<void(dbq::Connection&)> instead) {
   const auto opening = std::make_shared<Opening>(Opening{client_.seat().user, address_, access});
   client_.call(
-      instead ? std::move(instead) : [opening](dbq::Connection& connection) { opening->open(connection); },
-      [weak = weak_from_this(), opening](const std::optional<Error>& failure) {
-        const auto self = weak.lock();
-        if (!self || !failure || failure->sqlstate() != sqlstate_of("not_authorized")) return;
-        opening->log_refusal(self->client_, failure);
-        self->refuse(refusal_for(*failure));
-      });
+      {instead ? std::move(instead) : [opening](dbq::Connection& connection) { opening->open(connection); },
+       [weak = weak_from_this(), opening](const std::optional<Error>& failure) {
+         const auto self = weak.lock();
+         if (!self || !failure || failure->sqlstate() != sqlstate_of("not_authorized")) return;
+         opening->log_refusal(self->client_, failure);
+         self->refuse(refusal_for(*failure));
+       }});
 }
 
 void Link::accept() {
@@ -129,9 +155,9 @@ void Link::accept() {
   longest_body_ = std::min({limit(seat.channel), limit(seat.manager), dbq::longest_body_bytes});
   pn_terminus_copy(pn_link_source(native_), pn_link_remote_source(native_));
   pn_terminus_copy(pn_link_target(native_), pn_link_remote_target(native_));
-  if (!address_.empty())
+  if (!told_address_.empty())
     pn_terminus_set_address(pn_link_is_sender(native_) ? pn_link_source(native_) : pn_link_target(native_),
-                            address_.c_str());
+                            told_address_.c_str());
   pn_link_set_snd_settle_mode(native_, pn_link_remote_snd_settle_mode(native_));
   if (pn_link_is_sender(native_)) {
     pn_link_set_rcv_settle_mode(native_, pn_link_remote_rcv_settle_mode(native_));
@@ -161,14 +187,11 @@ void Link::refuse(const Refusal& refusal) {
                          PN_UNSPECIFIED);
     pn_link_open(native_);
   }
-  end(std::nullopt, refusal);
+  end({}, refusal);
   set_condition(pn_link_condition(native_), refusal);
   // After the outcomes of what it had sent.
-  client_.gateway.database.then([weak = weak_from_this()] {
-    if (const auto self = weak.lock()) {
-      pn_link_close(self->native_);
-      self->client_.wake();
-    }
+  client_.then([weak = weak_from_this()] {
+    if (const auto self = weak.lock()) pn_link_close(self->native_);
   });
 }
 
@@ -183,24 +206,26 @@ void Link::trace_opening(const std::optional<Refusal>& refusal) {
     client_.activity().note(topic_ && gives ? trace::Verb::sub : trace::Verb::open, object_, refusal);
 }
 
-void Link::end(const std::optional<std::string>& fault, const std::optional<Refusal>& refusal) {
+void Link::end(const Ending& ending, const std::optional<Refusal>& refusal) {
   const Stage before = std::exchange(stage_, Stage::ended);
   if (before == Stage::ended) return;
   // Its messages are about to go with it, and need not be counted or set aside.
-  on_end(made_ ? std::nullopt : fault);
-  if (made_) drop_temporary_queue();
+  on_end(made_ && !shares_queue_ ? Ending{} : ending);
+  if (made_) leave_temporary_queue();
+  client_.temporary_topics.erase(made_topic_);
   if (before == Stage::attaching || object_.empty() || !client_.activity().on()) return;
   // After the outcomes of what it had sent.
-  client_.gateway.database.then([client = client_.shared_from_this(), object = object_, refusal] {
-    client->activity().note(trace::Verb::close, object, refusal);
+  client_.then([&client = client_, object = object_, refusal] {
+    client.activity().note(trace::Verb::close, object, refusal);
   });
 }
 
-void Link::drop_temporary_queue() {
-  client_.temporary_queues.erase(*made_);
+// A subscription's queue may be long.
+void Link::leave_temporary_queue() {
+  client_.temporary_queues.erase(client_.temporary_queues.find(*made_));
   --client_.gateway.temporary_queues;
-  client_.call([id = *made_](dbq::Connection& connection) { dbq::drop_temporary_queue(connection, id); },
-               [](const auto&) {});
+  client_.tidy([id = *made_](dbq::Connection& connection) { dbq::leave_temporary_queue(connection, id); },
+               topic_.has_value());
 }
 
 }  // namespace tpmon::gateway

@@ -44,13 +44,14 @@ void MulticastControlLink::attach() {
 void MulticastControlLink::review() {
   if (stage_ == Stage::ended) return;
   const auto terms = std::make_shared<mqsc::Attributes>();
-  client_.call(asking(terms), [weak = weak_from_this(), this, terms](const std::optional<Error>& failure) {
-    if (weak.expired()) return;
-    if (!failure && *terms != terms_)
-      refuse({MqReason::object_changed, "the topic's multicast settings have changed"});
-    // That only keeps new subscribers out.
-    if (failure && refusal_for(*failure).reason != MqReason::sub_inhibited) refuse(refusal_for(*failure));
-  });
+  client_.call({asking(terms), [weak = weak_from_this(), this, terms](const std::optional<Error>& failure) {
+                  if (weak.expired()) return;
+                  if (!failure && *terms != terms_)
+                    refuse({MqReason::object_changed, "the topic's multicast settings have changed"});
+                  // That only keeps new subscribers out.
+                  if (failure && refusal_for(*failure).reason != MqReason::sub_inhibited)
+                    refuse(refusal_for(*failure));
+                }});
 }
 
 // The messages so far and how many of them were lost, with a blank between.
@@ -82,8 +83,8 @@ void MulticastControlLink::raise_event(const char* reason) {
                               {"Lost", lost_}}));
 }
 
-void MulticastControlLink::on_end(const std::optional<std::string>& fault) {
-  IncomingLink::on_end(fault);
+void MulticastControlLink::on_end(const Ending& ending) {
+  IncomingLink::on_end(ending);
   if (publishes_) client_.publications.erase(topic_scheme + *topic_);
 }
 

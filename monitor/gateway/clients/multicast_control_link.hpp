@@ -19,7 +19,7 @@ class MulticastControlLink final : public IncomingLink {
 
  private:
   void on_message(pn_delivery_t* delivery, std::string_view bytes, const std::optional<Refusal>& too_long) override;
-  void on_end(const std::optional<std::string>& fault) override;
+  void on_end(const Ending& ending) override;
   [[nodiscard]] std::function<void(dbq::Connection&)> asking(const std::shared_ptr<mqsc::Attributes>& terms) const;
   void raise_event(const char* reason);
 

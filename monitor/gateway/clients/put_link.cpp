@@ -64,6 +64,8 @@ void IncomingLink::on_delivery(pn_delivery_t* /*delivery*/) {
 }
 
 void IncomingLink::answer(pn_delivery_t* delivery, const std::optional<Refusal>& refusal, std::uint64_t state) {
+  // Its connection is ending, and no answer would be true.
+  if (is_unknown(refusal)) return;
   const bool unheard = pn_delivery_settled(delivery);
   if (refusal) set_condition(pn_disposition_condition(pn_delivery_local(delivery)), *refusal);
   pn_delivery_update(delivery, refusal ? PN_REJECTED : state);
@@ -78,13 +80,14 @@ void IncomingLink::return_credit() {
     pn_link_flow(native_, std::exchange(credit_owed_, 0));
 }
 
-void IncomingLink::on_end(const std::optional<std::string>& /*fault*/) {
+void IncomingLink::on_end(const Ending& /*ending*/) {
   client_.release(std::exchange(gathered_, {}).size());
 }
 
 void PutLink::attach() {
   pn_terminus_t* target = pn_link_remote_target(native_);
   if (topic_ = topic_of(target); topic_) {
+    if (pn_terminus_is_dynamic(target)) return open_temporary_topic([this](const Queues&) { start(); });
     const auto check = [user = client_.seat().user, topic = *topic_](dbq::Connection& connection) {
       dbq::check_publisher(connection, user, topic);
       return Queues{};
@@ -137,7 +140,8 @@ void PutLink::put(pn_delivery_t* delivery, dbq::Sent sent) {
   Work work{.is_for_one_queue = queues_.size() == 1};
   work.done = [weak = weak_from_this(), this, &client = client_, delivery,
                trace = put_tracer(client_.activity(), sent),
-               is_command = sent.address == dbq::command_queue](const std::optional<Refusal>& refusal) {
+               is_command = sent.address == dbq::command_queue](const Work& ended) {
+    const std::optional<Refusal>& refusal = ended.refusal;
     trace(refusal);
     if (is_command) client.gateway.commands_wait();
     if (refusal && refusal->reason == MqReason::not_authorized) {

@@ -14,7 +14,7 @@ class IncomingLink : public Link {
 
  protected:
   void start();
-  void on_end(const std::optional<std::string>& fault) override;
+  void on_end(const Ending& ending) override;
   // It must answer in the end. `too_long` is set if the bytes were dropped.
   virtual void on_message(pn_delivery_t* delivery, std::string_view bytes,
                           const std::optional<Refusal>& too_long) = 0;

@@ -8,16 +8,6 @@
 namespace tpmon::gateway {
 namespace {
 
-// Positioned on the transaction's id, which the outcome follows.
-pn_data_t* state_of(pn_delivery_t* delivery) {
-  pn_data_t* state = pn_disposition_data(pn_delivery_remote(delivery));
-  pn_data_rewind(state);
-  pn_data_next(state);
-  pn_data_enter(state);
-  pn_data_next(state);
-  return state;
-}
-
 Refusal backed_out(const Refusal& cause) {
   return {MqReason::backed_out, "the transaction is rolled back: " + cause.describe(),
           std::make_shared<const Refusal>(cause)};
@@ -27,19 +17,12 @@ Refusal backed_out(const Refusal& cause) {
 
 std::optional<std::string> transaction_of(pn_delivery_t* delivery) {
   if (pn_delivery_remote_state(delivery) != transactional_state) return std::nullopt;
-  return std::string(view(pn_data_get_binary(state_of(delivery))));
-}
-
-std::uint64_t transactional_outcome(pn_delivery_t* delivery) {
-  static const std::map<std::string_view, std::uint64_t> by_name{{"amqp:accepted:list", PN_ACCEPTED},
-                                                                 {"amqp:rejected:list", PN_REJECTED},
-                                                                 {"amqp:released:list", PN_RELEASED},
-                                                                 {"amqp:modified:list", PN_MODIFIED}};
-  pn_data_t* state = state_of(delivery);
-  if (!pn_data_next(state) || !pn_data_is_described(state) || !pn_data_enter(state) || !pn_data_next(state))
-    return 0;
-  const auto named = by_name.find(view(pn_data_get_symbol(state)));
-  return named == by_name.end() ? pn_data_get_ulong(state) : named->second;
+  pn_data_t* state = pn_disposition_data(pn_delivery_remote(delivery));
+  pn_data_rewind(state);
+  pn_data_next(state);
+  pn_data_enter(state);
+  pn_data_next(state);
+  return std::string(view(pn_data_get_binary(state)));
 }
 
 std::optional<std::string> Transactions::declare() {
@@ -70,14 +53,13 @@ std::optional<Refusal> Transactions::put(const std::string& id, dbq::Sent sent, 
   return Refusal{MqReason::storage_not_available, "the transaction is too large"};
 }
 
-void Transactions::settle(const std::string& id, const std::shared_ptr<Distributor>& from, Settlement settlement) {
+void Transactions::settle(const std::string& id, Settlement settlement) {
   const auto found = open_.find(id);
   if (found == open_.end())
     return give_back({settlement}, "its receiver settled it in a transaction that does not exist");
   Open& open = found->second;
   if (!open.doom) open.doom = check_size(open);
-  open.sources.insert(from);
-  const std::size_t bytes = sizeof settlement + settlement.error.size();
+  const std::size_t bytes = sizeof settlement + settlement.error.size() + settlement.annotations.size();
   open.bytes += bytes;
   open.work.settlements.push_back(std::move(settlement));
   client_.hold(bytes);
@@ -87,6 +69,7 @@ void Transactions::give_back(std::vector<Settlement> settlements, const std::opt
   for (Settlement& each : settlements) {
     each.kind = fault ? Settlement::Kind::failed : Settlement::Kind::released;
     each.error = fault.value_or("");
+    each.annotations.clear();
   }
   if (!settlements.empty()) client_.commit({.settlements = std::move(settlements)});
 }
@@ -99,11 +82,13 @@ void Transactions::commit(const std::string& id, const std::function<void(const 
   Open open = std::move(open_.extract(id).mapped());
   client_.release(open.bytes);
   open.work.is_transaction = true;
-  open.work.done = [this, done, taken = open.work.settlements,
-                    sources = std::move(open.sources)](const std::optional<Refusal>& refusal) {
-    client_.activity().note(trace::Verb::cmit, {}, refusal ? std::optional(backed_out(*refusal)) : std::nullopt);
-    if (refusal) give_back(taken, backed_out(*refusal).text);
-    done(refusal ? std::optional(backed_out(*refusal)) : std::nullopt);
+  open.work.done = [this, done](const Work& ended) {
+    const auto outcome = ended.refusal && !is_unknown(ended.refusal) ? backed_out(*ended.refusal) : ended.refusal;
+    client_.activity().note(trace::Verb::cmit, {}, outcome);
+    if (!outcome) return done(outcome);
+    give_back(ended.settlements, outcome->text);
+    // Its messages are back before its client hears.
+    client_.then([done, outcome] { done(outcome); });
   };
   client_.commit(std::move(open.work));
 }

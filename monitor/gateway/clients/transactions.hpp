@@ -12,7 +12,6 @@ class Client;
 constexpr std::uint64_t transactional_state = 0x34;
 // From a delivery's remote state.
 std::optional<std::string> transaction_of(pn_delivery_t* delivery);
-std::uint64_t transactional_outcome(pn_delivery_t* delivery);
 
 class Transactions {
  public:
@@ -22,7 +21,7 @@ class Transactions {
   std::optional<std::string> declare();
   // Returns the refusal, whether given or its own. After one, the transaction can only roll back.
   std::optional<Refusal> put(const std::string& id, dbq::Sent sent, std::optional<Refusal> refusal);
-  void settle(const std::string& id, const std::shared_ptr<Distributor>& from, Settlement settlement);
+  void settle(const std::string& id, Settlement settlement);
 
   void commit(const std::string& id, const std::function<void(const std::optional<Refusal>&)>& done);
   // With a fault, the messages that it had taken count as having failed.
@@ -31,7 +30,6 @@ class Transactions {
  private:
   struct Open {
     Work work;
-    std::set<std::shared_ptr<Distributor>> sources;
     std::size_t bytes = 0;
     std::optional<Refusal> doom;
   };

@@ -28,7 +28,7 @@ class Answers final : public Link {
   void on_delivery(pn_delivery_t* /*delivery*/) override {}
 
  private:
-  void on_end(const std::optional<std::string>& /*fault*/) override { client_.tell_sender = nullptr; }
+  void on_end(const Ending& /*ending*/) override { client_.tell_sender = nullptr; }
 };
 
 class Requests final : public IncomingLink {
@@ -63,18 +63,19 @@ class Requests final : public IncomingLink {
     }
   }
 
-  // `work` runs on the database thread, and `reply` makes the answer of its result on this one.
+  // `work` runs on a database thread, and `reply` makes the answer of its result on this one.
   template <class Work, class Reply>
-  void serve(Work work, const Reply& reply) {
+  void serve(Work work, const Reply& reply, bool is_large = false) {
     busy_ = true;
     const auto result = std::make_shared<std::invoke_result_t<Work, dbq::Connection&>>();
-    client_.call([result, work = std::move(work)](dbq::Connection& connection) { *result = work(connection); },
-                 [this, weak = weak_from_this(), result, reply](const std::optional<Error>& failure) {
-                   if (weak.expired() || stage_ != Stage::open) return;
-                   busy_ = false;
-                   if (failure) return refuse(refusal_for(*failure));
-                   if (client_.tell_sender) client_.tell_sender(reply(*result));
-                 });
+    client_.call({[result, work = std::move(work)](dbq::Connection& connection) { *result = work(connection); },
+                  [this, weak = weak_from_this(), result, reply](const std::optional<Error>& failure) {
+                    if (weak.expired() || stage_ != Stage::open) return;
+                    busy_ = false;
+                    if (failure) return refuse(refusal_for(*failure));
+                    if (client_.tell_sender) client_.tell_sender(reply(*result));
+                  },
+                  is_large});
   }
 
   void log(std::string_view id, const std::string& text) {
@@ -122,7 +123,8 @@ class Requests final : public IncomingLink {
           [this, batch, bodies = traced_bodies(request)](const dbq::Taken& taken) {
             trace(*batch, bodies, taken);
             return protocol::encode(answer_for(taken));
-          });
+          },
+          true);
   }
 
   struct TracedBody {
@@ -194,7 +196,7 @@ class Requests final : public IncomingLink {
           });
   }
 
-  std::shared_ptr<dbq::Inflow> flow_;  // Its fence is the database thread's.
+  std::shared_ptr<dbq::Inflow> flow_;  // Only its calls use its fence.
   std::size_t longest_message_ = 0;
   bool greeted_ = false;
   bool busy_ = false;

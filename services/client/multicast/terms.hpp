@@ -32,7 +32,8 @@ struct Terms {
   std::optional<int> ccsid;
   std::optional<int> encoding;
   std::chrono::seconds report_interval{};
-  bool queued = false;  // Some subscription needs a copy through the queue manager.
+  bool queued = false;   // Some subscription needs a copy through the queue manager.
+  bool bridged = false;  // A subscriber also gets publications over its channel.
 };
 
 }  // namespace tpmon::multicast

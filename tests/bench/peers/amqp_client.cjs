@@ -1,8 +1,9 @@
-// The one client for every broker: amqp_client.cjs send|receive|idle PORT ADDRESS COUNT [IN_FLIGHT|CA_FILE]
-// It prints the seconds that the work took, and the sum of the messages' numbers.
+// The one client for every broker: amqp_client.cjs MODE PORT ADDRESS COUNT [IN_FLIGHT|CA_FILE|BYTES]
+// To send or receive, it prints the seconds that the work took, and the sum of the messages' numbers.
 const container = require('rhea');
 const {once} = require('node:events');
 const {readFileSync} = require('node:fs');
+const {setTimeout: sleep} = require('node:timers/promises');
 
 const [mode, port, address, countText, extra] = process.argv.slice(2);
 const count = Number(countText);
@@ -58,5 +59,43 @@ async function idle() {
   console.error('connected');
 }
 
-if (mode === 'idle') idle();
-else timed(mode === 'send' ? send : receive);
+// Prints the 99th percentile, in milliseconds, of puts that are 10 ms apart.
+async function probe() {
+  const connection = await connect();
+  const sender = connection.open_sender(address);
+  await once(sender, 'sendable');
+  const times = [];
+  while (times.length < count) {
+    const started = performance.now();
+    sender.send({durable: true, body: 'x'.repeat(200)});
+    await once(sender, 'accepted');
+    times.push(performance.now() - started);
+    await sleep(10);
+  }
+  console.log(times.sort((one, other) => one - other)[Math.floor(count * 0.99)]);
+  connection.close();
+}
+
+// Keeps COUNT messages in flight for ever.
+async function flood() {
+  const sender = (await connect()).open_sender(address);
+  const message = {durable: true, body: container.message.data_section(Buffer.alloc(Number(extra)))};
+  let inFlight = 0;
+  const more = () => {
+    for (; inFlight < count && sender.sendable(); inFlight++) sender.send(message);
+  };
+  sender.on('sendable', more).on('rejected', () => process.exit(1)).on('accepted', () => {
+    inFlight--;
+    more();
+  });
+  await once(sender, 'accepted');
+  console.error('begun');
+}
+
+// It settles nothing, and with no credit it is sent nothing.
+async function hold(credit) {
+  await once((await connect()).open_receiver({source: address, credit_window: credit, autoaccept: false}), 'receiver_open');
+  console.error('begun');
+}
+
+({send: () => timed(send), receive: () => timed(receive), idle, probe, flood, hang: () => hold(0), hoard: () => hold(1000)})[mode]();

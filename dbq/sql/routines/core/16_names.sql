@@ -1,5 +1,9 @@
 -- Which local queue a name leads to: through aliases, remote queues and clusters. QUEUE@QMGR names a queue manager too.
 
+-- The topic string of a reply-to that names a topic, or NULL.
+CREATE OR REPLACE FUNCTION dbq_store.topic_in(address text) RETURNS text IMMUTABLE LANGUAGE sql
+RETURN CASE WHEN starts_with(address, 'topic://') THEN substr(address, 9) END;
+
 -- Whether the object is another name for something. A remote queue with no RNAME is one for a queue manager, and an alias
 -- may only come first.
 CREATE OR REPLACE FUNCTION dbq_store.leads_on(o dbq_store.object, names_manager boolean, is_first boolean) RETURNS boolean

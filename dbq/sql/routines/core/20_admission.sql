@@ -56,6 +56,8 @@ BEGIN
     PERFORM dbq_store.fail(${bad_argument}, 'the delay is negative');
   ELSIF expiry <= coalesce(delay, interval '0') THEN
     PERFORM dbq_store.fail(${bad_argument}, 'the message would expire before it could be read', 'Expiry counts from the put.');
+  ELSIF dbq_store.topic_in(reply_to) IS NOT NULL THEN
+    PERFORM dbq_store.open_topic(dbq_store.topic_in(reply_to), false);
   ELSIF reply_to IS NOT NULL THEN
     PERFORM dbq_store.resolve_or_fail(reply_to);
   END IF;

@@ -5,25 +5,28 @@ CREATE OR REPLACE FUNCTION dbq_store.new_content(
   body bytea, put_at timestamptz, expires_at timestamptz DEFAULT NULL, key text DEFAULT NULL, dedup text DEFAULT NULL,
   correlation_id text DEFAULT NULL, reply_to text DEFAULT NULL, sender text DEFAULT NULL, envelope bytea DEFAULT NULL,
   header jsonb DEFAULT NULL, group_id integer DEFAULT NULL, job_id integer DEFAULT NULL, job text DEFAULT NULL,
-  record bigint DEFAULT NULL, properties jsonb DEFAULT NULL, call uuid DEFAULT NULL, keeps_result boolean DEFAULT NULL)
+  record bigint DEFAULT NULL, properties jsonb DEFAULT NULL, call uuid DEFAULT NULL, keeps_result boolean DEFAULT NULL,
+  labels jsonb DEFAULT NULL)
 RETURNS dbq_store.content IMMUTABLE LANGUAGE sql
 RETURN ROW(NULL, put_at, expires_at, record, job_id, group_id, NULL, NULL, keeps_result, sender, job, key, dedup, correlation_id,
-           reply_to, call, header, properties, envelope, body)::dbq_store.content;
+           reply_to, call, header, properties, labels, envelope, body)::dbq_store.content;
 
 -- A content for each body. The other arrays, where given, run parallel to the bodies. What they lack comes from `common`,
 -- whose record is the first one's number.
 CREATE OR REPLACE FUNCTION dbq_store.new_batch(
   common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[] DEFAULT NULL,
-  envelopes bytea[] DEFAULT NULL, properties bytea[] DEFAULT NULL) RETURNS dbq_store.content[] STABLE LANGUAGE plpgsql AS $$
+  envelopes bytea[] DEFAULT NULL, properties bytea[] DEFAULT NULL, labels bytea[] DEFAULT NULL)
+RETURNS dbq_store.content[] STABLE LANGUAGE plpgsql AS $$
 BEGIN
   RETURN ARRAY(
     SELECT dbq_store.new_content(
       body, common.put_at, common.expires_at, key, dedup, coalesce(correlation_id, common.correlation_id), common.reply_to,
       common.sender, envelope, common.header, common.group_id, common.job_id, common.job, record,
-      coalesce(dbq_store.properties_from(own_properties), common.properties), common.call, common.keeps_result)
+      coalesce(dbq_store.properties_from(own_properties), common.properties), common.call, common.keeps_result,
+      dbq_store.properties_from(own_labels))
     FROM (SELECT unnest(bodies), unnest(keys), unnest(dedups), unnest(correlation_ids), unnest(envelopes), unnest(properties),
-                 generate_series(common.record, common.record + cardinality(bodies) - 1))
-         each(body, key, dedup, correlation_id, envelope, own_properties, record));
+                 unnest(labels), generate_series(common.record, common.record + cardinality(bodies) - 1))
+         each(body, key, dedup, correlation_id, envelope, own_properties, own_labels, record));
 END $$;
 
 -- Stores messages on the tail of a queue, in order, or keeps them until they are due. The caller has admitted them. Each

@@ -18,15 +18,19 @@ CREATE OR REPLACE FUNCTION dbq_store.share_out(q dbq_store.queue, members intege
 RETURNS TABLE (target dbq_store.queue, share dbq_store.content[], longest integer) LANGUAGE plpgsql AS $$
 DECLARE
   ways integer[];
+  instances integer[];
+  takers integer[];
   way integer;
 BEGIN
   IF q.id IS NOT NULL THEN
     ways := coalesce(dbq_store.cluster_ways(q.header ->> 'to'), ARRAY[q.id]);
+    SELECT array_agg(queue_id ORDER BY queue_id), array_agg(queue_id ORDER BY queue_id) FILTER (WHERE takes_puts) INTO instances, takers
+    FROM dbq_store.cluster_instance WHERE name = q.header ->> 'to';
   END IF;
   FOR way, share, longest IN
     SELECT queue_id, array_agg(m ORDER BY place), max(octet_length((m).body))
     FROM (SELECT m, place, CASE WHEN ways IS NULL THEN dbq_store.member_for_key(members, (m).key)
-                                ELSE dbq_store.cluster_way(ways, (m).key) END
+                                ELSE dbq_store.cluster_way(ways, instances, takers, (m).key) END
           FROM (SELECT unnest(messages), generate_subscripts(messages, 1)) each(m, place)) placed(m, place, queue_id)
     GROUP BY queue_id ORDER BY queue_id
   LOOP
@@ -37,14 +41,14 @@ BEGIN
 END $$;
 
 -- Admits and stores messages that have been checked elsewhere: publications, and those from other databases.
-CREATE OR REPLACE FUNCTION dbq_store.pass_on(q dbq_store.queue, messages dbq_store.content[], longest integer) RETURNS void
-LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.pass_on(q dbq_store.queue, messages dbq_store.content[], longest integer, due_at timestamptz DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   IF dbq_store.is_spread(q) THEN
-    PERFORM dbq_store.pass_on(s.target, s.share, s.longest) FROM dbq_store.share_out(q, NULL, messages) s;
+    PERFORM dbq_store.pass_on(s.target, s.share, s.longest, due_at) FROM dbq_store.share_out(q, NULL, messages) s;
   ELSIF cardinality(messages) > 0 THEN
     PERFORM dbq_store.admit(q, cardinality(messages), longest);
-    PERFORM dbq_store.store(q, messages);
+    PERFORM dbq_store.store(q, messages, due_at);
   END IF;
 END $$;
 
@@ -58,6 +62,8 @@ BEGIN
   PERFORM dbq_store.admit(q, cardinality(messages), longest);
   IF cardinality(messages) = 0 THEN
     RETURN NULL;
+  ELSIF dbq_store.topic_in(m.reply_to) IS NOT NULL AND (q.transmits OR q.forward_to IS NOT NULL) THEN
+    PERFORM dbq_store.fail(${wrong_kind}, format('queue %s leads to another database, from which no reply can reach a topic', q.name));
   END IF;
   IF q.forward_to IS NOT NULL THEN
     -- The queue's home claims the ids again, since other puts go straight there.
@@ -153,7 +159,7 @@ BEGIN
   IF dbq_store.is_owner(caller) THEN
     q := dbq_store.resolve_or_fail(queue);
   ELSE
-    q := dbq_store.resolve_for_put(caller::text, true, queue, reply_to);
+    q := dbq_store.resolve_for_put(caller::text, queue, reply_to);
   END IF;
   IF NOT dbq_store.is_usual_body_type(pg_typeof(body)) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(body));
@@ -188,7 +194,7 @@ BEGIN
   IF dbq_store.is_owner(caller) THEN
     q := dbq_store.resolve_or_fail(queue);
   ELSE
-    q := dbq_store.resolve_for_put(caller::text, true, queue, reply_to);
+    q := dbq_store.resolve_for_put(caller::text, queue, reply_to);
   END IF;
   IF NOT dbq_store.is_usual_body_type(pg_typeof(bodies[1])) THEN
     PERFORM dbq_store.check_body_type(pg_typeof(bodies[1]));

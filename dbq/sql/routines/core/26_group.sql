@@ -5,10 +5,12 @@ CREATE OR REPLACE FUNCTION dbq_store.member_for_key(members integer[], key text)
 RETURN members[1 + ('x' || encode(substr(sha256(convert_to(key, 'UTF8')), 1, 4), 'hex'))::bit(32)::bigint
                    % cardinality(members)];
 
--- A cluster queue's messages go to its instances in turn, and those with one key to the same one.
-CREATE OR REPLACE FUNCTION dbq_store.cluster_way(ways integer[], key text) RETURNS integer LANGUAGE sql
-RETURN CASE WHEN key IS NULL THEN ways[1 + nextval('dbq_store.cluster_turn') % cardinality(ways)]
-            ELSE dbq_store.member_for_key(ways, key) END;
+-- A cluster queue's messages go in turn to the instances in `ways`. One with a key goes to that key's instance among them all,
+-- reachable or not, so that it keeps its order. Only the keys of an instance with PUT(DISABLED) move.
+CREATE OR REPLACE FUNCTION dbq_store.cluster_way(ways integer[], instances integer[], takers integer[], key text) RETURNS integer LANGUAGE sql
+RETURN CASE WHEN key IS NULL OR takers IS NULL THEN ways[1 + nextval('dbq_store.cluster_turn') % cardinality(ways)]
+            WHEN dbq_store.member_for_key(instances, key) = ANY (takers) THEN dbq_store.member_for_key(instances, key)
+            ELSE dbq_store.member_for_key(takers, key) END;
 
 -- The group, with its membership held fixed until the transaction ends.
 CREATE OR REPLACE FUNCTION dbq_store.hold_group(queue_group text) RETURNS dbq_store.queue_group LANGUAGE plpgsql AS $$
@@ -95,7 +97,8 @@ $$;
 -- its first chunk, so that queue is returned and comes back beside the group.
 CREATE OR REPLACE FUNCTION dbq_store.put_chunk(
   INOUT queue text, queue_group text, delay interval, common dbq_store.content, bodies bytea[], keys text[], dedups text[],
-  correlation_ids text[], envelopes bytea[], properties bytea[] DEFAULT NULL, due timestamptz DEFAULT NULL, OUT accepted integer)
+  correlation_ids text[], envelopes bytea[], properties bytea[] DEFAULT NULL, labels bytea[] DEFAULT NULL,
+  due timestamptz DEFAULT NULL, OUT accepted integer)
 LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
   g dbq_store.queue_group;
@@ -114,7 +117,7 @@ BEGIN
     q := dbq_store.member_without_key(g, cardinality(bodies));
     queue := q.name;
   END IF;
-  accepted := (dbq_store.put_batch(q, g, dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties),
+  accepted := (dbq_store.put_batch(q, g, dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties, labels),
                                    delay)).accepted;
   IF common.job_id IS NOT NULL THEN
     PERFORM dbq_store.advance_job(common.job_id, common.record, cardinality(bodies), accepted, queue);

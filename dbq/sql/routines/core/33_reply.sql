@@ -5,6 +5,15 @@ CREATE OR REPLACE FUNCTION dbq_store.note_outcome(call uuid, outcome text) RETUR
   UPDATE dbq_store.dedup d SET outcome = $2 WHERE d.call = $1
 $$;
 
+-- Returns why the reply could not be published, or NULL.
+CREATE OR REPLACE FUNCTION dbq_store.publish_reply(topic text, m dbq_store.content) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM dbq_store.publish_batch(topic, false, m, ARRAY[m.body], NULL, NULL);
+  RETURN NULL;
+EXCEPTION WHEN SQLSTATE 'TP000' THEN
+  RETURN SQLERRM;
+END $$;
+
 -- A reply never fails or blocks its service: one that cannot be delivered becomes a dead letter. One for a temporary
 -- queue that has gone is dropped, since nobody could ever want it.
 CREATE OR REPLACE FUNCTION dbq_store.deliver_reply(reply_to text, m dbq_store.content, to_caller boolean) RETURNS void LANGUAGE plpgsql AS $$
@@ -18,12 +27,17 @@ BEGIN
     RETURN;
   END IF;
   code := dbq_store.obstacle(q, 1, octet_length(m.body));
-  IF code IS NULL THEN
+  IF dbq_store.topic_in(reply_to) IS NOT NULL THEN
+    cause := dbq_store.publish_reply(dbq_store.topic_in(reply_to), m);
+  ELSIF code IS NULL THEN
     q.header := q.header - 'spread';
     PERFORM dbq_store.store(q, ARRAY[m]);
+  ELSE
+    cause := coalesce((dbq_store.resolve(reply_to)).problem, dbq_store.describe_obstacle(code, q, octet_length(m.body)));
+  END IF;
+  IF cause IS NULL THEN
     RETURN;
   END IF;
-  cause := coalesce((dbq_store.resolve(reply_to)).problem, dbq_store.describe_obstacle(code, q, octet_length(m.body)));
   letter := dbq_store.store_dead_letter(m, reply_to, NULL, 'undeliverable_reply', cause);
   PERFORM dbq_store.count_dead(ARRAY[letter], 1);
   PERFORM dbq_store.record_dead_history(ARRAY[letter], 'undeliverable_reply', cause) WHERE q.history IS NOT NULL;

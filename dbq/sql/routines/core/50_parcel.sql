@@ -11,7 +11,7 @@ BEGIN
   FROM (SELECT m.seq, m.put_at, m.expires_at, m.record, m.sender, m.job, m.key, m.dedup, m.correlation_id, m.reply_to,
                m.header ->> 'to' AS destination, m.header -> 'hops' AS hops, m.header ->> 'topic' AS topic,
                m.envelope IS NOT NULL AS by_channel, m.group_id IS NOT NULL AS by_group, m.header -> 'claim' AS claim,
-               m.call, encode(dbq_store.bytes(m.properties), 'hex') AS properties
+               m.call, encode(dbq_store.bytes(m.properties), 'hex') AS properties, encode(dbq_store.bytes(m.labels), 'hex') AS labels
         FROM dbq_store.numbered(queue_id, seqs) m) h;
   -- The bodies come from the reader's memory, and are paired with the headers by position.
   IF present <> cardinality(seqs) THEN
@@ -25,14 +25,17 @@ CREATE OR REPLACE FUNCTION dbq_store.unpack(headers json, bodies bytea[], envelo
 RETURNS SETOF dbq_store.parcel STABLE LANGUAGE sql AS $$
   SELECT seq, destination, coalesce(hops, 0), claim, dbq_store.new_content(
     body, put_at, expires_at, key, dedup, correlation_id, record => record, job => job, sender => coalesce(who, sender),
-    reply_to => reply_to || CASE WHEN partner IS NULL OR strpos(reply_to, '@') > 0 THEN '' ELSE '@' || partner END,
+    -- A topic belongs to one queue manager, so a publication's reply-to topic stays behind.
+    reply_to => CASE WHEN partner IS NULL OR strpos(reply_to, '@') > 0 AND dbq_store.topic_in(reply_to) IS NULL THEN reply_to
+                     WHEN dbq_store.topic_in(reply_to) IS NULL THEN reply_to || '@' || partner END,
     envelope => CASE WHEN by_channel OR who IS NOT NULL THEN envelope END,
     header => CASE WHEN topic IS NOT NULL THEN jsonb_build_object('topic', topic) END,
-    group_id => CASE WHEN by_group THEN group_id END, call => call, properties => dbq_store.properties_from(decode(properties, 'hex')))
+    group_id => CASE WHEN by_group THEN group_id END, call => call, properties => dbq_store.properties_from(decode(properties, 'hex')),
+    labels => dbq_store.properties_from(decode(labels, 'hex')))
   FROM ROWS FROM (unnest(bodies), unnest(envelopes), json_to_recordset(headers) AS (
     seq bigint, put_at timestamptz, expires_at timestamptz, record bigint, sender text, job text, key text, dedup text,
     correlation_id text, reply_to text, destination text, hops integer, topic text, by_channel boolean, by_group boolean,
-    claim jsonb, call uuid, properties text)) p(body, envelope)
+    claim jsonb, call uuid, properties text, labels text)) p(body, envelope)
 $$;
 
 -- The first has the number -1.

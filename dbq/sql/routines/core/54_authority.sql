@@ -207,7 +207,9 @@ LANGUAGE plpgsql AS $$
 DECLARE
   guard record := dbq_store.guard_of(reply_to);
 BEGIN
-  IF dbq_store.may(who, is_role, guard.family, guard.name, 'put') IS NOT TRUE THEN
+  IF dbq_store.topic_in(reply_to) IS NOT NULL THEN
+    PERFORM dbq_store.demand_publisher(who, is_role, dbq_store.topic_in(reply_to), NULL);
+  ELSIF dbq_store.may(who, is_role, guard.family, guard.name, 'put') IS NOT TRUE THEN
     PERFORM dbq_store.resolve_or_fail(reply_to) WHERE NOT is_role;
     PERFORM dbq_store.fail(${not_authorized}, format('%s is not authorized: it lacks +put on the reply-to queue %s', who, reply_to),
                            format('An administrator grants it with: tpmon setmqaut -t %s -n %s -p %s +put',
@@ -230,21 +232,27 @@ BEGIN
   END IF;
 END $$;
 
--- The queue that a put by this name goes on, if that is allowed. The commonest grant is found with the queue, in one statement.
-CREATE OR REPLACE FUNCTION dbq_store.resolve_for_put(who text, is_role boolean, target text, reply_to text) RETURNS dbq_store.queue
+-- The queue of this very name, if the user's own record for it allows a put. That is the commonest grant, and takes one statement.
+CREATE OR REPLACE FUNCTION dbq_store.queue_if_granted(who text, is_role boolean, target text) RETURNS SETOF dbq_store.queue
+STABLE LANGUAGE sql AS $$
+  SELECT * FROM dbq_store.queue t WHERE t.name = target AND NOT t.retired AND target <> ${command_queue} AND EXISTS (
+    SELECT FROM dbq_store.authority a WHERE (a.family, a.entity, a.is_group, a.profile) = ('QUEUE', who, false, target)
+      AND 'put' = ANY (a.rights) AND (NOT is_role OR a.role_mark[1] = to_regrole(quote_ident(who))::oid::bigint))
+$$;
+
+-- The queue that a role's put by this name goes on, if that is allowed.
+CREATE OR REPLACE FUNCTION dbq_store.resolve_for_put(role text, target text, reply_to text) RETURNS dbq_store.queue
 LANGUAGE plpgsql AS $$
 DECLARE
   q dbq_store.queue;
 BEGIN
-  IF reply_to IS NULL AND target <> ${command_queue} THEN
-    SELECT * INTO q FROM dbq_store.queue t WHERE t.name = target AND NOT t.retired AND EXISTS (
-      SELECT FROM dbq_store.authority a WHERE (a.family, a.entity, a.is_group, a.profile) = ('QUEUE', who, false, target)
-        AND 'put' = ANY (a.rights) AND (NOT is_role OR a.role_mark[1] = to_regrole(quote_ident(who))::oid::bigint));
+  IF reply_to IS NULL THEN
+    SELECT * INTO q FROM dbq_store.queue_if_granted(role, true, target);
     IF FOUND THEN
       RETURN q;
     END IF;
   END IF;
-  PERFORM dbq_store.demand_put(who, is_role, target, reply_to);
+  PERFORM dbq_store.demand_put(role, true, target, reply_to);
   RETURN dbq_store.resolve_or_fail(target);
 END $$;
 

@@ -20,6 +20,7 @@ BEGIN
     d.key := coalesce(new_key, d.key);
     -- An envelope may hold the old body or key in AMQP's own form.
     d.envelope := substr(d.envelope, 1, 0);
+    d.labels := NULL;
   END IF;
   RETURN d::dbq_store.content;
 END $$;

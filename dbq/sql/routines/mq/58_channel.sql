@@ -2,7 +2,7 @@
 
 -- The queues behind an address, if the user may `put`, `get` or `browse` there. A model has no id.
 CREATE OR REPLACE FUNCTION dbq_store.open_address(who text, address text, access text)
-RETURNS TABLE (id integer, name text, is_exclusive boolean, paused text) LANGUAGE plpgsql AS $$
+RETURNS TABLE (id integer, name text, is_exclusive boolean, paused text, by_key boolean) LANGUAGE plpgsql AS $$
 DECLARE
   q dbq_store.queue := dbq_store.base_queue(address);
   members integer[] := (SELECT g.members FROM dbq_store.queue_group g WHERE g.name = address AND g.members <> '{}');
@@ -27,28 +27,34 @@ BEGIN
       PERFORM dbq_store.check_gettable(q);
     END IF;
     RETURN QUERY SELECT q.id, q.name,
-      EXISTS (SELECT FROM dbq_store.object o WHERE (o.family, o.name) = ('QUEUE', q.name) AND o.attributes ->> 'SHARE' = 'NOSHARE'),
-      CASE WHEN access <> 'put' THEN q.stop_reason END;
+      EXISTS (SELECT FROM dbq_store.object o WHERE (o.family, o.name) = ('QUEUE', q.name)
+                AND (o.attributes ->> 'SHARE' = 'NOSHARE' OR o.attributes ->> 'DEFSOPT' = 'EXCL')),
+      CASE WHEN access <> 'put' THEN q.stop_reason END, q.ordering IS NOT NULL;
   END LOOP;
 END $$;
 
 -- Puts a run of one client's messages, whose sender is its user. The rest of the arguments are those of new_batch().
 CREATE OR REPLACE FUNCTION dbq_store.put_sent(
   address text, common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[], envelopes bytea[],
-  properties bytea[] DEFAULT NULL) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+  properties bytea[] DEFAULT NULL, labels bytea[] DEFAULT NULL, due timestamptz DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.base_queue(address);
-  to_group boolean := q.retired IS NOT FALSE AND dbq_store.is_group(address);
+  q dbq_store.queue;
+  to_group boolean := false;
   messages dbq_store.content[];
+  delay interval;
 BEGIN
-  IF to_group THEN
-    PERFORM dbq_store.demand_put(common.sender, false, address, common.reply_to);
-  ELSE
+  SELECT * INTO q FROM dbq_store.queue_if_granted(common.sender, false, address);
+  IF NOT FOUND THEN
+    to_group := (dbq_store.base_queue(address)).retired IS NOT FALSE AND dbq_store.is_group(address);
     -- A name that leads nowhere is told as that, whoever sends to it.
-    IF q.retired IS NOT FALSE THEN
-      PERFORM dbq_store.resolve_or_fail(address);
+    IF NOT to_group THEN
+      q := dbq_store.resolve_or_fail(address);
     END IF;
-    q := dbq_store.resolve_for_put(common.sender, false, address, common.reply_to);
+    PERFORM dbq_store.demand_put(common.sender, false, address, NULL);
+  END IF;
+  IF common.reply_to IS NOT NULL THEN
+    PERFORM dbq_store.demand_reply(common.sender, false, common.reply_to);
   END IF;
   IF dbq_store.is_temporary_name(common.reply_to) THEN
     PERFORM dbq_store.fail(${wrong_kind}, format('%s is on resource manager %s, from which no reply can reach a temporary queue',
@@ -58,14 +64,16 @@ BEGIN
       AND t.forward_to IS NOT NULL;
   END IF;
   IF to_group THEN
-    PERFORM dbq_store.put_chunk(NULL, address, NULL, common, bodies, keys, dedups, correlation_ids, envelopes, properties);
+    PERFORM dbq_store.put_chunk(NULL, address, NULL, common, bodies, keys, dedups, correlation_ids, envelopes, properties, labels, due);
     RETURN;
+  ELSIF due IS NOT NULL THEN
+    delay := dbq_store.delay_until(due, NULL, common.put_at);
   END IF;
-  messages := dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties);
+  messages := dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties, labels);
   IF cardinality(messages) = 1 THEN
-    PERFORM dbq_store.put_one(q, NULL, messages[1], NULL);
+    PERFORM dbq_store.put_one(q, NULL, messages[1], delay);
   ELSE
-    PERFORM dbq_store.put_batch(q, NULL, messages, NULL);
+    PERFORM dbq_store.put_batch(q, NULL, messages, delay);
   END IF;
 END $$;
 
@@ -99,19 +107,37 @@ BEGIN
   END IF;
 END $$;
 
--- Counts a failed delivery of each message. One that was rejected or has reached BOTHRESH is set aside.
-CREATE OR REPLACE FUNCTION dbq_store.back_out(queue_id integer, seqs bigint[], error text, rejected boolean) RETURNS void
+-- Counts a failed delivery of each message. One that was `rejected` is set aside, and so is one that has `failed` and reached
+-- BOTHRESH, but not one that is only `suspected`. `annotations` are those that its receiver has added, in hex.
+CREATE OR REPLACE FUNCTION dbq_store.back_out(queue_id integer, seqs bigint[], error text, how text, annotations jsonb) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
   threshold integer := (SELECT dbq_store.backout_threshold(name) FROM dbq_store.queue WHERE id = queue_id);
   spent bigint[];
 BEGIN
   PERFORM dbq_store.note_failure(queue_id, seq, error, true, true, NULL) FROM unnest(seqs) seq;
-  spent := ARRAY(SELECT m.seq FROM dbq_store.numbered(queue_id, seqs) m WHERE rejected OR m.rollbacks >= threshold);
+  IF annotations IS NOT NULL THEN
+    UPDATE dbq_store.message m
+    SET header = coalesce(header, '{}') || jsonb_build_object('annotations', annotations ||
+      -- Past this size the earlier ones give way.
+      CASE WHEN length(header ->> 'annotations') <= 4 * ${longest_properties} THEN (header -> 'annotations') || annotations ELSE '{}' END)
+    WHERE ctid = ANY (ARRAY(SELECT * FROM dbq_store.places($1, seqs)));
+  END IF;
+  spent := ARRAY(SELECT m.seq FROM dbq_store.numbered(queue_id, seqs) m WHERE how = 'rejected' OR how = 'failed' AND m.rollbacks >= threshold);
   IF spent <> '{}' THEN
-    PERFORM dbq_store.set_aside(queue_id, spent, CASE WHEN rejected THEN 'rejected' ELSE 'rollback_limit' END);
+    PERFORM dbq_store.set_aside(queue_id, spent, CASE how WHEN 'rejected' THEN how ELSE 'rollback_limit' END);
     PERFORM dbq_store.remove(queue_id, spent);
   END IF;
+END $$;
+
+-- Whether a connection now has its container id to itself, among all the gateways.
+CREATE OR REPLACE FUNCTION dbq_store.claim_container(id bytea, its_gateway integer, its_connection bigint) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO dbq_store.sole_container AS held VALUES (sha256(id), its_gateway, its_connection)
+  ON CONFLICT (digest) DO UPDATE SET gateway = its_gateway, connection = its_connection
+  WHERE held.gateway NOT IN (SELECT dbq_store.temporary_holders());
+  RETURN FOUND;
 END $$;
 
 -- An event or a trace record never holds up the work: one that its queue refuses is dropped. Returns how many were put.

@@ -211,6 +211,9 @@ BEGIN
     ELSIF (p.content).properties IS NOT NULL THEN
       PERFORM dbq_store.check_properties((p.content).properties, ${longest_sent_properties});
     END IF;
+    IF (p.content).labels IS NOT NULL THEN
+      PERFORM dbq_store.check_properties((p.content).labels, ${longest_sent_properties});
+    END IF;
     way := concat(p.hops, ' ', p.destination, chr(10), (p.content).reply_to);
     IF way <> last_way THEN
       outcome := dbq_store.deliver_run(run, terms);

@@ -29,90 +29,133 @@ BEGIN
   RETURN settings;
 END $$;
 
--- Returns whether the subscription's queue took them all.
-CREATE OR REPLACE FUNCTION dbq_store.deliver_to_subscription(
-  s dbq_store.subscription, messages dbq_store.content[], longest integer, use_dlq boolean)
+-- A multicast subscriber is told where it missed a bridged publication, by a message that its queue takes past any limit.
+CREATE OR REPLACE FUNCTION dbq_store.mark_miss(q dbq_store.queue) RETURNS void LANGUAGE sql SET enable_seqscan = off AS $$
+  SELECT dbq_store.store(q, ARRAY[dbq_store.new_content('', clock_timestamp(), header => '{"missed": true}')])
+  WHERE NOT EXISTS (SELECT FROM dbq_store.numbered(q.id, ARRAY[pg_sequence_last_value(q.sequence)]) m WHERE m.header ? 'missed')
+$$;
+
+-- Puts publications that the subscription's queue has refused on the DEADQ. Failing that, a durable one fails them.
+CREATE OR REPLACE FUNCTION dbq_store.turn_away(
+  s dbq_store.subscription, q dbq_store.queue, messages dbq_store.content[], code text, use_dlq boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  m dbq_store.content := messages[1];
+  cause text := format('subscription %s: %s', s.name, CASE
+    WHEN q.id IS NULL THEN (dbq_store.resolve(s.destination)).problem
+    WHEN dbq_store.is_command_queue(q) THEN 'the command queue takes no publications'
+    ELSE dbq_store.describe_obstacle(code, q, octet_length(m.body)) END);
+  why_not text := 'the topic has USEDLQ(NO)';
+BEGIN
+  FOREACH m IN ARRAY messages LOOP
+    IF use_dlq THEN
+      why_not := dbq_store.put_on_dead_queue(m, CASE WHEN m.group_id IS NULL THEN s.destination ELSE q.name END, code, cause, s.name);
+    END IF;
+    EXIT WHEN why_not IS NOT NULL;
+  END LOOP;
+  IF why_not IS NOT NULL AND s.temporary_id IS NULL THEN
+    PERFORM dbq_store.fail(code, format('the publication failed (2502) for %s, and %s', cause, why_not),
+                           'No subscription has it. DISPLAY SBSTATUS(*) shows each one''s queue.');
+  ELSIF s.multicast THEN
+    PERFORM dbq_store.mark_miss(q);
+  END IF;
+END $$;
+
+-- Returns whether the queue took them all. If it has room for only some, it finds them by halving.
+CREATE OR REPLACE FUNCTION dbq_store.deliver_to_queue(
+  s dbq_store.subscription, q dbq_store.queue, messages dbq_store.content[], longest integer, use_dlq boolean, due_at timestamptz)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-  q dbq_store.queue := dbq_store.base_queue(s.destination);
-  g dbq_store.queue_group;
-  m dbq_store.content;
-  code text;
-  cause text;
-  why_not text;
-  whole boolean := true;
+  half integer := cardinality(messages) / 2;
+  code text := CASE WHEN dbq_store.is_command_queue(q) THEN ${wrong_kind} ELSE dbq_store.obstacle(q, cardinality(messages), longest) END;
+  part dbq_store.content[];
+  whole boolean;
 BEGIN
-  IF q.retired IS NOT FALSE AND dbq_store.is_group(s.destination) THEN
-    g := dbq_store.hold_group(s.destination);
-  ELSIF NOT dbq_store.is_command_queue(q) AND dbq_store.obstacle(q, cardinality(messages), longest) IS NULL THEN
-    PERFORM dbq_store.pass_on(q, messages, longest);
+  IF code IS NULL THEN
+    PERFORM dbq_store.pass_on(q, messages, longest, due_at);
     RETURN true;
   ELSIF s.temporary_id IS NOT NULL AND (q.id IS NULL OR q.gateway NOT IN (SELECT dbq_store.temporary_holders())) THEN
     RETURN false;
+  ELSIF half = 0 OR NOT (code = ${too_long} OR code = ${queue_full} AND dbq_store.has_room(q, 1)) THEN
+    PERFORM dbq_store.turn_away(s, q, messages, code, use_dlq);
+    RETURN false;
   END IF;
+  part := messages[:half];
+  whole := dbq_store.deliver_to_queue(s, q, part, (dbq_store.measure(part)).longest, use_dlq, due_at);
+  part := messages[half + 1:];
+  IF dbq_store.deliver_to_queue(s, q, part, (dbq_store.measure(part)).longest, use_dlq, due_at) THEN
+    RETURN whole;
+  END IF;
+  RETURN false;
+END $$;
 
+-- Returns whether it selected any of them, and its queues took all of those.
+CREATE OR REPLACE FUNCTION dbq_store.deliver_to_subscription(
+  s dbq_store.subscription, messages dbq_store.content[], longest integer, use_dlq boolean, due_at timestamptz)
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.base_queue(s.destination);
+  predicate jsonpath := s.predicate::jsonpath;
+  g dbq_store.queue_group;
+  m dbq_store.content;
+  whole boolean := true;
+BEGIN
+  IF predicate IS NOT NULL THEN
+    SELECT array_agg(each), max(octet_length(each.body)) INTO messages, longest FROM unnest(messages) each
+    WHERE dbq_store.is_selected(each, predicate);
+  END IF;
+  IF messages IS NULL THEN
+    RETURN false;
+  ELSIF NOT q.retired OR NOT dbq_store.is_group(s.destination) THEN
+    RETURN dbq_store.deliver_to_queue(s, q, messages, longest, use_dlq, due_at);
+  END IF;
+  g := dbq_store.hold_group(s.destination);
   FOREACH m IN ARRAY messages LOOP
-    IF g.id IS NOT NULL THEN
-      q := dbq_store.member_for(g, m.key);
-      m.group_id := g.id;
-    END IF;
-    code := dbq_store.obstacle(q, 1, octet_length(m.body));
-    cause := CASE WHEN q.id IS NULL THEN (dbq_store.resolve(s.destination)).problem
-                  ELSE dbq_store.describe_obstacle(code, q, octet_length(m.body)) END;
-    IF dbq_store.is_command_queue(q) THEN
-      SELECT ${wrong_kind}, 'the command queue takes no publications' INTO code, cause;
-    END IF;
-    IF code IS NULL THEN
-      PERFORM dbq_store.pass_on(q, ARRAY[m], 0);
-      CONTINUE;
-    END IF;
-    whole := false;
-    cause := format('subscription %s: %s', s.name, cause);
-    IF use_dlq THEN
-      why_not := dbq_store.put_on_dead_queue(m, CASE WHEN g.id IS NULL THEN s.destination ELSE q.name END, code, cause, s.name);
-    ELSE
-      why_not := 'the topic has USEDLQ(NO)';
-    END IF;
-    IF why_not IS NOT NULL AND s.temporary_id IS NULL THEN
-      PERFORM dbq_store.fail(code, format('the publication failed (2502) for %s, and %s', cause, why_not),
-                             'No subscription has it. DISPLAY SBSTATUS(*) shows each one''s queue.');
+    m.group_id := g.id;
+    IF NOT dbq_store.deliver_to_queue(s, dbq_store.member_for(g, m.key), ARRAY[m], octet_length(m.body), use_dlq, due_at) THEN
+      whole := false;
     END IF;
   END LOOP;
   RETURN whole;
 END $$;
 
 -- The rest of the arguments are those of new_batch(). `was_multicast` marks the copies that a publisher sends for queues.
--- `reached` counts the subscriptions whose queues took them all.
+-- `publisher` is a client's container id. `offered` counts the subscriptions that fit, and `reached` those whose queues took them all.
 CREATE OR REPLACE FUNCTION dbq_store.publish_batch(
   topic text, was_multicast boolean, common dbq_store.content, bodies bytea[], keys text[], dedups text[],
   correlation_ids text[] DEFAULT NULL, envelopes bytea[] DEFAULT NULL, properties bytea[] DEFAULT NULL,
-  OUT accepted integer, OUT reached integer)
+  labels bytea[] DEFAULT NULL, due timestamptz DEFAULT NULL, publisher text DEFAULT NULL,
+  OUT accepted integer, OUT offered integer, OUT reached integer)
 LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   settings jsonb := dbq_store.open_topic(topic, was_multicast);
   messages dbq_store.content[];
   batch record;
   bridged boolean := NOT was_multicast;
+  delay interval := CASE WHEN due IS NOT NULL THEN dbq_store.delay_until(due, NULL, common.put_at) END;
   s dbq_store.subscription;
 BEGIN
   common.header := jsonb_build_object('topic', topic);
   common.call := NULL;
-  messages := dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties);
+  messages := dbq_store.new_batch(common, bodies, keys, dedups, correlation_ids, envelopes, properties, labels);
   batch := dbq_store.measure(messages);
-  PERFORM dbq_store.check_batch(messages, batch.null_body, batch.longest_id, NULL);
+  PERFORM dbq_store.check_batch(messages, batch.null_body, batch.longest_id, delay);
   IF batch.longest > ${longest_body} THEN
     PERFORM dbq_store.fail(${too_long}, format('a message of %s bytes is too long: the limit is %s', batch.longest, ${longest_body}));
   ELSIF batch.dedups IS NOT NULL THEN
     messages := dbq_store.only_at(messages, dbq_store.claim_for_topic(topic, common.sender, batch.dedups));
   END IF;
   accepted := cardinality(messages);
+  offered := 0;
   reached := 0;
   IF bridged AND settings ->> 'MCAST' <> 'DISABLED' THEN
     bridged := NOT EXISTS (SELECT FROM dbq_store.object WHERE (family, name) = ('COMMINFO', settings ->> 'COMMINFO')
                                                          AND attributes ->> 'BRIDGE' = 'DISABLED');
   END IF;
-  FOR s IN SELECT * FROM dbq_store.subscriptions_to('/' || topic) WHERE accepted > 0 AND (bridged OR NOT multicast) LOOP
-    reached := reached + dbq_store.deliver_to_subscription(s, messages, batch.longest, settings ->> 'USEDLQ' = 'YES')::integer;
+  FOR s IN SELECT * FROM dbq_store.subscriptions_to('/' || topic) WHERE accepted > 0 AND (bridged OR NOT multicast)
+                                                                    AND (deaf_to = publisher) IS NOT TRUE LOOP
+    offered := offered + 1;
+    reached := reached + dbq_store.deliver_to_subscription(s, messages, batch.longest, settings ->> 'USEDLQ' = 'YES',
+                                                           CASE WHEN delay > interval '0' THEN due END)::integer;
   END LOOP;
 END $$;
 
@@ -142,14 +185,14 @@ CREATE OR REPLACE FUNCTION dbq.publish(
   SELECT dbq.publish_as(current_user COLLATE pg_catalog."default", topic, body, key, dedup, expiry, reply_to, correlation_id, properties)
 $$;
 
--- As put_sent(), for an address that starts with topic:// or multicast://.
+-- As put_sent(), for an address that starts with topic:// or multicast://. Returns how many subscriptions fit.
 CREATE OR REPLACE FUNCTION dbq_store.publish_sent(
-  address text, common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[], envelopes bytea[],
-  properties bytea[] DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
+  address text, publisher text, common dbq_store.content, bodies bytea[], keys text[], dedups text[], correlation_ids text[],
+  envelopes bytea[], properties bytea[], labels bytea[], due timestamptz DEFAULT NULL) RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
   topic text := substr(address, strpos(address, '://') + 3);
 BEGIN
   PERFORM dbq_store.demand_publisher(common.sender, false, topic, common.reply_to);
-  PERFORM dbq_store.publish_batch(topic, starts_with(address, 'multicast:'), common, bodies, keys, dedups, correlation_ids, envelopes,
-                                  properties);
+  RETURN (dbq_store.publish_batch(topic, starts_with(address, 'multicast:'), common, bodies, keys, dedups, correlation_ids, envelopes,
+                                  properties, labels, due, publisher)).offered;
 END $$;

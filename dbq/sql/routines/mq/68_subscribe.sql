@@ -45,21 +45,30 @@ BEGIN
   RETURN made;
 END $$;
 
--- Makes the subscription that a SUB object describes, or brings it in line.
-CREATE OR REPLACE FUNCTION dbq_store.store_subscription(given text) RETURNS void LANGUAGE plpgsql AS $$
+-- One that PostgreSQL could not read would fail every publisher.
+CREATE OR REPLACE FUNCTION dbq_store.check_predicate(predicate text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM jsonb_path_match('{}', predicate::jsonpath, silent => true);
+END $$;
+
+-- Makes the subscription that a SUB object describes, or brings it in line. `its_predicate` is what its SELECTOR comes to.
+CREATE OR REPLACE FUNCTION dbq_store.store_subscription(given text, its_predicate text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   a jsonb := (SELECT attributes FROM dbq_store.object WHERE (family, name) = ('SUB', given));
   s dbq_store.subscription;
   before dbq_store.subscription := (SELECT b FROM dbq_store.subscription b WHERE b.name = given);
   settings jsonb;
 BEGIN
+  PERFORM dbq_store.check_predicate(its_predicate);
   s.filter := concat_ws('/', (SELECT attributes ->> 'TOPICSTR' FROM dbq_store.topic WHERE name = a ->> 'TOPICOBJ'), a ->> 'TOPICSTR');
   s.managed := a ->> 'DESTCLAS' IS NOT DISTINCT FROM 'MANAGED';
   s.destination := CASE WHEN s.managed THEN before.destination ELSE concat_ws('@', a ->> 'DEST', a ->> 'DESTQMGR') END;
   IF before.name IS NULL THEN
     settings := dbq_store.open_filter(s.filter, true, false);
-  ELSIF (before.filter, before.managed) <> (s.filter, s.managed) OR before.temporary_id IS NOT NULL THEN
-    PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s is to %L, and its topic and DESTCLAS cannot change', given, left(before.filter, 100)),
+  ELSIF (before.filter, before.managed) <> (s.filter, s.managed) OR before.predicate IS DISTINCT FROM its_predicate
+        OR before.temporary_id IS NOT NULL THEN
+    PERFORM dbq_store.fail(${subscription_exists},
+                           format('subscription %s is to %L, and its topic, SELECTOR and DESTCLAS cannot change', given, left(before.filter, 100)),
                            'Delete it first.');
   END IF;
   IF s.managed THEN
@@ -75,8 +84,9 @@ BEGIN
     PERFORM dbq_store.fail(${wrong_kind}, format('%s cannot take publications', s.destination)) FROM dbq_store.resolve_or_fail(s.destination) q
     WHERE dbq_store.is_command_queue(q) OR q.gateway IS NOT NULL OR q.retired OR q.transmits AND q.header IS NULL;
   END IF;
-  INSERT INTO dbq_store.subscription (name, filter, stem, pattern, destination, managed, subscriber, needle)
-  SELECT given, s.filter, stem, pattern, s.destination, s.managed, a ->> 'SUBUSER', dbq_store.choose_needle(s.filter, stem)
+  INSERT INTO dbq_store.subscription (name, filter, stem, pattern, destination, managed, subscriber, needle, selector, predicate)
+  SELECT given, s.filter, stem, pattern, s.destination, s.managed, a ->> 'SUBUSER', dbq_store.choose_needle(s.filter, stem),
+         a ->> 'SELECTOR', its_predicate
   FROM dbq_store.parse_filter(s.filter)
   ON CONFLICT (name) DO UPDATE SET destination = excluded.destination, subscriber = excluded.subscriber;
 END $$;
@@ -111,34 +121,69 @@ BEGIN
   END IF;
 END $$;
 
+CREATE OR REPLACE FUNCTION dbq_store.check_subscription_name(given text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF given !~ '^[^[:cntrl:]]*[^[:cntrl:]* ]$' OR octet_length(given) > 256 THEN
+    PERFORM dbq_store.fail(${bad_argument}, 'a subscription''s name has 1 to 256 bytes, no control character, and no star or blank at its end');
+  END IF;
+END $$;
+
+-- Whether the subscription is what the client asks for. One that could not replace it need not repeat its selector.
+CREATE OR REPLACE FUNCTION dbq_store.meets(s dbq_store.subscription, terms dbq_store.subscribing_terms) RETURNS boolean IMMUTABLE LANGUAGE sql
+RETURN s.filter = terms.filter AND ((s.predicate, s.deaf_to) IS NOT DISTINCT FROM (terms.predicate, terms.deaf_to)
+                                    OR terms.predicate IS NULL AND terms.deaf_to IS NULL AND NOT terms.replaces AND s.temporary_id IS NULL);
+
 -- Makes or resumes a durable subscription, and returns its queue. `who` is the channel's user, if there is one.
-CREATE OR REPLACE FUNCTION dbq_store.subscribe_durably(who text, filter text, given text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.subscribe_durably(who text, terms dbq_store.subscribing_terms, given text) RETURNS text
+LANGUAGE plpgsql AS $$
 DECLARE
   s dbq_store.subscription;
 BEGIN
-  PERFORM dbq_store.check_topic_string(filter);
-  IF given !~ '^[^[:cntrl:]]*[^[:cntrl:]* ]$' OR octet_length(given) > 256 THEN
-    PERFORM dbq_store.fail(${bad_argument}, 'a subscription''s name has 1 to 256 bytes, no control character, and no star or blank at its end');
-  -- MQSC could not spell it, so a dump would change it.
-  ELSIF filter LIKE '% ' THEN
+  PERFORM dbq_store.check_topic_string(terms.filter);
+  PERFORM dbq_store.check_subscription_name(given);
+  -- MQSC could not spell these, so a dump would change them.
+  IF terms.filter LIKE '% ' THEN
     PERFORM dbq_store.fail(${bad_topic}, 'the topic string of a durable subscription ends in a blank');
+  ELSIF terms.selector ~ '[[:cntrl:]]' THEN
+    PERFORM dbq_store.fail(${bad_argument}, 'the selector of a durable subscription has a control character in a text');
   END IF;
-  PERFORM FROM dbq_store.manager WHERE NOT EXISTS (SELECT FROM dbq_store.subscription WHERE name = given) FOR UPDATE;
+  PERFORM FROM dbq_store.manager
+  WHERE NOT EXISTS (SELECT FROM dbq_store.subscription b WHERE name = given AND (dbq_store.meets(b, terms) OR NOT terms.replaces)) FOR UPDATE;
   SELECT * INTO s FROM dbq_store.subscription WHERE name = given;
-  IF NOT FOUND AND NOT EXISTS (SELECT FROM dbq_store.object WHERE (family, name) = ('SUB', given)) THEN
+  IF terms.replaces AND s.subscriber = who AND s.managed AND s.temporary_id IS NULL AND NOT dbq_store.meets(s, terms) THEN
+    PERFORM dbq_store.unsubscribe(who, given);
+    s := NULL;
+  END IF;
+  IF s.name IS NULL AND NOT EXISTS (SELECT FROM dbq_store.object WHERE (family, name) = ('SUB', given)) THEN
     IF (SELECT count(*) FROM dbq_store.subscription WHERE subscriber = who AND temporary_id IS NULL) >= 1000 THEN
       PERFORM dbq_store.fail(${not_allowed}, format('%s has 1000 durable subscriptions', who), 'End some.');
     END IF;
-    INSERT INTO dbq_store.object (family, name, kind, attributes)
-    VALUES ('SUB', given, 'SUB', jsonb_strip_nulls(jsonb_build_object('TOPICSTR', filter, 'DESTCLAS', 'MANAGED', 'SUBUSER', who)));
-    PERFORM dbq_store.store_subscription(given);
-    PERFORM dbq_store.objects_changed(coalesce(who, session_user::text), NULL, format('subscribe %s to %s', given, filter), NULL);
-  ELSIF s.filter IS DISTINCT FROM filter OR s.temporary_id IS NOT NULL THEN
-    PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s exists, and is not to that topic string', given));
+    INSERT INTO dbq_store.object (family, name, kind, attributes) VALUES ('SUB', given, 'SUB', jsonb_strip_nulls(
+      jsonb_build_object('TOPICSTR', terms.filter, 'DESTCLAS', 'MANAGED', 'SUBUSER', who, 'SELECTOR', terms.selector)));
+    PERFORM dbq_store.store_subscription(given, terms.predicate);
+    UPDATE dbq_store.subscription SET deaf_to = terms.deaf_to WHERE name = given AND terms.deaf_to IS NOT NULL;
+    PERFORM dbq_store.objects_changed(coalesce(who, session_user::text), NULL, format('subscribe %s to %s', given, terms.filter), NULL);
+  ELSIF dbq_store.meets(s, terms) IS NOT TRUE OR s.temporary_id IS NOT NULL THEN
+    PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s exists, and is not to that topic string with that selector', given));
   ELSIF NOT s.managed THEN
     PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s has DEST(%s); receive from that queue', given, s.destination));
   END IF;
   RETURN (SELECT destination FROM dbq_store.subscription WHERE name = given);
+END $$;
+
+-- What a client that names only a durable subscription is told of it. Its maker may always find it, so as to end it.
+CREATE OR REPLACE FUNCTION dbq_store.find_subscription(who text, given text, OUT filter text, OUT selector text) LANGUAGE plpgsql AS $$
+DECLARE
+  s dbq_store.subscription;
+BEGIN
+  SELECT * INTO s FROM dbq_store.subscription WHERE name = given AND temporary_id IS NULL;
+  IF NOT FOUND THEN
+    PERFORM dbq_store.fail(${unknown_name}, format('the link has no source, and there is no durable subscription %s', left(given, 256)));
+  ELSIF s.subscriber IS DISTINCT FROM who THEN
+    PERFORM dbq_store.demand_subscriber(who, s.filter, given);
+  END IF;
+  filter := s.filter;
+  selector := s.selector;
 END $$;
 
 -- `who` is for the audit log.
@@ -171,44 +216,78 @@ CREATE OR REPLACE FUNCTION dbq_store.tell_publishers(s dbq_store.subscription) R
       AND (dbq_store.is_within(s.stem, path) OR s.pattern IS NOT NULL AND dbq_store.is_within(path, s.stem)))
 $$;
 
--- Makes a subscription that ends with its queue, and returns that. With no gateway, this session holds it.
-CREATE OR REPLACE FUNCTION dbq_store.subscribe(who text, filter text, gateway integer, multicast boolean) RETURNS text
-LANGUAGE plpgsql AS $$
+-- Makes a subscription that ends with its queue, and returns that. With no gateway, this session holds it. With a name, it may be shared.
+CREATE OR REPLACE FUNCTION dbq_store.subscribe(
+  who text, terms dbq_store.subscribing_terms, gateway integer, multicast boolean, given text DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-  settings jsonb := dbq_store.open_filter(filter, false, multicast);
+  settings jsonb := dbq_store.open_filter(terms.filter, false, multicast);
   made text;
   s dbq_store.subscription;
 BEGIN
+  PERFORM dbq_store.check_predicate(terms.predicate);
   IF gateway IS NULL THEN
     gateway := dbq_store.become_holder();
   END IF;
   made := dbq_store.make_managed_queue(settings ->> 'MNDURMDL', who, gateway);
-  INSERT INTO dbq_store.subscription
-  SELECT made, subscribe.filter, stem, pattern, made, true, who, (dbq_store.find_queue(made)).id, subscribe.multicast, now(),
-         dbq_store.choose_needle(subscribe.filter, stem)
-  FROM dbq_store.parse_filter(subscribe.filter) RETURNING * INTO s;
+  INSERT INTO dbq_store.subscription (name, filter, stem, pattern, destination, managed, subscriber, temporary_id, multicast, needle,
+                                      selector, predicate, deaf_to)
+  SELECT coalesce(given, made), terms.filter, stem, pattern, made, true, who, (dbq_store.find_queue(made)).id, subscribe.multicast,
+         dbq_store.choose_needle(terms.filter, stem), terms.selector, terms.predicate, terms.deaf_to
+  FROM dbq_store.parse_filter(terms.filter) RETURNING * INTO s;
   PERFORM dbq_store.tell_publishers(s);
   RETURN made;
 END $$;
 
--- Either kind, for a channel's user. It is durable if it has a name.
-CREATE OR REPLACE FUNCTION dbq_store.subscribe_user(who text, filter text, given text, gateway integer, multicast boolean)
-RETURNS text LANGUAGE plpgsql AS $$
+-- Makes or joins a subscription that lasts while it has a link. Its queue is temporary, so only one gateway can read it.
+CREATE OR REPLACE FUNCTION dbq_store.share_subscription(who text, terms dbq_store.subscribing_terms, gateway integer, given text) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+  s dbq_store.subscription;
+  holder integer;
+BEGIN
+  PERFORM dbq_store.check_subscription_name(given);
+  PERFORM pg_advisory_xact_lock(dbq_store.sharing_lock(), hashtext(given));
+  SELECT * INTO s FROM dbq_store.subscription WHERE name = given FOR UPDATE;
+  holder := (SELECT q.gateway FROM dbq_store.queue q WHERE q.id = s.temporary_id);
+  IF holder NOT IN (SELECT dbq_store.temporary_holders()) THEN
+    PERFORM dbq_store.drop_temporary_queue(s.temporary_id);
+    s := NULL;
+  END IF;
+  IF s.name IS NULL THEN
+    RETURN dbq_store.subscribe(who, terms, gateway, false, given);
+  ELSIF s.temporary_id IS NULL OR NOT dbq_store.meets(s, terms) THEN
+    PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s exists, and is not to that topic string with that selector', given));
+  ELSIF holder <> gateway THEN
+    PERFORM dbq_store.fail(${in_use}, format('subscription %s is not durable, and its receivers are at another monitor', given));
+  END IF;
+  UPDATE dbq_store.subscription SET sharers = sharers + 1 WHERE name = given;
+  RETURN s.destination;
+END $$;
+
+-- Any kind, for a channel's user. One that is neither durable nor shared has no name.
+CREATE OR REPLACE FUNCTION dbq_store.subscribe_user(
+  who text, terms dbq_store.subscribing_terms, given text, durable boolean, gateway integer, multicast boolean) RETURNS text
+LANGUAGE plpgsql AS $$
 DECLARE
   its_queue text;
 BEGIN
-  PERFORM dbq_store.demand_subscriber(who, filter, NULL);
+  PERFORM dbq_store.demand_subscriber(who, terms.filter, NULL);
   IF given IS NULL THEN
-    RETURN dbq_store.subscribe(who, filter, gateway, multicast);
+    RETURN dbq_store.subscribe(who, terms, gateway, multicast);
+  ELSIF durable THEN
+    its_queue := dbq_store.subscribe_durably(who, terms, given);
+  ELSE
+    its_queue := dbq_store.share_subscription(who, terms, gateway, given);
   END IF;
-  its_queue := dbq_store.subscribe_durably(who, filter, given);
   -- Only now is it certain whose it is.
-  PERFORM dbq_store.demand_subscriber(who, filter, given);
+  PERFORM dbq_store.demand_subscriber(who, terms.filter, given);
   RETURN its_queue;
 END $$;
 
--- For a client that could multicast. `comminfo` is NULL if it is not to. `queued` asks a publisher for copies.
-CREATE OR REPLACE FUNCTION dbq_store.multicast_terms(who text, topic text, publishes boolean, OUT comminfo text, OUT queued boolean)
+-- For a client that could multicast. `comminfo` is NULL if it is not to. `queued` asks a publisher for copies, and
+-- `has_others` tells a subscriber that there may be publishers which do not multicast.
+CREATE OR REPLACE FUNCTION dbq_store.multicast_terms(
+  who text, topic text, publishes boolean, OUT comminfo text, OUT queued boolean, OUT has_others boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
   settings jsonb;
@@ -226,6 +305,7 @@ BEGIN
     PERFORM dbq_store.fail(${bad_topic}, 'a topic string for multicast is longer than 255 characters');
   END IF;
   comminfo := settings ->> 'COMMINFO';
+  has_others := NOT publishes AND settings ->> 'MCAST' = 'ENABLED';
   queued := publishes AND settings ->> 'MCAST' = 'ENABLED'
             AND EXISTS (SELECT FROM dbq_store.subscriptions_to('/' || topic) WHERE NOT multicast);
 END $$;

@@ -29,6 +29,17 @@ SET enable_seqscan = off SET jit = off AS $$
   SELECT dbq_store.erase_queue($1) WHERE $1 >= ${first_temporary_id};
 $$;
 
+-- For a link that ends. The queue of a shared subscription stays for the others.
+CREATE OR REPLACE FUNCTION dbq_store.leave_temporary_queue(id integer) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  others integer;
+BEGIN
+  UPDATE dbq_store.subscription SET sharers = sharers - 1 WHERE temporary_id = id RETURNING sharers INTO others;
+  IF coalesce(others, 0) = 0 THEN
+    PERFORM dbq_store.drop_temporary_queue(id);
+  END IF;
+END $$;
+
 -- Erases some permanent dynamic queues that have been deleted, and returns how many. The last queue stays, so that no id is
 -- given twice.
 CREATE OR REPLACE FUNCTION dbq_store.forget_dynamic_queues() RETURNS integer LANGUAGE plpgsql AS $$

@@ -1,4 +1,4 @@
-#include "monitor/gateway/clients/key_lines.hpp"
+#include "monitor/gateway/store/key_lines.hpp"
 
 namespace tpmon::gateway {
 

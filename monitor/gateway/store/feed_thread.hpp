@@ -1,72 +1,59 @@
 #pragma once
 
-// The thread that does all the clients' work in the database, on two connections however many clients there are.
+// The thread that reads queues for all the receivers, on two connections. Nothing that it does waits for a lock.
 //
-// The loop's thread calls it and is called back, always in the order of the calls. What arrives while it commits
-// shares the next commit.
+// The loop's thread calls it and is called back, always in the order of the calls.
 
-#include <atomic>
 #include <map>
 #include <mutex>
-#include <variant>
 
 #include "base/bell.hpp"
 #include "dbq/queue/wakeups.hpp"
-#include "monitor/gateway/clients/feed.hpp"
+#include "monitor/gateway/store/feed.hpp"
 #include "monitor/worker/duty.hpp"
 
 namespace tpmon::gateway {
 
-class DatabaseThread final : public Feeds {
+class FeedThread final : public Feeds {
  public:
-  DatabaseThread(net::Loop& loop, worker::Home home, std::string application)
+  FeedThread(net::Loop& loop, worker::Home home, std::string application)
       : loop_(loop), home_(std::move(home)), application_(std::move(application)) {}
 
   // Its thread. It connects when first needed, and returns only by throwing.
   [[noreturn]] void run();
 
-  void commit(Work work) override { submit(std::move(work)); }
-  // `done` is told what `work` threw, if anything.
-  void call(std::function<void(dbq::Connection&)> work, std::function<void(const std::optional<Error>&)> done);
-  // Calls back once everything asked for so far has been done.
-  void then(net::Task done);
-
-  FeedId open_feed(const dbq::OpenQueue& queue, bool browsing,
-                   std::function<void(const Answer&)> answered) override;
+  FeedId open_feed(const Demand& demand, std::function<void(const Answer&)> answered) override;
   void ask(FeedId feed, const Request& request) override;
+  void settled(FeedId feed, dbq::Seq seq, bool is_gone) override;
   void close_feed(FeedId feed) override;
+  // Calls back once everything asked for so far has been done, and queues with nothing out are free.
+  void then(net::Task done);
 
   // How long it has waited for the database with nothing moving, and how long it may.
   static constexpr std::chrono::seconds patience{30};
   [[nodiscard]] Clock::duration silence() const;
 
  private:
-  struct Step {
-    net::Task task;
-    bool follows_work = true;  // It waits for the commit of all work before it.
-  };
-  using Job = std::variant<Work, Step>;
   struct Supply {
-    Feed feed;
+    std::unique_ptr<Feed> feed;
     std::function<void(const Answer&)> answered;
   };
 
-  void submit(Job job);
+  void submit(net::Task job);
   void connect();
   void do_jobs();
-  void commit_batch();
   void read_feeds();
+  void release(Holding& holding);
   void listen();
   void sweep();
   void wake(dbq::QueueId queue);
-  void hand_back();
 
   net::Loop& loop_;
   const worker::Home home_;
   const std::string application_;
 
   mutable std::mutex mutex_;
-  std::vector<Job> jobs_;
+  std::vector<net::Task> jobs_;
   std::shared_ptr<dbq::SocketWatch> watch_;
   Bell bell_;
   std::uint64_t feeds_made_ = 0;
@@ -75,10 +62,10 @@ class DatabaseThread final : public Feeds {
   std::optional<dbq::Pipeline> pipeline_;
   std::optional<dbq::Connection> listener_;
   std::optional<dbq::Wakeups> wakeups_;
-  std::vector<Work> batch_;
-  std::vector<net::Task> callbacks_;
+  std::map<dbq::QueueId, Holding> holdings_;
   std::map<FeedId, Supply> feeds_;
-  std::map<dbq::QueueId, Feed*> takers_;
+  std::size_t reservations_ = 0;
+  std::vector<net::Task> callbacks_;
   Clock::time_point sweep_due_ = Clock::time_point::max();
 };
 
