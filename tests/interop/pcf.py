@@ -31,16 +31,34 @@ def as_capture(body):
     options = struct.pack(order + "4s7i", b"PMO ", 1, 0, -1, 0, 0, 0, 0).ljust(128, b" ")
     call = struct.pack(order + "4i", 0, 0, 0, 0) + descriptor + options + struct.pack(order + "i", len(body)) + body
     flags = bytes([1 if order == ">" else 2, 0x86, 0x30, 0])
-    segment = b"TSH " + struct.pack(">i", 28 + len(call)) + flags + bytes(8) + struct.pack(order + "ih2x", encoding, 819) + call
+    segment = (
+        b"TSH "
+        + struct.pack(">i", 28 + len(call))
+        + flags
+        + bytes(8)
+        + struct.pack(order + "ih2x", encoding, 819)
+        + call
+    )
     tcp = struct.pack(">HHIIBBHHH", 40000, 1414, 1, 1, 0x50, 0x18, 65535, 0, 0) + segment
-    packet = struct.pack(">BBHIBBH4s4s", 0x45, 0, 20 + len(tcp), 0, 64, 6, 0, bytes([127, 0, 0, 1]), bytes([127, 0, 0, 1])) + tcp
-    return struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 101) + struct.pack("<4I", 0, 0, len(packet), len(packet)) + packet
+    packet = (
+        struct.pack(">BBHIBBH4s4s", 0x45, 0, 20 + len(tcp), 0, 64, 6, 0, bytes([127, 0, 0, 1]), bytes([127, 0, 0, 1]))
+        + tcp
+    )
+    return (
+        struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 101)
+        + struct.pack("<4I", 0, 0, len(packet), len(packet))
+        + packet
+    )
 
 
 def dissect(body):
     """What the mqpcf dissector shows of the message, a field to a line."""
-    shown = subprocess.run(["tshark", "-n", "-r", "-", "-d", "tcp.port==1414,mq", "-T", "pdml"], input=as_capture(body),
-                           capture_output=True, check=True).stdout
+    shown = subprocess.run(
+        ["tshark", "-n", "-r", "-", "-d", "tcp.port==1414,mq", "-T", "pdml"],
+        input=as_capture(body),
+        capture_output=True,
+        check=True,
+    ).stdout
     packet = xml.etree.ElementTree.fromstring(shown)
     fields = [each for each in packet.iter("field") if each.get("name", "").startswith(("mqpcf", "_ws."))]
     lines = [each.get("showname", "") for each in fields]

@@ -11,7 +11,12 @@ from support import bodies, eventually, numbers
 
 class Bystanders(Jms):
     def await_lock_wait(self):
-        eventually(lambda: self.sql("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") != "0")
+        eventually(
+            lambda: self.sql(
+                "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+            )
+            != "0"
+        )
 
     def others_are_served(self):
         other = self.connect()
@@ -25,7 +30,9 @@ class Bystanders(Jms):
         waiting = []
         for number in range(12):
             client = self.connect()
-            link = client.container.create_receiver(client.conn, "topic://news", name=str(number), options=DurableSubscription())
+            link = client.container.create_receiver(
+                client.conn, "topic://news", name=str(number), options=DurableSubscription()
+            )
             client.wait(lambda: client.conn.transport.pending() == 0 and client.conn.transport.frames_output > 2)
             waiting.append((client, link))
         self.await_lock_wait()
@@ -46,13 +53,18 @@ class Bystanders(Jms):
         self.others_are_served()
         self.assertEqual(self.bodies_on("SLOW"), ["1"])
         claiming.communicate("ROLLBACK;")
-        self.assertEqual(([client.outcome(each) for each in sent], self.bodies_on("SLOW")), (["accepted"] * 4, numbers(1, 4)))
+        self.assertEqual(
+            ([client.outcome(each) for each in sent], self.bodies_on("SLOW")), (["accepted"] * 4, numbers(1, 4))
+        )
 
     def test_a_lost_database_connection_ends_only_the_client_that_was_using_it(self):
         bystander = self.connect()
-        self.sql("""CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        self.sql(
+            """CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
                     PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60); RETURN NULL; END $$;
-                    CREATE TRIGGER die AFTER INSERT ON dbq_store.message FOR EACH ROW WHEN (NEW.body = 'fatal') EXECUTE FUNCTION die()""")
+                    CREATE TRIGGER die AFTER INSERT ON dbq_store.message
+                    FOR EACH ROW WHEN (NEW.body = 'fatal') EXECUTE FUNCTION die()"""
+        )
         with self.refuses(2009):
             self.connect().send("Q", "fatal", "later")
         self.assertEqual((bystander.send("Q", "x"), self.bodies_on()), (["accepted"], ["x"]))
@@ -60,8 +72,10 @@ class Bystanders(Jms):
     def test_an_outcome_that_cannot_be_committed_ends_its_link_and_the_message_stays(self):
         client = self.connect()
         client.send("Q", "x")
-        self.sql("""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
-                    CREATE TRIGGER refuse BEFORE DELETE ON dbq_store.message FOR EACH ROW EXECUTE FUNCTION refuse()""")
+        self.sql(
+            """CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
+                    CREATE TRIGGER refuse BEFORE DELETE ON dbq_store.message FOR EACH ROW EXECUTE FUNCTION refuse()"""
+        )
         receiver = client.receiver("Q")
         receiver.receive()
         receiver.accept()
@@ -97,7 +111,10 @@ class Bystanders(Jms):
     def test_long_messages_on_two_links_of_a_session_arrive_whole(self):
         self.mqsc("DEFINE QLOCAL(R)")
         client = self.connect()
-        sent = [Message(str(number) * size, annotations={symbol("n"): number}) for number, size in enumerate([70000, 1, 4096, 300000, 2])]
+        sent = [
+            Message(str(number) * size, annotations={symbol("n"): number})
+            for number, size in enumerate([70000, 1, 4096, 300000, 2])
+        ]
         for queue in "QR":
             client.send(queue, *sent)
         receivers = [client.receiver(queue, credit=9) for queue in "QR"]

@@ -39,7 +39,9 @@ class Doubt(Sites):
         self.fails("tpmon runmqsc", "in doubt", "RESET CHANNEL(TO.QM2)")
         self.fails("tpmon runmqsc", "in doubt", "DELETE CHANNEL(TO.QM2)")
         self.fails("eedbqstop -q QM2; eedbqskip -q QM2", "in doubt")
-        self.mqsc("ALTER QLOCAL(QM2) GET(ENABLED)\nDEFINE CHANNEL(SECOND) CHLTYPE(SDR) LIKE(TO.QM2)\nSTART CHANNEL(SECOND)")
+        self.mqsc(
+            "ALTER QLOCAL(QM2) GET(ENABLED)\nDEFINE CHANNEL(SECOND) CHLTYPE(SDR) LIKE(TO.QM2)\nSTART CHANNEL(SECOND)"
+        )
         self.becomes("STOPPED", "channel TO.QM2 is in doubt", "SECOND")
         saved = self.far.display("DISPLAY CHSTATUS(TO.QM2) SAVED")[0]
         self.assertEqual(saved["LSTLUWID"], self.status()["CURLUWID"])
@@ -52,7 +54,9 @@ class Doubt(Sites):
     def test_resolve_removes_only_the_part_that_the_receiver_took(self):
         self.leave_in_doubt(committed=True, room=1)
         taken = self.far.display("DISPLAY CHSTATUS(TO.QM2) SAVED")[0]["LSTSEQNO"]
-        self.assertIn("removed: 1; to be sent again: 2", self.mqsc(f"RESOLVE CHANNEL(TO.QM2) ACTION(COMMIT) SEQNUM({taken})"))
+        self.assertIn(
+            "removed: 1; to be sent again: 2", self.mqsc(f"RESOLVE CHANNEL(TO.QM2) ACTION(COMMIT) SEQNUM({taken})")
+        )
         self.mqsc("START CHANNEL(TO.QM2)")
         self.arrive(numbers(1, 3))
 

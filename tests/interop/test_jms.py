@@ -14,7 +14,9 @@ class Addresses(Jms):
     def test_the_annotation_tells_a_topic_from_a_queue_of_the_same_name(self):
         client = self.client("c")
         self.assertEqual(client.conn.remote_properties["topic-prefix"], "topic://")
-        self.assertLessEqual({"ANONYMOUS-RELAY", "SHARED-SUBS", "DELAYED_DELIVERY"}, set(client.conn.remote_offered_capabilities))
+        self.assertLessEqual(
+            {"ANONYMOUS-RELAY", "SHARED-SUBS", "DELAYED_DELIVERY"}, set(client.conn.remote_offered_capabilities)
+        )
         subscriber = client.receiver("Q", options=Node("topic"))
         sent = [addressed("topic", "Q", TOPIC), addressed("queue", "Q", QUEUE), addressed("prefix", "topic://Q", TOPIC)]
         self.assertEqual(client.send(None, *sent), ["accepted"] * 3)
@@ -25,7 +27,10 @@ class Addresses(Jms):
         for address in ["queue://Q", "queue:///Q", "queue://QM1/Q"]:
             self.assertEqual(client.send(address, Message(address, reply_to=address)), ["accepted"])
             self.assertEqual(client.send(None, Message("relayed", address=address)), ["accepted"])
-            self.assertEqual([(each.body, each.reply_to) for each in client.take_all(address)], [(address, address), ("relayed", None)])
+            self.assertEqual(
+                [(each.body, each.reply_to) for each in client.take_all(address)],
+                [(address, address), ("relayed", None)],
+            )
         client.send("queue://UPPER", Message("hello", reply_to="queue:///Q"))
         eventually(lambda: self.bodies_on() == ["HELLO"])
 
@@ -35,7 +40,9 @@ class Addresses(Jms):
         address = maker.link.remote_target.address
         subscribers = [client.receiver(address, options=Node("temporary-topic")) for _ in range(2)]
         other.send(None, addressed("news", address, TEMPORARY_TOPIC))
-        other.send("UPPER", Message("reply", reply_to=address, annotations={symbol("x-opt-jms-reply-to"): TEMPORARY_TOPIC}))
+        other.send(
+            "UPPER", Message("reply", reply_to=address, annotations={symbol("x-opt-jms-reply-to"): TEMPORARY_TOPIC})
+        )
         for subscriber in subscribers:
             self.assertEqual([subscriber.receive().body for _ in range(2)], ["news", "REPLY"])
         with self.refuses(2042):
@@ -82,7 +89,9 @@ class Subscriptions(Jms):
         receiver = client.create_receiver(None, name="s", credit=1)
         self.assertEqual(receiver.receive().body, "kept")
         receiver.close()
-        self.assertEqual([(each["SELECTOR"], each["CURDEPTH"]) for each in self.subscriptions()], [("JMSPriority = 4", 1)])
+        self.assertEqual(
+            [(each["SELECTOR"], each["CURDEPTH"]) for each in self.subscriptions()], [("JMSPriority = 4", 1)]
+        )
 
     def test_another_topic_or_selector_replaces_it_unless_it_is_in_use_or_the_client_is_not_jms(self):
         client = self.client("c")
@@ -102,7 +111,10 @@ class Subscriptions(Jms):
 
     def test_a_shared_durable_subscription_is_one_whatever_the_suffix(self):
         clients = [self.client("a"), self.client("b")]
-        receivers = [self.durable(each, name, "news", "shared", "global") for each, name in zip(clients, ["s|global", "s|global2"])]
+        receivers = [
+            self.durable(each, name, "news", "shared", "global")
+            for each, name in zip(clients, ["s|global", "s|global2"])
+        ]
         clients[0].send("topic://news", *numbers(1, 4))
         shares = [bodies(client.drain(receiver, 2)) for client, receiver in zip(clients, receivers)]
         self.assertEqual((shares, self.names()), ([["1", "2"], ["3", "4"]], ["s"]))
@@ -112,7 +124,10 @@ class Subscriptions(Jms):
 
     def test_a_shared_subscription_that_is_not_durable_lasts_while_it_has_a_link(self):
         clients = [self.client("a"), self.client("b")]
-        first, second = (each.create_receiver("news", name="s|global-volatile1", options=Node("topic", "shared", "global")) for each in clients)
+        first, second = (
+            each.create_receiver("news", name="s|global-volatile1", options=Node("topic", "shared", "global"))
+            for each in clients
+        )
         with self.refuses(2432):
             clients[0].create_receiver("sport", name="s|global-volatile2", options=Node("topic", "shared", "global"))
         clients[0].send("topic://news", *numbers(1, 3))
@@ -159,12 +174,16 @@ class Connections(Jms):
         self.connect().send("Q", "1", "2", "3")
         peer = self.by_hand()
         peer.sendall(frames.performative(0x11, None, uint(5), uint(100), uint(100), channel=3))
-        peer.sendall(frames.performative(0x12, "r", uint(7), True, None, None, Described(ulong(0x28), ["Q"]), channel=3))
+        peer.sendall(
+            frames.performative(0x12, "r", uint(7), True, None, None, Described(ulong(0x28), ["Q"]), channel=3)
+        )
         replies = frames.each_frame(peer)
 
         def state_after(count, credit, drain, echo=False):
             window = [uint(count), uint(100), uint(5), uint(100)]
-            peer.sendall(frames.performative(0x13, *window, uint(7), uint(count), uint(credit), None, drain, echo, channel=3))
+            peer.sendall(
+                frames.performative(0x13, *window, uint(7), uint(count), uint(credit), None, drain, echo, channel=3)
+            )
             flow = next(fields for code, fields in replies if code == 0x13)
             return flow[0], flow[2], flow[5], flow[6]
 
@@ -195,25 +214,34 @@ class Connections(Jms):
         client.drain(client.receiver("Q"))
         client.relay.cut()
         eventually(lambda: self.depth() == 2)
-        self.assertEqual([(each.body, each.delivery_count) for each in self.connect().take_all("Q")], [("2", 1), ("3", 1)])
+        self.assertEqual(
+            [(each.body, each.delivery_count) for each in self.connect().take_all("Q")], [("2", 1), ("3", 1)]
+        )
 
 
 class Time(Jms):
     def delayed(self):
-        return self.sql("SELECT queue, sender, round(extract(epoch FROM due_at - now()) / 3600) FROM dbq.delayed_messages ORDER BY id")
+        return self.sql(
+            "SELECT queue, sender, round(extract(epoch FROM due_at - now()) / 3600) FROM dbq.delayed_messages ORDER"
+            " BY id"
+        )
 
     def test_each_annotation_delays_and_the_message_keeps_its_envelope(self):
         soon = int(time.time() * 1000) + 3_600_000
         labels = {"x-opt-delivery-time": soon, "x-opt-scheduled-enqueue-time": soon, "x-opt-delivery-delay": 3_600_000}
         sent = [Message({"n": 1}, subject=name, annotations={symbol(name): value}) for name, value in labels.items()]
         client = self.connect()
-        self.assertEqual(client.send("Q", *sent, Message("now", annotations={symbol("x-opt-delivery-time"): 1})), ["accepted"] * 4)
+        self.assertEqual(
+            client.send("Q", *sent, Message("now", annotations={symbol("x-opt-delivery-time"): 1})), ["accepted"] * 4
+        )
         self.assertEqual((self.delayed(), bodies(client.take_all("Q"))), (",".join(["Q|app|1"] * 3), ["now"]))
         self.sql("UPDATE dbq_store.delayed SET due_at = now()")
         receiver = client.receiver("Q", credit=3)
         arrived = [receiver.receive() for _ in sent]
-        self.assertEqual([(each.body, each.subject, each.annotations, each.user_id) for each in arrived],
-                         [(each.body, each.subject, each.annotations, b"app") for each in sent])
+        self.assertEqual(
+            [(each.body, each.subject, each.annotations, each.user_id) for each in arrived],
+            [(each.body, each.subject, each.annotations, b"app") for each in sent],
+        )
 
     def test_a_group_and_a_topic_delay_too(self):
         self.mqsc("DEFINE SUB(S) TOPICSTR('news') DEST(Q)")
@@ -223,17 +251,31 @@ class Time(Jms):
         self.assertRegex(self.delayed(), r"^Q\|app\|1,SPREAD.*\|app\|1$")
 
     def test_an_unsound_delay_is_refused(self):
-        for value, ttl, cause in [("soon", 0, "not a number"), (-1, 0, "not a number"), (2**62, 0, "not a number"), (5000, 1, "expire before")]:
+        for value, ttl, cause in [
+            ("soon", 0, "not a number"),
+            (-1, 0, "not a number"),
+            (2**62, 0, "not a number"),
+            (5000, 1, "expire before"),
+        ]:
             sent = Message("x", ttl=ttl, annotations={symbol("x-opt-delivery-delay"): value})
             self.assertIn(cause, self.connect().send("Q", sent)[0])
 
     def test_the_sooner_of_the_two_expiries_counts_unless_the_ttl_is_full(self):
         now, day = int(time.time()), 86400
-        rows = [(4294967.295, now + 365 * day, 365), (day, now + 9 * day, 1), (9 * day, now + day, 1), (0, now + 2 * day, 2), (3 * day, 0, 3)]
+        rows = [
+            (4294967.295, now + 365 * day, 365),
+            (day, now + 9 * day, 1),
+            (9 * day, now + day, 1),
+            (0, now + 2 * day, 2),
+            (3 * day, 0, 3),
+        ]
         client = self.connect()
         for ttl, deadline, days in rows:
             client.send("Q", Message("x", ttl=ttl, expiry_time=deadline))
-            self.assertEqual(self.sql("SELECT round(extract(epoch FROM expires_at - now()) / 86400) FROM dbq_store.message"), str(days))
+            self.assertEqual(
+                self.sql("SELECT round(extract(epoch FROM expires_at - now()) / 86400) FROM dbq_store.message"),
+                str(days),
+            )
             self.assertEqual([each.expiry_time for each in client.take_all("Q")], [deadline])
         self.assertEqual(client.send("Q", Message("late", ttl=600, expiry_time=now - 3600)), ["accepted"])
         self.assertEqual(client.take_all("Q"), [])
@@ -245,8 +287,12 @@ class Sections(Jms):
         # A short string in the long form, which an encoder would change.
         own = b"\0\x53\x74\xc1\x0a\x02\xa1\x01k\xb1\0\0\0\x01v"
         footer = frames.section(0x78, {symbol("sum"): b"\1"})
-        bodies_sent = [frames.section(0x75, b"a") + frames.section(0x75, b"") + frames.section(0x75, b"b" * 9000),
-                       frames.section(0x76, [1]) + frames.section(0x76, ["x"]), frames.section(0x77, None), b""]
+        bodies_sent = [
+            frames.section(0x75, b"a") + frames.section(0x75, b"") + frames.section(0x75, b"b" * 9000),
+            frames.section(0x76, [1]) + frames.section(0x76, ["x"]),
+            frames.section(0x77, None),
+            b"",
+        ]
         client = self.connect()
         sender = client.sender("Q").link
         receiver = client.container.create_receiver(client.conn, "Q", handler=frames.Gatherer())
@@ -275,4 +321,7 @@ class Sections(Jms):
                 delivery.update(Delivery.MODIFIED)
                 delivery.settle()
         both = {"b": 2, "c": [1], "d": "é"}
-        self.assertEqual([(each.annotations, each.delivery_count) for each in client.drain(receiver)], [({"a": 1, **both}, 2), (both, 2)])
+        self.assertEqual(
+            [(each.annotations, each.delivery_count) for each in client.drain(receiver)],
+            [({"a": 1, **both}, 2), (both, 2)],
+        )

@@ -37,16 +37,26 @@ class Commands(Manager):
     def test_records_are_set_and_inquired_in_either_byte_order(self):
         self.make_administrator()
         for order, profile in [("<", "LITTLE.*"), (">", "BIG.*")]:
-            for rule in [{TYPE: 1, USERLIST: ["o'neil", "*MQADMIN"]}, {TYPE: 4, ADDRESS: "10.*   ", MCAUSER: "shop", ACTION: 6}]:
+            for rule in [
+                {TYPE: 1, USERLIST: ["o'neil", "*MQADMIN"]},
+                {TYPE: 4, ADDRESS: "10.*   ", MCAUSER: "shop", ACTION: 6},
+            ]:
                 (done,) = self.ask(pcf.command(pcf.SET_RULE, {PROFILE: profile, **rule}, order))
                 self.assertRegex(pcf.dissect(done), r"(?s)MQCFT_RESPONSE.*MQCMD_SET_CHLAUTH_REC.*MQCFC_LAST.*MQCC_OK")
-            self.assertEqual([each["TYPE"] for each in self.display(f"DISPLAY CHLAUTH('{profile}')")], ["ADDRESSMAP", "BLOCKUSER"])
+            self.assertEqual(
+                [each["TYPE"] for each in self.display(f"DISPLAY CHLAUTH('{profile}')")], ["ADDRESSMAP", "BLOCKUSER"]
+            )
             responses = self.ask(pcf.command(pcf.INQUIRE_RULES, {PROFILE: profile}, order))
             self.assertEqual(struct.unpack(order + "i", responses[0][:4]), (2,))
             first, last = map(pcf.dissect, responses)
-            self.assertRegex(first, r"(?s)MQCFC_NOT_LAST.*MQIACF_CHLAUTH_TYPE.*MQCACH_CONNECTION_NAME.*10\.\*.*MQCACH_MCA_USER_ID.*shop")
+            self.assertRegex(
+                first,
+                r"(?s)MQCFC_NOT_LAST.*MQIACF_CHLAUTH_TYPE.*MQCACH_CONNECTION_NAME.*10\.\*.*MQCACH_MCA_USER_ID.*shop",
+            )
             self.assertRegex(last, r"(?s)MQCFC_LAST.*MQCACH_MCA_USER_ID_LIST.*o.?'neil.*\*MQADMIN")
-        checked = self.ask(pcf.command(pcf.INQUIRE_RULES, {PROFILE: "BIG.X", MATCH: 1, ADDRESS: "10.0.0.1", CLNTUSER: "ann"}))
+        checked = self.ask(
+            pcf.command(pcf.INQUIRE_RULES, {PROFILE: "BIG.X", MATCH: 1, ADDRESS: "10.0.0.1", CLNTUSER: "ann"})
+        )
         self.assertIn(b"MCAUSER('shop')", checked[-1])
         self.assertIn("SET CHLAUTH('BIG.*')", self.ok("tpmon audit"))
 
@@ -64,18 +74,26 @@ class Commands(Manager):
         self.make_administrator()
         responses = self.ask(pcf.command(pcf.ESCAPE, {1017: 1, 3014: "DISPLAY QLOCAL(SPREAD*) +\n CURDEPTH"}))
         self.assertEqual(len(responses), 3)
-        self.assertRegex(pcf.dissect(responses[2]), r"(?s)MQCMD_ESCAPE.*MQIACF_ESCAPE_TYPE.*MQCACF_ESCAPE_TEXT.*AMQ8409I")
+        self.assertRegex(
+            pcf.dissect(responses[2]), r"(?s)MQCMD_ESCAPE.*MQIACF_ESCAPE_TYPE.*MQCACF_ESCAPE_TEXT.*AMQ8409I"
+        )
         self.assertIn(b"CURDEPTH(0)", responses[2])
 
     def test_what_is_unsound_is_answered_with_its_reason_and_changes_nothing(self):
         self.make_administrator()
         sound = pcf.command(pcf.SET_RULE, {PROFILE: "X", TYPE: 1, USERLIST: ["ann"]})
         for request, reason in [
-            (sound[:-4], 3016), (sound + bytes(4), 3016), (sound[:20], 3016), (sound[:32] + struct.pack("<i", 4) + sound[36:], 3006),
-            (pcf.command(13, {}), 3007), (pcf.command(pcf.SET_RULE, {PROFILE: "X"}), 3228),
-            (pcf.command(pcf.SET_RULE, {PROFILE: "X", TYPE: 99}), 3229), (pcf.command(pcf.SET_RULE, {PROFILE: "X", 77: 1}), 3014),
+            (sound[:-4], 3016),
+            (sound + bytes(4), 3016),
+            (sound[:20], 3016),
+            (sound[:32] + struct.pack("<i", 4) + sound[36:], 3006),
+            (pcf.command(13, {}), 3007),
+            (pcf.command(pcf.SET_RULE, {PROFILE: "X"}), 3228),
+            (pcf.command(pcf.SET_RULE, {PROFILE: "X", TYPE: 99}), 3229),
+            (pcf.command(pcf.SET_RULE, {PROFILE: "X", 77: 1}), 3014),
             (pcf.command(pcf.SET_RULE, {PROFILE: "X') TYPE(BLOCKUSER) DESCR('", TYPE: 1, USERLIST: ["ann"]}), 4005),
-            (pcf.command(pcf.ESCAPE, {1017: 1, 3014: "PING QMGR\nPING QMGR"}), 3229), (pcf.command(pcf.INQUIRE_RULES, {PROFILE: "X"}), 3338),
+            (pcf.command(pcf.ESCAPE, {1017: 1, 3014: "PING QMGR\nPING QMGR"}), 3229),
+            (pcf.command(pcf.INQUIRE_RULES, {PROFILE: "X"}), 3338),
         ]:
             self.assertEqual(self.reasons(request), [reason, 3008], request)
 
@@ -88,29 +106,54 @@ class Records(Manager):
             self.mqsc(f"ALTER QMGR CHLEV(ENABLED) EVENTFMT({encoding})")
             cause()
             eventually(lambda: self.depth(queue) == 1)
-            stored = bytes.fromhex(self.sql(f"SELECT encode(body, 'hex') FROM dbq_store.message JOIN dbq_store.queue q ON q.id = queue_id WHERE name = '{queue}'"))
+            stored = bytes.fromhex(
+                self.sql(
+                    "SELECT encode(body, 'hex') FROM dbq_store.message JOIN dbq_store.queue q ON q.id = queue_id WHERE"
+                    f" name = '{queue}'"
+                )
+            )
             self.assertIn("1 Records Processed", self.ok(f"tpmon amqsact -b -v -q {queue}"))
             (records[encoding],) = json.loads(self.ok(f"tpmon amqsact --json -q {queue}"))
         return records["JSON"], records["PCF"], pcf.dissect(stored)
 
     def test_a_channel_event(self):
         self.mqsc("SET CHLAUTH(APP) TYPE(BLOCKUSER) USERLIST('app')")
-        as_json, as_pcf, shown = self.read_both("SYSTEM.ADMIN.CHANNEL.EVENT", lambda: self.assertEqual(self.user_of(), 2035))
+        as_json, as_pcf, shown = self.read_both(
+            "SYSTEM.ADMIN.CHANNEL.EVENT", lambda: self.assertEqual(self.user_of(), 2035)
+        )
         self.assertEqual(as_pcf | {"Time": len(as_pcf["Time"])}, as_json | {"Time": 20})
-        self.assertRegex(shown, r"(?s)MQCFT_EVENT.*MQCMD_CHANNEL_EVENT.*MQRC_CHANNEL_BLOCKED.*MQIACF_REASON_QUALIFIER.*MQCA_Q_MGR_NAME.*QM1")
+        self.assertRegex(
+            shown,
+            r"(?s)MQCFT_EVENT.*MQCMD_CHANNEL_EVENT.*MQRC_CHANNEL_BLOCKED"
+            r".*MQIACF_REASON_QUALIFIER.*MQCA_Q_MGR_NAME.*QM1",
+        )
 
     def test_a_trace_record(self):
         (self.directory / "mqat.ini").write_text(
-            "ApplicationTrace: ; of the loader\n ApplName=put;only\n Trace=ON\n TraceLevel=HIGH\n TraceMessageData=9\n ActivityInterval=0\n")
+            "ApplicationTrace: ; of the loader\n ApplName=put;only\n Trace=ON\n TraceLevel=HIGH\n TraceMessageData=9\n"
+            " ActivityInterval=0\n"
+        )
         as_json, as_pcf, shown = self.read_both(
-            "SYSTEM.ADMIN.TRACE.ACTIVITY.QUEUE", lambda: self.ok("tpmon put -q Q --key 'é ' --correlation-id c", "hello"))
+            "SYSTEM.ADMIN.TRACE.ACTIVITY.QUEUE",
+            lambda: self.ok("tpmon put -q Q --key 'é ' --correlation-id c", "hello"),
+        )
 
         def steady(record):
             varying = ["ConnectionId", "ProcessId", "IntervalStart", "IntervalEnd", "HighResTime"]
-            return {name: [steady(each) for each in value] if name == "Operations" else len(str(value)) > 0 if name in varying else value
-                    for name, value in record.items()}
+            return {
+                name: (
+                    [steady(each) for each in value]
+                    if name == "Operations"
+                    else len(str(value)) > 0 if name in varying else value
+                )
+                for name, value in record.items()
+            }
 
         self.assertEqual(steady(as_pcf), steady(as_json))
         self.assertRegex(as_pcf["IntervalEnd"], r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$")
-        self.assertRegex(shown, r"(?s)MQCFT_APP_ACTIVITY.*MQCMD_ACTIVITY_TRACE.*MQCAMO_START_DATE.*MQGACF_ACTIVITY_TRACE.*MQIACF_OPERATION_ID"
-                                r".*MQIAMO64_HIGHRES_TIME.*MQCACF_OBJECT_NAME.*MQBACF_MESSAGE_DATA")
+        self.assertRegex(
+            shown,
+            r"(?s)MQCFT_APP_ACTIVITY.*MQCMD_ACTIVITY_TRACE.*MQCAMO_START_DATE"
+            r".*MQGACF_ACTIVITY_TRACE.*MQIACF_OPERATION_ID"
+            r".*MQIAMO64_HIGHRES_TIME.*MQCACF_OBJECT_NAME.*MQBACF_MESSAGE_DATA",
+        )

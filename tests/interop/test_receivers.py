@@ -19,10 +19,21 @@ class Refusals(Sites):
 
     def test_usedlq_yes_sets_a_message_aside_with_its_header_and_goes_on(self):
         self.join(receiver="MCAUSER('app') MRRTY(2) MRTMR(1) MAXMSGL(40000)")
-        self.far.mqsc("DEFINE QLOCAL(SHUT) PUT(DISABLED)\nDEFINE QLOCAL(SECRET)\nSET AUTHREC OBJTYPE(QUEUE) PROFILE(SECRET) PRINCIPAL('app') AUTHADD(GET)")
+        self.far.mqsc(
+            "DEFINE QLOCAL(SHUT) PUT(DISABLED)\nDEFINE QLOCAL(SECRET)\nSET AUTHREC OBJTYPE(QUEUE) PROFILE(SECRET)"
+            " PRINCIPAL('app') AUTHADD(GET)"
+        )
         self.put_each(
-            ("Q", "1"), ("NONE", "a"), ("SMALL", "b"), ("SMALL", "much too long"), ("SMALL", "c"), ("SMALL", "full"),
-            ("SHUT", "d"), ("SECRET", "e"), ("Q", "x" * 40001), ("Q", "2"),
+            ("Q", "1"),
+            ("NONE", "a"),
+            ("SMALL", "b"),
+            ("SMALL", "much too long"),
+            ("SMALL", "c"),
+            ("SMALL", "full"),
+            ("SHUT", "d"),
+            ("SECRET", "e"),
+            ("Q", "x" * 40001),
+            ("Q", "2"),
         )
         self.arrive(["1", "2"])
         self.assertEqual((self.far.bodies_on("SMALL"), self.far.depth("DLQ")), (["b", "c"], 6))
@@ -31,7 +42,9 @@ class Refusals(Sites):
             [(each["DestQName"], each["Reason"]) for each in headers],
             [("NONE", 2085), ("SMALL", 2030), ("SMALL", 2053), ("SHUT", 2051), ("SECRET", 2035), ("Q", 2218)],
         )
-        self.assertEqual((headers[0]["StrucId"], headers[0]["DestQMgrName"], headers[0]["PutApplName"]), ("DLH", "QM2", "TO.QM2"))
+        self.assertEqual(
+            (headers[0]["StrucId"], headers[0]["DestQMgrName"], headers[0]["PutApplName"]), ("DLH", "QM2", "TO.QM2")
+        )
         self.assertRegex(headers[0]["PutDate"] + headers[0]["PutTime"], r"^\d{16}$")
         self.assertEqual(json.loads(self.far.ok("tpmon get -q DLQ -n 1 --json"))[0]["header"]["dead"], headers[0])
         self.assertEqual(self.far.connect().take_all("DLQ")[0].annotations["x-opt-dlh-Reason"], 2030)
@@ -41,7 +54,9 @@ class Refusals(Sites):
         self.join()
         self.put_each(("NONE", "a"), ("GONE", "b"), ("NONE", "c"), ("Q", "1"))
         self.arrive(["1"])
-        self.assertRegex(self.far.ok("tpmon dead list --reason undeliverable"), "NONE +1 +undeliverable .*queue NONE does not exist")
+        self.assertRegex(
+            self.far.ok("tpmon dead list --reason undeliverable"), "NONE +1 +undeliverable .*queue NONE does not exist"
+        )
         self.assertNotEqual(self.far.shell("tpmon dead replay -q NONE").returncode, 0)
         self.assertEqual(self.far.depth("DLQ"), 3)
         self.far.mqsc("DEFINE QLOCAL(NONE)\nALTER QMGR DEADQ(' ')")
@@ -109,7 +124,9 @@ class Admission(Sites):
         self.assertEqual((event["RemoteQMgrName"], event["ReasonQualifierCode"]), ("QM1", 23))
 
     def test_qmgrmap_maps_to_a_user_who_needs_authority_on_the_queue(self):
-        self.far.mqsc("SET CHLAUTH(TO.QM2) TYPE(QMGRMAP) QMNAME(QM*) ADDRESS('127.0.0.7') USERSRC(MAP) MCAUSER('MAPUSR')")
+        self.far.mqsc(
+            "SET CHLAUTH(TO.QM2) TYPE(QMGRMAP) QMNAME(QM*) ADDRESS('127.0.0.7') USERSRC(MAP) MCAUSER('MAPUSR')"
+        )
         self.join(sender="LOCLADDR('127.0.0.7')")
         self.put(["1"], flags="--reply-to Q")
         self.becomes("STOPPED", "2035 MQRC_NOT_AUTHORIZED: MAPUSR lacks +put on queue Q")
@@ -121,7 +138,9 @@ class Admission(Sites):
         self.becomes("STOPPED", "MAPUSR lacks +put on queue UPPER, for the reply-to queue UPPER@QM2")
 
     def test_a_name_that_no_record_vouches_for_needs_a_grant_on_the_way_back(self):
-        self.far.mqsc("DEFINE QLOCAL(QM1) USAGE(XMITQ)\nSET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) PRINCIPAL('MAPUSR') AUTHADD(PUT)")
+        self.far.mqsc(
+            "DEFINE QLOCAL(QM1) USAGE(XMITQ)\nSET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) PRINCIPAL('MAPUSR') AUTHADD(PUT)"
+        )
         self.join(receiver="MCAUSER('MAPUSR')")
         self.put(["1"], flags="--reply-to Q")
         self.becomes("STOPPED", "MAPUSR lacks +put on queue QM1, for the reply-to queue Q@QM1")
@@ -137,7 +156,9 @@ class Admission(Sites):
         self.ok("tpmon setmqaut -t q -n R -p app +chg")
         commands = SyncRequestResponse(self.connect(), "SYSTEM.ADMIN.COMMAND.QUEUE")
         for change, reason in [("DESCR('x')", 0), ("RNAME(OTHER)", 2035), ("RNAME(' ')", 2035), ("RQMNAME(' ')", 2035)]:
-            self.assertEqual(json.loads(commands.call(Message(f"ALTER QREMOTE(R) {change}")).body)["Reason"], reason, change)
+            self.assertEqual(
+                json.loads(commands.call(Message(f"ALTER QREMOTE(R) {change}")).body)["Reason"], reason, change
+            )
 
     def test_addressmap_decides_by_the_source_address(self):
         self.far.mqsc(
@@ -213,13 +234,21 @@ class Admission(Sites):
         self.assertEqual(self.far.user_of("TO.QM2"), 2539)
         twin = self.another("QM2")
         twin.mqsc(
-            f"DEFINE QLOCAL(X) USAGE(XMITQ)\nDEFINE CHANNEL(TO.QM2) CHLTYPE(SDR) XMITQ(X) CONNAME('127.0.0.1({self.far.port})')"
+            "DEFINE QLOCAL(X) USAGE(XMITQ)\nDEFINE CHANNEL(TO.QM2) CHLTYPE(SDR) XMITQ(X)"
+            f" CONNAME('127.0.0.1({self.far.port})')"
         )
         self.assertIn("needs a name of its own", twin.shell("tpmon runmqsc", "PING CHANNEL(TO.QM2)").stdout)
 
     def test_unsound_requests_end_only_their_own_connection(self):
         self.join()
-        for request in [b"", b"[]", b"[" * 5000, b'{"ask": "what"}', b'{"ask": "batch", "batch": "x"}', b'{"ask": "greet"}']:
+        for request in [
+            b"",
+            b"[]",
+            b"[" * 5000,
+            b'{"ask": "what"}',
+            b'{"ask": "batch", "batch": "x"}',
+            b'{"ask": "greet"}',
+        ]:
             connection = self.far.connect("TO.QM2", properties={"queue-manager": "ODD"})
             with self.refuses(2009):
                 connection.sender("requests").link.send(Message(request, inferred=True))

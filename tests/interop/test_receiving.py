@@ -27,7 +27,10 @@ class Receiving(Manager):
 
     def test_receivers_of_a_queue_that_is_ordered_by_key_get_one_message_of_a_key_at_a_time(self):
         self.order_by_key()
-        self.sql("SELECT dbq.put('K', 'a' || n, key => 'a') FROM generate_series(1, 3000) n; SELECT dbq.put('K', 'b1', key => 'b'), dbq.put('K', 'none')")
+        self.sql(
+            "SELECT dbq.put('K', 'a' || n, key => 'a') FROM generate_series(1, 3000) n; SELECT dbq.put('K', 'b1', key"
+            " => 'b'), dbq.put('K', 'none')"
+        )
         one, other = self.connect(), self.connect()
         first, second = one.receiver("K"), other.receiver("K")
         self.assertEqual(first.receive().body, "a1")
@@ -137,7 +140,8 @@ class Receiving(Manager):
         first, second = json.loads(self.ok("tpmon dead list --json"))
         self.assertEqual((first["reason"], second["reason"]), ("rollback_limit", "rejected"))
         self.ok(
-            f"tpmon dead replay --id {first['id']}; printf mended >body; tpmon dead replay --id {second['id']} --body body"
+            f"tpmon dead replay --id {first['id']}; printf mended >body; tpmon dead replay --id {second['id']} --body"
+            " body"
         )
         self.assertEqual(
             [(each.body, each.subject) for each in client.take_all("Q")], [({"n": 1}, "kept"), ("mended", None)]
@@ -152,7 +156,8 @@ class Receiving(Manager):
         self.assertIn("AMQ8148E", self.shell("tpmon runmqsc", "CLEAR QLOCAL(Q)").stdout)
         self.assertEqual(
             self.sql(
-                "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction' AND xact_start < now() - interval '1 s'"
+                "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction' AND xact_start < now() -"
+                " interval '1 s'"
             ),
             "0",
         )
@@ -206,7 +211,8 @@ class Receiving(Manager):
 
     def test_a_message_that_a_receiver_cannot_have_is_set_aside(self):
         self.mqsc(
-            "DEFINE QLOCAL(ASIDE)\nALTER QLOCAL(Q) BOTHRESH(1) BOQNAME(ASIDE)\nALTER CHANNEL(APP) CHLTYPE(SVRCONN) MAXMSGL(5)"
+            "DEFINE QLOCAL(ASIDE)\nALTER QLOCAL(Q) BOTHRESH(1) BOQNAME(ASIDE)\nALTER CHANNEL(APP) CHLTYPE(SVRCONN)"
+            " MAXMSGL(5)"
         )
         self.put("lengthy", "odd", "good")
         client = self.connect()

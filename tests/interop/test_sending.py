@@ -68,7 +68,8 @@ class Sending(Manager):
             'text|k|d|c|Q|app,{"a":[1,"b"]}|||||app',
         )
         self.sql(
-            "SELECT dbq.put('Q', 'é', key => 'k', correlation_id => 'c', reply_to => 'Q', expiry => '1 h'), dbq.put('Q', '\\xff'::bytea)"
+            "SELECT dbq.put('Q', 'é', key => 'k', correlation_id => 'c', reply_to => 'Q', expiry => '1 h'),"
+            " dbq.put('Q', '\\xff'::bytea)"
         )
         text, binary = client.take_all("Q")
         self.assertEqual(
@@ -78,8 +79,10 @@ class Sending(Manager):
 
     def test_a_send_is_accepted_only_after_its_commit(self):
         self.sql(
-            """CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(2); RETURN NULL; END';
-                    CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON dbq_store.message INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()"""
+            """CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
+                    AS 'BEGIN PERFORM pg_advisory_xact_lock(2); RETURN NULL; END';
+                    CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON dbq_store.message
+                    INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()"""
         )
         gate = self.session("SELECT pg_advisory_lock(2)")
         client = self.connect()
@@ -155,7 +158,9 @@ class Sending(Manager):
                      SET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) PRINCIPAL('other') AUTHADD(PUT)"""
         )
         client = self.connect()
-        once = lambda body: Message(body, properties={"dedup": "order-17"})
+        def once(body):
+            return Message(body, properties={"dedup": "order-17"})
+
         self.assertEqual(client.send("Q", once("first"), Message("plain"), once("again")), ["accepted"] * 3)
         self.connect("OTHER").send("Q", once("other's"))
         self.sql("SELECT dbq.put('Q', 'again by SQL', dedup => 'order-17')")

@@ -102,7 +102,8 @@ class Recovering(Manager):
         client.send("Q", "a")
         client.receiver("Q").receive()
         self.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE '%gateway%'"
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND"
+            " application_name LIKE '%gateway%'"
         )
         with self.refuses(2009):
             client.await_end()
@@ -137,6 +138,7 @@ class Recovering(Manager):
         for _ in range(20):
             self.connect().receiver("Q")
         sessions = self.sql(
-            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE '%gateway%'"
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE"
+            " '%gateway%'"
         )
         self.assertIn(int(sessions), range(3, 6))

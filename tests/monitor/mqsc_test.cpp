@@ -44,9 +44,9 @@ TEST_F(Mqsc, WhatWouldChangeAMessagesFateIfIgnored_IsRefused_AndItsHarmlessValue
 }
 
 TEST_F(Mqsc, AnAttributeWithNoEffect_StillHasItsValueChecked) {
-  expect({{"DEFINE QLOCAL(A) DEFPSIST(MAYBE)", "DEFPSIST(MAYBE) is not one of YES, NO"},
-          {"DEFINE QLOCAL(A) QDEPTHHI(101)", "0 to 100"},
-          {"DEFINE QLOCAL(A) QDEPTHHI(100) MAXFSIZE(DEFAULT)", "created."},
+  expect({{"DEFINE QLOCAL(NEW) DEFPSIST(MAYBE)", "DEFPSIST(MAYBE) is not one of YES, NO"},
+          {"DEFINE QLOCAL(NEW) QDEPTHHI(101)", "0 to 100"},
+          {"DEFINE QLOCAL(NEW) QDEPTHHI(100) MAXFSIZE(DEFAULT)", "created."},
           {"DEFINE CHANNEL(C) CHLTYPE(SVRCONN) COMPMSG(RLE,ZIP)", "is not one of"}});
 }
 

@@ -213,6 +213,7 @@ ALTER TABLE dbq_store.census DROP COLUMN doubtful, DROP COLUMN writers,
 
 -- A row is here only for a moment, so that its deferred trigger takes a census when the transaction commits.
 CREATE UNLOGGED TABLE dbq_store.census_request (queue_id integer NOT NULL);
+ALTER TABLE dbq_store.census_request REPLICA IDENTITY FULL;
 
 CREATE TABLE dbq_store.held_key (
   queue_id integer,
