@@ -19,16 +19,20 @@ void check_subscriber(Connection& connection, const Subscriber& subscriber) {
 
 // One statement, so that a lock which it cannot have leaves nothing behind.
 OpenQueue subscribe(Connection& connection, const Subscriber& subscriber) {
-  const std::string terms = "ROW($1, $2, $3, $4, $5)::dbq_store.subscribing_terms";
-  Params params{subscriber.filter, null_if_empty(subscriber.selector.text),
-                null_if_empty(subscriber.selector.predicate), subscriber.deaf_to, subscriber.replaces};
+  const std::string terms = "ROW($1, $2, $3, $4, $5, $6)::dbq_store.subscribing_terms";
+  Params params{subscriber.filter,
+                null_if_empty(subscriber.selector.text),
+                null_if_empty(subscriber.selector.predicate),
+                subscriber.deaf_to,
+                subscriber.replaces,
+                subscriber.client};
   std::string call = "subscribe(NULL, " + terms + ", NULL, false)";
   if (subscriber.user) {
-    call = "subscribe_user($6, " + terms + ", $7, $8, $9, $10)";
+    call = "subscribe_user($7, " + terms + ", $8, $9, $10, $11)";
     params.insert(params.end(), {subscriber.user, subscriber.name(), subscriber.durable_name.has_value(),
                                  subscriber.gateway, subscriber.hears_multicast});
   } else if (subscriber.durable_name) {
-    call = "subscribe_durably(NULL, " + terms + ", $6)";
+    call = "subscribe_durably(NULL, " + terms + ", $7)";
     params.emplace_back(subscriber.durable_name);
   }
   const Result made = connection.query("SELECT id, name FROM dbq_store.find_queue(dbq_store." + call + ")", params);
@@ -36,8 +40,8 @@ OpenQueue subscribe(Connection& connection, const Subscriber& subscriber) {
 }
 
 void look_up_subscription(Connection& connection, Subscriber& subscriber) {
-  const Result row = connection.query("SELECT * FROM dbq_store.find_subscription($1, $2)",
-                                      {subscriber.user, subscriber.durable_name});
+  const Result row = connection.query("SELECT * FROM dbq_store.find_subscription($1, $2, $3)",
+                                      {subscriber.user, subscriber.durable_name, subscriber.client});
   subscriber.filter = row.text(0, 0);
   subscriber.selector = selector::parse(row.bytes(0, 1));
 }

@@ -23,6 +23,7 @@ struct Subscriber {
   selector::Selector selector;
   std::optional<std::string> deaf_to;  // The container whose publications it does not get.
   bool replaces = false;               // Its own durable one of that name is ended, if it differs.
+  std::optional<std::string> client;   // The container with which its name starts. Empty for a global name.
 
   [[nodiscard]] const std::optional<std::string>& name() const { return durable_name ? durable_name : shared_name; }
 };

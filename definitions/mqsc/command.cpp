@@ -254,7 +254,7 @@ std::string in_quotes(std::string_view text) {
 std::string spell(const Attribute& attribute, const std::string& value) {
   if (attribute.type == Type::word) return value;
   std::string text = in_quotes(value);
-  if (attribute.type == Type::number || (!attribute.choices.empty() && !value.empty())) {
+  if (attribute.type == Type::number || std::ranges::count(attribute.choices, value) > 0) {
     text = value;
   } else if (attribute.type == Type::list && !value.empty()) {
     Items items = split(value, ',');

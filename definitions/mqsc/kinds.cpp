@@ -334,8 +334,9 @@ std::string Attribute::objection_to(const std::string& value) const {
     if (is_chosen(value)) return "";
     return effect == Effect::unsafe
                ? fmt::format("{} is refused, since ignoring it would weaken security: {}", name, why)
-               : fmt::format("{}({}) is refused, since ignoring it would change what happens to messages: {}", name,
-                             value, why);
+               : fmt::format(
+                     "{}({}) is refused, since ignoring it would change what happens to messages: {}. It may be {}",
+                     name, value, why, choices.empty() ? "only blank" : fmt::to_string(fmt::join(choices, " or ")));
   }
   const bool is_number = value.size() <= 18 && value.find_first_not_of("0123456789") == std::string::npos;
   if (highest > 0 && is_number

@@ -10,6 +10,7 @@ namespace {
 constexpr std::int32_t channel_event = 46;
 constexpr std::int32_t activity_trace = 209;
 constexpr std::int32_t channel_blocked_warning = 2578;
+constexpr std::int32_t first_user_type = 65536;  // MQAT_USER_FIRST
 
 const FieldTable& event_fields() {
   using enum Field::Form;
@@ -64,23 +65,27 @@ const FieldTable& activity_fields() {
                                           {"Seq", own_ids + 4, long_integer},
                                           {"Key", own_ids + 5},
                                           {"Dedup", own_ids + 6}};
-  static const FieldTable table{{"ConnectionId", 7006, hex},
-                                {"QueueManager", 2015},
-                                {"HostName", 3191},
-                                {"ApplName", 3024},
-                                {"ApplType", 1, choice, {{"MQAT_UNIX", 6}, {"MQAT_QMGR", 7}, {"MQAT_AMQP", 37}}},
-                                {"ApplFunction", 3200},
-                                {"ProcessId", 1024, integer},
-                                {"UserIdentifier", 3025},
-                                {"ChannelName", 3501},
-                                {"ConnectionName", 3506},
-                                {"SeqNumber", 1079, integer},
-                                {"IntervalStart", 2711, time},
-                                {"IntervalEnd", 2707, time},
-                                {"TraceDetail", 1359, integer},
-                                {"TraceDataLength", 1375, integer},
-                                {"Operations", 8013, groups, {}, of_an_operation},
-                                {"ApplClass", own_ids + 7}};
+  static const FieldTable table{
+      {"ConnectionId", 7006, hex},
+      {"QueueManager", 2015},
+      {"HostName", 3191},
+      {"ApplName", 3024},
+      {"ApplType",
+       1,
+       choice,
+       {{"MQAT_UNIX", 6}, {"MQAT_QMGR", 7}, {"MQAT_AMQP", 37}, {"MQAT_SERVICE", first_user_type}}},
+      {"ApplFunction", 3200},
+      {"ProcessId", 1024, integer},
+      {"UserIdentifier", 3025},
+      {"ChannelName", 3501},
+      {"ConnectionName", 3506},
+      {"SeqNumber", 1079, integer},
+      {"IntervalStart", 2711, time},
+      {"IntervalEnd", 2707, time},
+      {"TraceDetail", 1359, integer},
+      {"TraceDataLength", 1375, integer},
+      {"Operations", 8013, groups, {}, of_an_operation},
+      {"ApplClass", own_ids + 7}};
   return table;
 }
 

@@ -50,7 +50,12 @@ void ReceiverLink::close(AmqpConnection& amqp) {
     pn_delivery_update(delivery, PN_RELEASED);
     pn_delivery_settle(delivery);
   }
-  given_.clear();
+  // What it saw and did not accept counts.
+  for (pn_delivery_t* delivery : std::exchange(given_, {})) {
+    pn_disposition_set_failed(pn_delivery_local(delivery), true);
+    pn_delivery_update(delivery, PN_MODIFIED);
+    pn_delivery_settle(delivery);
+  }
   amqp.detach(std::exchange(link_, nullptr), false);
 }
 

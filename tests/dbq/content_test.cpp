@@ -23,7 +23,7 @@ class Content : public System {
              'group_id', (SELECT id FROM dbq_store.queue_group WHERE name = 'NEAR'), 'replays', 5, 'other_attempts', 6,
              'keeps_result', true, 'sender', 'ann', 'job', 'day', 'key', 'k', 'dedup', 'd', 'correlation_id', 'c', 'reply_to', 'TMP0123456789ABCDEF0123',
              'call', gen_random_uuid(), 'properties', jsonb_build_object('tenant', 'acme', 'fee', 1.5),
-             'header', jsonb_build_object('topic', 'news'), 'envelope', 'wrap', 'body', 'text')))");
+             'header', jsonb_build_object('topic', 'news'), 'labels', jsonb_build_object('JMSType', 't'), 'envelope', 'wrap', 'body', 'text')))");
   }
 
   void store(const std::string& queue, const std::string& due_at = "NULL") {

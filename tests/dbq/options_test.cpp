@@ -17,9 +17,9 @@ class Options : public System {
   }
   void send(const std::string& user, const std::string& address, const std::string& body, const std::string& id) {
     sql(
-        fmt::format("SELECT dbq_store.{}_sent('{}', dbq_store.new_content(NULL, now(), sender => '{}'), '{{{}}}',"
-                    " NULL, '{{{}}}', NULL, '{{\"\"}}')",
-                    address == "A" ? "put" : "publish", address, user, body, id));
+        fmt::format("SELECT dbq_store.{}, dbq_store.new_content(NULL, now(), sender => '{}'), '{{{}}}',"
+                    " NULL, '{{{}}}', NULL, '{{\"\"}}', NULL, NULL)",
+                    address == "A" ? "put_sent('A'" : "publish_sent('" + address + "', NULL", user, body, id));
   }
   std::string bodies() { return sql("SELECT body FROM dbq.get('A', 99)"); }
 

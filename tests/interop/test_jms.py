@@ -39,12 +39,14 @@ class Addresses(Jms):
         maker = client.sender(None, options=Node("temporary-topic", dynamic=True))
         address = maker.link.remote_target.address
         subscribers = [client.receiver(address, options=Node("temporary-topic")) for _ in range(2)]
+        listeners = [other.receiver("topic://" + each) for each in ("#", "TEMP/+", address[len("topic://"):] + "/#")]
         other.send(None, addressed("news", address, TEMPORARY_TOPIC))
         other.send(
             "UPPER", Message("reply", reply_to=address, annotations={symbol("x-opt-jms-reply-to"): TEMPORARY_TOPIC})
         )
         for subscriber in subscribers:
             self.assertEqual([subscriber.receive().body for _ in range(2)], ["news", "REPLY"])
+        self.assertEqual([other.drain(each) for each in listeners], [[], [], []])
         with self.refuses(2042):
             other.receiver(address, options=Node("temporary-topic"))
         maker.close()
@@ -68,6 +70,17 @@ class Subscriptions(Jms):
 
     def names(self):
         return [each["SUB"] for each in self.subscriptions()]
+
+    def test_a_client_whose_name_comes_to_anothers_cannot_resume_replace_or_end_it(self):
+        first = self.client("a:b")
+        self.durable(first, "c").close()
+        self.publish("news", "kept")
+        for arguments in [("b:c", "news"), ("b:c", "other"), ("a:b:c|global", "other", "shared", "global")]:
+            with self.refuses(2432):
+                self.durable(self.client("a", sole=False), *arguments)
+        with self.refuses(2432):
+            self.unsubscribe(self.client("a", sole=False), "b:c")
+        self.assertEqual(self.take(first, self.durable(first, "c")), ["kept"])
 
     def test_closing_keeps_a_durable_subscription_and_only_unsubscribing_ends_it(self):
         client = self.client("c")
@@ -249,6 +262,16 @@ class Time(Jms):
         self.connect().send("topic://news", later)
         self.connect().send("SPREAD", later)
         self.assertRegex(self.delayed(), r"^Q\|app\|1,SPREAD.*\|app\|1$")
+
+    def test_a_delayed_publication_that_is_refused_is_no_dead_letter_before_its_time(self):
+        self.mqsc("DEFINE QLOCAL(DLQ)\nALTER QMGR DEADQ(DLQ)\nDEFINE SUB(S) TOPICSTR('news') DEST(Q)")
+        self.mqsc("ALTER QLOCAL(Q) PUT(DISABLED)")
+        for body, delay in [("later", 3_600_000), ("soon", 500)]:
+            self.connect().send("topic://news", Message(body, annotations={symbol("x-opt-delivery-delay"): delay}))
+        self.mqsc("ALTER QLOCAL(Q) PUT(ENABLED)")
+        eventually(lambda: self.bodies_on("DLQ") == ["soon"])
+        self.ok("tpmon dead replay --all")
+        self.assertEqual((self.bodies_on(), self.delayed()), (["soon"], "DLQ|app|1"))
 
     def test_an_unsound_delay_is_refused(self):
         for value, ttl, cause in [

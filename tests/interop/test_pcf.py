@@ -128,6 +128,16 @@ class Records(Manager):
             r".*MQIACF_REASON_QUALIFIER.*MQCA_Q_MGR_NAME.*QM1",
         )
 
+    def test_each_kind_of_application_is_traced(self):
+        self.mqsc("ALTER QMGR ACTVTRC(ON) EVENTFMT(PCF)")
+        self.ok("tpmon put -q UPPER", "x")
+        self.connect().close()
+
+        def kinds():
+            return {each["ApplType"] for each in json.loads(self.ok("tpmon amqsact -b --json"))}
+
+        eventually(lambda: kinds() >= {"MQAT_UNIX", "MQAT_SERVICE", "MQAT_AMQP"})
+
     def test_a_trace_record(self):
         (self.directory / "mqat.ini").write_text(
             "ApplicationTrace: ; of the loader\n ApplName=put;only\n Trace=ON\n TraceLevel=HIGH\n TraceMessageData=9\n"

@@ -158,6 +158,7 @@ class Sending(Manager):
                      SET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) PRINCIPAL('other') AUTHADD(PUT)"""
         )
         client = self.connect()
+
         def once(body):
             return Message(body, properties={"dedup": "order-17"})
 

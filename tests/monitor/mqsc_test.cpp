@@ -24,7 +24,7 @@ class Mqsc : public System {
 TEST_F(Mqsc, WhatWouldChangeAMessagesFateIfIgnored_IsRefused_AndItsHarmlessValueIsNot) {
   ok("echo 'DEFINE QLOCAL(HOME)' | tpmon runmqsc");
   const std::vector<std::array<std::string, 3>> cases{
-      {"DEFINE QALIAS(A) TARGET(HOME) TARGTYPE", "TOPIC", "QUEUE"},
+      {"DEFINE QALIAS(OTHER) TARGET(HOME) TARGTYPE", "TOPIC", "QUEUE"},
       {"ALTER QLOCAL(HOME) STREAMQ", "COPY", "' '"},
       {"ALTER QLOCAL(HOME) CAPEXPRY", "100", "NOLIMIT"},
       {"ALTER QLOCAL(HOME) CUSTOM", "'CAPEXPRY(100)'", "' '"},

@@ -63,11 +63,11 @@ ALTER TABLE dbq_store.subscription ALTER needle DROP EXPRESSION;
 DROP INDEX dbq_store.subscription_stem_idx;
 CREATE INDEX subscription_by_words ON dbq_store.subscription (hashtext(stem), hashtext(needle));
 -- `predicate` is the selector as a JSON path. `deaf_to` is a client whose own publications it does not get, and `sharers`
--- counts the links on one that is not durable.
+-- counts the links on one that is not durable. `client` is the container id with which its name starts, or '' for a global name.
 ALTER TABLE dbq_store.subscription ADD COLUMN selector text, ADD COLUMN predicate text, ADD COLUMN deaf_to text,
-  ADD COLUMN sharers integer NOT NULL DEFAULT 1;
+  ADD COLUMN sharers integer NOT NULL DEFAULT 1, ADD COLUMN client text;
 -- What a client asks of a subscription. With `replaces`, one of that name which differs is ended first.
-CREATE TYPE dbq_store.subscribing_terms AS (filter text, selector text, predicate text, deaf_to text, replaces boolean);
+CREATE TYPE dbq_store.subscribing_terms AS (filter text, selector text, predicate text, deaf_to text, replaces boolean, client text);
 -- For selectors. A sender's own message id may be too long for a B-tree.
 CREATE INDEX message_by_id ON dbq_store.message (id);
 CREATE INDEX message_by_label ON dbq_store.message (hashtext(labels ->> 'JMSMessageID')) WHERE labels ? 'JMSMessageID';

@@ -79,8 +79,8 @@ void GetLink::open_subscription() {
 }
 
 void GetLink::look_up() {
-  const auto found = std::make_shared<dbq::Subscriber>(
-      dbq::Subscriber{.user = client_.seat().user, .durable_name = looked_up_name(native_, client_.container())});
+  const auto found =
+      std::make_shared<dbq::Subscriber>(looked_up(native_, client_.seat().user, client_.container()));
   const auto find = [found](dbq::Connection& connection) {
     dbq::look_up_subscription(connection, *found);
     return Queues{};

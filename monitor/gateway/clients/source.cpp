@@ -45,11 +45,13 @@ dbq::Subscriber subscriber_of(pn_link_t* link, const std::string& topic, const F
   const bool is_shared = has_capability(source, "shared");
   std::string name = or_empty(pn_link_name(link));
   if (is_shared) name = name.substr(0, name.find('|'));
-  if (!has_capability(source, global_capability)) name = container + ":" + name;
+  const bool is_global = has_capability(source, global_capability);
+  if (!is_global) name = container + ":" + name;
   dbq::Subscriber subscriber{.filter = topic,
                              .hears_multicast = has_capability(source, multicast_capability),
                              .selector = filters.selector,
-                             .replaces = has_capability(source, "topic")};
+                             .replaces = has_capability(source, "topic"),
+                             .client = is_global ? "" : container};
   if (filters.no_local) subscriber.deaf_to = container;
   if (pn_terminus_get_durability(source) != PN_NONDURABLE) {
     subscriber.durable_name = name;
@@ -64,10 +66,11 @@ bool looks_up(pn_link_t* link) {
   return pn_terminus_get_address(source) == nullptr && !pn_terminus_is_dynamic(source);
 }
 
-std::string looked_up_name(pn_link_t* link, const std::string& container) {
+dbq::Subscriber looked_up(pn_link_t* link, const std::string& user, const std::string& container) {
   const std::string name = or_empty(pn_link_name(link));
-  return name.ends_with(global_suffix) ? name.substr(0, name.size() - global_suffix.size())
-                                       : container + ":" + name;
+  if (name.ends_with(global_suffix))
+    return {.user = user, .durable_name = name.substr(0, name.size() - global_suffix.size()), .client = ""};
+  return {.user = user, .durable_name = container + ":" + name, .client = container};
 }
 
 void describe_source(pn_terminus_t* source, const dbq::Subscriber& subscriber) {

@@ -20,7 +20,7 @@ dbq::Subscriber subscriber_of(pn_link_t* link, const std::string& topic, const F
 
 // Whether the link names no node, and so asks for the durable subscription of its own name.
 bool looks_up(pn_link_t* link);
-std::string looked_up_name(pn_link_t* link, const std::string& container);
+dbq::Subscriber looked_up(pn_link_t* link, const std::string& user, const std::string& container);
 // Writes the source that such a link is answered with.
 void describe_source(pn_terminus_t* source, const dbq::Subscriber& subscriber);
 

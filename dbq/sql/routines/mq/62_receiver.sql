@@ -3,8 +3,10 @@
 CREATE OR REPLACE FUNCTION dbq_store.mq_reason(code text) RETURNS integer IMMUTABLE LANGUAGE sql
 RETURN (jsonb ${mq_reasons} ->> code)::integer;
 
--- Puts a message on the queue manager's DEADQ. Returns why it could not, or NULL.
-CREATE OR REPLACE FUNCTION dbq_store.put_on_dead_queue(m dbq_store.content, destination text, code text, error text, agent text)
+-- Puts a message on the queue manager's DEADQ. Returns why it could not, or NULL. A delayed one arrives there only when it is
+-- due, so that no replay can deliver it early.
+CREATE OR REPLACE FUNCTION dbq_store.put_on_dead_queue(
+  m dbq_store.content, destination text, code text, error text, agent text, due_at timestamptz DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   wanted text := dbq_store.manager_attribute('DEADQ');
@@ -26,7 +28,9 @@ BEGIN
     'PutDate', to_char(now, 'YYYYMMDD'), 'PutTime', to_char(now, 'HH24MISSFF2'),
     'Destination', destination, 'Error', error, 'At', clock_timestamp()));
   INSERT INTO dbq_store.dead_queue SELECT q.id WHERE NOT EXISTS (SELECT FROM dbq_store.dead_queue WHERE queue_id = q.id);
-  PERFORM dbq_store.pass_on(q, ARRAY[m], 0);
+  -- A change of its group's queues would move it off the DEADQ.
+  m.group_id := CASE WHEN due_at IS NULL THEN m.group_id END;
+  PERFORM dbq_store.pass_on(q, ARRAY[m], 0, due_at);
   PERFORM dbq_store.reply_with_error(m, 'failed', error) WHERE m.call IS NOT NULL;
   RETURN NULL;
 END $$;

@@ -93,10 +93,12 @@ CREATE OR REPLACE FUNCTION dbq_store.subscriptions_to(path text) RETURNS SETOF d
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   words integer[] := ARRAY(SELECT hashtext(regexp_split_to_table(path, '[/+#]')));
+  -- No wildcard reaches a temporary topic, and the gateway lets only its maker name it.
+  is_private boolean := path ~ '^/TEMP/TMP[0-9A-F]{32}$';
 BEGIN
   RETURN QUERY SELECT s.* FROM unnest(dbq_store.paths_down_to(path)) above, LATERAL (
                  SELECT * FROM dbq_store.subscription WHERE hashtext(stem) = hashtext(above) AND hashtext(needle) = ANY (words) OFFSET 0) s
-               WHERE s.stem = above AND dbq_store.fits(path, s.stem, s.pattern);
+               WHERE s.stem = above AND dbq_store.fits(path, s.stem, s.pattern) AND (NOT is_private OR '/' || s.filter = path);
 END $$;
 
 -- After a change to a topic object.

@@ -37,7 +37,8 @@ $$;
 
 -- Puts publications that the subscription's queue has refused on the DEADQ. Failing that, a durable one fails them.
 CREATE OR REPLACE FUNCTION dbq_store.turn_away(
-  s dbq_store.subscription, q dbq_store.queue, messages dbq_store.content[], code text, use_dlq boolean) RETURNS void LANGUAGE plpgsql AS $$
+  s dbq_store.subscription, q dbq_store.queue, messages dbq_store.content[], code text, use_dlq boolean, due_at timestamptz)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   m dbq_store.content := messages[1];
   cause text := format('subscription %s: %s', s.name, CASE
@@ -48,7 +49,7 @@ DECLARE
 BEGIN
   FOREACH m IN ARRAY messages LOOP
     IF use_dlq THEN
-      why_not := dbq_store.put_on_dead_queue(m, CASE WHEN m.group_id IS NULL THEN s.destination ELSE q.name END, code, cause, s.name);
+      why_not := dbq_store.put_on_dead_queue(m, CASE WHEN m.group_id IS NULL THEN s.destination ELSE q.name END, code, cause, s.name, due_at);
     END IF;
     EXIT WHEN why_not IS NOT NULL;
   END LOOP;
@@ -76,7 +77,7 @@ BEGIN
   ELSIF s.temporary_id IS NOT NULL AND (q.id IS NULL OR q.gateway NOT IN (SELECT dbq_store.temporary_holders())) THEN
     RETURN false;
   ELSIF half = 0 OR NOT (code = ${too_long} OR code = ${queue_full} AND dbq_store.has_room(q, 1)) THEN
-    PERFORM dbq_store.turn_away(s, q, messages, code, use_dlq);
+    PERFORM dbq_store.turn_away(s, q, messages, code, use_dlq, due_at);
     RETURN false;
   END IF;
   part := messages[:half];

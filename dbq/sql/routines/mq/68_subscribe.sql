@@ -128,6 +128,12 @@ BEGIN
   END IF;
 END $$;
 
+-- A container id may hold a colon, so two clients' names can come to the same. A global name may stand for any, except to replace it.
+CREATE OR REPLACE FUNCTION dbq_store.check_same_client(s dbq_store.subscription, client text, replaces boolean) RETURNS void LANGUAGE sql AS $$
+  SELECT dbq_store.fail(${subscription_exists}, format('subscription %s is another client id''s; choose another name', s.name))
+  WHERE s.client <> client AND (client <> '' OR replaces)
+$$;
+
 -- Whether the subscription is what the client asks for. One that could not replace it need not repeat its selector.
 CREATE OR REPLACE FUNCTION dbq_store.meets(s dbq_store.subscription, terms dbq_store.subscribing_terms) RETURNS boolean IMMUTABLE LANGUAGE sql
 RETURN s.filter = terms.filter AND ((s.predicate, s.deaf_to) IS NOT DISTINCT FROM (terms.predicate, terms.deaf_to)
@@ -150,6 +156,7 @@ BEGIN
   PERFORM FROM dbq_store.manager
   WHERE NOT EXISTS (SELECT FROM dbq_store.subscription b WHERE name = given AND (dbq_store.meets(b, terms) OR NOT terms.replaces)) FOR UPDATE;
   SELECT * INTO s FROM dbq_store.subscription WHERE name = given;
+  PERFORM dbq_store.check_same_client(s, terms.client, terms.replaces);
   IF terms.replaces AND s.subscriber = who AND s.managed AND s.temporary_id IS NULL AND NOT dbq_store.meets(s, terms) THEN
     PERFORM dbq_store.unsubscribe(who, given);
     s := NULL;
@@ -161,7 +168,7 @@ BEGIN
     INSERT INTO dbq_store.object (family, name, kind, attributes) VALUES ('SUB', given, 'SUB', jsonb_strip_nulls(
       jsonb_build_object('TOPICSTR', terms.filter, 'DESTCLAS', 'MANAGED', 'SUBUSER', who, 'SELECTOR', terms.selector)));
     PERFORM dbq_store.store_subscription(given, terms.predicate);
-    UPDATE dbq_store.subscription SET deaf_to = terms.deaf_to WHERE name = given AND terms.deaf_to IS NOT NULL;
+    UPDATE dbq_store.subscription SET deaf_to = terms.deaf_to, client = terms.client WHERE name = given;
     PERFORM dbq_store.objects_changed(coalesce(who, session_user::text), NULL, format('subscribe %s to %s', given, terms.filter), NULL);
   ELSIF dbq_store.meets(s, terms) IS NOT TRUE OR s.temporary_id IS NOT NULL THEN
     PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s exists, and is not to that topic string with that selector', given));
@@ -172,7 +179,8 @@ BEGIN
 END $$;
 
 -- What a client that names only a durable subscription is told of it. Its maker may always find it, so as to end it.
-CREATE OR REPLACE FUNCTION dbq_store.find_subscription(who text, given text, OUT filter text, OUT selector text) LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.find_subscription(who text, given text, client text, OUT filter text, OUT selector text)
+LANGUAGE plpgsql AS $$
 DECLARE
   s dbq_store.subscription;
 BEGIN
@@ -182,6 +190,7 @@ BEGIN
   ELSIF s.subscriber IS DISTINCT FROM who THEN
     PERFORM dbq_store.demand_subscriber(who, s.filter, given);
   END IF;
+  PERFORM dbq_store.check_same_client(s, client, false);
   filter := s.filter;
   selector := s.selector;
 END $$;
@@ -230,9 +239,9 @@ BEGIN
   END IF;
   made := dbq_store.make_managed_queue(settings ->> 'MNDURMDL', who, gateway);
   INSERT INTO dbq_store.subscription (name, filter, stem, pattern, destination, managed, subscriber, temporary_id, multicast, needle,
-                                      selector, predicate, deaf_to)
+                                      selector, predicate, deaf_to, client)
   SELECT coalesce(given, made), terms.filter, stem, pattern, made, true, who, (dbq_store.find_queue(made)).id, subscribe.multicast,
-         dbq_store.choose_needle(terms.filter, stem), terms.selector, terms.predicate, terms.deaf_to
+         dbq_store.choose_needle(terms.filter, stem), terms.selector, terms.predicate, terms.deaf_to, terms.client
   FROM dbq_store.parse_filter(terms.filter) RETURNING * INTO s;
   PERFORM dbq_store.tell_publishers(s);
   RETURN made;
@@ -253,6 +262,7 @@ BEGIN
     PERFORM dbq_store.drop_temporary_queue(s.temporary_id);
     s := NULL;
   END IF;
+  PERFORM dbq_store.check_same_client(s, terms.client, true);
   IF s.name IS NULL THEN
     RETURN dbq_store.subscribe(who, terms, gateway, false, given);
   ELSIF s.temporary_id IS NULL OR NOT dbq_store.meets(s, terms) THEN
