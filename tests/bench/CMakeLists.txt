@@ -9,6 +9,7 @@ add_dependencies(bench bench_service cobol_modules node_modules)
 
 # Each run checks its effects. This one is too small for its figures to mean anything.
 add_test(NAME bench.small COMMAND bench --rounds 1 --shrink 200 --only "tpmon$|SKIP LOCKED$|array of 64$" put bulk latency amqp)
+add_test(NAME bench.bystander COMMAND bench --shrink 50 --only "hung|apply" bystander)
 add_test(NAME bench.channels COMMAND bench --rounds 1 --shrink 200 sites topics catalog)
 add_test(NAME bench.languages COMMAND bench --rounds 1 --shrink 200 --only "^tpmon|SKIP LOCKED" languages cobol call)
 add_test(NAME bench.keys COMMAND bench --rounds 1 --shrink 200 --only "^tpmon$|SKIP LOCKED$|1,000,000$|by branch$" held slow parked keybank)

@@ -133,8 +133,8 @@ void bystander(Run& run) {
     if (nuisance.holds_catalog) trial.sql.script("BEGIN; SELECT FROM dbq_store.manager FOR UPDATE");
     std::vector<std::unique_ptr<Process>> others;
     for (const std::string& command : nuisance.commands) {
-      require(others.emplace_back(trial.spawn(command))->logs("begun"),
-              "a client did not begin: " + others.back()->err());
+      const bool began = others.emplace_back(trial.spawn(command))->logs("begun");
+      require(began, "a client did not begin: " + others.back()->err());
     }
     latency.figures.push_back(
         {nuisance.name, {std::stod(trial.run(client("probe", port, "Q", run.scaled(1'008))))}});
