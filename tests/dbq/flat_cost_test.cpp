@@ -111,6 +111,11 @@ class FlatCost : public System, public testing::WithParamInterface<bool> {
           COMMIT;
         END LOOP;
       END $$)");
+    // Its reads would be counted with a command's.
+    sql(R"(DO $$ DECLARE each regclass; BEGIN
+      FOR each IN SELECT oid FROM pg_class WHERE relnamespace = 'dbq_store'::regnamespace AND relkind = 'r' LOOP
+        EXECUTE format('ALTER TABLE %s SET (autovacuum_enabled = off)', each);
+      END LOOP; END $$)");
     sql("SET synchronous_commit = off");
     if (GetParam()) start_monitor();
   }
