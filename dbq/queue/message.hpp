@@ -33,6 +33,7 @@ struct Message {
   std::chrono::milliseconds retry_in{0};
   int deaths = 0;
   const char* fault = nullptr;
+  // NOLINTNEXTLINE(readability-redundant-string-init): its data is never null, as a result's bytes are not.
   std::string_view envelope = "";  // What a channel's client sent beside the body.
   const char* header = nullptr;    // JSON.
   const char* topic = nullptr;

@@ -88,7 +88,7 @@ dbq::Timing timing_of(pn_message_t* head) {
 std::string stored_address(const std::string& address) {
   constexpr std::string_view scheme = "queue://";
   if (!address.starts_with(scheme)) return address;
-  const std::string name = address.substr(scheme.size());
+  std::string name = address.substr(scheme.size());
   const std::size_t slash = name.find('/');
   if (slash == std::string::npos) return name;
   return name.substr(slash + 1) + (slash == 0 ? "" : "@" + name.substr(0, slash));

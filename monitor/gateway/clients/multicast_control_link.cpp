@@ -44,14 +44,15 @@ void MulticastControlLink::attach() {
 void MulticastControlLink::review() {
   if (stage_ == Stage::ended) return;
   const auto terms = std::make_shared<mqsc::Attributes>();
-  client_.call({asking(terms), [weak = weak_from_this(), this, terms](const std::optional<Error>& failure) {
-                  if (weak.expired()) return;
-                  if (!failure && *terms != terms_)
-                    refuse({MqReason::object_changed, "the topic's multicast settings have changed"});
-                  // That only keeps new subscribers out.
-                  if (failure && refusal_for(*failure).reason != MqReason::sub_inhibited)
-                    refuse(refusal_for(*failure));
-                }});
+  const auto compare = [weak = weak_from_this(), this, terms](const std::optional<Error>& failure) {
+    if (weak.expired()) return;
+    if (!failure && *terms != terms_)
+      refuse({MqReason::object_changed, "the topic's multicast settings have changed"});
+    // That only keeps new subscribers out.
+    if (failure && refusal_for(*failure).reason != MqReason::sub_inhibited) refuse(refusal_for(*failure));
+  };
+  const auto ask = asking(terms);
+  client_.call({ask, compare});
 }
 
 // The messages so far and how many of them were lost, with a blank between.
