@@ -41,6 +41,7 @@ constexpr auto sqlstates = std::to_array<Sqlstate>({
     {"needs_force", "TP022"},
     {"superseded", "TP023"},
     {"job_cancelled", "TP024"},
+    {"overtaken", "TP025"},
     {"rejected", "TP100"},
     {"retry_later", "TP101"},
     {"message_gone", "TP102"},

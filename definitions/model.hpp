@@ -78,7 +78,8 @@ struct Group {
   std::optional<LimitAction> on_rollback_limit;
   Ordering ordering = Ordering::queue;
   std::optional<int> max_held_keys;
-  std::chrono::milliseconds history{0};  // None if zero.
+  std::chrono::milliseconds history{0};  // None if this and the next are zero.
+  std::chrono::milliseconds history_bodies{0};
   bool flag_t = false;
   bool flag_c = false;
 

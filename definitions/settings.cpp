@@ -260,6 +260,7 @@ const Settings<Group>& settings() {
              Choice<Ordering>{{{Ordering::queue, "queue"}, {Ordering::key, "key"}}}),
       single("--max-held-keys", "max_held_keys", &Group::max_held_keys, Integer{0, 100'000}),
       single("--history", "history", &Group::history, Duration{}),
+      single("--history-bodies", "history_bodies", &Group::history_bodies, Duration{}),
       single("-t", "flag_t", &Group::flag_t, yes_or_no(), Shape::flag),
       single("-c", "flag_c", &Group::flag_c, yes_or_no(), Shape::flag),
   };

@@ -160,6 +160,10 @@ class Validator {
             group.max_held_keys ? option<Group>("--max-held-keys") : option<Group>("-s", "hold"),
             option<Group>("--ordering", "key"));
     }
+    if (group.history.count() > 0 && group.history_bodies > group.history) {
+      error(group.line, "{} cannot be longer than {}", option<Group>("--history-bodies"),
+            option<Group>("--history"));
+    }
     if (all_.rules.inhibit_use && group.kind != 1) {
       error(group.line, "{} needs {} on every group", option<Rules>("dbq_inhibit_use"), option<Group>("-k", "1"));
     }

@@ -108,7 +108,9 @@ std::string overview_page(const cli::Commands& commands) {
                      ".SH SYNOPSIS\n\\fBtpmon\\fR \\fICOMMAND\\fR [\\fIOPTION\\fR]...\n.br\n"
                      "\\fBtpmon \\-\\-version\\fR\n" +
                      description + ".SH COMMANDS\n";
+  std::string task;
   for (const auto& command : commands) {
+    if (std::exchange(task, command.task) != command.task) text += ".SS " + task + "\n";
     text += fmt::format(".TP\n.B {}\n{}.\nSee \\fB\\%{}\\fR(1).\n", command.name, roff(command.summary),
                         roff(page_name(command)));
   }

@@ -16,6 +16,10 @@
 namespace tpmon::dbq {
 namespace {
 
+Json interval_or_null(std::chrono::milliseconds time) {
+  return time.count() > 0 ? Json(interval_text(time)) : Json();
+}
+
 using definitions::Definitions;
 using definitions::Form;
 
@@ -119,7 +123,8 @@ class Applier {
         {"inhibit_on_fault", all_.rules.inhibit_use},
         {"inhibit_by_command", all_.rules.inhibit_use || all_.rules.inhibit_command},
         {"dedup_window", interval_text(all_.rules.dedup_window)},
-        {"history", group.history.count() > 0 ? Json(interval_text(group.history)) : Json()},
+        {"history", interval_or_null(std::max(group.history, group.history_bodies))},
+        {"history_bodies", interval_or_null(group.history_bodies)},
         {"reader", or_null(owned ? all_.name : group.reader)},
         {"stop_survives_start", false},
         {"by_mqsc", queue.by_mqsc}};

@@ -1,5 +1,9 @@
 #include "dbq/catalog/control.hpp"
 
+#include <nlohmann/json.hpp>
+
+#include "dbq/pg/report.hpp"
+
 namespace tpmon::dbq {
 
 Result call_as(const Actor& actor, Connection& connection, const char* sql, Params params) {
@@ -79,6 +83,16 @@ bool inhibit_on_fault(Connection& connection, const Target& target, const Error&
     // The fault that stopped the put may stop this too. The caller reports the first, which is the cause.
   }
   return inhibited;
+}
+
+Json move_messages(Connection& connection, const Target& from, const Target& to, bool behind, const Actor& actor) {
+  Transaction transaction(connection);
+  Json counts = report(connection, "SELECT * FROM dbq_store.move($1, $2, $3, $4, $5, $6, $7)",
+                       {from.name, from.is_group, to.name, to.is_group, behind, actor.who,
+                        null_if_empty(connection.storable(actor.why))});
+  transaction.commit();
+  announce(connection);
+  return counts;
 }
 
 }  // namespace tpmon::dbq

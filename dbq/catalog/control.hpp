@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.hpp"
 #include "dbq/pg/connection.hpp"
 #include "dbq/pg/ids.hpp"
 
@@ -44,5 +45,9 @@ void await_reader(Connection& connection, const std::string& queue);
 // After a put has failed, and outside its transaction: write-inhibits the target if the error was a write fault
 // and its definitions ask for that. Returns whether it did.
 bool inhibit_on_fault(Connection& connection, const Target& target, const Error& error, const std::string& who);
+
+// Takes all that a retired queue or group has kept to another, in one transaction. Returns the counts for each
+// queue. Without `behind`, it refuses to put a message behind a later one of its key.
+Json move_messages(Connection& connection, const Target& from, const Target& to, bool behind, const Actor& actor);
 
 }  // namespace tpmon::dbq

@@ -8,33 +8,18 @@
 #include "dbq/catalog/control.hpp"
 
 namespace tpmon::dbq {
-namespace {
-
-const std::string chosen_queues =
-    "(SELECT * FROM dbq_store.queue WHERE ordering IS NOT NULL"
-    " AND ($1::text IS NULL OR $1 = CASE WHEN $2 THEN group_name ELSE name END)) q";
-
-Params params_of(const KeyFilter& filter) {
-  return {filter.target ? Param(filter.target->name) : Param(std::nullopt),
-          filter.target && filter.target->is_group, filter.most};
-}
-
-}  // namespace
 
 void list_held_keys(Connection& connection, const KeyFilter& filter, const EachRow& each) {
-  Params params = params_of(filter);
-  params.emplace_back(filter.key);
   report_each(connection,
-              "SELECT q.name AS queue, q.group_name AS \"group\", h.* FROM " + chosen_queues +
-                  ", dbq_store.keys_held_on(q.id, $4, $3) h ORDER BY q.name COLLATE \"C\", h.held_at, h.key",
-              params, each);
+              "SELECT * FROM dbq.held_keys_as(" + as_caller +
+                  ", $1, $2, $3, $4) ORDER BY queue COLLATE \"C\", held_at, key COLLATE \"C\"",
+              target_params(filter.target, {filter.key, filter.most}), each);
 }
 
 void list_waiting_keys(Connection& connection, const KeyFilter& filter, const EachRow& each) {
   report_each(connection,
-              "SELECT q.name AS queue, q.group_name AS \"group\", w.* FROM " + chosen_queues +
-                  ", dbq_store.keys_waiting_on(q.id, $3) w ORDER BY q.name COLLATE \"C\", w.key",
-              params_of(filter), each);
+              "SELECT * FROM dbq.waiting_keys_as(" + as_caller + ", $1, $2, $3) ORDER BY queue COLLATE \"C\", key",
+              target_params(filter.target, {filter.most}), each);
 }
 
 std::string queue_for_key(Connection& connection, const Target& target, const std::string& key) {

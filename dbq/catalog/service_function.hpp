@@ -33,7 +33,7 @@ class FunctionCall {
 
   [[nodiscard]] bool takes_batch() const { return function_.takes_batch; }
   [[nodiscard]] bool replies_to(const Message& request) const {
-    return request.reply_to != nullptr && (function_.replies || request.call != nullptr);
+    return request.needs_full_reply() && (function_.replies || request.call != nullptr);
   }
   // It changes with the function. Given a role, it is empty while that role, or if "" the session's, cannot call
   // it.

@@ -15,9 +15,8 @@ namespace {
 
 // Those of dbq_store.content that every insert copies as they are.
 constexpr const char* carried_columns =
-    "put_at, expires_at, record, job_id, group_id, other_attempts, keeps_result, job, key, dedup, correlation_id, "
-    "reply_to, "
-    "call, properties, labels, envelope, body";
+    "put_at, expires_at, ready_at, record, job_id, group_id, other_attempts, keeps_result, job, key, dedup, "
+    "correlation_id, reply_to, call, properties, labels, envelope, body";
 
 std::map<std::string_view, std::string> literals() {
   std::map<std::string_view, std::string> known{

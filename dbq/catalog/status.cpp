@@ -5,13 +5,10 @@
 namespace tpmon::dbq {
 
 Json list_queues(Connection& connection, const QueueFilter& filter) {
-  const bool group = filter.target && filter.target->is_group;
-  const std::string name = filter.target ? filter.target->name : "";
-  return report(connection,
-                std::string("SELECT * FROM ") + (filter.target ? "dbq_store.queue_state" : "dbq.queues") +
-                    " WHERE ($1::text IS NULL OR queue = $1) AND ($2::text IS NULL OR \"group\" = $2)"
-                    " AND ($3::text IS NULL OR reader = $3) ORDER BY queue COLLATE \"C\"",
-                {null_if_empty(group ? "" : name), null_if_empty(group ? name : ""), filter.reader});
+  const std::string chosen = " WHERE $1::text IS NULL OR reader = $1 ORDER BY queue COLLATE \"C\"";
+  if (!filter.target) return report(connection, "SELECT * FROM dbq.queues" + chosen, {filter.reader});
+  return report(connection, "SELECT * FROM dbq.queues_as(" + as_caller + ", $2, $3)" + chosen,
+                {filter.reader, filter.target->name, filter.target->is_group});
 }
 
 Json totals(Connection& connection) {
@@ -28,7 +25,9 @@ Json totals(Connection& connection) {
 
 std::int64_t count_dead_letters(Connection& connection) {
   return connection
-      .query("SELECT sum(count) FROM dbq_store.dead_summary(dbq_store.dead_letters_like(NULL, NULL, NULL, NULL))")
+      .query(
+          "SELECT sum(count) FROM dbq_store.dead_summary(dbq_store.dead_letters_like(NULL, NULL, NULL, NULL, NULL, "
+          "NULL))")
       .integer();
 }
 
@@ -75,7 +74,7 @@ std::vector<std::string> reader_names(Connection& connection) {
 void list_audit(Connection& connection, const std::optional<std::string>& queue, std::int64_t most,
                 const EachRow& each) {
   report_each(connection,
-              "SELECT at, who, role, queue, action, why FROM (SELECT * FROM dbq.audit"
+              "SELECT at, who, role, queue, action, why FROM (SELECT * FROM dbq_store.audit"
               " WHERE $1::text IS NULL OR queue = $1 ORDER BY id DESC LIMIT $2) newest ORDER BY id",
               {queue, most}, each);
 }

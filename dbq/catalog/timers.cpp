@@ -5,42 +5,31 @@
 namespace tpmon::dbq {
 namespace {
 
-// The statement that starts so has its parameters from delayed_params(). It takes at most $6 of each queue, by the
-// index.
-const std::string chosen_delayed =
-    "WITH chosen AS (SELECT q.name AS queue, d.* FROM dbq_store.queue q, LATERAL ("
-    "  SELECT * FROM dbq_store.delayed WHERE queue_id = q.id AND ($3::text IS NULL OR job = $3)"
-    "  AND ($4::bigint IS NULL OR id = $4) AND ($5::text IS NULL OR dedup = $5) ORDER BY due_at, arrival LIMIT $6) "
-    "d"
-    " WHERE ($1::text IS NULL OR q.name = $1) AND ($2::text IS NULL OR q.group_name = $2)) ";
+// The messages that delayed_params() choose.
+const std::string chosen_delayed = " FROM dbq.delayed_as(" + as_caller + ", $1, $2, $3, $4, $5, $6, $7) d";
 
-Params delayed_params(const DelayedFilter& filter, const Params& more) {
-  const Target target = filter.target.value_or(Target());
-  Params params{null_if_empty(target.is_group ? "" : target.name),
-                null_if_empty(target.is_group ? target.name : ""), filter.job, filter.id, filter.dedup};
-  params.insert(params.end(), more.begin(), more.end());
-  return params;
+Params delayed_params(const DelayedFilter& filter, std::optional<std::int64_t> most) {
+  return target_params(filter.target, {queue_list(filter.among), filter.job, filter.id, filter.dedup, most});
 }
 
 }  // namespace
 
 void list_delayed(Connection& connection, const DelayedFilter& filter, std::optional<std::int64_t> most,
                   const Shown& shown) {
-  show_each(connection,
-            chosen_delayed +
-                "SELECT (SELECT to_json(f) FROM (SELECT id, queue, due_at, key, dedup, correlation_id, reply_to, "
-                "sender, put_at,"
-                " expires_at, job, record, coalesce(properties, '{}') AS properties) f), body FROM (SELECT * FROM "
-                "chosen ORDER BY due_at, id "
-                "LIMIT $6) soonest",
-            delayed_params(filter, {most}), shown);
+  show_each(
+      connection,
+      "SELECT (SELECT to_json(f) FROM (SELECT id, queue, due_at, key, dedup, correlation_id, reply_to, sender,"
+      " put_at, expires_at, job, record, properties) f), body" +
+          chosen_delayed,
+      delayed_params(filter, most), shown);
 }
 
 std::int64_t cancel_delayed(Connection& connection, const DelayedFilter& filter, const Actor& actor) {
-  return commit_one(
-             connection,
-             chosen_delayed + "SELECT coalesce(sum(dbq_store.cancel_by_command(id, queue, $7, $8)), 0) FROM chosen",
-             delayed_params(filter, {std::nullopt, actor.who, null_if_empty(connection.storable(actor.why))}))
+  Params params = delayed_params(filter, std::nullopt);
+  params.insert(params.end(), {actor.who, null_if_empty(connection.storable(actor.why))});
+  return commit_one(connection,
+                    "SELECT coalesce(sum(dbq_store.cancel_by_command(id, queue, $8, $9)), 0)" + chosen_delayed,
+                    params)
       .integer();
 }
 

@@ -16,6 +16,7 @@ struct DelayedFilter {
   std::optional<std::string> job;
   std::optional<std::int64_t> id;
   std::optional<std::string> dedup;
+  QueueNames among;
 };
 
 // The soonest first.

@@ -96,8 +96,8 @@ Json show_job(Connection& connection, const std::string& name) {
   return rows.front();
 }
 
-std::optional<bool> job_is_busy(Connection& connection, const std::string& name) {
-  const Result busy = connection.query("SELECT dbq_store.job_is_busy($1)", {name});
+std::optional<bool> job_is_busy(Connection& connection, const std::string& name, const std::string& authority) {
+  const Result busy = connection.query("SELECT dbq.job_is_busy_as(" + as_caller + ", $1, $2)", {name, authority});
   return busy.is_null(0, 0) ? std::nullopt : std::optional(busy.boolean());
 }
 

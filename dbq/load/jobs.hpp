@@ -52,7 +52,9 @@ void check_other_homes(Databases& databases, const std::string& home, const std:
 void list_jobs(Connection& connection, const EachRow& each);
 Json show_job(Connection& connection, const std::string& name);
 // Whether it is loading, has messages waiting or has yet to tell its end; nothing when there is no such job.
-std::optional<bool> job_is_busy(Connection& connection, const std::string& name);
+// It throws if the session's role lacks the authority on the job's target.
+std::optional<bool> job_is_busy(Connection& connection, const std::string& name,
+                                const std::string& authority = "dsp");
 // The jobs whose dead letters have been replayed since their end was told, and how many.
 std::map<std::string, std::int64_t> late_replays(Connection& connection);
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "dbq/pg/limits.hpp"
 
@@ -24,6 +26,9 @@ struct Target {
   bool is_group = false;
   bool is_topic = false;
 };
+
+// Some queues by their names, or if it is not given every queue.
+using QueueNames = std::optional<std::vector<std::string>>;
 
 // Whose authority counts: a channel's user, or a database role.
 struct Principal {

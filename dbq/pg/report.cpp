@@ -1,8 +1,23 @@
 #include "dbq/pg/report.hpp"
 
+#include <iomanip>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 namespace tpmon::dbq {
+
+Param queue_list(const QueueNames& names) {
+  if (!names) return std::nullopt;
+  std::ostringstream list;
+  for (const std::string& name : *names) list << (list.tellp() == 0 ? "" : ",") << std::quoted(name);
+  return "{" + list.str() + "}";
+}
+
+Params target_params(const std::optional<Target>& target, const Params& more) {
+  Params params{target ? Param(target->name) : Param(std::nullopt), target && target->is_group};
+  params.insert(params.end(), more.begin(), more.end());
+  return params;
+}
 
 Json report(Connection& connection, const std::string& sql, const Params& params) {
   return Json::parse(
@@ -16,6 +31,13 @@ void report_each(Connection& connection, const std::string& sql, const Params& p
 
 void show_each(Connection& connection, const std::string& sql, const Params& params, const Shown& shown) {
   connection.stream(sql, params, [&](const Result& row) { shown(Json::parse(row.bytes(0, 0)), row.bytes(0, 1)); });
+}
+
+Json with_body_and_reply(const Result& rows, int row) {
+  Json fields = Json::parse(rows.bytes(row, 0));
+  if (!rows.is_null(row, 1)) fields = with_body(std::move(fields), rows.bytes(row, 1));
+  if (!rows.is_null(row, 2)) fields = with_body(std::move(fields), rows.bytes(row, 2), "reply");
+  return fields;
 }
 
 }  // namespace tpmon::dbq

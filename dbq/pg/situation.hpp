@@ -34,6 +34,7 @@ enum class Situation {
   correction_of_many,
   unknown_dead_id,
   too_long_to_replay,
+  not_administrator,
 };
 
 class Advised : public Error {

@@ -1,5 +1,6 @@
 #include "dbq/queue/databases.hpp"
 
+#include "dbq/pg/report.hpp"
 #include "dbq/queue/catch_up.hpp"
 
 namespace tpmon::dbq {
@@ -30,6 +31,7 @@ void Databases::learn_addresses() {
 
 std::vector<std::string> Databases::homes() {
   std::vector<std::string> names{manager_home};
+  if (is_confined()) return names;
   const Result rows = manager().query(
       "SELECT name FROM dbq_store.resource_manager"
       " WHERE name IN (SELECT forward_to FROM dbq_store.queue) ORDER BY 1");
@@ -38,7 +40,19 @@ std::vector<std::string> Databases::homes() {
   return names;
 }
 
+std::vector<std::string> Databases::homes_out_of_reach(const std::optional<Target>& target) {
+  return manager()
+      .query("SELECT dbq.open_target_as(" + as_caller + ", $1, $2, $3)", target_params(target, {confined_to_}))
+      .texts();
+}
+
 std::string Databases::home_of(const Target& target) {
+  if (is_confined()) {
+    const std::vector<std::string> elsewhere = homes_out_of_reach(target);
+    if (elsewhere.empty()) return manager_home;
+    throw Error(Reason::refused, target.name + " has its messages in the database of " + elsewhere.front(),
+                "Name that database, in which the role needs its authority too.");
+  }
   const Result rows =
       manager().query(target.is_group ? "SELECT DISTINCT forward_to FROM dbq_store.queue WHERE id = ANY ((SELECT "
                                         "members FROM dbq_store.find_group($1))::integer[])"

@@ -38,11 +38,19 @@ class Databases {
   // Where a target's messages are kept. A group that spans databases is reached through the queue manager's.
   std::string home_of(const Target& target);
 
+  // For a role that is not the administrator. It has only the database that it named, and home_of() refuses a
+  // target on which it lacks this authority.
+  void confine_to(const std::string& authority) { confined_to_ = authority; }
+  // For such a role, the other homes of the target or of all its queues. It throws if the role lacks the authority.
+  std::vector<std::string> homes_out_of_reach(const std::optional<Target>& target);
+  [[nodiscard]] bool is_confined() const { return !confined_to_.empty(); }
+
  private:
   void learn_addresses();
 
   Addresses addresses_;
   Opener open_;
+  std::string confined_to_;
   std::map<std::string, Connection> connections_;
 };
 

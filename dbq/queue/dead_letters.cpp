@@ -15,15 +15,17 @@
 namespace tpmon::dbq {
 namespace {
 
-// From the first five values, which with_filter() gives.
-const std::string chosen_letters =
-    "dbq_store.dead_letters_like(CASE WHEN $1::text IS NOT NULL THEN ARRAY[$1] WHEN $5::text IS NOT NULL"
-    " THEN dbq_store.queue_names_of_group($5) END, $2, $3, $4)";
-const std::string from_chosen =
-    " FROM dbq_store.any_dead_letter d WHERE dbq_store.is_chosen(d, " + chosen_letters + ")";
+// These take the first six values, which with_filter() gives.
+const std::string filter_values = "$1, $2, $3, $4, $5, $6";
+const std::string chosen_letters = "dbq_store.dead_letters_like(" + filter_values + ")";
 
 Params with_filter(const DeadFilter& filter, const Params& more = {}) {
-  Params params{filter.queue, filter.job, filter.reason, filter.id, filter.group};
+  Params params{queue_list(filter.queue ? std::vector{*filter.queue} : filter.among),
+                filter.group,
+                filter.job,
+                filter.reason,
+                filter.id,
+                filter.words};
   params.insert(params.end(), more.begin(), more.end());
   return params;
 }
@@ -63,7 +65,7 @@ class Replayer {
     constexpr std::int64_t letters_a_round = 10'000;
     Transaction transaction(connection);
     const Result rows = connection.query(
-        "SELECT * FROM dbq_store.replay(" + chosen_letters + ", $6, $7, $8, $9, $10, $11)",
+        "SELECT * FROM dbq_store.replay(" + chosen_letters + ", $7, $8, $9, $10, $11, $12)",
         with_filter(filter_,
                     {replay_.new_body ? Param(Bytes{*replay_.new_body}) : Param(std::nullopt), replay_.new_key,
                      newest_, most_, actor_.who, null_if_empty(connection.storable(actor_.why))}));
@@ -123,27 +125,27 @@ Error all_obstacles(std::vector<Error> obstacles) {
 
 void list_dead(Connection& connection, const DeadFilter& filter, std::optional<std::int64_t> most, bool bodies,
                const Shown& shown) {
-  // Apart, the table's come in the order of an index.
-  const auto oldest = [](const char* where) {
-    return fmt::format("(SELECT *{} AND {} ORDER BY arrival LIMIT $6)", from_chosen, where);
-  };
   show_each(
       connection,
       "SELECT json_build_object('id', id, 'queue', queue, 'reason', reason, 'error', error, 'at', at, 'seq', seq,"
       " 'key', key, 'dedup', dedup, 'correlation_id', correlation_id, 'reply_to', reply_to, 'sender', sender,"
       " 'put_at', put_at, 'job', job, 'record', record, 'rollbacks', rollbacks, 'replays', replays,"
-      " 'bytes', octet_length(body), 'header', header, 'properties', properties), CASE WHEN $7 THEN body ELSE '' "
-      "END FROM (" +
-          oldest("held_on IS NULL") + " UNION ALL " + oldest("held_on IS NOT NULL") + " LIMIT $6) letters",
+      " 'bytes', octet_length(body), 'header', header, 'properties', properties), CASE WHEN $8 THEN body ELSE '' "
+      "END"
+      " FROM dbq.dead_letters_as(" +
+          as_caller + ", " + filter_values + ", $7)",
       with_filter(filter, {most, bodies}), shown);
 }
 
 FoundDead find_dead(Databases& databases, const DeadFilter& filter) {
   FoundDead found;
+  if (databases.is_confined() && (filter.queue || filter.group))
+    databases.home_of({filter.queue.value_or(filter.group.value_or("")), !filter.queue});
   for (const std::string& home : databases.homes()) {
-    const Json rows = report(databases.at(home),
-                             "SELECT * FROM dbq_store.dead_summary(" + chosen_letters + ") ORDER BY 3 DESC, 1, 2",
-                             with_filter(filter));
+    const Json rows =
+        report(databases.at(home),
+               "SELECT * FROM dbq.dead_summary_as(" + as_caller + ", " + filter_values + ") ORDER BY 3 DESC, 1, 2",
+               with_filter(filter));
     if (!rows.empty()) found.databases.push_back(&databases.at(home));
     for (const Json& row : rows) {
       found.summary.push_back(row);
@@ -181,7 +183,7 @@ std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const R
 std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor) {
   std::int64_t count = 0;
   for (Connection* database : find_to_change(databases, filter).databases) {
-    count += commit_one(*database, "SELECT dbq_store.purge(" + chosen_letters + ", $6, $7)",
+    count += commit_one(*database, "SELECT dbq_store.purge(" + chosen_letters + ", $7, $8)",
                         with_filter(filter, {actor.who, null_if_empty(database->storable(actor.why))}))
                  .integer();
   }

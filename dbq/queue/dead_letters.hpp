@@ -18,6 +18,8 @@ struct DeadFilter {
   std::optional<std::string> reason;
   std::optional<std::int64_t> id;
   std::optional<std::string> group;  // In place of a queue: any that is or was one of the group's.
+  QueueNames among;                  // In place of either.
+  std::optional<std::string> words;  // Its id, key, dedup id, job or record, or a part of its error.
 };
 
 // Oldest first. Without `bodies`, each body is shown empty.

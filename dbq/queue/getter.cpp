@@ -100,17 +100,11 @@ void browse(Connection& connection, const std::string& queue, std::optional<std:
     if (verdict == Verdict::stop || held) lines->stop();
     verdict == Verdict::print ? shown(fields, body) : void(held.emplace(fields, body));
   };
-  Transaction transaction(connection);
-  connection.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off");
-  // The margin is for messages that have expired and are not shown.
   show_each(connection,
-            select_shown +
-                " FROM (SELECT shown.*, m.header FROM dbq_store.resolve_local_or_fail($1) q,"
-                " dbq_store.in_order(q, $2::bigint + 10000) m, dbq_store.as_message(m, q.name) shown"
-                " WHERE (m.expires_at > now()) IS NOT FALSE LIMIT $2) m",
+            select_shown + " FROM (SELECT ((found).message).*, (found).header FROM (SELECT dbq.browse_as(" +
+                as_caller + ", $1, $2)) each(found)) m",
             {queue, most}, judged);
   if (held) shown(held->first, held->second);
-  transaction.commit();
 }
 
 void show_message(Connection& connection, const std::string& queue, Seq seq, const Shown& shown) {

@@ -14,29 +14,30 @@ class HistoryCursor {
       : connection_(connection), transaction_(connection) {
     connection.query(
         "DECLARE latest NO SCROLL CURSOR FOR"
-        " SELECT row_to_json(h), (extract(epoch FROM at) * 1000000)::bigint, id, count(*) OVER () FROM ("
-        "SELECT * FROM dbq.history WHERE ($1::bigint IS NULL OR id = $1) AND ($2::text IS NULL OR dedup = $2)"
-        " AND ($3::text IS NULL OR key = $3) AND ($4::text IS NULL OR job = $4) AND ($5::text IS NULL OR queue = "
-        "$5)"
-        " ORDER BY at DESC, id DESC LIMIT $6) h ORDER BY at, id",
-        {filter.id, filter.dedup, filter.key, filter.job, filter.queue, most});
+        " SELECT (SELECT to_json(f) FROM (SELECT id, queue, seq, key, dedup, sender, job, record, put_at, at, "
+        "outcome, attempt, error) f),"
+        " body, reply, (extract(epoch FROM at) * 1000000)::bigint, id, count(*) OVER ()"
+        " FROM (SELECT (entry).*, reply FROM dbq.history_as(" +
+            as_caller + ", $1, $2, $3, $4, $5, $6)) h ORDER BY at, id",
+        {queue_list(filter.queue ? QueueNames(std::vector{*filter.queue}) : std::nullopt), filter.id, filter.dedup,
+         filter.key, filter.job, most});
     fetch();
   }
 
   [[nodiscard]] bool is_done() const { return row_ == rows_.rows(); }
-  [[nodiscard]] std::int64_t total() const { return is_done() ? 0 : rows_.integer(row_, 3); }
+  [[nodiscard]] std::int64_t total() const { return is_done() ? 0 : rows_.integer(row_, 5); }
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> place() const {
-    return {rows_.is_null(row_, 1) ? INT64_MAX : rows_.integer(row_, 1), rows_.integer(row_, 2)};
+    return {rows_.is_null(row_, 3) ? INT64_MAX : rows_.integer(row_, 3), rows_.integer(row_, 4)};
   }
   Json take() {
-    Json row = Json::parse(rows_.bytes(row_, 0));
+    Json row = with_body_and_reply(rows_, row_);
     if (++row_ == rows_.rows()) fetch();
     return row;
   }
 
  private:
   void fetch() {
-    rows_ = connection_.query("FETCH 1000 FROM latest");
+    rows_ = connection_.query("FETCH 50 FROM latest", {}, Format::binary);
     row_ = 0;
   }
 
@@ -61,8 +62,24 @@ bool list_history(std::span<Connection* const> databases, const HistoryFilter& f
   return found > most;
 }
 
-bool keeps_history(Connection& connection) {
-  return connection.query("SELECT FROM dbq_store.queue WHERE history IS NOT NULL LIMIT 1").rows() > 0;
+bool keeps_history(Connection& connection, const std::optional<std::string>& queue) {
+  return connection.query("SELECT dbq.keeps_history_as(" + as_caller + ", $1)", {queue}).boolean();
+}
+
+Json find_messages(Connection& connection, const std::string& words, const QueueNames& among, std::int64_t most,
+                   std::int64_t longest_body) {
+  Json found = Json::array();
+  connection.stream(
+      "SELECT (SELECT to_json(f) FROM (SELECT place, state, id, queue, seq, key, dedup, job, record, sender, "
+      "put_at, at, note,"
+      " octet_length(body) AS bytes, octet_length(reply) AS reply_bytes) f), substr(body, 1, $4), substr(reply, 1, "
+      "$4)"
+      " FROM dbq.find_as(" +
+          as_caller +
+          ", $1, $2, $3) ORDER BY place = 'history', CASE place WHEN 'history' THEN at END DESC, at, id",
+      {queue_list(among), words, most, longest_body},
+      [&](const Result& row) { found.push_back(with_body_and_reply(row, 0)); });
+  return found;
 }
 
 }  // namespace tpmon::dbq

@@ -1,6 +1,6 @@
 #pragma once
 
-// What became of messages, on the queues that keep a history.
+// Where messages are, and what became of them.
 
 #include <optional>
 #include <span>
@@ -21,6 +21,13 @@ struct HistoryFilter {
 // whether there are earlier ones.
 bool list_history(std::span<Connection* const> databases, const HistoryFilter& filter, std::int64_t most,
                   const EachRow& each);
-bool keeps_history(Connection& connection);
+// Whether the queue does, or with none given any that the session may browse.
+bool keeps_history(Connection& connection, const std::optional<std::string>& queue);
+
+// The messages whose id, dedup id or key is `words`, wherever they are, and what became of those that have gone. It
+// gives up to `most` from each place, those that are still somewhere first. A body or a reply is cut to
+// `longest_body` bytes.
+Json find_messages(Connection& connection, const std::string& words, const QueueNames& among, std::int64_t most,
+                   std::int64_t longest_body);
 
 }  // namespace tpmon::dbq

@@ -29,7 +29,8 @@ void add_rest(Message& message, const RecordFields& rest) {
     properties,
     trace_context,
     call,
-    result_job
+    result_job,
+    ready_at
   };
   const double retry_in_ms = std::bit_cast<double>(rest.integer(retry_in_s)) * 1000;
   message.correlation_id = rest.c_string(correlation_id);
@@ -47,6 +48,8 @@ void add_rest(Message& message, const RecordFields& rest) {
   message.trace_context = rest.c_string(trace_context);
   message.call = rest.c_string(call);
   if (!rest.is_null(result_job)) message.result_job = static_cast<JobId>(rest.integer(result_job));
+  if (!rest.is_null(ready_at))
+    message.ready_at = postgres_epoch + std::chrono::microseconds(rest.integer(ready_at));
 }
 
 }  // namespace

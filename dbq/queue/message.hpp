@@ -25,6 +25,7 @@ struct Message {
   const char* reply_to = nullptr;
   const char* sender = nullptr;
   Timestamp put_at;
+  std::optional<Timestamp> ready_at;  // When it came due or was replayed.
   int rollbacks = 0;
   const char* job = nullptr;
   std::int64_t record = 0;
@@ -37,13 +38,16 @@ struct Message {
   std::string_view envelope = "";  // What a channel's client sent beside the body.
   const char* header = nullptr;    // JSON.
   const char* topic = nullptr;
-  const char* properties = nullptr;     // JSON.
-  const char* labels = nullptr;         // JSON, of a message that a client sends. They are not read back.
-  const char* trace_context = nullptr;  // Those of them that pass on.
-  const char* call = nullptr;           // Set if its sender is waiting for a reply.
-  std::optional<JobId> result_job;      // Set if its job keeps its reply.
+  const char* properties = nullptr;      // JSON.
+  const char* labels = nullptr;          // JSON, of a message that a client sends. They are not read back.
+  const char* trace_context = nullptr;   // Those of them that pass on.
+  const char* call = nullptr;            // Set if its sender is waiting for a reply.
+  std::optional<JobId> result_job;       // Set if its job keeps its reply.
+  std::optional<QueueId> reply_kept_by;  // Set if its queue's history does.
 
-  [[nodiscard]] bool wants_reply() const { return reply_to != nullptr || result_job; }
+  // Whether more than its job's results wants its reply.
+  [[nodiscard]] bool needs_full_reply() const { return reply_to != nullptr || reply_kept_by; }
+  [[nodiscard]] bool wants_reply() const { return needs_full_reply() || result_job; }
   [[nodiscard]] std::optional<Timestamp> expiry_time() const;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 // What the first row of dbq_store.read has.
 namespace of_queue {
-enum : int { announced, current, snapshot, last_drawn, keeps_history };
+enum : int { announced, current, snapshot, last_drawn, keeps_history, keeps_replies };
 }  // namespace of_queue
 
 RecordFields queue_fields(const Result& rows) {
@@ -142,8 +142,10 @@ void QueueReader::take_rows(int most) {
   read_at_ = std::chrono::steady_clock::now();
   scan_.last_drawn = queue_fields(rows_).integer(of_queue::last_drawn);
   scan_.found.clear();
+  const bool keeps_replies = queue_fields(rows_).boolean(of_queue::keeps_replies);
   for (int row = 1; row < rows_.rows() && !rows_.is_null(row, read_column::body); ++row) {
     messages_.push_back(message_at(rows_, row));
+    if (keeps_replies) messages_.back().reply_kept_by = source_.id;
     scan_.found.push_back(messages_.back().seq);
   }
   longest_ = 1;

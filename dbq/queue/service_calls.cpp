@@ -67,12 +67,13 @@ bool cancel_delayed(Pipeline& pipeline, const Purpose& purpose, const std::strin
 void queue_reply(Pipeline& pipeline, const Purpose& purpose, const Message& request, const Message& reply,
                  const char* status) {
   if (!request.wants_reply()) return;
-  if (request.reply_to == nullptr)
+  if (!request.needs_full_reply())
     return pipeline.queue("SELECT dbq.keep_reply_as_monitor($1, $2, $3)",
                           {request.result_job, request.record, Bytes{reply.body}}, purpose);
-  pipeline.queue("SELECT dbq.reply_as_monitor($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+  pipeline.queue("SELECT dbq.reply_as_monitor($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
                  {request.reply_to, request.correlation_id, request.expires_at, request.trace_context, request.call,
-                  request.result_job, request.record, status, Bytes{reply.body}, reply.properties},
+                  request.result_job, request.record, status, Bytes{reply.body}, reply.properties,
+                  request.reply_kept_by, request.id},
                  purpose);
 }
 
@@ -117,11 +118,13 @@ void queue_reply_or_reject(Pipeline& pipeline, const Purpose& purpose, std::stri
   const std::size_t next = params.size() + 1;
   params.insert(params.end(), {request.result_job, request.record});
   std::string reply = fmt::format("dbq.keep_reply_as_monitor(${}, ${}, {})", next, next + 1, body);
-  if (request.reply_to != nullptr) {
-    params.insert(params.end(), {request.reply_to, request.correlation_id, request.expires_at,
-                                 request.trace_context, request.call, properties});
-    reply = fmt::format("dbq.reply_as_monitor(${}, ${}, ${}, ${}, ${}, ${}, ${}, 'ok', {}, ${})", next + 2,
-                        next + 3, next + 4, next + 5, next + 6, next, next + 1, body, next + 7);
+  if (request.needs_full_reply()) {
+    params.insert(params.end(),
+                  {request.reply_to, request.correlation_id, request.expires_at, request.trace_context,
+                   request.call, properties, request.reply_kept_by, request.id});
+    reply =
+        fmt::format("dbq.reply_as_monitor(${}, ${}, ${}, ${}, ${}, ${}, ${}, 'ok', {}, ${}, ${}, ${})", next + 2,
+                    next + 3, next + 4, next + 5, next + 6, next, next + 1, body, next + 7, next + 8, next + 9);
   }
   pipeline.queue(as_common_table(sql, "(value)") + "SELECT " + reply + " FROM statement", params, purpose);
 }

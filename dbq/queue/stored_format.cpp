@@ -2,15 +2,55 @@
 
 #include <fmt/core.h>
 
+#include "base/sqlstates.hpp"
 #include "dbq/pg/limits.hpp"
+#include "dbq/pg/report.hpp"
+#include "dbq/pg/situation.hpp"
 
 namespace tpmon::dbq {
+namespace {
+
+// No row if there is no schema. Otherwise whether the session has its owner's rights, that owner, and the session's
+// role.
+Result schema_owner(Connection& connection) {
+  return connection.query(
+      "SELECT pg_catalog.pg_has_role(tableowner, 'USAGE'), tableowner, current_user FROM pg_catalog.pg_tables"
+      " WHERE schemaname = 'dbq_store' AND tablename = 'manager'");
+}
+
+void refuse_older_format(std::int64_t version) {
+  if (version == 0 || version >= format_version) return;
+  throw Error(Reason::refused, fmt::format("the database is in the older format {}", version),
+              "Run tpmon apply to migrate it.");
+}
+
+}  // namespace
+
+bool is_anothers_schema(Connection& connection) {
+  const Result owner = schema_owner(connection);
+  return owner.rows() > 0 && !owner.boolean();
+}
+
+void require_schema_to_look(Connection& connection) {
+  const bool can_ask = connection.query("SELECT to_regproc('dbq.stored_format_as') IS NOT NULL").boolean();
+  const std::int64_t version =
+      can_ask ? connection.query("SELECT dbq.stored_format_as(" + as_caller + ")").integer() : oldest_format;
+  refuse_newer_format(version);
+  refuse_older_format(version);
+}
 
 std::int64_t stored_version(Connection& connection) {
-  const Result found =
-      connection.query("SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'dbq_store' AND tablename = 'manager'");
+  const Result owner = schema_owner(connection);
+  if (owner.rows() > 0 && !owner.boolean()) {
+    throw Advised(
+        Error(Reason::refused,
+              fmt::format("{} is not authorized: it lacks the rights of the administrator, which is role {}",
+                          owner.text(0, 2), owner.text(0, 1)),
+              "", sqlstate_of("not_authorized")),
+        Situation::not_administrator);
+  }
   const auto version =
-      found.rows() == 0 ? 0 : connection.query("SELECT format_version FROM dbq_store.manager").integer();
+      owner.rows() == 0 ? 0 : connection.query("SELECT format_version FROM dbq_store.manager").integer();
   refuse_newer_format(version);
   if (version != 0 && version < oldest_format) {
     throw Error(
@@ -31,10 +71,7 @@ void refuse_newer_format(std::int64_t version) {
 
 bool has_schema(Connection& connection) {
   const std::int64_t version = stored_version(connection);
-  if (version != 0 && version != format_version) {
-    throw Error(Reason::refused, fmt::format("the database is in the older format {}", version),
-                "Run tpmon apply to migrate it.");
-  }
+  refuse_older_format(version);
   return version > 0;
 }
 

@@ -15,6 +15,10 @@ std::int64_t stored_version(Connection& connection);
 // Whether tpmon's schema is there. Throws if it is in another format than this program's.
 bool has_schema(Connection& connection);
 void require_schema(Connection& connection);
+// Whether the schema is there and the session is not its administrator's. The functions above then throw.
+bool is_anothers_schema(Connection& connection);
+// For such a session, in place of require_schema().
+void require_schema_to_look(Connection& connection);
 // Whether it is there, in an older format.
 bool is_outdated(Connection& connection);
 void refuse_newer_format(std::int64_t version);

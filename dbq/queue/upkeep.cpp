@@ -90,8 +90,11 @@ void forget_what_is_old(Connection& connection) {
 
 void tidy_up(Connection& connection, std::chrono::milliseconds audit_kept) {
   const Param kept = audit_kept.count() > 0 ? Param(audit_kept) : Param(std::nullopt);
-  while (commit_one(connection, "SELECT dbq_store.forget_audit($1) + dbq_store.forget_dynamic_queues()", {kept})
-             .integer() > 0) {
+  while (
+      commit_one(connection,
+                 "SELECT dbq_store.forget_audit($1) + dbq_store.forget_dynamic_queues() + dbq_store.fold_figures()",
+                 {kept})
+          .integer() > 0) {
   }
   commit_one(connection, "SELECT dbq_store.fold_tallies()", {});
 }
@@ -103,9 +106,8 @@ void Vacuum::run(Connection& connection) {
       "  pg_stat_get_live_tuples(c.oid), pg_stat_get_dead_tuples(c.oid)"
       " FROM pg_class c WHERE relnamespace = 'dbq_store'::regnamespace AND relname = ANY ("
       "'{message,removal,ticketed_removal,held_key,released_key,census,delayed,tally,dormant,schedule,dedup,"
-      "history,receipt,forwarding,"
-      "shipment,sender,queue,object,subscription,"
-      "spare_sequence}')");
+      "history,kept_reply,figures,receipt,forwarding,shipment,sender_channel,queue,object,subscription,spare_"
+      "sequence}')");
   for (int row = 0; row < tables.rows(); ++row) {
     const std::int64_t deleted = tables.integer(row, 1);
     const std::int64_t dead = tables.integer(row, 3);

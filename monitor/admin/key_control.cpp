@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/sqlstates.hpp"
 #include "base/text.hpp"
 #include "monitor/admin/queue_control.hpp"
 
@@ -18,6 +19,15 @@ Json from_each_home(dbq::Databases& databases, const dbq::KeyFilter& filter, Lis
   for (const std::string& home : databases.homes())
     list(databases.at(home), filter, [&](const Json& row) { rows.push_back(row); });
   return rows;
+}
+
+// A role may see a queue and not its keys, which are parts of messages.
+template <class Gather>
+Json keys_if_shown(Gather gather, dbq::Databases& databases, const std::string& queue, std::int64_t most) try {
+  return gather(databases, {.target = dbq::Target{queue}, .most = most});
+} catch (const Error& error) {
+  if (error.sqlstate() != sqlstate_of("not_authorized")) throw;
+  return Json::array();
 }
 
 // A transaction that began before an operator's hold may still be running the head.
@@ -40,17 +50,15 @@ Json gather_waiting_keys(dbq::Databases& databases, const dbq::KeyFilter& filter
 }
 
 void add_held_keys(dbq::Databases& databases, Json& queues, std::int64_t most) {
-  for (Json& row : queues) {
-    row["held"] = row["held_keys"] > 0
-                      ? gather_held_keys(databases, {.target = dbq::Target{row["queue"]}, .most = most})
-                      : Json::array();
-  }
+  for (Json& row : queues)
+    row["held"] =
+        row["held_keys"] > 0 ? keys_if_shown(gather_held_keys, databases, row["queue"], most) : Json::array();
 }
 
 void add_waiting_keys(dbq::Databases& databases, Json& queues, std::int64_t most) {
   for (Json& row : queues) {
     row["waiting"] = row["ordering"] == "key" && row["depth"] > 0
-                         ? gather_waiting_keys(databases, {.target = dbq::Target{row["queue"]}, .most = most})
+                         ? keys_if_shown(gather_waiting_keys, databases, row["queue"], most)
                          : Json::array();
   }
 }

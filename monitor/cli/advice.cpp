@@ -81,7 +81,32 @@ std::string advice_for(const dbq::Advised& error, const dbq::RecordFormat& forma
     case Situation::correction_of_many: return "It needs --id.";
     case Situation::unknown_dead_id:
       return "An id is not the number that a message had on its queue. tpmon dead list shows both.";
+    case Situation::not_administrator: break;
   }
+  return {};
+}
+
+// The authority with which others can do what the command does, and where.
+std::string way_without_administrator(const std::string& command) {
+  const auto in_console = [](const char* rights) {
+    return fmt::format("A user with {} on the queue can do this in the web console.", rights);
+  };
+  const auto is_among = [&](std::initializer_list<const char*> names) {
+    return std::ranges::count(names, command) > 0;
+  };
+  if (command == "put") return "With +put on the queue, a role can call dbq.put in SQL, and a user can give --url.";
+  if (command == "get") return "With +get on the queue, a role can call dbq.get in SQL, and a user can give --url.";
+  if (command == "call") return "With +put on the queue, a user can give --url.";
+  if (command == "pub" || command == "sub") return "With +" + command + " on the topic, a user can give --url.";
+  if (is_among({"eedbqstop", "eedbqstart", "eedbqinhibit", "key hold", "key release"})) return in_console("+chg");
+  if (is_among({"eedbqskip", "key skip", "dead purge", "delayed cancel", "job cancel"}))
+    return in_console("+chg and +get");
+  if (is_among({"dead replay", "schedule run", "schedule pause", "schedule resume"}))
+    return in_console("+chg and +put");
+  if (is_among({"audit", "key show"}))
+    return "With +browse on a queue, a role can read dbq.audit and run tpmon find.";
+  if (is_among({"top", "status", "drain", "schedule list"}))
+    return "With +dsp on a queue, a role can run eedbqls and read dbq.schedules.";
   return {};
 }
 
@@ -92,10 +117,16 @@ std::string hint_for(const Error& error, const dbq::RecordFormat& format) {
   if (error.sqlstate() == sqlstate_of("needs_force")) return error.hint() + " Or force the move with -f.";
   if (error.sqlstate() == sqlstate_of("superseded"))
     return "Deploy the newer files here, or start with --no-apply. To go back to these, run tpmon apply.";
-  if (error.sqlstate() == sqlstate_of("not_authorized") && error.hint().empty())
-    return "Commands need the rights of the role that owns the queues. Other roles use SQL, or --url and a "
-           "channel.";
+  if (error.sqlstate() == sqlstate_of("overtaken"))
+    return "Nothing was moved. Let those run or set them aside first, or accept that order with --behind.";
   return error.hint();
+}
+
+std::string hint_for_command(const std::string& command, const Error& error) {
+  const auto* advised = dynamic_cast<const dbq::Advised*>(&error);
+  if (advised == nullptr || advised->situation != dbq::Situation::not_administrator) return hint_for(error);
+  const std::string way = way_without_administrator(command);
+  return "Only that role and its members can run " + command + "." + (way.empty() ? "" : " " + way);
 }
 
 Error explain(const dbq::LoadFailure& cause, const dbq::Load& request, bool could_be_job) {

@@ -16,4 +16,7 @@ Error explain(const dbq::LoadFailure& cause, const dbq::Load& request, bool coul
 // The flags that decide what a record becomes, and where it goes. A job's later runs must repeat them.
 dbq::JobTerms job_terms_of(const dbq::Load& request);
 
+// The same, where the advice may depend on which command failed.
+std::string hint_for_command(const std::string& command, const Error& error);
+
 }  // namespace tpmon::cli

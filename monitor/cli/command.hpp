@@ -20,6 +20,7 @@ struct Command {
   std::function<void(Context&)> run;
   // Picks out the operands that look like flags.
   bool (*is_operand)(const std::string&) = nullptr;
+  std::string task;  // The heading under which the help lists it. all_commands() sets it.
 };
 
 using Commands = std::vector<Command>;
@@ -43,6 +44,9 @@ Commands control_commands();
 Commands mqsc_commands();
 Commands authority_commands();
 Commands user_commands();
+Commands stats_commands();
+Commands move_commands();
+// In the order of their tasks.
 Commands all_commands();
 
 inline const std::vector<Option> common_options{

@@ -105,6 +105,15 @@ dbq::Addresses Context::addresses() {
 dbq::Databases& Context::databases() {
   if (databases_) return *databases_;
   databases_.emplace(addresses());
+  if (!authority.empty() && dbq::is_anothers_schema(databases_->manager())) {
+    dbq::require_schema_to_look(databases_->manager());
+    databases_->confine_to(authority);
+    if (arguments.has("-q") || arguments.has("-d")) return *databases_;
+    for (const std::string& home : databases_->homes_out_of_reach(std::nullopt))
+      print_warning("this leaves out the queues in the database of " + home,
+                    "Name that database with --database to see them.");
+    return *databases_;
+  }
   // The embedded database can only be meant for these definitions, so its first use needs no apply.
   if (embedded_server() && !dbq::has_schema(databases_->manager())) dbq::apply(*databases_, definitions(), actor());
   dbq::require_schema(databases_->manager());
@@ -147,6 +156,7 @@ trace::Activity& Context::activity() {
 }
 
 void Context::check_reader(const std::string& name) {
+  if (databases().is_confined()) return;
   std::vector<std::string> known;
   for (const std::string& home : databases().homes()) {
     std::ranges::copy(dbq::reader_names(databases().at(home)), std::back_inserter(known));

@@ -32,6 +32,8 @@ class Context {
 
   const std::string command;
   const Arguments& arguments;
+  // Set by a command that only looks: the authority with which a role other than the administrator may run it.
+  std::string authority;
   int status = 0;  // For a command that ends with another, though it throws nothing.
 
   [[nodiscard]] bool json() const { return arguments.has("--json"); }
@@ -85,5 +87,13 @@ class Context {
   std::optional<trace::Tracer> tracer_;
   std::optional<trace::Activity> activity_;
 };
+
+// Opens a command to the roles that have the authority on its queues.
+inline std::function<void(Context&)> for_roles_with(const char* authority, void (*run)(Context&)) {
+  return [=](Context& context) {
+    context.authority = authority;
+    run(context);
+  };
+}
 
 }  // namespace tpmon::cli

@@ -154,9 +154,9 @@ std::vector<Option> with_filters(std::vector<Option> more) {
 Commands dead_letter_commands() {
   return {
       {"dead list", "", "List dead letters, with a summary by origin and reason",
-       with_filters({{"--summary", "", "only the summary"}}), list_dead},
+       with_filters({{"--summary", "", "only the summary"}}), for_roles_with("browse", list_dead)},
       {"dead show", "", "Show dead letters with their bodies",
-       with_filters({{"--raw", "", "only the body, byte for byte"}}), show_dead},
+       with_filters({{"--raw", "", "only the body, byte for byte"}}), for_roles_with("browse", show_dead)},
       {"dead replay", "", "Put dead letters back on the tail of their queues",
        with_filters({{"--body", "FILE", "with --id, a corrected body"},
                      {"--key", "K", "with --id, a corrected key"},

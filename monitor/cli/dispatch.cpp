@@ -22,13 +22,16 @@ namespace {
 using Words = std::vector<std::string>;
 
 void print_options(const std::vector<Option>& options) {
-  for (const auto& option : options) fmt::print("  {:<24}{}\n", option.flag + " " + option.value, option.help);
+  for (const auto& option : options) fmt::print("  {:<23} {}\n", option.flag + " " + option.value, option.help);
 }
 
 void print_overview(const Commands& commands, const std::string& family) {
-  fmt::print("Usage: tpmon COMMAND [OPTION]...\n\n");
+  fmt::print("Usage: tpmon COMMAND [OPTION]...\n");
+  std::string task;
   for (const Command& command : commands) {
-    if (command.name.starts_with(family)) fmt::print("  {:<24}{}\n", command.name, command.summary);
+    if (!command.name.starts_with(family)) continue;
+    if (std::exchange(task, command.task) != command.task) fmt::print("\n{}:\n", task);
+    fmt::print("  {:<24}{}\n", command.name, command.summary);
   }
   fmt::print("\nEvery command takes:\n");
   print_options(common_options);
@@ -165,17 +168,6 @@ int exit_status(const Error& error) {
 
 }  // namespace
 
-Commands all_commands() {
-  Commands all;
-  for (const auto family : {init_commands, definition_commands, monitor_commands, database_commands, put_commands,
-                            message_commands, call_commands, job_commands, time_commands, dead_letter_commands,
-                            key_commands, listing_commands, top_commands, history_commands, activity_commands,
-                            control_commands, mqsc_commands, authority_commands, user_commands}) {
-    std::ranges::move(family(), std::back_inserter(all));
-  }
-  return all;
-}
-
 int dispatch(Words words) {
   // A closed pipe must be an error that a get can see before it commits.
   std::signal(SIGPIPE, SIG_IGN);
@@ -186,7 +178,7 @@ int dispatch(Words words) {
   std::string name;
   const auto fail = [&](const Error& error) {
     std::fflush(stdout);
-    std::string hint = hint_for(error);
+    std::string hint = hint_for_command(name, error);
     if (hint.empty() && error.reason() == Reason::usage)
       hint = fmt::format("See 'tpmon {}--help'.", name.empty() ? "" : name + " ");
     print_error(is_program(name) ? "KFSB95650-E " + name : "tpmon", error.what(), hint);

@@ -1,4 +1,4 @@
-// tpmon history.
+// tpmon history and tpmon find.
 
 #include "dbq/queue/history.hpp"
 
@@ -7,12 +7,23 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "dbq/pg/limits.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
 
 namespace tpmon::cli {
 namespace {
+
+// For a table. --json has the bodies whole.
+Json with_excerpts(Json row) {
+  for (const std::string name : {"body", "reply"}) {
+    row[name] = row.contains(name)               ? Json(excerpt(row[name].get_ref<const std::string&>()))
+                : row.contains(name + "_base64") ? Json("(not text; see --json)")
+                                                 : Json();
+  }
+  return row;
+}
 
 void history(Context& context) {
   const Arguments& arguments = context.arguments;
@@ -34,24 +45,69 @@ void history(Context& context) {
                                    {"AT", "at"},
                                    {"OUTCOME", "outcome"},
                                    {"ATTEMPT", "attempt"},
-                                   {"ERROR", "error"}});
+                                   {"ERROR", "error"},
+                                   {"BODY", "body", true},
+                                   {"REPLY", "reply", true}});
   bool any = false;
   const bool cut_short = dbq::list_history(databases, filter, most, [&](const Json& row) {
     any = true;
-    listing.add(row);
+    listing.add(context.json() ? row : with_excerpts(row));
   });
-  if (!any && std::ranges::none_of(databases, [](dbq::Connection* each) { return dbq::keeps_history(*each); }))
-    throw Error(Reason::refused, "no group keeps a history",
-                "Give one history: 400d in the definitions, and run tpmon apply.");
+  const auto keeps = [&](dbq::Connection* each) { return dbq::keeps_history(*each, filter.queue); };
+  if (!any && std::ranges::none_of(databases, keeps)) {
+    throw Error(Reason::refused,
+                filter.queue                        ? "queue " + *filter.queue + " keeps no history"
+                : context.databases().is_confined() ? "none of this role's queues keeps a history"
+                                                    : "no group keeps a history",
+                "Give a group history: 400d in the definitions, and run tpmon apply. tpmon find needs none.");
+  }
   if (!any && !context.json()) return fmt::print("There is no such message in the history.\n");
   listing.close();
   if (cut_short && !context.json()) fmt::print("These are the latest {}; -n shows more.\n", most);
 }
 
+void find_anywhere(Context& context) {
+  const std::string& words = context.arguments.operands().front();
+  const std::int64_t most = context.arguments.integer("-n", 1, 10'000).value_or(100);
+  Listing listing(context.json(), {{"ID", "id"},
+                                   {"QUEUE", "queue"},
+                                   {"STATE", "state"},
+                                   {"AT", "at"},
+                                   {"KEY", "key"},
+                                   {"DEDUP", "dedup"},
+                                   {"JOB", "job", true},
+                                   {"RECORD", "record", true},
+                                   {"NOTE", "note", true},
+                                   {"BODY", "body", true},
+                                   {"REPLY", "reply", true}});
+  std::map<std::string, std::int64_t> found_by_place;
+  for (const std::string& home : context.databases().homes()) {
+    for (const Json& row :
+         dbq::find_messages(context.databases().at(home), words, std::nullopt, most, dbq::longest_body_bytes)) {
+      ++found_by_place[row["place"]];
+      listing.add(context.json() ? row : with_excerpts(row));
+    }
+  }
+  if (found_by_place.empty() && !context.json()) {
+    return fmt::print(
+        "No message{} has that id, dedup id or key.\n"
+        "One that has left a queue with no history is known only by its dedup id, during the dedup window.\n",
+        context.databases().is_confined() ? " of this role's queues" : "");
+  }
+  listing.close();
+  if (!context.json() && std::ranges::any_of(found_by_place, [&](const auto& each) { return each.second >= most; }))
+    fmt::print("There may be more; -n shows more than {} from each place.\n", most);
+}
+
 }  // namespace
 
 Commands history_commands() {
-  return {{"history",
+  return {{"find",
+           "TEXT",
+           "Find a message by its id, dedup id or key, wherever it is",
+           {{"-n", "N", "at most N from each place; default 100"}},
+           for_roles_with("browse", find_anywhere)},
+          {"history",
            "",
            "Show what became of messages, in the groups that keep a history",
            {{"--id", "N", "the message with this id"},
@@ -60,7 +116,7 @@ Commands history_commands() {
             {"--job", "NAME", "those of this job"},
             queue_option,
             {"-n", "N", "the latest N entries; default 100"}},
-           history}};
+           for_roles_with("browse", history)}};
 }
 
 }  // namespace tpmon::cli

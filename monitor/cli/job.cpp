@@ -26,7 +26,8 @@ dbq::Connection& database_of_job(Context& context) {
   std::optional<Error> out_of_reach;
   for (const std::string& home : target ? std::vector{databases.home_of(*target)} : databases.homes()) {
     try {
-      if (dbq::job_is_busy(databases.at(home), job_name(context)).has_value()) found.push_back(home);
+      if (dbq::job_is_busy(databases.at(home), job_name(context), context.authority).has_value())
+        found.push_back(home);
     } catch (const Error& error) {
       if (error.reason() != Reason::unreachable) throw;
       out_of_reach = error;
@@ -85,7 +86,7 @@ void wait(Context& context) {
   dbq::Timekeeper timekeeper;
   wait_until(patience, [&] {
     // There may be no monitor to do it.
-    timekeeper.tell_ends(database);
+    if (!context.databases().is_confined()) timekeeper.tell_ends(database);
     return dbq::job_is_busy(database, name) != true;
   });
   const Json job = show(context, database_of_job(context));
@@ -159,17 +160,17 @@ Commands job_commands() {
        "NAME",
        "Count a job's records by what has become of them",
        {},
-       [](Context& context) { show(context, database_of_job(context)); }},
+       for_roles_with("dsp", [](Context& context) { show(context, database_of_job(context)); })},
       {"job wait",
        "NAME",
        "Wait until a job has ended; exit 1 if any record failed",
        {{"--wait", "SECONDS", "give up after this long, with status 75"}},
-       wait},
+       for_roles_with("dsp", wait)},
       {"job results",
        "NAME",
        "Print each record's outcome, reply and error, in the order of the file",
        {{"--format", "csv|json", "default csv"}},
-       results},
+       for_roles_with("browse", results)},
       {"job cancel",
        "NAME",
        "Stop a job's load, and withdraw its messages that have not run",
@@ -187,7 +188,7 @@ Commands job_commands() {
                            {{"-q", "QUEUE", "its target, if two databases have a job of that name"},
                             {"-d", "GROUP", "the same for a group"}});
   }
-  commands.insert(commands.begin(), {"job list", "", "List the jobs", {}, list_jobs});
+  commands.insert(commands.begin(), {"job list", "", "List the jobs", {}, for_roles_with("dsp", list_jobs)});
   return commands;
 }
 

@@ -129,7 +129,7 @@ Commands key_commands() {
             group_option,
             {"--waiting", "", "those that are waiting to run again instead"},
             {"--all", "", "all of them, and not 100 of each queue"}},
-           list_keys},
+           for_roles_with("browse", list_keys)},
           {"key show",
            "KEY",
            "Show a held key and the message at its head",

@@ -50,8 +50,10 @@ void list_queues(Context& context) {
   const dbq::QueueFilter filter{context.optional_target(), context.arguments.text("-g")};
   if (filter.target) context.database_of(*filter.target);
   if (filter.reader) context.check_reader(*filter.reader);
-  for (const std::string& home : context.databases().homes())
-    dbq::take_overdue_censuses(context.databases().at(home), filter.target);
+  if (!context.databases().is_confined()) {
+    for (const std::string& home : context.databases().homes())
+      dbq::take_overdue_censuses(context.databases().at(home), filter.target);
+  }
   Json rows = admin::gather_queues(context.databases(), filter);
   constexpr int most_keys_shown = 10;
   admin::add_held_keys(context.databases(), rows, most_keys_shown);
@@ -149,7 +151,7 @@ Commands listing_commands() {
        "",
        "List the queues, and why any is not moving",
        {queue_option, group_option, reader_option},
-       list_queues},
+       for_roles_with("dsp", list_queues)},
   };
 }
 

@@ -55,6 +55,9 @@ void browse(Context& context) {
   const std::string queue = context.arguments.required("-q");
   const auto most = context.arguments.integer("-n", 1);
   print_messages(context, [&](const dbq::Shown& shown, const dbq::LineRule* lines) {
+    // Only the administrator can write to the activity trace.
+    if (context.databases().is_confined())
+      return dbq::browse(context.database_of({queue}), queue, most, shown, lines);
     OpenObject object(context, {queue});
     dbq::browse(context.database_of({queue}), queue, most, object.watching(shown, false), lines);
   });
@@ -144,7 +147,7 @@ Commands message_commands() {
        "",
        "Print a queue's messages without taking them",
        {queue_option, most_option, trace_option},
-       browse},
+       for_roles_with("browse", browse)},
   };
 }
 

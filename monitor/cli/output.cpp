@@ -48,6 +48,13 @@ std::string display_time(const Json& value) {
   return text.size() > 19 ? text.substr(0, 10) + " " + text.substr(11, 8) : text;
 }
 
+std::string excerpt(std::string_view body) {
+  constexpr std::size_t longest = 200;
+  const std::string_view start = body.substr(0, longest);
+  return (is_utf8(body) ? valid_utf8(std::string(start)) : as_hex_text(start)) +
+         (start.size() < body.size() ? "..." : "");
+}
+
 Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), held_(1), widths_(columns_.size()) {
   for (const Column& column : columns_) held_[0].push_back(column.heading);
 }
@@ -63,6 +70,14 @@ void Table::add(const Json& row) {
 }
 
 void Table::flush() {
+  for (std::size_t i = columns_.size(); !has_printed_ && i-- > 0;) {
+    const auto is_empty = [&](const auto& cells) { return cells[i] == "-"; };
+    if (!columns_[i].is_optional || !std::all_of(held_.begin() + 1, held_.end(), is_empty)) continue;
+    const auto place = static_cast<std::ptrdiff_t>(i);
+    columns_.erase(columns_.begin() + place);
+    for (auto& cells : held_) cells.erase(cells.begin() + place);
+  }
+  has_printed_ = true;
   for (const auto& cells : held_) {
     for (std::size_t i = 0; i + 1 < cells.size(); ++i) widths_[i] = std::max(widths_[i], cells[i].size() + 2);
   }

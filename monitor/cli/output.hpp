@@ -19,12 +19,15 @@ void flush_output();
 std::string display(const Json& value);
 // The same for a timestamp, to the second.
 std::string display_time(const Json& value);
+// The start of a body, as text or in hex.
+std::string excerpt(std::string_view body);
 // Quoted where it must be. Text that a spreadsheet would run as a formula gets an apostrophe in front.
 std::string csv_cell(std::string_view text);
 
 struct Column {
   std::string heading;
   std::string field;
+  bool is_optional = false;  // It is left out if none of the first rows has a value.
 };
 // Prints rows some thousands at a time, so that their number costs no memory.
 class Table {
@@ -39,6 +42,7 @@ class Table {
   std::vector<Column> columns_;
   std::vector<std::vector<std::string>> held_;
   std::vector<std::size_t> widths_;
+  bool has_printed_ = false;
 };
 
 void print_table(const Json& rows, const std::vector<Column>& columns);

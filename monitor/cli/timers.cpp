@@ -24,7 +24,6 @@ dbq::DelayedFilter delayed_filter(Context& context) {
 
 void list_delayed(Context& context) {
   constexpr std::int64_t usually_listed = 100;
-  constexpr std::size_t longest_shown_body = 200;
   context.arguments.allow_one_of({"-n", "--all"});
   const dbq::DelayedFilter filter = delayed_filter(context);
   const bool is_whole = context.json() || context.arguments.has("--all");
@@ -41,11 +40,9 @@ void list_delayed(Context& context) {
   const dbq::Shown shown = [&](Json fields, std::string_view body) {
     if (++found > most) return;
     if (context.json()) return listing.add(with_body(std::move(fields), body));
-    const std::string_view start = body.substr(0, longest_shown_body);
     const std::string due = fields["due_at"];
     fields["due"] = display_time(due) + due.substr(due.find_last_of("+-"));
-    fields["body"] = (is_utf8(body) ? valid_utf8(std::string(start)) : as_hex_text(start)) +
-                     (start.size() < body.size() ? "..." : "");
+    fields["body"] = excerpt(body);
     listing.add(fields);
   };
   for (const std::string& home : context.databases().homes())
@@ -115,7 +112,7 @@ Commands time_commands() {
         dedup_option,
         {"-n", "N", "at most this many; default 100, or all with --json"},
         {"--all", "", "all of them"}},
-       list_delayed},
+       for_roles_with("browse", list_delayed)},
       {"delayed cancel",
        "",
        "Cancel a message that waits for its time",

@@ -15,6 +15,7 @@
 #include "dbq/queue/stored_format.hpp"
 #include "monitor/supervisor/child.hpp"
 #include "monitor/supervisor/death.hpp"
+#include "monitor/supervisor/figures.hpp"
 #include "monitor/supervisor/module_check.hpp"
 #include "monitor/supervisor/progress.hpp"
 #include "monitor/supervisor/registration.hpp"
@@ -232,6 +233,7 @@ class Supervisor {
       if (gateway_) shared_->end_request < dbq::EndRequest::normal ? gateway_->keep() : gateway_->runs();
       if (console_) console_->keep();
       record_casualties();
+      if (Clock::now() >= figures_due_) keep_figures();
       std::int64_t waiting = 0;
       for (Registration& registration : registrations_) {
         registration.attempt([&](dbq::Connection& connection) {
@@ -242,6 +244,12 @@ class Supervisor {
       }
       if (options_.progress_line) progress.draw(waiting);
     }
+  }
+
+  void keep_figures() {
+    figures_.gather();
+    registrations_.front().attempt([&](dbq::Connection& connection) { figures_.store(connection); });
+    figures_due_ = Clock::now() + std::chrono::seconds(1);
   }
 
   // One in a database that is away is kept for later, so that the other databases are served meanwhile.
@@ -279,6 +287,7 @@ class Supervisor {
   void finish() {
     gateway_.reset();
     console_.reset();
+    keep_figures();
     const bool normal = shared_->stage == Stage::ended;
     const double elapsed_s = std::chrono::duration<double>(Clock::now() - started_at_).count();
     if (options_.progress_line) ProgressLine::wipe();
@@ -299,6 +308,8 @@ class Supervisor {
   worker::Setup setup_;
   const RunOptions& options_;
   const std::shared_ptr<worker::SharedState> shared_ = worker::make_shared_state();
+  FigureKeeper figures_{shared_->tallies};
+  Clock::time_point figures_due_;
   std::deque<Registration> registrations_;
   std::vector<Casualty> unrecorded_;
   sigset_t signals_{};

@@ -3,9 +3,31 @@
 #include <algorithm>
 
 namespace tpmon::worker {
+namespace {
+
+void raise_to(Tally::Count& longest, std::uint64_t time) {
+  for (std::uint64_t known = longest; known < time && !longest.compare_exchange_weak(known, time);) {
+  }
+}
+
+}  // namespace
+
+void Tally::note_processed(std::span<const dbq::Message> messages, Timestamp started) {
+  std::uint64_t total_us = 0;
+  for (const dbq::Message& message : messages) {
+    // The server's clock may be ahead of this host's.
+    const std::int64_t waited_us =
+        std::max<std::int64_t>(0, (started - message.ready_at.value_or(message.put_at)).count());
+    total_us += waited_us;
+    raise_to(longest_wait_us, waited_us);
+  }
+  wait_us += total_us;
+  processed += messages.size();
+}
 
 void Tally::note_transaction(std::chrono::nanoseconds time) {
   busy_ns += time.count();
+  raise_to(longest_busy_ns, time.count());
   ++transactions.at(std::ranges::lower_bound(bounds_s, std::chrono::duration<double>(time).count()) -
                     bounds_s.begin());
 }

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <span>
 
+#include "dbq/queue/message.hpp"
 #include "monitor/worker/fixed_text.hpp"
 
 namespace tpmon::worker {
@@ -23,12 +24,20 @@ struct Tally {
   Count processed = 0;
   Count rollbacks = 0;
   Count dead = 0;
+  Count rejected = 0;  // Of the dead.
+  Count failed = 0;    // The other dead, and those that moved to a BOQNAME.
   Count holds = 0;
   Count stops = 0;
   Count busy_ns = 0;
+  Count wait_us = 0;  // Of those that were processed.
+  // Since the supervisor last took them.
+  Count longest_wait_us = 0;
+  Count longest_busy_ns = 0;
   std::array<Count, bounds_s.size() + 1> transactions{};  // By the first bound that their time was within.
 
   void note_transaction(std::chrono::nanoseconds time);
+  // `started` is when their transaction did.
+  void note_processed(std::span<const dbq::Message> messages, Timestamp started);
 };
 
 class Tallies {

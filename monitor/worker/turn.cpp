@@ -224,6 +224,7 @@ class TurnTaker final : public services::ProcessHost {
   std::optional<TurnEnd> serve(Messages messages) {
     staying_ = false;
     const Clock::time_point started = Clock::now();
+    const Timestamp started_at = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
     const services::Outcome outcome = [&] {
       if (turn_.plan->processes)
         return turn_.plan->processes->run_batch(queue_.service, reader_, messages, *this, memory_.pace);
@@ -233,8 +234,8 @@ class TurnTaker final : public services::ProcessHost {
     memory_.tally->note_transaction(Clock::now() - started);
     worked_ = true;
     if (outcome.committed > 0) {
+      if (queue_.forward_to.empty()) memory_.tally->note_processed(messages.first(outcome.committed), started_at);
       note_taken(outcome.committed);
-      if (queue_.forward_to.empty()) memory_.tally->processed += outcome.committed;
     }
     if (outcome.thread_ended) {
       log(event::thread_killed, "service {} on queue {} ended its thread with code {}; the thread is replaced",
@@ -392,6 +393,7 @@ class TurnTaker final : public services::ProcessHost {
     on_backout_queue ? reader_.set_aside(head, reason, moved_to) : reader_.make_dead_letter(head, reason);
     reader_.commit(1);
     note_taken(1);
+    ++(failure.cause == Cause::reject ? memory_.tally->rejected : memory_.tally->failed);
     if (on_backout_queue && !moved_to.is_null(0, 0)) {
       log(event::dead_letter, "queue {}: message {} has reached BOTHRESH, and is now on {}: {}", queue_.name,
           head.seq, moved_to.text(), logged);

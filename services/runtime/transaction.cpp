@@ -94,11 +94,12 @@ void Transaction::reply_or_reject(std::string_view sql, dbq::Params params, cons
     return dbq::queue_or_reject(pipeline(), purpose(), sql, std::move(params), why);
   dbq::queue_reply_or_reject(pipeline(), purpose(), sql, std::move(params), why, message(),
                              dbq::text_or_null(properties));
-  if (message().reply_to != nullptr) expect_reply(message());
+  expect_reply(message());
 }
 
 void Transaction::expect_reply(const dbq::Message& request) {
-  if (witness_ != nullptr) witness_->put(request.reply_to, {.correlation_id = request.correlation_id});
+  if (witness_ != nullptr && request.reply_to != nullptr)
+    witness_->put(request.reply_to, {.correlation_id = request.correlation_id});
 }
 
 void Transaction::put(const dbq::Target& target, dbq::Message message, const dbq::Timing& timing,

@@ -19,7 +19,7 @@ class Content : public System {
         far_database));
     sql("CREATE FUNCTION fail(bytea) RETURNS void LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$");
     sql(R"(CREATE TABLE sample AS SELECT * FROM jsonb_populate_record(NULL::dbq_store.content, jsonb_build_object(
-             'id', 77, 'put_at', '2020-01-02 03:04:05.678901Z', 'expires_at', '2999-01-01Z', 'record', 3, 'job_id', 4,
+             'id', 77, 'put_at', '2020-01-02 03:04:05.678901Z', 'expires_at', '2999-01-01Z', 'ready_at', '2021-01-01Z', 'record', 3, 'job_id', 4,
              'group_id', (SELECT id FROM dbq_store.queue_group WHERE name = 'NEAR'), 'replays', 5, 'other_attempts', 6,
              'keeps_result', true, 'sender', 'ann', 'job', 'day', 'key', 'k', 'dedup', 'd', 'correlation_id', 'c', 'reply_to', 'TMP0123456789ABCDEF0123',
              'call', gen_random_uuid(), 'properties', jsonb_build_object('tenant', 'acme', 'fee', 1.5),
@@ -50,14 +50,14 @@ TEST_F(Content, TheSampleHasEveryField) {
 }
 
 TEST_F(Content, SurvivesADelay_ADeadLetter_AndAReplay) {
-  store("A", "now()");
+  store("A", "'2021-01-01Z'");
   EXPECT_EQ(changed_in("delayed"), "");
   ok("tpmon run --until-empty");
   EXPECT_EQ(changed_in("message"), "");
   ok("eedbqstop -q A; eedbqskip -q A");
   EXPECT_EQ(changed_in("dead_letter"), "");
   ok("tpmon dead replay --all");
-  EXPECT_EQ(changed_in("message"), "expires_at,replays");
+  EXPECT_EQ(changed_in("message"), "expires_at,ready_at,replays");
 }
 
 TEST_F(Content, SurvivesBeingSetAside) {

@@ -114,13 +114,14 @@ class Stranger : public System {
     const auto functions = reachable_functions();
     EXPECT_GE(functions.size(), 12);
     for (const auto& function : functions) {
-      // These touch nothing of tpmon's.
+      // These touch nothing of tpmon's, or tell only the number of its format.
       const std::array harmless{"dbq.reject",
                                 "dbq.retry",
                                 "dbq.hold",
                                 "dbq.act_as_monitor",
                                 "dbq.deallocate_as_monitor",
                                 "dbq.continue_trace",
+                                "dbq.stored_format_as",
                                 "dbq.first_or_reject_as_monitor"};
       if (std::ranges::count(harmless, function[0]) > 0) continue;
       const char* refusal = function[0] == "dbq.send_replies" ? "TP104" : "42501";
@@ -133,9 +134,14 @@ class Stranger : public System {
       }
     }
     EXPECT_EQ(sql("SELECT oid::regclass FROM pg_class WHERE relnamespace = ANY ('{dbq,dbq_store}'::regnamespace[])"
-                  " AND CASE relkind WHEN 'S' THEN has_sequence_privilege('guest', oid, 'USAGE,SELECT,UPDATE')"
-                  " ELSE has_table_privilege('guest', oid, 'SELECT,INSERT,UPDATE,DELETE,TRUNCATE,TRIGGER') END"),
-              "dbq.queues");
+                  " AND CASE WHEN relkind = 'S' THEN has_sequence_privilege('guest', oid, 'USAGE,SELECT,UPDATE')"
+                  " ELSE has_table_privilege('guest', oid, 'INSERT,UPDATE,DELETE,TRUNCATE,TRIGGER')"
+                  "   OR has_table_privilege('guest', oid, 'SELECT') AND (relkind, relnamespace) <> ('v', "
+                  "'dbq'::regnamespace) END"),
+              "");
+    for (const std::string& view :
+         split(sql("SELECT viewname FROM pg_views WHERE schemaname = 'dbq' AND viewname <> 'queues'"), ','))
+      EXPECT_THAT(errors_across_savepoints("TABLE dbq." + view), testing::Each(StartsWith("42501"))) << view;
     EXPECT_EQ(guest("TABLE dbq.queues"), "");
     EXPECT_EQ(sql("SELECT has_schema_privilege('guest', 'dbq_store', 'USAGE,CREATE'),"
                   " has_schema_privilege('guest', 'dbq', 'CREATE')"),

@@ -84,5 +84,30 @@ TEST_F(History, ItIsOffByDefault_FollowsApply_AndIsForgottenInTime) {
   EXPECT_TRUE(becomes("SELECT id FROM dbq.history", "2"));
 }
 
+TEST_F(History, ACorrection_KeepsTheOriginal_EvenWhereNoHistoryIsKept) {
+  define_probe("max_attempts: 1", "ordering: key", "audit: 30d");
+  sql("SELECT dbq.put('A', 'reject', dedup => 'dead'), dbq.put('A', 'rollback', key => 'k', dedup => 'held')");
+  ok("! tpmon run --until-empty; printf mended >body; tpmon key release -q A k --body body --why typo;"
+     "tpmon dead replay --body body --id "
+     "$(tpmon dead list | awk 'NR == 2 {print $1}'); tpmon run --until-empty");
+  EXPECT_EQ(effects(), "mended,mended");
+  EXPECT_EQ(sql("SELECT dedup, outcome, convert_from(body, 'UTF8') FROM dbq.history ORDER BY 1"),
+            "dead|corrected|reject,held|corrected|rollback");
+  EXPECT_THAT(ok("tpmon history --dedup held"), testing::ContainsRegex("corrected .*: typo +rollback"));
+  sql("UPDATE dbq_store.original SET at = at - interval '31 d' WHERE dedup = 'dead'");
+  start_monitor();
+  EXPECT_TRUE(becomes("SELECT dedup FROM dbq.history", "held"));
+}
+
+TEST_F(History, BodiesAreNotKeptUnlessAskedFor_NorLongerThanTheirEntries) {
+  define_probe("", "history: 1d");
+  put("A", "reply=r");
+  EXPECT_EQ(sql("SELECT body FROM dbq.history"), "");
+  ok("tpmon run --until-empty");
+  EXPECT_EQ(sql("SELECT count(body), (SELECT count(*) FROM dbq_store.kept_reply) FROM dbq_store.history"), "0|0");
+  EXPECT_THAT(run("sed -i 's/history: 1d/&, history_bodies: 2d/' tpmon.yaml; tpmon check"),
+              Exits(2, "history_bodies cannot be longer than history"));
+}
+
 }  // namespace
 }  // namespace tpmon::test

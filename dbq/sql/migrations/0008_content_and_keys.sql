@@ -18,6 +18,7 @@ CREATE TABLE dbq_store.content (
   id bigint,
   put_at timestamptz,
   expires_at timestamptz,
+  ready_at timestamptz,    -- Set if it could not run from its put: when it came due, or was replayed.
   record bigint,
   job_id integer,
   group_id integer,        -- Set if it was put to a group, so that its key decides where it returns to.
@@ -40,11 +41,14 @@ CREATE TABLE dbq_store.content (
 );
 ALTER TABLE dbq_store.content REPLICA IDENTITY FULL;
 ALTER TABLE dbq_store.message ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN call uuid,
-  ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean;
+  ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean,
+  ADD COLUMN ready_at timestamptz;
 ALTER TABLE dbq_store.delayed ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN replays integer,
-  ADD COLUMN envelope bytea, ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean;
+  ADD COLUMN envelope bytea, ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean,
+  ADD COLUMN ready_at timestamptz;
 ALTER TABLE dbq_store.dead_letter ADD COLUMN group_id integer, ADD COLUMN other_attempts integer, ADD COLUMN expires_at timestamptz,
-  ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean;
+  ADD COLUMN call uuid, ADD COLUMN properties jsonb, ADD COLUMN labels jsonb, ADD COLUMN keeps_result boolean,
+  ADD COLUMN ready_at timestamptz;
 ALTER TYPE dbq.message ADD ATTRIBUTE properties jsonb;
 ALTER TABLE dbq_store.message INHERIT dbq_store.content;
 ALTER TABLE dbq_store.delayed INHERIT dbq_store.content;
@@ -57,7 +61,7 @@ CREATE TYPE dbq_store.parcel AS (seq bigint, destination text, hops integer, cla
 -- How a receiving channel treats a batch. `vouched` is the partner's name if a record has matched it. `spent` is the message
 -- that has had its retries, or 0 if none gets any.
 CREATE TYPE dbq_store.receiving_terms AS (channel text, vouched text, longest integer, use_dead_queue boolean, spent bigint);
-CREATE TYPE dbq_store.dead_filter AS (queues text[], job text, reason text, id bigint);
+CREATE TYPE dbq_store.dead_filter AS (queues text[], job text, reason text, id bigint, words text);
 
 ALTER TABLE dbq_store.subscription ALTER needle DROP EXPRESSION;
 DROP INDEX dbq_store.subscription_stem_idx;
@@ -322,6 +326,66 @@ CREATE TABLE dbq_store.schedule_arrears (
   zone text NOT NULL,
   PRIMARY KEY (name, until)
 );
+
+-- What support staff look for.
+CREATE INDEX dead_letter_by_key ON dbq_store.dead_letter (key) WHERE key IS NOT NULL;
+CREATE INDEX dead_letter_by_dedup ON dbq_store.dead_letter (dedup) WHERE dedup IS NOT NULL;
+ALTER TABLE dbq_store.queue ADD COLUMN history_bodies interval;  -- How long its history keeps bodies and replies; NULL for none.
+ALTER TABLE dbq_store.history ADD COLUMN body bytea, ADD COLUMN forget_body_at timestamptz;
+CREATE INDEX ON dbq_store.history (forget_body_at) WHERE forget_body_at IS NOT NULL;
+-- Apart from the history's row, since a service may reply before its message is removed or after. `id` is the request's.
+CREATE TABLE dbq_store.kept_reply (
+  id bigint,
+  at timestamptz,
+  forget_at timestamptz NOT NULL,
+  call uuid,
+  status text NOT NULL,
+  properties jsonb,
+  body bytea NOT NULL,
+  PRIMARY KEY (id, at)
+);
+CREATE INDEX ON dbq_store.kept_reply (call) WHERE call IS NOT NULL;
+CREATE INDEX ON dbq_store.kept_reply (forget_at);
+-- A message as it was before an operator gave it another body or key. It is kept as long as the audit log.
+CREATE TABLE dbq_store.original (
+  id bigint,
+  at timestamptz DEFAULT clock_timestamp(),
+  put_at timestamptz NOT NULL,
+  seq bigint,
+  record bigint,
+  attempt integer NOT NULL,
+  queue text NOT NULL,
+  note text NOT NULL,
+  key text,
+  dedup text,
+  sender text,
+  job text,
+  body bytea NOT NULL,
+  PRIMARY KEY (id, at)
+);
+
+-- What each service did on each queue in the `span` that starts `at`. A monitor's run writes only its own rows, and writes
+-- their totals, so a write that is repeated counts nothing twice.
+CREATE TABLE dbq_store.figures (
+  at timestamptz,
+  queue text,
+  service text,
+  run uuid,
+  span interval NOT NULL DEFAULT '1 min',
+  processed bigint NOT NULL,
+  rejected bigint NOT NULL,
+  failed bigint NOT NULL,
+  rollbacks bigint NOT NULL,
+  holds bigint NOT NULL,
+  stops bigint NOT NULL,
+  transactions bigint NOT NULL,
+  wait_us bigint NOT NULL,
+  longest_wait_us bigint NOT NULL,
+  service_us bigint NOT NULL,
+  longest_service_us bigint NOT NULL,
+  PRIMARY KEY (at, queue, service, run)
+);
+CREATE INDEX figures_by_minute ON dbq_store.figures (at) WHERE span = '1 min';
 
 -- These change their results or their arguments' names. Only other private functions depend on them.
 DROP FUNCTION IF EXISTS dbq_store.notify, dbq_store.fail, dbq_store.check_body_type, dbq_store.fail_unknown,

@@ -6,9 +6,9 @@ CREATE OR REPLACE FUNCTION dbq_store.new_content(
   correlation_id text DEFAULT NULL, reply_to text DEFAULT NULL, sender text DEFAULT NULL, envelope bytea DEFAULT NULL,
   header jsonb DEFAULT NULL, group_id integer DEFAULT NULL, job_id integer DEFAULT NULL, job text DEFAULT NULL,
   record bigint DEFAULT NULL, properties jsonb DEFAULT NULL, call uuid DEFAULT NULL, keeps_result boolean DEFAULT NULL,
-  labels jsonb DEFAULT NULL)
+  labels jsonb DEFAULT NULL, ready_at timestamptz DEFAULT NULL, id bigint DEFAULT NULL)
 RETURNS dbq_store.content IMMUTABLE LANGUAGE sql
-RETURN ROW(NULL, put_at, expires_at, record, job_id, group_id, NULL, NULL, keeps_result, sender, job, key, dedup, correlation_id,
+RETURN ROW(id, put_at, expires_at, ready_at, record, job_id, group_id, NULL, NULL, keeps_result, sender, job, key, dedup, correlation_id,
            reply_to, call, header, properties, labels, envelope, body)::dbq_store.content;
 
 -- A content for each body. The other arrays, where given, run parallel to the bodies. What they lack comes from `common`,
@@ -101,11 +101,3 @@ $$;
 CREATE OR REPLACE FUNCTION dbq_store.as_message(m dbq_store.message, queue text) RETURNS dbq.message IMMUTABLE LANGUAGE sql
 RETURN ROW(m.id, queue, m.seq, m.body, m.key, m.dedup, m.correlation_id, m.reply_to, m.sender, m.put_at,
            coalesce(m.rollbacks, 0) + 1, m.job, m.record, m.header ->> 'topic', coalesce(m.properties, '{}'))::dbq.message;
-
--- The row of history for a content from any table, if its queue keeps one. Inlined, so that it reads no body.
-CREATE OR REPLACE FUNCTION dbq_store.history_row(
-  q dbq_store.queue, m anyelement, seq bigint, attempts integer, outcome text, error text, at timestamptz)
-RETURNS SETOF dbq_store.history STABLE LANGUAGE sql AS $$
-  SELECT m.id, seq, m.record, m.put_at, at, at + q.history, attempts, q.name, outcome, m.key, m.dedup, m.sender, m.job, error
-  WHERE q.history IS NOT NULL
-$$;

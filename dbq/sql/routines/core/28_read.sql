@@ -27,15 +27,17 @@ BEGIN
   END IF;
   -- A later statement than the lock, so it sees what the last holder committed.
   RETURN QUERY
-  SELECT ROW(announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence), q.history IS NOT NULL),
+  SELECT ROW(announced, q.revision = read.revision, pg_current_snapshot()::text, pg_sequence_last_value(q.sequence), q.history IS NOT NULL,
+             q.history_bodies IS NOT NULL),
          NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
   FROM dbq_store.queue q WHERE q.id = read.queue_id
   UNION ALL (
     SELECT CASE WHEN size <= share AND num_nonnulls(m.correlation_id, m.reply_to, m.rollbacks, m.expires_at, m.retry_at, m.deaths, m.fault,
-                                                    m.envelope, m.header, m.properties, m.call, m.keeps_result) > 0
+                                                    m.envelope, m.header, m.properties, m.call, m.keeps_result, m.ready_at) > 0
            THEN ROW(m.correlation_id, m.reply_to, m.rollbacks, m.expires_at, m.expires_at <= now, date_part('epoch', m.retry_at - now),
                     m.deaths, m.fault, m.envelope, m.header::text, m.header ->> 'topic', m.properties::text,
-                    dbq_store.trace_context(m.properties)::text, m.call::text, CASE WHEN m.keeps_result THEN m.job_id END) END,
+                    dbq_store.trace_context(m.properties)::text, m.call::text, CASE WHEN m.keeps_result THEN m.job_id END,
+                    m.ready_at) END,
            size, CASE WHEN size <= share THEN m.body END, m.seq, m.id, m.key, m.dedup, m.sender, m.put_at, m.job, m.record
     FROM (SELECT * FROM dbq_store.waiting(read.queue_id, numbers) WHERE NOT with_parked UNION ALL
           SELECT * FROM dbq_store.numbered(read.queue_id, dbq_store.first_numbers(read.queue_id, numbers, most)) WHERE with_parked) m,
@@ -141,27 +143,6 @@ $$;
 CREATE OR REPLACE FUNCTION dbq_store.failed_attempts(m dbq_store.message) RETURNS integer IMMUTABLE LANGUAGE sql
 RETURN coalesce(m.rollbacks, 0) + coalesce(m.other_attempts, 0) + coalesce(m.deaths, 0);
 
--- Adds messages that are about to be removed to their queue's history, if it keeps one.
-CREATE OR REPLACE FUNCTION dbq_store.record_history(queue_id integer, seqs bigint[], how text, why text DEFAULT NULL) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-  now timestamptz := clock_timestamp();
-  succeeded boolean := how IN ('processed', 'taken');
-  failed boolean := NOT succeeded AND how NOT IN ('forwarded', 'expired', 'purged', 'cancelled');
-BEGIN
-  INSERT INTO dbq_store.history
-  SELECT h.* FROM dbq_store.queue q, dbq_store.numbered(q.id, seqs) m,
-                  dbq_store.history_row(q, m, m.seq, dbq_store.failed_attempts(m) + succeeded::integer, how,
-                                        CASE WHEN failed THEN coalesce(m.last_error, why) END, now) h
-  WHERE q.id = record_history.queue_id AND q.history IS NOT NULL;
-END $$;
-
--- Lets the history's searches find the messages that a queue already has. One that is locked is about to leave.
-CREATE OR REPLACE FUNCTION dbq_store.begin_history(queue_id integer) RETURNS void LANGUAGE sql SET enable_seqscan = off AS $$
-  UPDATE dbq_store.message SET in_history = true WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM dbq_store.message m WHERE m.queue_id IN ($1, -$1) AND in_history IS NULL FOR UPDATE SKIP LOCKED))
-$$;
-
 -- Removes messages that a getter or a receiver has taken.
 CREATE OR REPLACE FUNCTION dbq_store.remove_taken(q dbq_store.queue, seqs bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -178,6 +159,7 @@ BEGIN
   PERFORM dbq_store.tell_jobs(ARRAY(SELECT dbq_store.job_record(m, m.last_error) FROM dbq_store.numbered(queue_id, seqs) m
                                     WHERE m.job_id IS NOT NULL), how);
   PERFORM dbq_store.record_history(queue_id, seqs, how);
-  PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'failed', format('the request was %s before it was served', how))
+  PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'failed', format('the request was %s before it was served', how),
+                                     note_departure.queue_id)
   FROM dbq_store.numbered(queue_id, seqs) m WHERE m.call IS NOT NULL AND how <> 'forwarded';
 END $$;

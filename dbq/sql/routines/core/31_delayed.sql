@@ -1,6 +1,6 @@
 -- Delayed messages: how they are shown and cancelled.
 
-CREATE OR REPLACE VIEW dbq.delayed_messages AS
+CREATE OR REPLACE VIEW dbq_store.delayed_state AS
 SELECT d.id, q.name AS queue, q.group_name AS "group", d.due_at, d.key, d.dedup, d.correlation_id, d.reply_to, d.sender, d.put_at,
        d.expires_at, d.job, d.record, d.body, coalesce(d.properties, '{}') AS properties
 FROM dbq_store.delayed d JOIN dbq_store.queue q ON q.id = d.queue_id;
@@ -20,7 +20,7 @@ BEGIN
   INSERT INTO dbq_store.history
   SELECT h.* FROM dbq_store.delayed d JOIN dbq_store.queue q ON q.id = d.queue_id, dbq_store.history_row(q, d, NULL, 0, how, NULL, now) h
   WHERE d.id = ANY (ids);
-  PERFORM dbq_store.reply_with_error(d::dbq_store.content, 'failed', format('the request was %s before it was served', how))
+  PERFORM dbq_store.reply_with_error(d::dbq_store.content, 'failed', format('the request was %s before it was served', how), d.queue_id)
   FROM dbq_store.delayed d WHERE d.id = ANY (ids) AND d.call IS NOT NULL;
   PERFORM dbq_store.release_id(q, d) FROM dbq_store.delayed d JOIN dbq_store.queue q ON q.id = d.queue_id
   WHERE how = 'cancelled' AND d.id = ANY (ids) AND d.dedup IS NOT NULL;

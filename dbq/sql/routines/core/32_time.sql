@@ -1,5 +1,11 @@
--- What happens when a time comes: delayed messages join their queue, expired ones leave, dedup ids and history are
+-- What happens when a time comes: delayed messages join their queue, expired ones leave, dedup ids and audit entries are
 -- forgotten.
+
+CREATE OR REPLACE FUNCTION dbq_store.ready_since(m dbq_store.content, at timestamptz) RETURNS dbq_store.content IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+  m.ready_at := at;
+  RETURN m;
+END $$;
 
 -- Moves due messages to the tail, as many as there is room for. Returns how many. Those with a correlation id are for a
 -- get that takes them at once, so they need neither room nor their turn.
@@ -32,7 +38,7 @@ BEGIN
                  FROM unnest(places) place);
   FOR portion IN SELECT dbq_store.portions(places, sizes) LOOP
     WITH gone AS (DELETE FROM dbq_store.delayed d WHERE ctid = ANY (portion) RETURNING d::dbq_store.content AS m, due_at, arrival)
-    SELECT array_agg(m ORDER BY due_at, arrival) INTO due FROM gone;
+    SELECT array_agg(dbq_store.ready_since(m, due_at) ORDER BY due_at, arrival) INTO due FROM gone;
     -- These were admitted when they were put, so an inhibit does not hold them back.
     PERFORM dbq_store.store(q, due);
   END LOOP;
@@ -94,15 +100,9 @@ BEGIN
   RETURN forgotten;
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.forget_history() RETURNS bigint LANGUAGE sql
-SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
-  WITH forgotten AS (DELETE FROM dbq_store.history WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM dbq_store.history WHERE forget_at <= now() ORDER BY forget_at LIMIT 10000 FOR UPDATE SKIP LOCKED)) RETURNING 1)
-  SELECT count(*) FROM forgotten
-$$;
-
 CREATE OR REPLACE FUNCTION dbq_store.forget_audit(kept interval) RETURNS bigint LANGUAGE sql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+  DELETE FROM dbq_store.original WHERE at < now() - kept;
   WITH forgotten AS (DELETE FROM dbq_store.audit WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM dbq_store.audit WHERE at < now() - kept ORDER BY at LIMIT 10000 FOR UPDATE SKIP LOCKED)) RETURNING 1)
   SELECT count(*) FROM forgotten

@@ -48,8 +48,9 @@ BEGIN
   END IF;
 END $$;
 
--- With no body, only a call gets one. Only a call's outlives the request's expiry.
-CREATE OR REPLACE FUNCTION dbq_store.reply(request dbq_store.content, status text, body bytea, properties jsonb DEFAULT NULL)
+-- With no body, only a call gets one. Only a call's outlives the request's expiry. With `kept`, the history has it that long.
+CREATE OR REPLACE FUNCTION dbq_store.reply(
+  request dbq_store.content, status text, body bytea, properties jsonb DEFAULT NULL, kept interval DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   IF request.keeps_result AND status = 'ok' THEN
@@ -61,6 +62,9 @@ BEGIN
     request.expires_at := NULL;
     body := coalesce(body, '');
   END IF;
+  IF kept IS NOT NULL AND body IS NOT NULL AND (status = 'ok' OR request.call IS NOT NULL) THEN
+    INSERT INTO dbq_store.kept_reply VALUES (request.id, clock_timestamp(), clock_timestamp() + kept, request.call, status, properties, body);
+  END IF;
   IF request.reply_to IS NULL OR body IS NULL OR request.expires_at <= clock_timestamp() THEN
     RETURN;
   ELSIF properties IS NOT NULL THEN
@@ -71,14 +75,32 @@ BEGIN
     body, clock_timestamp(), request.expires_at, correlation_id => request.correlation_id, properties => properties), request.call IS NOT NULL);
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.reply_with_error(request dbq_store.content, status text, error text) RETURNS void LANGUAGE sql AS $$
-  SELECT dbq_store.reply(request, status, dbq_store.bytes(jsonb_build_object('error', error)))
+-- How long the queue's history keeps replies, or NULL.
+CREATE OR REPLACE FUNCTION dbq_store.replies_kept(queue_id integer) RETURNS interval STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN (SELECT history_bodies FROM dbq_store.queue WHERE id = queue_id);
+END $$;
+
+-- `queue_id` is the queue that the request is leaving, if it has been on one.
+CREATE OR REPLACE FUNCTION dbq_store.reply_with_error(request dbq_store.content, status text, error text, queue_id integer DEFAULT NULL)
+RETURNS void LANGUAGE sql AS $$
+  SELECT dbq_store.reply(request, status, dbq_store.bytes(jsonb_build_object('error', error)), NULL, dbq_store.replies_kept(queue_id))
 $$;
 
--- `first` is the outcome of the call that has the dedup id, if that is known.
-CREATE OR REPLACE FUNCTION dbq_store.reply_to_duplicate(request dbq_store.content, first text) RETURNS void LANGUAGE sql AS $$
-  SELECT dbq_store.reply(request, 'duplicate', '', jsonb_build_object('first', coalesce(first, 'unknown')))
-$$;
+-- `holders` are the rows that have the request's dedup id. If the history still has the first call's reply, this one repeats it.
+CREATE OR REPLACE FUNCTION dbq_store.reply_to_duplicate(request dbq_store.content, holders tid[]) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  first dbq_store.dedup;
+  answer dbq_store.kept_reply;
+BEGIN
+  SELECT * INTO first FROM dbq_store.dedup WHERE ctid = ANY (holders) ORDER BY outcome DESC NULLS LAST LIMIT 1;
+  -- A service may reply twice, and a caller reads the first. A request may fail twice, and the last failure stands.
+  SELECT * INTO answer FROM dbq_store.kept_reply r WHERE (r.call, r.status) = (first.call, first.outcome) AND r.forget_at > now()
+  ORDER BY CASE r.status WHEN 'ok' THEN r.at END, r.at DESC LIMIT 1;
+  PERFORM dbq_store.reply(request, 'duplicate', coalesce(answer.body, ''), coalesce(answer.properties, '{}') || jsonb_strip_nulls(
+    jsonb_build_object('first', coalesce(first.outcome, 'unknown'), 'first_reply', nullif(FOUND, false))));
+END $$;
 
 -- For a call whose dedup id has just been claimed, or has been found taken. Only a service here is sure to report an outcome.
 CREATE OR REPLACE FUNCTION dbq_store.follow_call(q dbq_store.queue, g dbq_store.queue_group, request dbq_store.content, is_duplicate boolean)
@@ -92,7 +114,7 @@ BEGIN
     q := dbq_store.member_for(g, request.key);
   END IF;
   IF is_duplicate THEN
-    PERFORM dbq_store.reply_to_duplicate(request, (SELECT max(outcome) FROM dbq_store.dedup WHERE ctid = ANY (holders)));
+    PERFORM dbq_store.reply_to_duplicate(request, holders);
   ELSIF q.service IS NOT NULL AND q.forward_to IS NULL THEN
     UPDATE dbq_store.dedup SET call = request.call, outcome = 'waiting' WHERE ctid = ANY (holders);
   END IF;
@@ -105,7 +127,7 @@ DECLARE
   hold text := (SELECT h.cause FROM dbq_store.held_key h WHERE h.queue_id = q.id AND h.key = dbq_store.order_key(m.key, m.id));
   state record;
 BEGIN
-  SELECT v.blocked_reason, v.head_seq, v.depth INTO state FROM dbq.queues v WHERE v.queue = q.name;
+  SELECT v.blocked_reason, v.head_seq, v.depth INTO state FROM dbq_store.queue_state v WHERE v.queue = q.name;
   IF q.stop_reason IS NOT NULL THEN
     RETURN concat('which is stopped', CASE WHEN with_causes THEN ': ' || q.stop_reason END);
   ELSIF hold IS NOT NULL THEN

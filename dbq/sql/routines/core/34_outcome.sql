@@ -37,9 +37,9 @@ BEGIN
     END IF;
     PERFORM dbq_store.store_dead_letter(m::dbq_store.content, queue, m.seq, reason, coalesce(m.last_error, error), coalesce(m.rollbacks, 0));
     IF reason = 'rejected' THEN
-      PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'rejected', m.last_error);
+      PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'rejected', m.last_error, queue_id);
     ELSIF m.call IS NOT NULL THEN
-      PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'failed', coalesce(m.last_error, error));
+      PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'failed', coalesce(m.last_error, error), queue_id);
     END IF;
   END LOOP;
   PERFORM dbq_store.count_dead(ARRAY(SELECT id FROM dbq_store.numbered(queue_id, seqs)), 1);
@@ -76,8 +76,8 @@ BEGIN
     m.header := nullif(m.header - 'claim', '{}');
     PERFORM dbq_store.store(aside, ARRAY[m]);
   END LOOP;
-  PERFORM dbq_store.reply_with_error(spent::dbq_store.content, 'failed', spent.last_error)
-  FROM dbq_store.numbered(queue_id, seqs) spent WHERE spent.call IS NOT NULL;
+  PERFORM dbq_store.reply_with_error(spent::dbq_store.content, 'failed', spent.last_error, set_aside.queue_id)
+  FROM dbq_store.numbered(set_aside.queue_id, seqs) spent WHERE spent.call IS NOT NULL;
   PERFORM dbq_store.tell_jobs(ARRAY(
     SELECT dbq_store.job_record(spent, concat('moved to ', aside.name, ' after: ' || spent.last_error))
     FROM dbq_store.numbered(queue_id, seqs) spent WHERE spent.job_id IS NOT NULL), 'set aside');

@@ -15,8 +15,6 @@ LANGUAGE sql AS $$
   INSERT INTO dbq_store.audit (who, queue, action, why) VALUES (who, queue, action, why)
 $$;
 
-CREATE OR REPLACE VIEW dbq.audit AS SELECT id, at, who, role, queue, action, why FROM dbq_store.audit;
-
 -- The queue as it is once every earlier change to the catalog has ended.
 CREATE OR REPLACE FUNCTION dbq_store.queue_to_change(queue text) RETURNS dbq_store.queue LANGUAGE sql AS $$
   SELECT FROM dbq_store.manager FOR UPDATE;
@@ -79,7 +77,7 @@ BEGIN
   -- An inhibit left over from other definitions can always be lifted.
   IF by_command AND NOT q.inhibit_by_command AND (reason IS NOT NULL OR q.inhibit_reason IS NULL) THEN
     PERFORM dbq_store.fail(${not_allowed}, format('queue %s is defined with dbq_inhibit_use=N', queue),
-                           'Set dbq_inhibit_use=Y in its reader''s definitions and run tpmon apply.');
+                           'In its reader''s definitions set inhibit_command: true, or dbq_inhibit_use=Y in TP1/EE text, and run tpmon apply.');
   END IF;
   IF NOT (by_command OR q.inhibit_on_fault) OR (reason IS NULL) = (q.inhibit_reason IS NULL) THEN
     RETURN false;

@@ -97,7 +97,7 @@ BEGIN
   ORDER BY h.held_at, h.key;
 END $$;
 
-CREATE OR REPLACE VIEW dbq.held_keys AS
+CREATE OR REPLACE VIEW dbq_store.held_key_state AS
 SELECT q.name AS queue, q.group_name AS "group", h.*
 FROM dbq_store.queue q, dbq_store.keys_held_on(q.id, NULL, NULL) h WHERE q.ordering IS NOT NULL;
 
@@ -186,6 +186,7 @@ BEGIN
   IF octet_length(body) > least(q.longest, ${longest_body}) THEN
     PERFORM dbq_store.fail(${too_long}, dbq_store.describe_obstacle(${too_long}, q, octet_length(body)));
   END IF;
+  PERFORM dbq_store.keep_original(m, q.name, dbq_store.failed_attempts(m), who, why) FROM dbq_store.numbered(q.id, ARRAY[head]) m;
   -- An envelope may hold the old body in AMQP's own form.
   UPDATE dbq_store.message m SET body = $4, envelope = substr(m.envelope, 1, 0) WHERE m.queue_id IN (q.id, -q.id) AND m.seq = head;
   IF NOT FOUND THEN

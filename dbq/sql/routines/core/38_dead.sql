@@ -46,29 +46,28 @@ SELECT id, header #>> '{dead,Destination}', seq, 'undeliverable', header #>> '{d
 FROM (SELECT DISTINCT queue_id FROM dbq_store.dead_queue) used,
      LATERAL (SELECT * FROM dbq_store.message WHERE queue_id = used.queue_id AND header ? 'dead' ORDER BY seq OFFSET 0) m;
 
-CREATE OR REPLACE VIEW dbq.dead_letters AS
-SELECT id, queue, seq, reason, error, at, key, dedup, correlation_id, reply_to, sender, put_at, job, record, rollbacks, replays, body,
-       properties
-FROM dbq_store.any_dead_letter;
-
 -- For a row of the table or of the view. A part of the filter that is NULL matches every dead letter.
 CREATE OR REPLACE FUNCTION dbq_store.is_chosen(d anyelement, filter dbq_store.dead_filter) RETURNS boolean IMMUTABLE LANGUAGE sql AS $$
   SELECT (filter.queues IS NULL OR d.queue = ANY (filter.queues)) AND (filter.job IS NULL OR d.job = filter.job)
      AND (filter.reason IS NULL OR d.reason = filter.reason) AND (filter.id IS NULL OR d.id = filter.id)
+     AND (filter.words IS NULL OR filter.words IN (d.id::text, d.key, d.dedup, d.job, d.record::text)
+          OR strpos(lower(d.error), lower(filter.words)) > 0)
 $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.queue_names_of_group(queue_group text) RETURNS text[] STABLE LANGUAGE sql
 RETURN ARRAY(SELECT name FROM dbq_store.queue WHERE group_name = queue_group);
 
-CREATE OR REPLACE FUNCTION dbq_store.dead_letters_like(queues text[], job text, reason text, id bigint) RETURNS dbq_store.dead_filter
-IMMUTABLE LANGUAGE sql RETURN ROW(queues, job, reason, id)::dbq_store.dead_filter;
+CREATE OR REPLACE FUNCTION dbq_store.dead_letters_like(queues text[], queue_group text, job text, reason text, id bigint, words text)
+RETURNS dbq_store.dead_filter STABLE LANGUAGE sql
+RETURN ROW(CASE WHEN queue_group IS NULL THEN queues ELSE dbq_store.queue_names_of_group(queue_group) END,
+           job, reason, id, words)::dbq_store.dead_filter;
 
--- How many there are of each queue and reason. Only a job's, and those on a DEADQ, are counted one by one.
+-- How many there are of each queue and reason. Only a job's, a search's and those on a DEADQ are counted one by one.
 CREATE OR REPLACE FUNCTION dbq_store.dead_summary(filter dbq_store.dead_filter)
 RETURNS TABLE (queue text, reason text, count bigint, first_at timestamptz, last_at timestamptz)
 STABLE LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 DECLARE
-  by_tally boolean := filter.job IS NULL AND filter.id IS NULL;
+  by_tally boolean := num_nonnulls(filter.job, filter.id, filter.words) = 0;
 BEGIN
   RETURN QUERY
   SELECT part.queue, part.reason, sum(letters)::bigint, min(earliest), max(latest) FROM (
@@ -112,15 +111,6 @@ BEGIN
     PERFORM dbq_store.record_history(q.id, seqs, 'undeliverable');
     PERFORM dbq_store.remove(q.id, seqs);
   END LOOP;
-END $$;
-
-CREATE OR REPLACE FUNCTION dbq_store.record_dead_history(ids bigint[], how text, why text) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  now timestamptz := clock_timestamp();
-BEGIN
-  INSERT INTO dbq_store.history
-  SELECT h.* FROM unnest(ids) chosen JOIN dbq_store.dead_letter d ON d.id = chosen JOIN dbq_store.queue q ON q.name = d.queue,
-                  dbq_store.history_row(q, d, d.seq, d.rollbacks + coalesce(d.other_attempts, 0), how, why, now) h;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.purge(filter dbq_store.dead_filter, who text, why text)

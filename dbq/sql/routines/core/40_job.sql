@@ -51,7 +51,7 @@ BEGIN
   END IF;
 END $$;
 
--- The hashes of their names. It runs as its owner, for the roles that are granted dbq.jobs.
+-- The hashes of their names. It runs as its owner, for dbq.jobs.
 CREATE OR REPLACE FUNCTION dbq_store.loading_jobs() RETURNS SETOF integer
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
   SELECT id FROM dbq_store.lock_holders(dbq_store.job_lock())
@@ -69,7 +69,7 @@ BEGIN
   INTO pending, dead, expired, purged, forwarded, cancelled FROM dbq_store.job_departure d WHERE d.job_id = $1;
 END $$;
 
-CREATE OR REPLACE VIEW dbq.jobs AS
+CREATE OR REPLACE VIEW dbq_store.job_status AS
 SELECT name,
        CASE WHEN submitted + duplicate < records AND cancelled_at IS NULL
             THEN CASE WHEN hashtext(name) IN (SELECT dbq_store.loading_jobs()) THEN 'loading' ELSE 'interrupted' END
@@ -79,7 +79,6 @@ SELECT name,
        dead, expired, purged, forwarded, target, file, started_at, cancelled, keeps_results, then_queue, told_at, late_replays,
        CASE WHEN then_queue IS NOT NULL AND told_at IS NULL THEN dbq_store.why_refused(then_queue, 0) END AS then_refusal
 FROM dbq_store.job j, dbq_store.job_counts(j.id);
-DROP VIEW IF EXISTS dbq_store.job_state;
 
 -- The number of a record that is still waiting, or NULL. A job's last records leave last, so the search starts at its end. If
 -- the one that was found before is still there, it does not pass the index's dead entries again.

@@ -39,8 +39,8 @@ LANGUAGE sql AS $$
 $$;
 
 -- A record's row in the first of these that has one. One that has left no row anywhere was processed with no reply.
-CREATE OR REPLACE VIEW dbq.job_results AS
-SELECT j.name AS job, r.record, r.outcome, r.reply, r.error FROM dbq_store.job j, LATERAL (
+CREATE OR REPLACE VIEW dbq_store.record_outcome AS
+SELECT j.name AS job, j.target, r.record, r.outcome, r.reply, r.error FROM dbq_store.job j, LATERAL (
   SELECT DISTINCT ON (record) * FROM (
     SELECT record, 1, NULL::timestamptz, 'waiting', NULL::bytea, last_error FROM dbq_store.message WHERE job_id = j.id
     UNION ALL SELECT record, 1, NULL, 'delayed', NULL, NULL FROM dbq_store.delayed WHERE job_id = j.id
@@ -80,7 +80,7 @@ BEGIN
            'job', name, 'state', CASE WHEN j.cancelled_at IS NOT NULL THEN 'cancelled' WHEN processed < submitted THEN 'failed' ELSE 'done' END,
            'records', records, 'submitted', submitted, 'duplicate', duplicate, 'processed', processed, 'dead', dead, 'expired', expired,
            'purged', purged, 'cancelled', cancelled))
-  INTO body FROM dbq.jobs WHERE name = j.name AND state = 'ending';
+  INTO body FROM dbq_store.job_status WHERE name = j.name AND state = 'ending';
   IF NOT FOUND OR dbq_store.why_refused(j.then_queue, octet_length(body)) IS NOT NULL THEN
     RETURN false;
   END IF;

@@ -154,8 +154,8 @@ LEFT JOIN LATERAL (SELECT dbq_store.doubt_at_home(q.id) WHERE q.forward_to IS NO
 LEFT JOIN LATERAL (
   SELECT cause, remedy FROM (VALUES
     (home.doubt IS NOT NULL, format('forwarding to %s: %s', q.forward_to, home.doubt), format('tpmon resolve -q %s --action send', q.name)),
-    (q.retired AND q.by_mqsc, 'it was deleted while a put was open', 'define it again, or take its messages with tpmon get'),
-    (q.retired, 'it is no longer in the definitions', 'define it again and run tpmon apply, or take its messages with tpmon get'),
+    (q.retired AND q.by_mqsc, 'it was deleted while a put was open', format('define it again, or run tpmon move -q %s --to QUEUE', q.name)),
+    (q.retired, 'it is no longer in the definitions', format('define it again and run tpmon apply, or run tpmon move -q %s --to QUEUE', q.name)),
     (holder.queue_id IS NOT NULL, holder.cause, holder.remedy),
     (q.transmits, channel.cause, channel.remedy),
     (q.access = 'user' AND q.forward_to IS NULL, NULL, NULL),
@@ -188,14 +188,3 @@ SELECT holder, transactions FROM (
   FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
 ) holders(holder, transactions, rank)
 WHERE transactions IS NOT NULL ORDER BY transactions DESC, rank LIMIT 1;
-
--- What has become of the messages of the queues that keep a history, and those that are still on them.
-CREATE OR REPLACE VIEW dbq.history AS
-SELECT id, queue, seq, key, dedup, sender, job, record, put_at, at, outcome, attempt, error FROM dbq_store.history
-UNION ALL
-SELECT m.id, q.name, m.seq, m.key, m.dedup, m.sender, m.job, m.record, m.put_at, NULL, 'waiting',
-       coalesce(m.rollbacks, 0) + coalesce(m.other_attempts, 0) + coalesce(m.deaths, 0), m.last_error
-FROM dbq_store.queue q JOIN dbq_store.message m ON abs(m.queue_id) = q.id WHERE q.history IS NOT NULL AND m.in_history
-UNION ALL
-SELECT d.id, q.name, NULL, d.key, d.dedup, d.sender, d.job, d.record, d.put_at, NULL, 'delayed', 0, NULL
-FROM dbq_store.queue q JOIN dbq_store.delayed d ON d.queue_id = q.id WHERE q.history IS NOT NULL;

@@ -115,7 +115,7 @@ CREATE OR REPLACE FUNCTION dbq_store.keep_arrears(s dbq_store.schedule, now time
   INSERT INTO dbq_store.schedule_arrears SELECT s.name, now, s.next_at, s.cron, s.every, s.zone WHERE s.next_at <= now
 $$;
 
-CREATE OR REPLACE VIEW dbq.schedules AS
+CREATE OR REPLACE VIEW dbq_store.schedule_state AS
 SELECT name, owner AS reader, timing, zone, queue, missed, CASE WHEN s.next_at IS NULL THEN 'paused' ELSE 'active' END AS state,
        earliest.next_at, last_at,
        CASE WHEN earliest.next_at < now() - interval '2 s' THEN coalesce(

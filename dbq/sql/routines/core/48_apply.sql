@@ -53,10 +53,10 @@ BEGIN
   UPDATE dbq_store.queue q
   SET (owner, retired, group_name, capacity, access, movable, reader_address, forward_to, rollback_retry_count,
        on_rollback_limit, fault_level, inhibit_on_fault, inhibit_by_command, dedup_window, reader, revision,
-       by_mqsc, longest, transmits, history, ordering, max_held_keys) =
+       by_mqsc, longest, transmits, history, history_bodies, ordering, max_held_keys) =
       (w.owner, false, w.group_name, w.capacity, w.access, w.movable, w.reader_address, w.forward_to,
        w.rollback_retry_count, w.on_rollback_limit, w.fault_level, w.inhibit_on_fault, w.inhibit_by_command,
-       w.dedup_window, w.reader, w.revision, w.by_mqsc, w.longest, false, w.history, w.ordering, w.max_held_keys),
+       w.dedup_window, w.reader, w.revision, w.by_mqsc, w.longest, false, w.history, w.history_bodies, w.ordering, w.max_held_keys),
       service = CASE WHEN w.reader = old.reader THEN q.service
                      ELSE (SELECT a.service FROM dbq_store.assignment a WHERE (a.reader, a.queue_id) = (w.owner, q.id)) END
   WHERE id = old.id AND change IS NOT NULL;
@@ -114,7 +114,7 @@ BEGIN
   RETURN QUERY
   UPDATE dbq_store.queue q
   SET owner = NULL, reader = NULL, service = NULL, group_name = NULL, access = 'user', revision = new_revision,
-      inhibit_on_fault = false, inhibit_by_command = true, history = NULL, ordering = NULL, max_held_keys = NULL
+      inhibit_on_fault = false, inhibit_by_command = true, history = NULL, history_bodies = NULL, ordering = NULL, max_held_keys = NULL
   WHERE q.owner = me AND q.reader = me AND q.by_mqsc AND q.forward_to IS NULL
     AND q.name IN (SELECT name FROM dbq_store.queue EXCEPT SELECT name FROM unnest(wanted))
   RETURNING q.name, 'left to MQSC';

@@ -8,7 +8,7 @@ DECLARE
   present integer;
 BEGIN
   SELECT json_agg(h), count(*) INTO headers, present
-  FROM (SELECT m.seq, m.put_at, m.expires_at, m.record, m.sender, m.job, m.key, m.dedup, m.correlation_id, m.reply_to,
+  FROM (SELECT m.seq, m.put_at, m.expires_at, m.ready_at, m.record, m.sender, m.job, m.key, m.dedup, m.correlation_id, m.reply_to,
                m.header ->> 'to' AS destination, m.header -> 'hops' AS hops, m.header ->> 'topic' AS topic,
                m.envelope IS NOT NULL AS by_channel, m.group_id IS NOT NULL AS by_group, m.header -> 'claim' AS claim,
                m.call, encode(dbq_store.bytes(m.properties), 'hex') AS properties, encode(dbq_store.bytes(m.labels), 'hex') AS labels
@@ -31,11 +31,11 @@ RETURNS SETOF dbq_store.parcel STABLE LANGUAGE sql AS $$
     envelope => CASE WHEN by_channel OR who IS NOT NULL THEN envelope END,
     header => CASE WHEN topic IS NOT NULL THEN jsonb_build_object('topic', topic) END,
     group_id => CASE WHEN by_group THEN group_id END, call => call, properties => dbq_store.properties_from(decode(properties, 'hex')),
-    labels => dbq_store.properties_from(decode(labels, 'hex')))
+    labels => dbq_store.properties_from(decode(labels, 'hex')), ready_at => ready_at)
   FROM ROWS FROM (unnest(bodies), unnest(envelopes), json_to_recordset(headers) AS (
     seq bigint, put_at timestamptz, expires_at timestamptz, record bigint, sender text, job text, key text, dedup text,
     correlation_id text, reply_to text, destination text, hops integer, topic text, by_channel boolean, by_group boolean,
-    claim jsonb, call uuid, properties text, labels text)) p(body, envelope)
+    claim jsonb, call uuid, properties text, labels text, ready_at timestamptz)) p(body, envelope)
 $$;
 
 -- The first has the number -1.

@@ -255,23 +255,3 @@ BEGIN
   PERFORM dbq_store.demand_put(role, true, target, reply_to);
   RETURN dbq_store.resolve_or_fail(target);
 END $$;
-
-CREATE OR REPLACE FUNCTION dbq_store.sees(who text, is_role boolean, queue text, queue_group text) RETURNS boolean
-STABLE LANGUAGE sql RETURN EXISTS (
-  SELECT FROM unnest(ARRAY[queue, queue_group]) name, unnest('{dsp,inq}'::text[]) wanted
-  WHERE name IS NOT NULL AND dbq_store.may(who, is_role, 'QUEUE', name, wanted));
-
--- As the owner, for dbq.queues. A NULL queue asks whether the caller may see them all.
-CREATE OR REPLACE FUNCTION dbq_store.caller_sees(caller name, queue text, queue_group text) RETURNS boolean
-STABLE LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-  RETURN CASE WHEN queue IS NULL THEN dbq_store.is_owner(caller)
-              ELSE dbq_store.sees(caller::text, true, queue, queue_group) END;
-END $$;
-
-CREATE OR REPLACE VIEW dbq.queues WITH (security_barrier) AS
-SELECT * FROM dbq_store.queue_state
-WHERE ((SELECT dbq_store.caller_sees(current_user COLLATE pg_catalog."default", NULL, NULL)) OR dbq_store.caller_sees(current_user COLLATE pg_catalog."default", queue, "group"))
-  -- The system queues are of no interest until something is on them or wrong with them.
-  AND ("group" IS NOT NULL OR NOT starts_with(queue, 'SYSTEM.') OR depth > 0 OR stop_reason IS NOT NULL
-       OR inhibit_reason IS NOT NULL);

@@ -52,10 +52,11 @@ BEGIN
   RETURN ARRAY(SELECT dbq_store.as_message(m, queue) FROM dbq_store.numbered(queue_id, seqs) m);
 END $$;
 
--- The first seven are the request's, which a chained commit may have removed.
+-- The first seven are the request's, which a chained commit may have removed. So are the last two, which are given if its
+-- queue's history keeps replies.
 CREATE OR REPLACE FUNCTION dbq.reply_as_monitor(
   reply_to text, correlation_id text, expires_at timestamptz, trace_context jsonb, call uuid, result_job integer, record bigint,
-  status text, body bytea, properties jsonb)
+  status text, body bytea, properties jsonb, kept_by integer DEFAULT NULL, id bigint DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
@@ -63,7 +64,8 @@ BEGIN
   END IF;
   PERFORM dbq_store.reply(dbq_store.new_content(
     NULL, NULL, expires_at, correlation_id => correlation_id, reply_to => reply_to, properties => trace_context, call => call,
-    job_id => result_job, record => record, keeps_result => result_job IS NOT NULL), status, body, properties);
+    job_id => result_job, record => record, keeps_result => result_job IS NOT NULL, id => id), status, body, properties,
+    CASE WHEN kept_by IS NOT NULL THEN dbq_store.replies_kept(kept_by) END);
 END $$;
 
 -- For a reply that only its job's results want. It is written as dbq.remove_one_as_monitor() is, for the same reason.
@@ -96,14 +98,17 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq.reply_all_as_monitor(queue_id integer, seqs bigint[], replies anycompatiblearray) RETURNS void
 LANGUAGE plpgsql SET role = none SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+  kept interval;
 BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
     PERFORM dbq.act_as_monitor();
   END IF;
   PERFORM dbq_store.check_reply_count(cardinality(replies), cardinality(seqs));
-  PERFORM dbq_store.reply(m::dbq_store.content, 'ok', dbq_store.bytes(r.body))
+  kept := dbq_store.replies_kept(queue_id);
+  PERFORM dbq_store.reply(m::dbq_store.content, 'ok', dbq_store.bytes(r.body), NULL, kept)
   FROM unnest(seqs, replies) r(seq, body), LATERAL dbq_store.numbered(queue_id, ARRAY[r.seq]) m
-  WHERE m.reply_to IS NOT NULL OR m.keeps_result;
+  WHERE m.reply_to IS NOT NULL OR m.keeps_result OR kept IS NOT NULL;
 END $$;
 
 -- The same where only jobs' results want them. A job is NULL for a message whose reply nothing wants.

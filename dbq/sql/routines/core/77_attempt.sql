@@ -80,11 +80,11 @@ BEGIN
 END $$;
 
 -- What the replies will need of messages that are about to be removed. It is signed, and only for this transaction.
-CREATE OR REPLACE FUNCTION dbq_store.sign_requests(monitor_id integer, messages dbq_store.message[]) RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dbq_store.sign_requests(monitor_id integer, messages dbq_store.message[], kept interval) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-  signed text := jsonb_build_object('xid', pg_current_xact_id()::text, 'requests', (
+  signed text := jsonb_build_object('xid', pg_current_xact_id()::text, 'kept_s', extract(epoch FROM kept), 'requests', (
     SELECT jsonb_agg(jsonb_build_object(
-      'reply_to', reply_to, 'correlation_id', correlation_id, 'expires_at', expires_at, 'call', call,
+      'id', id, 'reply_to', reply_to, 'correlation_id', correlation_id, 'expires_at', expires_at, 'call', call,
       'keeps_result', keeps_result, 'job_id', job_id, 'record', record,
       'properties', dbq_store.trace_context(properties)) ORDER BY seq) FROM unnest(messages)))::text;
 BEGIN
@@ -118,7 +118,7 @@ BEGIN
     IF m.properties IS NOT NULL THEN
       trace_context := dbq_store.trace_context(m.properties)::text;
     END IF;
-    wants_reply := m.reply_to IS NOT NULL OR m.keeps_result IS TRUE;
+    wants_reply := m.reply_to IS NOT NULL OR m.keeps_result IS TRUE OR q.history_bodies IS NOT NULL;
     IF wants_reply THEN
       m.body := NULL;
       requests := requests || m;
@@ -129,7 +129,7 @@ BEGIN
     PERFORM dbq_store.fail_stale();
   END IF;
   IF requests IS NOT NULL THEN
-    PERFORM set_config('dbq.requests', dbq_store.sign_requests(a.monitor_id, requests), true);
+    PERFORM set_config('dbq.requests', dbq_store.sign_requests(a.monitor_id, requests, q.history_bodies), true);
   END IF;
   IF q.history IS NOT NULL THEN
     PERFORM dbq_store.record_history(q.id, a.seqs, 'processed');
@@ -153,7 +153,8 @@ BEGIN
   IF (signed ->> 'xid' = pg_current_xact_id_if_assigned()::text) IS NOT TRUE THEN
     PERFORM dbq_store.fail(${transaction_ended}, 'this is not a transaction that has removed a request');
   END IF;
-  PERFORM dbq_store.reply(jsonb_populate_record(NULL::dbq_store.content, request), 'ok', bodies[place], properties[place])
+  PERFORM dbq_store.reply(jsonb_populate_record(NULL::dbq_store.content, request), 'ok', bodies[place], properties[place],
+                          make_interval(secs => (signed ->> 'kept_s')::double precision))
   FROM jsonb_array_elements(signed -> 'requests') WITH ORDINALITY each(request, place);
 END $$;
 

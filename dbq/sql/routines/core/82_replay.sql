@@ -9,9 +9,10 @@ $$;
 
 -- What a letter comes back as. It no longer expires.
 CREATE OR REPLACE FUNCTION dbq_store.revived(d dbq_store.dead_letter, new_body bytea, new_key text) RETURNS dbq_store.content
-IMMUTABLE LANGUAGE plpgsql AS $$
+STABLE LANGUAGE plpgsql AS $$
 BEGIN
   d.expires_at := NULL;
+  d.ready_at := statement_timestamp();
   d.replays := d.replays + 1;
   d.other_attempts := d.rollbacks + coalesce(d.other_attempts, 0);
   d.header := d.header - '{spread,claim}'::text[];
@@ -26,7 +27,7 @@ BEGIN
 END $$;
 
 -- Puts the letters on the tail of the queue, in the order given.
-CREATE OR REPLACE FUNCTION dbq_store.revive(q dbq_store.queue, ids bigint[], new_body bytea, new_key text, why text) RETURNS void
+CREATE OR REPLACE FUNCTION dbq_store.revive(q dbq_store.queue, ids bigint[], new_body bytea, new_key text, who text, why text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
   sizes integer[] := ARRAY(SELECT (SELECT dbq_store.size_of(body, envelope, properties) FROM dbq_store.dead_letter WHERE id = chosen)
@@ -35,6 +36,8 @@ DECLARE
   messages dbq_store.content[];
 BEGIN
   PERFORM dbq_store.admit(q, cardinality(ids), 0);
+  PERFORM dbq_store.keep_original(d, d.queue, d.rollbacks + coalesce(d.other_attempts, 0), who, why) FROM dbq_store.dead_letter d
+  WHERE num_nonnulls(new_body, new_key) > 0 AND d.id = ANY (ids);
   PERFORM dbq_store.record_dead_history(ids, 'replayed', why);
   PERFORM dbq_store.note_replays(ids);
   PERFORM dbq_store.count_dead(ids, -1);
@@ -50,7 +53,7 @@ END $$;
 -- Replays as many of the letters as their queue takes, oldest first. The others are `held`, and `code` says why. A letter
 -- that is too long holds only itself and the later ones with its key. `waits` counts those that a reader will make room for.
 CREATE OR REPLACE FUNCTION dbq_store.replay_to(
-  destination text, ids bigint[], keys text[], sizes integer[], new_body bytea, new_key text, why text,
+  destination text, ids bigint[], keys text[], sizes integer[], new_body bytea, new_key text, who text, why text,
   OUT replayed integer, OUT held integer, OUT waits integer, OUT code text, OUT cause text, OUT remedy text) LANGUAGE plpgsql AS $$
 DECLARE
   q dbq_store.queue := dbq_store.base_queue(destination);
@@ -80,7 +83,7 @@ BEGIN
                         WHEN ${queue_full} THEN 'Run this again when it has drained.' ELSE dbq_store.remedy_for_obstacle(code, q) END;
   END IF;
   IF replayed > 0 THEN
-    PERFORM dbq_store.revive(q, possible[:replayed], new_body, new_key, why);
+    PERFORM dbq_store.revive(q, possible[:replayed], new_body, new_key, who, why);
   END IF;
 END $$;
 
@@ -110,7 +113,7 @@ BEGIN
     LEFT JOIN dbq_store.queue_group g ON g.id = d.group_id GROUP BY 1 ORDER BY 1
   LOOP
     SELECT * INTO replayed, held, waits, code, cause, remedy
-    FROM dbq_store.replay_to(way.destination, way.ids, way.keys, way.sizes, new_body, new_key, why);
+    FROM dbq_store.replay_to(way.destination, way.ids, way.keys, way.sizes, new_body, new_key, who, why);
     IF replayed > 0 THEN
       PERFORM dbq_store.add_to_audit(who, way.destination, concat(
         'replay ', coalesce('id ' || filter.id, replayed::text), CASE WHEN new_body IS NOT NULL THEN ' with a new body' END,

@@ -21,8 +21,8 @@ END $$;
 -- PostgreSQL checks the functions in a view against the role that reads the view.
 CREATE OR REPLACE FUNCTION dbq_store.is_for_every_role(f pg_proc) RETURNS boolean STABLE LANGUAGE sql
 RETURN f.pronamespace = 'dbq'::regnamespace
-    OR f.proname = ANY ('{caller_sees,delayed_on,doubt_at_home,instances,job_counts,keys_held_on,loading_jobs,long_holders,queue_contents,
-                         remedy_for_stop,running_readers,transmission_obstacle,why_refused}');
+    OR f.proname = ANY ('{caller_browses,caller_sees,delayed_on,doubt_at_home,instances,job_counts,keys_held_on,loading_jobs,long_holders,
+                         queue_contents,queues_of_job,remedy_for_stop,reply_of,running_readers,sight,transmission_obstacle,why_refused}');
 
 -- A schema that an administrator made cannot be changed from here, so what is wrong with it is left for them to mend.
 CREATE OR REPLACE FUNCTION dbq_store.check_schemas() RETURNS void LANGUAGE plpgsql AS $$
@@ -46,6 +46,7 @@ CREATE OR REPLACE FUNCTION dbq_store.set_privileges(is_new boolean) RETURNS void
 SET client_min_messages = error AS $$
 DECLARE
   its_owner oid := dbq_store.owner();
+  view pg_class;
   f pg_proc;
   type_name text;
 BEGIN
@@ -60,12 +61,13 @@ BEGIN
   PERFORM dbq_store.make_private('TABLE', oid::regclass::text, relowner, relacl) FROM (
     SELECT * FROM pg_class WHERE relnamespace = 'dbq_store'::regnamespace AND relkind IN ('r', 'v', 'S')
       AND (relowner <> its_owner OR cardinality(relacl) > 1) ORDER BY relkind = 'S') wrong;
-  PERFORM dbq_store.make_private('TABLE', oid::regclass::text, relowner, relacl, CASE WHEN is_new THEN '{}'::text[] ELSE '{SELECT}' END)
-  FROM pg_class WHERE oid = ANY ('{dbq.queues,dbq.jobs,dbq.job_results,dbq.audit,dbq.history,dbq.dead_letters,dbq.held_keys,
-                                   dbq.delayed_messages,dbq.schedules}'::regclass[]);
-  IF NOT has_table_privilege('public', 'dbq.queues', 'SELECT') THEN
-    GRANT SELECT ON dbq.queues TO PUBLIC;
-  END IF;
+  FOR view IN SELECT * FROM pg_class WHERE relnamespace = 'dbq'::regnamespace AND oid = ANY ((SELECT views FROM dbq_store.manager)::regclass[]) LOOP
+    PERFORM dbq_store.make_private('TABLE', view.oid::regclass::text, view.relowner, view.relacl,
+                                   CASE WHEN is_new THEN '{}'::text[] ELSE '{SELECT}' END);
+    IF NOT has_table_privilege('public', view.oid, 'SELECT') THEN
+      EXECUTE format('GRANT SELECT ON %s TO PUBLIC', view.oid::regclass);
+    END IF;
+  END LOOP;
   FOR type_name IN SELECT t FROM unnest('{dbq.message,dbq.identifier,dbq.target}'::text[]) t
                    WHERE NOT has_type_privilege('public', t, 'USAGE') LOOP
     EXECUTE format('GRANT USAGE ON TYPE %s TO PUBLIC', type_name);

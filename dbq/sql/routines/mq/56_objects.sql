@@ -42,7 +42,7 @@ BEGIN
   WHERE NOT EXISTS (SELECT FROM dbq_store.queue WHERE name = given);
   UPDATE dbq_store.queue
   SET owner = NULL, reader = NULL, group_name = NULL, forward_to = NULL, access = 'user', creator = NULL,
-      inhibit_on_fault = false, inhibit_by_command = true, history = NULL
+      inhibit_on_fault = false, inhibit_by_command = true, history = NULL, history_bodies = NULL
   WHERE name = given AND retired;
   UPDATE dbq_store.queue SET retired = false, by_mqsc = true, capacity = new_capacity, longest = new_longest,
                              revision = dbq_store.next_revision()
