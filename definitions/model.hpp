@@ -169,6 +169,7 @@ struct Definitions {
   std::optional<Endpoint> console;
   std::string console_certificate;
   std::string console_key;
+  std::chrono::milliseconds console_login = std::chrono::hours(12);
   Rules rules;
   std::vector<Variable> environment;
   std::vector<ResourceManager> resource_managers;

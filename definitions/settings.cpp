@@ -204,6 +204,7 @@ const Settings<Definitions>& settings() {
       single("tpmon_console", "console", &Definitions::console, ListeningPlace{}),
       single("tpmon_console_certificate", "console_certificate", &Definitions::console_certificate, Text{}),
       single("tpmon_console_key", "console_key", &Definitions::console_key, Text{}),
+      single("tpmon_console_login", "console_login", &Definitions::console_login, Period{}),
   };
   return table;
 }

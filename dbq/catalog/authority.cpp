@@ -1,5 +1,7 @@
 #include "dbq/catalog/authority.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "base/text.hpp"
 
 namespace tpmon::dbq {
@@ -55,12 +57,23 @@ Rights rights_held(Connection& connection, const Entity& entity, const std::stri
       .texts();
 }
 
-std::vector<std::string> visible_queues(Connection& connection, const Principal& who,
-                                        const std::vector<std::string>& among) {
-  return connection
-      .query("SELECT name FROM dbq_store.queue WHERE name = ANY ($3) AND dbq_store.sees($1, $2, name, group_name)",
-             {who.name, who.is_role, text_array(among)})
+QueueNames queues_open_to(Connection& connection, const Principal& who, const std::string& right) {
+  if (is_administrator(connection, who)) return std::nullopt;
+  return connection.query("SELECT unnest(dbq_store.queues_open_to($1, $2, $3))", {who.name, who.is_role, right})
       .texts();
+}
+
+Json rights_on_queues(Connection& connection, const Principal& who, const std::vector<std::string>& queues) {
+  return Json::parse(
+      connection
+          .query("SELECT coalesce(json_object_agg(name, ARRAY(SELECT r FROM "
+                 "unnest('{dsp,browse,chg,get,put}'::text[]) r WHERE CASE"
+                 " WHEN (SELECT dbq_store.is_administrator($1, $2)) THEN true WHEN id IS NULL THEN false"
+                 " WHEN r IN ('dsp', 'browse') THEN dbq_store.may_look($1, $2, name, group_name, r) ELSE "
+                 "dbq_store.may($1, $2, 'QUEUE', name, r) END)), '{}')"
+                 " FROM (SELECT DISTINCT unnest($3::text[])) given(name) LEFT JOIN dbq_store.queue USING (name)",
+                 {who.name, who.is_role, text_array(queues)})
+          .bytes(0, 0));
 }
 
 bool is_administrator(Connection& connection, const Principal& who) {

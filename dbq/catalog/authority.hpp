@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/json.hpp"
 #include "dbq/pg/connection.hpp"
 #include "dbq/pg/ids.hpp"
 
@@ -42,9 +43,12 @@ bool may(Connection& connection, const Principal& who, const std::string& family
 // Those of the wanted rights that it has. A name that is no user's, but a role's, is taken as that role.
 Rights rights_held(Connection& connection, const Entity& entity, const std::string& family, const std::string& name,
                    const Rights& wanted);
-// The queues that it may inquire of or display, by their own names or their groups'.
-std::vector<std::string> visible_queues(Connection& connection, const Principal& who,
-                                        const std::vector<std::string>& among);
+// The queues on which it has `dsp` or `browse`, by their own names or by their groups'. An administrator has them
+// all.
+QueueNames queues_open_to(Connection& connection, const Principal& who, const std::string& right);
+// By the name of each queue, those of dsp, browse, chg, get and put that it has there. Only an administrator has
+// any on a name that is no local queue's.
+Json rights_on_queues(Connection& connection, const Principal& who, const std::vector<std::string>& queues);
 bool is_administrator(Connection& connection, const Principal& who);
 // The family and the name of the object on which opening this address needs authority.
 std::pair<std::string, std::string> guard_of(Connection& connection, const std::string& address);

@@ -59,6 +59,10 @@ Json channel_states(Connection& connection) {
       " WHERE o.family = 'CHANNEL' AND (NOT o.built_in OR o.started) ORDER BY 1");
 }
 
+std::int64_t object_revision(Connection& connection) {
+  return connection.query("SELECT object_revision FROM dbq_store.manager").integer();
+}
+
 std::string manager_name(Connection& connection) {
   return connection.query("SELECT name FROM dbq_store.manager").text();
 }
@@ -71,12 +75,13 @@ std::vector<std::string> reader_names(Connection& connection) {
       .texts();
 }
 
-void list_audit(Connection& connection, const std::optional<std::string>& queue, std::int64_t most,
-                const EachRow& each) {
+void list_audit(Connection& connection, const AuditFilter& filter, std::int64_t most, const EachRow& each) {
   report_each(connection,
-              "SELECT at, who, role, queue, action, why FROM (SELECT * FROM dbq_store.audit"
-              " WHERE $1::text IS NULL OR queue = $1 ORDER BY id DESC LIMIT $2) newest ORDER BY id",
-              {queue, most}, each);
+              "SELECT at, who, role, queue, action, why FROM (SELECT * FROM dbq_store.audit WHERE ($1::text IS "
+              "NULL OR queue = $1)"
+              " AND ($2::text IS NULL OR strpos(lower(concat_ws(' ', who, queue, action, why)), lower($2)) > 0)"
+              " ORDER BY id DESC LIMIT $3) newest ORDER BY id",
+              {filter.queue, filter.words, most}, each);
 }
 
 }  // namespace tpmon::dbq

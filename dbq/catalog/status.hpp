@@ -31,11 +31,17 @@ Json oldest_snapshot(Connection& connection);
 Json oldest_transaction(Connection& connection);
 // The channel, type and state of each channel. One that waits to be dialled is AVAILABLE unless it is stopped.
 Json channel_states(Connection& connection);
+// It rises with each change to an object, a channel authentication record, a user or an authority.
+std::int64_t object_revision(Connection& connection);
 std::string manager_name(Connection& connection);
 // The names of the definitions that have been applied, and of any other reader of a queue.
 std::vector<std::string> reader_names(Connection& connection);
 
-void list_audit(Connection& connection, const std::optional<std::string>& queue, std::int64_t most,
-                const EachRow& each);
+struct AuditFilter {
+  std::optional<std::string> queue;
+  std::optional<std::string> words;  // A part of the entry's text.
+};
+// The newest `most` entries, oldest first.
+void list_audit(Connection& connection, const AuditFilter& filter, std::int64_t most, const EachRow& each);
 
 }  // namespace tpmon::dbq

@@ -90,6 +90,22 @@ void list_jobs(Connection& connection, const EachRow& each) {
   report_each(connection, "SELECT * FROM dbq.jobs ORDER BY started_at", {}, each);
 }
 
+Json newest_jobs(Connection& connection, const QueueNames& among, const std::optional<std::string>& words,
+                 std::int64_t most) {
+  return report(connection,
+                "SELECT s.* FROM (SELECT id, name FROM dbq_store.job WHERE ($1::text[] IS NULL OR "
+                "dbq_store.queues_of_job(target) <@ $1)"
+                " AND ($2::text IS NULL OR strpos(lower(name), lower($2)) > 0) ORDER BY id DESC LIMIT $3) j,"
+                " LATERAL (SELECT * FROM dbq_store.job_status WHERE name = j.name OFFSET 0) s ORDER BY j.id DESC",
+                {queue_list(among), words, most});
+}
+
+std::vector<std::string> queues_of_job(Connection& connection, const std::string& name) {
+  return connection
+      .query("SELECT unnest(dbq_store.queues_of_job(target)) FROM dbq_store.job WHERE name = $1", {name})
+      .texts();
+}
+
 Json show_job(Connection& connection, const std::string& name) {
   const Json rows = report(connection, "SELECT * FROM dbq.jobs WHERE name = $1", {name});
   if (rows.empty()) throw Error(Reason::refused, "there is no job " + name);
@@ -101,22 +117,28 @@ std::optional<bool> job_is_busy(Connection& connection, const std::string& name,
   return busy.is_null(0, 0) ? std::nullopt : std::optional(busy.boolean());
 }
 
-std::map<std::string, std::int64_t> late_replays(Connection& connection) {
-  const Result rows = connection.query("SELECT name, late_replays FROM dbq_store.job WHERE late_replays > 0");
+std::map<std::string, std::int64_t> late_replays(Databases& databases) {
   std::map<std::string, std::int64_t> counts;
-  for (int row = 0; row < rows.rows(); ++row) counts[rows.text(row, 0)] = rows.integer(row, 1);
+  for (const std::string& home : databases.homes()) {
+    const Result rows =
+        databases.at(home).query("SELECT name, late_replays FROM dbq_store.job WHERE late_replays > 0");
+    for (int row = 0; row < rows.rows(); ++row) counts[rows.text(row, 0)] = rows.integer(row, 1);
+  }
   return counts;
 }
 
-void stream_results(Connection& connection, const std::string& name,
+void stream_results(Connection& connection, const std::string& name, const ResultRange& range,
                     const std::function<void(const JobResult&)>& each) {
-  connection.stream("SELECT record, outcome, reply, error FROM dbq.job_results WHERE job = $1 ORDER BY record",
-                    {name}, [&](const Result& row) {
-                      const auto value = [&](int column) {
-                        return row.is_null(0, column) ? std::nullopt : std::optional(row.bytes(0, column));
-                      };
-                      each({row.integer(0, 0), row.bytes(0, 1), value(2), value(3)});
-                    });
+  connection.stream(
+      "SELECT record, outcome, reply, error FROM dbq.job_results WHERE job = $1"
+      " AND ($2::text IS NULL OR outcome = $2 OR $2 = 'unprocessed' AND outcome <> 'processed') ORDER BY record "
+      "OFFSET $3 LIMIT $4",
+      {name, range.outcome, range.skipped, range.most}, [&](const Result& row) {
+        const auto value = [&](int column) {
+          return row.is_null(0, column) ? std::nullopt : std::optional(row.bytes(0, column));
+        };
+        each({row.integer(0, 0), row.bytes(0, 1), value(2), value(3)});
+      });
 }
 
 std::optional<std::int64_t> cancel_job(Connection& connection, const std::string& name,

@@ -50,13 +50,17 @@ void check_other_homes(Databases& databases, const std::string& home, const std:
 
 // Rows of dbq.jobs.
 void list_jobs(Connection& connection, const EachRow& each);
+// The newest `most` of those whose name has the words in it, and whose queues are all `among` those given.
+Json newest_jobs(Connection& connection, const QueueNames& among, const std::optional<std::string>& words,
+                 std::int64_t most);
+std::vector<std::string> queues_of_job(Connection& connection, const std::string& name);
 Json show_job(Connection& connection, const std::string& name);
 // Whether it is loading, has messages waiting or has yet to tell its end; nothing when there is no such job.
 // It throws if the session's role lacks the authority on the job's target.
 std::optional<bool> job_is_busy(Connection& connection, const std::string& name,
                                 const std::string& authority = "dsp");
 // The jobs whose dead letters have been replayed since their end was told, and how many.
-std::map<std::string, std::int64_t> late_replays(Connection& connection);
+std::map<std::string, std::int64_t> late_replays(Databases& databases);
 
 struct JobResult {
   std::int64_t record = 0;
@@ -64,8 +68,13 @@ struct JobResult {
   std::optional<std::string_view> reply;
   std::optional<std::string_view> error;
 };
+struct ResultRange {
+  std::optional<std::string> outcome;  // Or "unprocessed", for every other than processed.
+  std::int64_t skipped = 0;
+  std::optional<std::int64_t> most;
+};
 // In the order of the job's file, from one snapshot.
-void stream_results(Connection& connection, const std::string& name,
+void stream_results(Connection& connection, const std::string& name, const ResultRange& range,
                     const std::function<void(const JobResult&)>& each);
 
 // How many messages it withdrew; nothing if the job had already ended. It waits that long for each queue.

@@ -106,11 +106,21 @@ EndRequest end_requested(Connection& connection, MonitorId id) {
 Json list_monitors(Connection& connection) {
   return report(
       connection,
-      "SELECT id AS instance, name, host, pid, CASE WHEN id IN (SELECT id FROM dbq_store.instances() WHERE silent)"
+      "SELECT id AS instance, name, host, pid,"
+      " CASE WHEN deaths_in_a_row >= 5 AND worker_died_at > now() - interval '10 s' THEN 'crashing' WHEN id IN "
+      "(SELECT id FROM dbq_store.instances() WHERE silent)"
       " THEN 'silent' WHEN end_request IS NULL THEN 'running' ELSE 'ending' END"
       " AS state, started_at, threads, (SELECT count(*) FROM dbq_store.ownership o WHERE o.monitor_id = m.id) AS "
       "queues,"
       " version, definitions, modules FROM dbq_store.running_monitor m ORDER BY id");
+}
+
+void note_worker_death(Connection& connection, MonitorId id) {
+  connection.query(
+      "UPDATE dbq_store.monitor SET worker_died_at = now(),"
+      " deaths_in_a_row = CASE WHEN worker_died_at > now() - interval '10 s' THEN deaths_in_a_row + 1 ELSE 1 END "
+      "WHERE id = $1",
+      {id});
 }
 
 bool has_ended(Connection& connection, MonitorId id) {

@@ -68,6 +68,8 @@ EndRequest end_requested(Connection& connection, MonitorId id);
 
 // The running monitors.
 Json list_monitors(Connection& connection);
+// So that a monitor whose worker keeps dying is not listed as running.
+void note_worker_death(Connection& connection, MonitorId id);
 // False for one that is not running only because it was killed or has lost its session.
 bool has_ended(Connection& connection, MonitorId id);
 

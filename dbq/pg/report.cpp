@@ -33,11 +33,4 @@ void show_each(Connection& connection, const std::string& sql, const Params& par
   connection.stream(sql, params, [&](const Result& row) { shown(Json::parse(row.bytes(0, 0)), row.bytes(0, 1)); });
 }
 
-Json with_body_and_reply(const Result& rows, int row) {
-  Json fields = Json::parse(rows.bytes(row, 0));
-  if (!rows.is_null(row, 1)) fields = with_body(std::move(fields), rows.bytes(row, 1));
-  if (!rows.is_null(row, 2)) fields = with_body(std::move(fields), rows.bytes(row, 2), "reply");
-  return fields;
-}
-
 }  // namespace tpmon::dbq

@@ -30,7 +30,4 @@ using Shown = std::function<void(const Json& fields, std::string_view body)>;
 // Streams a query that returns those two columns.
 void show_each(Connection& connection, const std::string& sql, const Params& params, const Shown& shown);
 
-// A row in binary format that has a message's fields, its body and its reply. Either of the last two may be NULL.
-Json with_body_and_reply(const Result& rows, int row);
-
 }  // namespace tpmon::dbq

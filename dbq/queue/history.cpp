@@ -7,6 +7,14 @@
 namespace tpmon::dbq {
 namespace {
 
+// From a row in binary format that starts with the fields, the body and the reply.
+void show_entry(const Result& rows, int row, const EachEntry& each) {
+  const auto bytes = [&](int column) {
+    return rows.is_null(row, column) ? std::nullopt : std::optional(rows.bytes(row, column));
+  };
+  each(Json::parse(rows.bytes(row, 0)), {bytes(1), bytes(2)});
+}
+
 // One database's latest rows, fetched a few at a time.
 class HistoryCursor {
  public:
@@ -29,10 +37,9 @@ class HistoryCursor {
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> place() const {
     return {rows_.is_null(row_, 3) ? INT64_MAX : rows_.integer(row_, 3), rows_.integer(row_, 4)};
   }
-  Json take() {
-    Json row = with_body_and_reply(rows_, row_);
+  void show(const EachEntry& each) const { show_entry(rows_, row_, each); }
+  void advance() {
     if (++row_ == rows_.rows()) fetch();
-    return row;
   }
 
  private:
@@ -50,14 +57,15 @@ class HistoryCursor {
 }  // namespace
 
 bool list_history(std::span<Connection* const> databases, const HistoryFilter& filter, std::int64_t most,
-                  const EachRow& each) {
+                  const EachEntry& each) {
   std::list<HistoryCursor> cursors;
   std::int64_t found = 0;
   for (Connection* database : databases) found += cursors.emplace_back(*database, filter, most + 1).total();
   for (std::int64_t left = found; left > 0; --left) {
     cursors.remove_if([](const HistoryCursor& cursor) { return cursor.is_done(); });
-    const Json row = std::ranges::min_element(cursors, {}, &HistoryCursor::place)->take();
-    if (left <= most) each(row);
+    HistoryCursor& earliest = *std::ranges::min_element(cursors, {}, &HistoryCursor::place);
+    if (left <= most) earliest.show(each);
+    earliest.advance();
   }
   return found > most;
 }
@@ -66,20 +74,16 @@ bool keeps_history(Connection& connection, const std::optional<std::string>& que
   return connection.query("SELECT dbq.keeps_history_as(" + as_caller + ", $1)", {queue}).boolean();
 }
 
-Json find_messages(Connection& connection, const std::string& words, const QueueNames& among, std::int64_t most,
-                   std::int64_t longest_body) {
-  Json found = Json::array();
+void find_messages(Connection& connection, const std::string& words, const QueueNames& among, std::int64_t most,
+                   const EachEntry& each) {
   connection.stream(
       "SELECT (SELECT to_json(f) FROM (SELECT place, state, id, queue, seq, key, dedup, job, record, sender, "
-      "put_at, at, note,"
-      " octet_length(body) AS bytes, octet_length(reply) AS reply_bytes) f), substr(body, 1, $4), substr(reply, 1, "
-      "$4)"
-      " FROM dbq.find_as(" +
+      "put_at, at, note) f),"
+      " body, reply FROM dbq.find_as(" +
           as_caller +
-          ", $1, $2, $3) ORDER BY place = 'history', CASE place WHEN 'history' THEN at END DESC, at, id",
-      {queue_list(among), words, most, longest_body},
-      [&](const Result& row) { found.push_back(with_body_and_reply(row, 0)); });
-  return found;
+          ", $1, $2, $3)"
+          " ORDER BY place = 'history', CASE place WHEN 'history' THEN at END DESC, at, id",
+      {queue_list(among), words, most}, [&](const Result& row) { show_entry(row, 0, each); });
 }
 
 }  // namespace tpmon::dbq

@@ -63,6 +63,9 @@ std::string spelling(const Rule& list, const std::string& entry) {
 void set_list(Session& session, const Rule& given, const std::string& action) {
   if (action != "REPLACE" && given.entries().empty())
     throw Failure(failures::bad_value, fmt::format("ACTION({}) needs {}", action, given.list_name()));
+  const bool blocks_users = given.type == "BLOCKUSER" && !given.warns() && action != "REMOVE";
+  const auto inherited =
+      blocks_users ? inherited_blocks(session.connection, given.profile) : std::vector<std::string>{};
   std::map<std::string, std::vector<std::string>> entries;  // By WARN.
   std::map<std::string, std::string> descriptions;
   for (const Rule& old :
@@ -103,6 +106,11 @@ void set_list(Session& session, const Rule& given, const std::string& action) {
     }
     dbq::store_rule(session.connection, {rule.profile, rule.type, rule.attributes}, rule.identity(), std::nullopt);
   }
+  for (const std::string& entry : inherited) {
+    if (std::ranges::count(given.entries(), entry) == 0)
+      session.note(fmt::format("only the most specific profile's list counts, so {} is no longer blocked on {}",
+                               entry, given.profile));
+  }
 }
 
 bool show_rule(Session& session, const Command& command, const Rule& rule) {
@@ -135,27 +143,29 @@ security::Applicant applicant_of(const Command& command) {
   return applicant;
 }
 
-// What a live connection must get past before the records are looked at.
-void note_assumptions(Session& session, const security::Policy& policy, const security::Applicant& applicant) {
+// What would stop a live connection before the records were looked at. It is empty if nothing would.
+std::string earlier_obstacle(const security::Policy& policy, const security::Applicant& applicant) {
   const mqsc::Object& channel = policy.channels.at(applicant.channel);
   const bool tls = !channel["SSLCIPH"].empty();
-  if (tls && channel["SSLCAUTH"] == "REQUIRED" && !applicant.subject)
-    session.note(
-        "the channel demands a certificate; give its name as SSLPEER, or a record for it may be missed here");
-  if (applicant.password_user.empty()) return;
+  if (tls && channel["SSLCAUTH"] == "REQUIRED" && !applicant.subject && channel.serves_clients())
+    return "the channel demands a certificate; give its name as SSLPEER";
+  if (applicant.password_user.empty()) return {};
   const auto account = policy.accounts.find(applicant.password_user);
-  if (account == policy.accounts.end() || account->second.password.empty())
-    session.note(fmt::format("no user '{}' has a password, so only a certificate could give that name",
-                             applicant.password_user));
-  if (!tls && !applicant.address.is_loopback())
-    session.note("the channel has no SSLCIPH, so it takes no password from that address");
+  if (account == policy.accounts.end() || account->second.password.empty()) {
+    // Its certificate could give it that name.
+    return applicant.subject ? "" : fmt::format("there is no user '{}' with a password", applicant.password_user);
+  }
+  return tls || applicant.address.is_loopback()
+             ? ""
+             : "the channel has no SSLCIPH, so it takes no password from that address";
 }
 
 void run_check(Session& session, const Command& command) {
   using Outcome = security::Finding::Outcome;
   security::Applicant applicant = applicant_of(command);
   security::Policy policy = load_policy(session.connection);
-  if (!policy.channels.contains(command.name)) {
+  const bool is_defined = policy.channels.contains(command.name);
+  if (!is_defined) {
     session.note(
         fmt::format("channel {} is not defined, so a connection would get 2540; it is taken as one with no MCAUSER",
                     command.name));
@@ -168,7 +178,9 @@ void run_check(Session& session, const Command& command) {
     session.note("CONNAUTH checks no passwords, so a client can have no name but its certificate's");
     applicant.password_user.clear();
   }
-  note_assumptions(session, policy, applicant);
+  const std::string obstacle =
+      is_defined ? earlier_obstacle(policy, applicant) : "there is no channel " + command.name;
+  if (is_defined && !obstacle.empty()) session.note(obstacle);
   const security::Verdict verdict = security::admit(policy, applicant);
   for (const security::Finding& finding : verdict.findings) {
     if (finding.rule != nullptr && finding.step != security::Finding::Step::password)
@@ -181,9 +193,11 @@ void run_check(Session& session, const Command& command) {
   if (verdict.findings.back().outcome != Outcome::refused)
     session.say(amq::channel_user, fmt::format("Channel will run using MCAUSER('{}')", verdict.user));
   const MqReason reason = verdict.admitted() ? MqReason::not_authorized : verdict.findings.back().reason;
-  session.note(verdict.admitted() && !unauthorized ? "with these values, the connection would be admitted"
-                                                   : fmt::format("the connection would be refused with {} {}",
-                                                                 static_cast<int>(reason), name_of(reason)));
+  if (!verdict.admitted() || unauthorized)
+    return session.note(
+        fmt::format("the connection would be refused with {} {}", static_cast<int>(reason), name_of(reason)));
+  session.note(obstacle.empty() ? "with these values, the connection would be admitted"
+                                : "the records would let it in, but the connection would be refused: " + obstacle);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "dbq/catalog/authority.hpp"
 #include "dbq/catalog/status.hpp"
 #include "dbq/mq/objects.hpp"
+#include "monitor/security/generic_name.hpp"
 
 namespace tpmon::admin {
 
@@ -27,6 +28,17 @@ security::Policy load_policy(dbq::Connection& connection) {
 std::optional<std::string> check_connect(dbq::Connection& connection, const std::string& user) {
   if (dbq::may(connection, {user}, "QMGR", "self", "connect")) return std::nullopt;
   return "it lacks +connect on the queue manager: " + dbq::explain_refusal(connection, {user}, "QMGR", "self");
+}
+
+std::vector<std::string> inherited_blocks(dbq::Connection& connection, const std::string& profile) {
+  std::optional<security::Rule> nearest;
+  for (security::Rule& rule : load_rules(connection, {.type = "BLOCKUSER"})) {
+    if (rule.warns() || !security::matches_generic(rule.profile, profile)) continue;
+    if (rule.profile == profile) return {};
+    if (!nearest || security::generic_rank(nearest->profile) < security::generic_rank(rule.profile))
+      nearest = std::move(rule);
+  }
+  return nearest ? nearest->entries() : std::vector<std::string>{};
 }
 
 }  // namespace tpmon::admin

@@ -16,4 +16,8 @@ security::Policy load_policy(dbq::Connection& connection);
 // The last step of admission. Returns why the user may not connect, or nothing if it may.
 std::optional<std::string> check_connect(dbq::Connection& connection, const std::string& user);
 
+// The users that a wider profile blocks on this one's channels, for as long as this one has no BLOCKUSER list of
+// its own.
+std::vector<std::string> inherited_blocks(dbq::Connection& connection, const std::string& profile);
+
 }  // namespace tpmon::admin

@@ -23,13 +23,6 @@ Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter) {
   return rows;
 }
 
-Json gather_audit(dbq::Databases& databases, const std::optional<std::string>& queue, std::int64_t most) {
-  Json rows = Json::array();
-  for (const std::string& home : databases.homes())
-    dbq::list_audit(databases.at(home), queue, most, [&](const Json& row) { rows.push_back(row); });
-  return rows;
-}
-
 void RateMeter::measure(Json& rows) {
   const auto now = std::chrono::steady_clock::now();
   const double seconds = std::chrono::duration<double>(now - std::exchange(looked_at_, now)).count();

@@ -12,9 +12,6 @@ namespace tpmon::admin {
 // By name. A queue's messages on their way from another database have a row only if there are any.
 Json gather_queues(dbq::Databases& databases, const dbq::QueueFilter& filter = {});
 
-// The newest `most` entries of each database.
-Json gather_audit(dbq::Databases& databases, const std::optional<std::string>& queue, std::int64_t most);
-
 // Gives each row its in_per_s and out_per_s since the last look, or null if it was not in that one.
 class RateMeter {
  public:

@@ -122,8 +122,9 @@ Json Session::ping(const std::string& channel) {
 }
 
 Json Session::gateways() {
+  Json reported = roll != nullptr ? *roll : dbq::call_roll(side.manager());
   Json reports = Json::array();
-  for (Json& report : dbq::call_roll(side.manager())) {
+  for (Json& report : reported) {
     if (report.contains("silent")) {
       note(fmt::format("instance {} did not answer", report["instance"].get<int>()));
     } else {

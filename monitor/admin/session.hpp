@@ -45,6 +45,9 @@ class Session {
   const dbq::Actor actor;
   std::vector<Response> responses;
 
+  // The answers to a roll call that the caller has just made, for the status displays to use.
+  const Json* roll = nullptr;
+
   // Set by a command, for execute() to act on once it has committed.
   bool queue_state_changed = false;
   std::function<void()> afterwards;

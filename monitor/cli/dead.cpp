@@ -99,14 +99,8 @@ void change(Context& context, const char* done, Change apply) {
 
 using LateReplays = std::map<std::string, std::int64_t>;
 
-LateReplays late_replays(dbq::Databases& databases) {
-  LateReplays all;
-  for (const std::string& home : databases.homes()) all.merge(dbq::late_replays(databases.at(home)));
-  return all;
-}
-
 void warn_of_late_replays(dbq::Databases& databases, LateReplays before) {
-  for (const auto& [job, count] : late_replays(databases)) {
+  for (const auto& [job, count] : dbq::late_replays(databases)) {
     if (count == before[job]) continue;
     print_warning(
         fmt::format("job {} had already told its end, with {} of these counted as dead", job, count - before[job]),
@@ -119,7 +113,7 @@ void replay(Context& context) {
                             context.arguments.duration("--wait").value_or(std::chrono::seconds(30))};
   if (request.new_key == "") throw Error(Reason::usage, "--key is empty");
   change(context, "replayed", [&](dbq::Databases& databases, const dbq::DeadFilter& filter) {
-    const LateReplays before = late_replays(databases);
+    const LateReplays before = dbq::late_replays(databases);
     try {
       const std::int64_t replayed = dbq::replay_dead(databases, filter, request, context.actor());
       warn_of_late_replays(databases, before);

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "dbq/pg/limits.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -15,12 +14,11 @@
 namespace tpmon::cli {
 namespace {
 
-// For a table. --json has the bodies whole.
-Json with_excerpts(Json row) {
-  for (const std::string name : {"body", "reply"}) {
-    row[name] = row.contains(name)               ? Json(excerpt(row[name].get_ref<const std::string&>()))
-                : row.contains(name + "_base64") ? Json("(not text; see --json)")
-                                                 : Json();
+// --json has the bodies whole, and a table their starts.
+Json with_bodies(const Context& context, Json row, const dbq::Bodies& bodies) {
+  for (const auto& [name, bytes] : {std::pair{"body", bodies.body}, {"reply", bodies.reply}}) {
+    if (!context.json()) row[name] = bytes ? Json(excerpt(*bytes)) : Json();
+    if (context.json() && bytes) row = with_body(std::move(row), *bytes, name);
   }
   return row;
 }
@@ -49,9 +47,9 @@ void history(Context& context) {
                                    {"BODY", "body", true},
                                    {"REPLY", "reply", true}});
   bool any = false;
-  const bool cut_short = dbq::list_history(databases, filter, most, [&](const Json& row) {
+  const bool cut_short = dbq::list_history(databases, filter, most, [&](Json row, dbq::Bodies bodies) {
     any = true;
-    listing.add(context.json() ? row : with_excerpts(row));
+    listing.add(with_bodies(context, std::move(row), bodies));
   });
   const auto keeps = [&](dbq::Connection* each) { return dbq::keeps_history(*each, filter.queue); };
   if (!any && std::ranges::none_of(databases, keeps)) {
@@ -82,11 +80,10 @@ void find_anywhere(Context& context) {
                                    {"REPLY", "reply", true}});
   std::map<std::string, std::int64_t> found_by_place;
   for (const std::string& home : context.databases().homes()) {
-    for (const Json& row :
-         dbq::find_messages(context.databases().at(home), words, std::nullopt, most, dbq::longest_body_bytes)) {
+    dbq::find_messages(context.databases().at(home), words, std::nullopt, most, [&](Json row, dbq::Bodies bodies) {
       ++found_by_place[row["place"]];
-      listing.add(context.json() ? row : with_excerpts(row));
-    }
+      listing.add(with_bodies(context, std::move(row), bodies));
+    });
   }
   if (found_by_place.empty() && !context.json()) {
     return fmt::print(

@@ -128,7 +128,7 @@ void results(Context& context) {
   }
   JsonArray array;
   if (!is_json) print_bytes("record,outcome,reply,error\n");
-  dbq::stream_results(database, job_name(context), [&](const dbq::JobResult& result) {
+  dbq::stream_results(database, job_name(context), {}, [&](const dbq::JobResult& result) {
     is_json ? array.add(json_result(result)) : print_csv_result(result);
   });
   if (is_json) array.close();

@@ -128,7 +128,7 @@ void audit(Context& context) {
       {{"AT", "at"}, {"WHO", "who"}, {"ROLE", "role"}, {"QUEUE", "queue"}, {"ACTION", "action"}, {"WHY", "why"}});
   const std::int64_t most = context.arguments.integer("-n", 1).value_or(100);
   for (const std::string& home : context.databases().homes())
-    dbq::list_audit(context.databases().at(home), context.arguments.text("-q"), most,
+    dbq::list_audit(context.databases().at(home), {context.arguments.text("-q")}, most,
                     [&](const Json& row) { listing.add(row); });
   listing.close();
 }

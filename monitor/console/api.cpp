@@ -64,8 +64,10 @@ std::string hash_of(dbq::Connection& connection, const std::string& user) {
 }  // namespace
 
 Api::Api(net::Loop& loop, const supervisor::SideSetup& setup)
-    : setup_(setup), passwords_(loop), threads_(loop, 3), door_(loop, 1) {
-  for (Calls more : {queue_calls(), key_calls(), dead_letter_calls(), mqsc_calls()}) calls_.merge(more);
+    : setup_(setup), logins_(setup.definitions.console_login), passwords_(loop), threads_(loop, 3), door_(loop, 1) {
+  for (Calls more :
+       {queue_calls(), key_calls(), dead_letter_calls(), job_calls(), time_calls(), system_calls(), mqsc_calls()})
+    calls_.merge(more);
   std::thread([this] { passwords_.run(); }).detach();
   std::thread([this] { charts_.run(setup_); }).detach();
 }
@@ -84,7 +86,7 @@ void Api::handle(const Request& request, const Reply& reply) {
     const std::string credentials = request.header("authorization");
     const std::string token = credentials.starts_with("Bearer ") ? credentials.substr(7) : "";
     const std::optional<Login> login = logins_.find(token);
-    if (!login) return reply(refusal(401, "log in first"));
+    if (!login) return reply(refusal(401, logins_.why_ended(token)));
     if (name == "logout") {
       logins_.close(token);
       return reply(json_response(200, Json::object()));
@@ -105,7 +107,7 @@ Response Api::call(const std::string& name, const Login& login, const std::strin
     dbq::Databases databases = open_databases(setup_, seconds(120));
     if (hash_of(databases.manager(), login.user) != login.hash ||
         admin::check_connect(databases.manager(), login.user))
-      return refusal(401, "your password or authority has changed; log in again");
+      return refusal(401, "your password or authority has changed");
     Caller caller(databases, charts_, login.user, parse_arguments(body));
     return json_response(200, calls_.at(name)(caller));
   } catch (const Error& error) {

@@ -19,9 +19,9 @@ void Charts::run(const supervisor::SideSetup& setup) {
         const auto began = Clock::now();
         Json rows = admin::gather_queues(databases);
         meter.measure(rows);
-        record(rows);
-        std::this_thread::sleep_for(
-            std::clamp<Clock::duration>(19 * (Clock::now() - began), seconds(2), seconds(60)));
+        const auto pause = std::clamp<Clock::duration>(19 * (Clock::now() - began), seconds(2), seconds(60));
+        record(rows, pause);
+        std::this_thread::sleep_for(pause);
       }
     } catch (const Error&) {
       // The worker logs an outage, and the charts show it as a gap.
@@ -30,15 +30,20 @@ void Charts::run(const supervisor::SideSetup& setup) {
   }
 }
 
-void Charts::record(const Json& rows) {
+void Charts::record(const Json& rows, Clock::duration pause) {
   constexpr std::size_t most_points = 250'000;
   Sample sample{Clock::now()};
+  bool has_rates = false;
   for (const Json& row : rows) {
     const auto rate = [&](const char* name) { return row[name].is_null() ? 0.0 : row[name].get<double>(); };
+    has_rates |= !row["in_per_s"].is_null();
     const Point point{row["depth"], rate("in_per_s"), rate("out_per_s")};
     if (row["forward_to"].is_null() && point.depth + point.in + point.out > 0) sample.queues[row["queue"]] = point;
   }
+  // The first look on a connection has none yet.
+  if (!has_rates) return;
   const std::lock_guard lock(mutex_);
+  current_until_ = sample.at + 2 * pause + seconds(2);
   points_kept_ += sample.queues.size();
   samples_.push_back(std::move(sample));
   while (samples_.size() > 1 &&
@@ -51,9 +56,10 @@ void Charts::record(const Json& rows) {
 void Charts::add_rates(Json& rows) const {
   const std::lock_guard lock(mutex_);
   for (Json& row : rows) {
-    const bool known =
-        !samples_.empty() && row["forward_to"].is_null() && samples_.back().queues.contains(row["queue"]);
-    const Point point = known ? samples_.back().queues.at(row["queue"]) : Point{};
+    row["in_per_s"] = row["out_per_s"] = nullptr;
+    if (Clock::now() > current_until_ || !row["forward_to"].is_null()) continue;
+    const Point point =
+        samples_.back().queues.contains(row["queue"]) ? samples_.back().queues.at(row["queue"]) : Point{};
     row["in_per_s"] = point.in;
     row["out_per_s"] = point.out;
   }

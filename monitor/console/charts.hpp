@@ -16,7 +16,7 @@ class Charts {
   // Samples every two seconds, or less often where that would keep a backend more than 5% busy.
   [[noreturn]] void run(const supervisor::SideSetup& setup);
 
-  // Gives each queue's row its latest in_per_s and out_per_s.
+  // Gives each queue's row its latest in_per_s and out_per_s, or nulls if no recent sample has them.
   void add_rates(Json& rows) const;
   // The sums over these queues, as [seconds ago, depth, in/s, out/s], oldest first.
   [[nodiscard]] Json points(const std::vector<std::string>& queues, std::chrono::seconds span) const;
@@ -31,10 +31,12 @@ class Charts {
     Clock::time_point at;
     std::map<std::string, Point> queues;  // Only those that were not idle.
   };
-  void record(const Json& rows);
+  // `pause` is the time until the next.
+  void record(const Json& rows, Clock::duration pause);
 
   mutable std::mutex mutex_;
   std::deque<Sample> samples_;
+  Clock::time_point current_until_;
   std::size_t points_kept_ = 0;
 };
 

@@ -1,67 +1,103 @@
 #include "monitor/console/caller.hpp"
 
-#include "dbq/catalog/authority.hpp"
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "dbq/load/jobs.hpp"
 #include "dbq/queue/dead_letters.hpp"
 
 namespace tpmon::console {
 namespace {
 
-Json dead(Caller& caller) {
-  constexpr std::int64_t most_listed = 100;
-  dbq::DeadFilter filter{.queue = caller.text("queue"), .reason = caller.text("reason")};
-  const dbq::FoundDead found = dbq::find_dead(caller.databases, {});
-  Json kinds = caller.visible(found.summary);
-  Json letters = Json::array();
-  // A kind at a time, so that those of a queue that the user may not see do not crowd out the rest.
-  for (const Json& kind : kinds) {
-    if (kind["queue"].is_null() || (filter.queue && kind["queue"] != *filter.queue) ||
-        (filter.reason && kind["reason"] != *filter.reason))
-      continue;
-    for (dbq::Connection* database : found.databases) {
-      if (std::ssize(letters) == most_listed) break;
-      dbq::list_dead(*database,
-                     {.queue = kind["queue"].get<std::string>(), .reason = kind["reason"].get<std::string>()},
-                     most_listed - std::ssize(letters), false, [&](const Json& fields, std::string_view /*body*/) {
-                       if (std::ranges::count(letters, fields) == 0) letters.push_back(fields);
-                     });
-    }
-  }
-  if (std::ssize(kinds) > most_listed) kinds.erase(kinds.begin() + most_listed, kinds.end());
-  return {{"kinds", kinds}, {"letters", letters}};
+// What +dsp shows of a letter. The rest is a part of the message.
+Json without_message(const Json& fields) {
+  Json shown;
+  for (const char* name : {"id", "queue", "reason", "error", "at", "seq", "job", "record"})
+    shown[name] = fields[name];
+  return shown;
 }
 
-// An origin that is no local queue has a name that its writer chose, and a replay may send it anywhere.
-void demand_on_origin(Caller& caller, const std::string& origin, const char* right) {
-  caller.session.demand("QUEUE", origin, right);
-  if (caller.visible(Json::array({{{"queue", origin}}})).empty()) caller.session.demand_administrator();
+Json dead(Caller& caller) {
+  const Paging paging = caller.paging();
+  // A search would tell of keys and dedup ids.
+  const char* right = caller.words() ? "browse" : "dsp";
+  const dbq::DeadFilter filter{.queue = caller.text("queue"),
+                               .job = caller.text("job"),
+                               .reason = caller.text("reason"),
+                               .among = caller.queues_with(right),
+                               .words = caller.words()};
+  if (filter.queue) caller.demand(*filter.queue, {right});
+  const dbq::FoundDead found = dbq::find_dead(caller.databases, filter);
+  Json letters = Json::array();
+  for (dbq::Connection* database : found.databases) {
+    dbq::list_dead(*database, filter, paging.needed() - std::ssize(letters), false,
+                   [&](const Json& fields, std::string_view /*body*/) {
+                     letters.push_back(std::ssize(letters) < paging.from ? Json() : fields);
+                   });
+  }
+  Json answer = paging.cut(std::move(letters));
+  answer["count"] = found.count;
+  answer["kinds"] = Paging().cut(found.summary);
+  answer["rights"] = caller.rights_on(answer["kinds"]["rows"]);
+  answer["rights"].update(caller.rights_on(answer["rows"]));
+  for (Json& letter : answer["rows"]) {
+    if (!letter["queue"].is_string() ||
+        std::ranges::count(answer["rights"][letter["queue"].get<std::string>()], "browse") == 0)
+      letter = without_message(letter);
+  }
+  return caller.page(std::move(answer));
 }
 
 Json letter(Caller& caller) {
   const dbq::DeadFilter filter{.queue = caller.required("queue"), .id = caller.number("id").value_or(0)};
-  demand_on_origin(caller, *filter.queue, "browse");
-  Json answer;
+  const bool browses = caller.may(*filter.queue, "browse");
+  if (!browses) caller.demand(*filter.queue, {"dsp"});
+  Json found;
   for (dbq::Connection* database : dbq::find_dead(caller.databases, filter).databases) {
-    dbq::list_dead(*database, filter, 1, true,
-                   [&](const Json& fields, std::string_view body) { answer = with_excerpt(fields, body); });
+    dbq::list_dead(*database, filter, 1, browses, [&](const Json& fields, std::string_view body) {
+      found = browses ? with_excerpt(fields, body) : without_message(fields);
+    });
   }
-  answer["may_correct"] = dbq::is_administrator(caller.databases.manager(), caller.user);
-  return answer;
+  if (found.is_null()) throw Error(Reason::refused, fmt::format("there is no dead letter {}", *filter.id));
+  return caller.page({{"letter", found}, {"rights", caller.rights_on(Json::array({found}))}});
+}
+
+// One letter, or all of a kind. With `count`, only if there are still as many as the user was shown.
+dbq::DeadFilter letters_to_change(Caller& caller, Caller::Rights rights) {
+  dbq::DeadFilter filter{.queue = caller.required("queue"),
+                         .job = caller.text("job"),
+                         .reason = caller.text("reason"),
+                         .id = caller.number("id")};
+  caller.demand(*filter.queue, rights);
+  if (const auto shown = caller.number("count")) {
+    const std::int64_t count = dbq::find_dead(caller.databases, filter).count;
+    if (count != *shown)
+      throw Error(Reason::refused,
+                  fmt::format("there are now {}, and not {}", counted(count, "such dead letter"), *shown),
+                  "Nothing was changed. Look at them again.");
+  }
+  return filter;
 }
 
 Json replay(Caller& caller) {
-  const dbq::DeadFilter filter{
-      .queue = caller.required("queue"), .reason = caller.text("reason"), .id = caller.number("id")};
-  for (const char* right : {"chg", "put"}) demand_on_origin(caller, *filter.queue, right);
-  const auto body = caller.text("body");
-  // A corrected message keeps its sender, whom a service may trust.
-  if (body) caller.session.demand_administrator();
-  return {{"replayed", dbq::replay_dead(caller.databases, filter, {.new_body = body}, caller.session.actor)}};
+  const dbq::DeadFilter filter = letters_to_change(caller, {"chg", "put"});
+  const auto before = dbq::late_replays(caller.databases);
+  Json answer{{"replayed", dbq::replay_dead(caller.databases, filter, {.new_body = caller.correction()},
+                                            caller.session.actor)}};
+  if (dbq::late_replays(caller.databases) != before) answer["late"] = true;
+  return answer;
+}
+
+Json discard(Caller& caller) {
+  const dbq::DeadFilter filter = letters_to_change(caller, {"chg", "get"});
+  if (!filter.id && !caller.number("count")) throw Error(Reason::usage, "id or count is needed");
+  return {{"discarded", dbq::purge_dead(caller.databases, filter, caller.session.actor)}};
 }
 
 }  // namespace
 
 Calls dead_letter_calls() {
-  return {{"dead", dead}, {"letter", letter}, {"replay", replay}};
+  return {{"dead", dead}, {"letter", letter}, {"replay", replay}, {"discard", discard}};
 }
 
 }  // namespace tpmon::console

@@ -1,6 +1,5 @@
 #include "monitor/console/caller.hpp"
 
-#include "dbq/catalog/authority.hpp"
 #include "dbq/queue/getter.hpp"
 #include "monitor/admin/key_control.hpp"
 
@@ -9,7 +8,7 @@ namespace {
 
 admin::KeyChange key_change(Caller& caller) {
   const std::string queue = caller.required("queue");
-  caller.session.demand("QUEUE", queue, "chg");
+  caller.demand(queue, {"chg"});
   return {{queue}, caller.required("key"), caller.session.actor, caller.number("seq")};
 }
 
@@ -22,26 +21,23 @@ admin::KeyChange head_change(Caller& caller) {
 
 Json key_head(Caller& caller) {
   const dbq::Target queue{caller.required("queue")};
-  caller.session.demand("QUEUE", queue.name, "browse");
+  caller.demand(queue.name, {"browse"});
   Json head;
   dbq::show_message(caller.databases.at(caller.databases.home_of(queue)), queue.name,
                     caller.number("seq").value_or(0),
                     [&](const Json& fields, std::string_view body) { head = with_excerpt(fields, body); });
   if (head.is_null()) throw Error(Reason::refused, "that message is no longer on its queue");
-  head["may_correct"] = dbq::is_administrator(caller.databases.manager(), caller.user);
   return head;
 }
 
 Json release_key(Caller& caller) {
-  const auto body = caller.text("body");
+  const auto body = caller.correction();
   if (!body) return admin::release_key(caller.databases, key_change(caller));
-  // A corrected message keeps its sender, so whoever corrects it speaks for them.
-  caller.session.demand_administrator();
   return admin::correct_key(caller.databases, head_change(caller), *body);
 }
 
 Json skip_key(Caller& caller) {
-  caller.session.demand("QUEUE", caller.required("queue"), "get");
+  caller.demand(caller.required("queue"), {"get"});
   return admin::skip_key(caller.databases, head_change(caller));
 }
 

@@ -16,9 +16,13 @@ struct Login {
 
 class Logins {
  public:
+  explicit Logins(std::chrono::milliseconds lifetime);
+
   // Returns its token.
   std::string open(const Login& login);
   [[nodiscard]] std::optional<Login> find(const std::string& token) const;
+  // For a token that find() does not know, in words for its user.
+  [[nodiscard]] std::string why_ended(const std::string& token) const;
   void close(const std::string& token);
 
  private:
@@ -27,7 +31,10 @@ class Logins {
     Login login;
     Clock::time_point ends;
   };
-  std::list<Entry> entries_;  // Oldest first.
+
+  const std::chrono::milliseconds lifetime_;
+  const std::string prefix_;  // Each token starts with it, which tells one that an earlier process gave out.
+  std::list<Entry> entries_;  // Oldest first. One that has run out stays until its user's later ones crowd it out.
 };
 
 }  // namespace tpmon::console

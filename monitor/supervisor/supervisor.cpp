@@ -275,6 +275,8 @@ class Supervisor {
             : fmt::format("it {}, with {} messages in their services", describe_exit(status), casualties.size()));
     unrecorded_.insert(unrecorded_.end(), casualties.begin(), casualties.end());
     record_casualties();
+    Registration& manager = registrations_.front();
+    manager.attempt([&](dbq::Connection& connection) { dbq::note_worker_death(connection, manager.id()); });
     // With nothing to blame, the next worker may die the same way at once.
     if (casualties.empty()) await_signal(milliseconds(250));
     if (shared_->end_request == dbq::EndRequest::no_drain) return false;

@@ -103,8 +103,8 @@ TEST_P(EachFormat, OpensWholeAndEndsUpLikeANewDatabase) {
 
   const std::string checked =
       ok("echo \"DIS CHLAUTH(APP) MATCH(RUNCHECK) ADDRESS(10.5.0.1) CLNTUSER(X)\nDIS CHL(APP)\" | tpmon runmqsc");
-  EXPECT_THAT(checked,
-              testing::AllOf(HasSubstr("MCAUSER('ann')"), HasSubstr("would be admitted"), HasSubstr("MAXINST(7)")));
+  EXPECT_THAT(checked, testing::AllOf(HasSubstr("MCAUSER('ann')"), HasSubstr("the records would let it in"),
+                                      HasSubstr("MAXINST(7)")));
   EXPECT_TRUE(security::verify_password("sample", sql("SELECT password FROM dbq_store.account")));
   sql("SELECT dbq_store.put_sent('WAY.IN', dbq_store.new_content(NULL, now(), sender => 'ann'), '{again}', NULL, "
       "'{d}', NULL, '{\"\"}')");

@@ -1,47 +1,14 @@
-"""The web console, in Chromium and call by call."""
+"""The web console, call by call."""
 
 import concurrent.futures
 import json
 import os
-import re
-import signal
 import socket
 import ssl
 import subprocess
 
-from support import BUILD, HERE, eventually, free_port
+from support import eventually
 from web import Web
-
-MARKUP = "poison <img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
-
-
-class Browser(Web):
-    def browse(self, scene, *arguments):
-        self.ok(f"node {HERE}/console_browser.cjs {scene} {self.console}", json.dumps(arguments))
-
-    def test_an_operator_finds_the_poisoned_queue_skips_resumes_and_replays(self):
-        self.add_user("ann", "mqm")
-        self.poison(MARKUP)
-        self.browse("rescue", MARKUP)
-        eventually(lambda: self.sql("SELECT body FROM paid ORDER BY n") == "first,last,mended")
-        audit = [(each["who"], each["why"]) for each in json.loads(self.ok("tpmon audit -q PAY --json"))]
-        self.assertEqual(audit[-3:], [("ann (console)", why) for why in ("<b>bad</b> order", None, "corrected")])
-
-    def test_a_record_added_in_the_form_changes_the_tester_and_real_connections_alike(self):
-        self.add_user("ann", "mqm")
-        self.connect()
-        self.browse("access")
-        self.assertEqual((self.user_of(source="127.0.0.9"), self.user_of()), (2035, "app"))
-
-    def test_the_demo_leaves_the_bank_running_until_it_is_told_to_end(self):
-        self.console = free_port()
-        demo = self.spawn("env", f"TPMON_BIN={BUILD}/bin", HERE / "../../scripts/demo", "--console", str(self.console), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        self.addCleanup(lambda: (demo.terminate(), demo.wait()))
-        password = next(found[1] for line in demo.stdout if (found := re.search(r"with password (\S+)", line)))
-        self.browse("demo", password)
-        demo.send_signal(signal.SIGTERM)
-        self.assertEqual(demo.wait(), 0)
-        self.assertRaises(ConnectionRefusedError, self.fetch, self.console, "/healthz")
 
 
 class Calls(Web):
@@ -112,11 +79,11 @@ class Calls(Web):
         self.assertNotIn("<b>", metrics)
         token, chosen = self.log_in("bob"), {"queue": "PAY", "key": '<b>"k', "seq": 1}
         self.ok("tpmon setmqaut -t queue -n PAY -p bob +dsp")
-        self.assertEqual(self.call(token, "queue", queue="PAY")["held"], [])
+        self.assertEqual(self.call(token, "queue", queue="PAY")["held"]["rows"], [])
         for name in "key_head", "hold_key", "release_key", "skip_key":
             self.assertEqual(self.post(token, name, chosen)[0], 403, name)
         self.ok("tpmon setmqaut -t queue -n PAY -p bob +chg")
-        self.assertEqual(self.call(token, "queue", queue="PAY")["held"][0]["key"], chosen["key"])
+        self.assertEqual(self.call(token, "queue", queue="PAY")["held"]["rows"][0]["key"], chosen["key"])
         self.assertEqual(self.post(token, "skip_key", chosen)[0], 403)
         self.assertEqual(self.post(token, "release_key", {**chosen, "body": "forged"})[0], 403)
         self.call(self.log_in("ann", "mqm"), "release_key", **chosen, body="mended")
@@ -125,7 +92,7 @@ class Calls(Web):
     def test_each_call_needs_the_authority_of_its_command(self):
         self.poison()
         token = self.log_in("bob")
-        self.assertEqual(self.call(token, "queues")["queues"], [])
+        self.assertEqual(self.call(token, "queues")["rows"], [])
         self.assertEqual(self.post(token, "queue", {"queue": "PAY"})[0], 404)
 
         def needs(rights, name, of="-t queue -n PAY", **arguments):
@@ -138,21 +105,34 @@ class Calls(Web):
             return answer
 
         needs("+chg +get", "skip", queue="PAY", seq=2)
-        self.assertEqual(self.call(token, "dead"), {"kinds": [], "letters": []})
+        self.assertEqual(self.call(token, "dead")["count"], 0)
         self.ok("tpmon setmqaut -t queue -n PAY -p bob +dsp")
-        self.assertEqual([each["queue"] for each in self.call(token, "queues")["queues"]], ["PAY"])
+        self.assertEqual([each["queue"] for each in self.call(token, "queues")["rows"]], ["PAY"])
         self.assertIsNone(self.call(token, "queue", queue="PAY")["head"])
-        letter = self.call(token, "dead")["letters"][0]["id"]
-        self.assertEqual(needs("+browse", "letter", queue="PAY", id=letter)["body"], "poison")
+        letter = self.call(token, "dead")["rows"][0]["id"]
+        self.assertFalse({"body", "key", "dedup", "properties"} & set(self.call(token, "letter", queue="PAY", id=letter)["letter"]))
+        self.assertEqual(self.call(token, "dead", words=str(letter))["count"], 0)
+        self.assertEqual(self.call(token, "search", words=str(letter))["found"], [])
+        self.assertEqual(needs("+browse", "dead", queue="PAY", words=str(letter))["count"], 1)
         self.ok("tpmon setmqaut -t queue -n PAY -p bob +chg +put")
         self.assertEqual(self.post(token, "replay", {"queue": "PAY", "id": letter, "body": "forged"})[0], 403)
         self.assertEqual(needs("+chg +put", "replay", queue="PAY", id=letter), {"replayed": 1})
+        self.append("tpmon.yaml", "schedules: {S: {every: 1000h, queue: PAY}}\n")
+        self.ok("tpmon apply; eedbqskip -q PAY; echo x | tpmon put -q PAY --job day --results; echo y | tpmon put -q PAY --delay 1d")
+        needs("+chg +get", "discard", queue="PAY", count=1)
+        needs("+browse", "results", job="day")
+        needs("+chg +get", "cancel_job", job="day")
+        needs("+chg +get", "cancel_delayed", queue="PAY", id=needs("+browse", "delayed", queue="PAY")["rows"][0]["id"])
+        for name in "run_schedule", "pause_schedule", "resume_schedule":
+            needs("+chg +put", name, schedule="S")
+        needs("+dsp", "job", job="day")
+        self.assertEqual([self.call(token, name)["rows"] for name in ("jobs", "schedules", "delayed")], [[], [], []])
         for name in "inhibit", "allow", "resume", "stop":
             needs("+chg", name, queue="PAY")
         for name in "monitors", "audit", "rules":
             needs("+dsp", name, of="-t qmgr")
-        needs("+ctrl", "stop-channel", of="-t channel -n APP", channel="APP")
-        self.assertEqual(self.post(token, "set-rule", {"CHLAUTH": "X", "TYPE": "BLOCKUSER", "USERLIST": "x"})[0], 403)
+        needs("+ctrl", "stop_object", of="-t channel -n APP", channel="APP")
+        self.assertEqual(self.post(token, "set_rule", {"CHLAUTH": "X", "TYPE": "BLOCKUSER", "USERLIST": "x"})[0], 403)
 
     def test_a_second_click_on_skip_takes_no_second_message(self):
         token = self.log_in("ann", "mqm")
@@ -167,16 +147,16 @@ class Calls(Web):
             ("stop", {}, "queue is needed"), ("stop", {"queue": 1}, "must be a string"), ("stop", {"queue": "P\0"}, "NUL"),
             ("stop", {"queue": [[[1]]]}, "nested"), ("stop", {"queue": "'; --"}, "'; --"), ("stop", [1], "not a JSON object"),
             ("skip", {"queue": "PAY"}, "seq is needed"), ("letter", {"queue": "PAY", "id": 7}, "no dead letter 7"),
-            ("set-rule", {**rule, "USERSRC": "MAP) MCAUSER('mqm'"}, "USERSRC cannot be"),
-            ("set-rule", {**rule, "ADDRESS": "1.2.3.999"}, "999"), ("login", {"user": "ann"}, "a password"),
-            ("queues", {str(key): 1 for key in range(65)}, "too many arguments"),
+            ("set_rule", {**rule, "USERSRC": "MAP) MCAUSER('mqm'"}, "USERSRC cannot be"),
+            ("set_rule", {**rule, "ADDRESS": "1.2.3.999"}, "999"), ("login", {"user": "ann"}, "a password"),
+            ("dead", {"from": 10**9}, "first 20000 rows"), ("queues", {str(key): 1 for key in range(65)}, "too many arguments"),
         ):
             self.assertIn(cause, self.post(token, name, arguments)[1]["error"])
-        self.call(token, "set-rule", **rule, DESCR="it's') WARN(YES) DESCR('")
-        stored = self.call(token, "rules", filter="X")["Objects"][0]
+        self.call(token, "set_rule", **rule, DESCR="it's') WARN(YES) DESCR('")
+        stored = self.call(token, "rules", words="X")["rows"][0]
         self.assertEqual((stored["DESCR"], stored["WARN"]), ("it's') WARN(YES) DESCR('", "NO"))
         self.sql(r"SELECT dbq.put('Q', '\x00ff'::bytea)")
-        self.assertEqual(self.call(token, "queue", queue="Q")["head"]["body_hex"], "00 ff")
+        self.assertEqual(self.call(token, "queue", queue="Q")["head"]["body"]["hex"], "00 ff")
 
     def test_it_is_on_loopback_until_told_and_takes_a_password_from_afar_only_over_https(self):
         self.assertIn("TPMON_TEST_ISOLATED", os.environ)

@@ -140,6 +140,8 @@ CREATE TABLE dbq_store.deployment (
 
 ALTER TABLE dbq_store.monitor
   ADD COLUMN starved jsonb NOT NULL DEFAULT '{}',  -- By queue id, what each that has waited long to be served waits for.
+  ADD COLUMN worker_died_at timestamptz,
+  ADD COLUMN deaths_in_a_row integer NOT NULL DEFAULT 0,  -- Of its worker, each within 10 s of the one before.
   DROP CONSTRAINT monitor_end_request_check, ADD CHECK (end_request IN ('when_empty', 'normal', 'no_drain'));
 
 -- An integer or a uuid that stands for its text. The domain ranks the functions that take one below those that take text.

@@ -1,117 +1,102 @@
-// Channel authentication records, a form to add one, and a test of a connection against them.
+// Channel authentication records, and a form to add one.
 
-import { call, refresh } from "./api.js";
+import { actionButton, announce, lacksAdministrator } from "./actions.js";
+import { act } from "./api.js";
 import { h } from "./dom.js";
-import { actionButton, announce, filterBox, form, input, select } from "./forms.js";
-import { badge, card, count, heading, notice, table } from "./parts.js";
+import { fieldsOf, filterBox, form } from "./forms.js";
+import { badge, card, heading, pager, remark, table } from "./parts.js";
+import { admits, effect, isList, keysOf, matches, passwordRules, wording } from "./records.js";
+import { tester } from "./tester.js";
 
 /** @typedef {import("./api.js").Row} Row */
 
-/** What a record of each type matches by. @type {Record<string, string[]>} */
-const keysOf = {
-  ADDRESSMAP: ["ADDRESS"],
-  USERMAP: ["CLNTUSER", "ADDRESS"],
-  SSLPEERMAP: ["SSLPEER", "SSLCERTI", "ADDRESS"],
-  QMGRMAP: ["QMNAME", "ADDRESS"],
-  BLOCKUSER: ["USERLIST"],
-  BLOCKADDR: ["ADDRLIST"],
-};
+/** @param {Row} rule @returns {string[]} */
+const entriesOf = (rule) => rule[keysOf[rule.TYPE][0]].split(",");
 
-/** A label and an example for each keyword. @type {Record<string, string[]>} */
-const wording = {
-  ADDRESS: ["Address", "10.1.*"],
-  CLNTUSER: ["Client's user", "teller"],
-  SSLPEER: ["Certificate's subject", "CN=teller*,O=Bank"],
-  SSLCERTI: ["Certificate's issuer", "CN=Bank CA"],
-  QMNAME: ["Queue manager", "BRANCH"],
-  USERLIST: ["Users to block", "nobody,*MQADMIN"],
-  ADDRLIST: ["Addresses to block", "192.0.2.*"],
-};
-
-/** @type {{filter: string, type: string, source: string, verdict: Row | null}} */
-const state = { filter: "", type: "ADDRESSMAP", source: "MAP", verdict: null };
-addEventListener("hashchange", () => Object.assign(state, { type: "ADDRESSMAP", source: "MAP", verdict: null }));
-
-/** @param {Row} rule */
-const matches = (rule) => keysOf[rule.TYPE].filter((key) => rule[key]).map((key) => `${key}(${rule[key]})`).join(" ");
-
-/** @param {Row} rule */
-function effect(rule) {
-  if (rule.TYPE.startsWith("BLOCK") || rule.USERSRC === "NOACCESS") return rule.WARN === "YES" ? badge("warns", "warn") : badge("refuses", "bad");
-  return badge(rule.USERSRC === "MAP" ? `runs as ${rule.MCAUSER}` : "runs as the channel's user", "good");
-}
-
-/** @param {Row} rule */
-function removeButton(rule) {
+/** @param {Row} rule @param {Row} user */
+function removeButton(rule, user) {
   const identity = Object.fromEntries(["CHLAUTH", "TYPE", ...keysOf[rule.TYPE]].map((key) => [key, rule[key]]));
   return actionButton({
     verb: "Remove",
     title: `Remove this ${rule.TYPE} record of ${rule.CHLAUTH}?`,
-    effect: `${matches(rule)}. The change applies from the next connection.`,
-    run: ({ why }) => call("set-rule", { ...identity, ACTION: "REMOVE", why }).then(() => "The record is removed"),
-  });
+    effect: `${matches(rule)}. From the next connection on, the next best record decides in its place, and may let in more.`,
+    grave: true,
+    run: ({ why }) => act("set_rule", { ...identity, ACTION: "REMOVE", why }).then(() => "The record is removed"),
+  }, { barred: lacksAdministrator(user) });
 }
 
-function adder() {
-  const choose = (/** @type {"type" | "source"} */ key) => (/** @type {string} */ choice) => {
-    Object.assign(state, { source: "MAP", [key]: choice });
-    refresh();
-  };
-  const maps = !state.type.startsWith("BLOCK");
+/** A list is changed an entry at a time. @param {Row} rule @param {string} entry @param {Row} user */
+function listEntry(rule, entry, user) {
+  const { CHLAUTH, TYPE } = rule;
+  const isLast = TYPE === "BLOCKUSER" && entriesOf(rule).length === 1;
+  const warning = entry === "*MQADMIN" ? "*MQADMIN stands for the administrators, who may do everything once they are in. " : "";
+  return h("span.entry", { "data-key": entry }, h("code", {}, entry), actionButton({
+    verb: "Unblock",
+    title: `Take ${entry} off the ${TYPE} list of ${CHLAUTH}?`,
+    effect: warning + (isLast ? "It is the list's last entry, so the list of a wider profile applies from now on, if there is one." : "The list's other entries stay."),
+    grave: true,
+    run: ({ why }) => act("set_rule", { CHLAUTH, TYPE, [keysOf[TYPE][0]]: entry, ACTION: "REMOVE", why }).then(() => `${entry} is off the list`),
+  }, { barred: lacksAdministrator(user) }));
+}
+
+/** @param {Row} rule @param {Row} user */
+function matchesCell(rule, user) {
+  const opensToAdministrators = rule.TYPE === "BLOCKUSER" && rule.WARN !== "YES" && !entriesOf(rule).includes("*MQADMIN");
+  return [
+    isList(rule) ? h("div.row", {}, entriesOf(rule).map((entry) => listEntry(rule, entry, user))) : h("p", {}, matches(rule)),
+    opensToAdministrators && h("p", {}, badge("does not block administrators", "warn")),
+    rule.DESCR && remark(rule.DESCR),
+  ];
+}
+
+/** A choice that the form hides for a while keeps its value. @param {Row} typed @param {Row} user */
+function adder(typed, user) {
+  if (!user.administers) return remark("Only members of group mqm may change the records.");
+  const rule = (typed.record ??= { TYPE: "ADDRESSMAP", USERSRC: "MAP", CHCKCLNT: "ASQMGR", WARN: "NO", inherit: "yes" });
+  const { input, select } = fieldsOf(rule);
+  const named = (/** @type {string[]} */ choices) => Object.fromEntries(choices.map((each) => [each, each]));
   const fields = h(
     "div.fields",
     {},
-    input("Channel profile", "CHLAUTH", { required: true, placeholder: state.type === "BLOCKADDR" ? "*" : "APP.*" }),
-    select("Type", "TYPE", Object.keys(keysOf), choose("type")),
+    input("Channel profile", "CHLAUTH", { required: true, placeholder: rule.TYPE === "BLOCKADDR" ? "*" : "APP.*" }),
+    select("Type", "TYPE", named(Object.keys(keysOf))),
+    keysOf[rule.TYPE].map((key, place) => input(wording[key][0], key, { required: place === 0, placeholder: wording[key][1] })),
+    !isList(rule) && select("User source", "USERSRC", named(["MAP", "CHANNEL", "NOACCESS"])),
+    admits(rule) && rule.USERSRC === "MAP" && input("Run as user", "MCAUSER", { required: true }),
+    admits(rule) ? select("Password", "CHCKCLNT", passwordRules) : select("Only warn", "WARN", named(["NO", "YES"])),
+    rule.TYPE === "BLOCKUSER" && rule.WARN === "NO" && select("Those whom a wider profile blocks", "inherit", { yes: "stay blocked", no: "are let in" }),
     input("Description", "DESCR"),
-    keysOf[state.type].map((key, place) => input(wording[key][0], key, { required: place === 0, placeholder: wording[key][1] })),
-    maps && h("div", { id: `source-of-${state.type}` }, select("User source", "USERSRC", ["MAP", "CHANNEL", "NOACCESS"], choose("source"))),
-    maps && state.source === "MAP" && input("Run as user", "MCAUSER", { required: true }),
-    maps && state.source !== "NOACCESS" ? select("Password", "CHCKCLNT", ["ASQMGR", "REQDADM", "REQUIRED"]) : select("Only warn", "WARN", ["NO", "YES"]),
+    input("Why, for the audit log", "why", { required: true }),
   );
-  return form("add", fields, h("button.primary", {}, "Add record"), async (values) => {
-    const { Messages } = await call("set-rule", { ...values, ACTION: "ADD" });
-    announce(Messages.join(". "));
+  const warning = rule.TYPE === "BLOCKUSER" && rule.inherit === "no" && remark("Only the most specific profile's list counts, so administrators may then get in on these channels.");
+  return form("add", [fields, warning], h("button.primary", {}, "Add record"), async (values) => {
+    for (const key of Object.keys(values)) values[key] = values[key].trim();
+    for (const key of ["USERLIST", "ADDRLIST"]) values[key] &&= values[key].split(/[\s,;]+/).filter(Boolean).join(",");
+    announce((await act("set_rule", { ...values, ACTION: "ADD" })).Messages.join(". "));
   });
 }
 
-function tester() {
-  const asked = [["Channel", "CHLAUTH"], ["From address", "ADDRESS"], ...["CLNTUSER", "QMNAME", "SSLPEER", "SSLCERTI"].map((key) => [wording[key][0], key])];
-  const fields = asked.map(([label, key], place) => input(label, key, { id: `test-${key}`, required: place < 2 }));
-  return form("test", h("div.fields", {}, fields), h("button.primary", {}, "Test connection"), async (values) => {
-    state.verdict = null;
-    try {
-      state.verdict = await call("check", values);
-    } finally {
-      refresh();
-    }
-  });
-}
-
-/** @param {Row} answer */
-function verdict({ Messages, Objects }) {
-  /** @type {string[]} */
-  const steps = Messages.map((/** @type {string} */ each) => each.replace(/^Note: /, ""));
-  const last = steps.pop() ?? "";
-  const used = Objects.map((/** @type {Row} */ rule) => h("p", {}, effect(rule), ` ${rule.CHLAUTH} ${rule.TYPE} ${matches(rule)}`));
-  return notice(last.endsWith("admitted") ? "good" : "bad", heading(last[0].toUpperCase() + last.slice(1)), used, h("pre", {}, steps.join("\n")));
-}
-
-export async function accessPage() {
-  const { Objects: rules, Count: total, Messages } = await call("rules", { filter: state.filter });
-  const disabled = Messages.some((/** @type {string} */ each) => each.startsWith("AMQ8898"));
-  return [
-    card(
-      heading("Channel authentication records", disabled && badge("CHLAUTH is disabled: none applies", "bad"), filterBox("Profile starts with", state)),
-      table(rules, "There are no such records.", [
-        ["Profile", (rule) => rule.CHLAUTH],
-        ["Type", (rule) => rule.TYPE],
-        ["Effect", effect],
-        ["Matches", (rule) => [h("p", {}, matches(rule)), h("p.dim", {}, rule.DESCR)], "wide"],
-        ["", removeButton],
-      ]),
-      total > rules.length && h("p.dim", {}, `These are ${rules.length} of ${count(total)}. Type a profile to find the rest.`),
-    ),
-    h("div.split", {}, card(heading("Add a record"), adder()), card(heading("Would this connection get in?"), tester(), state.verdict && verdict(state.verdict))),
-  ];
-}
+/** @type {import("./parts.js").Page} */
+export const accessPage = {
+  tab: "Access",
+  call: "rules",
+  view(answer, given, typed) {
+    const { rows, disabled, user, revision } = answer;
+    return [
+      card(
+        "records",
+        heading("Channel authentication records", disabled && badge("CHLAUTH is disabled: none applies", "bad"), filterBox("Profile starts with", "access", given)),
+        table(rows, (rule) => `${rule.CHLAUTH} ${rule.TYPE} ${isList(rule) ? rule.WARN : matches(rule)}`, "There are no such records.", [
+          ["Profile", (rule) => rule.CHLAUTH, "bare"],
+          ["Type", (rule) => rule.TYPE, "bare"],
+          ["Effect", effect, "bare"],
+          ["Password", (rule) => admits(rule) && passwordRules[rule.CHCKCLNT || "ASQMGR"]],
+          ["Matches", (rule) => matchesCell(rule, user), "wide"],
+          ["", (rule) => !isList(rule) && removeButton(rule, user)],
+        ]),
+        pager(answer, "access", given),
+      ),
+      h("div.split", {}, card("adder", heading("Add a record"), adder(typed, user)), tester(typed, revision)),
+    ];
+  },
+};

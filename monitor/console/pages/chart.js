@@ -1,7 +1,8 @@
 // Lines over time. A point is [seconds ago, depth, in/s, out/s], and the oldest comes first.
 
 import { h } from "./dom.js";
-import { card, count, heading } from "./parts.js";
+import { stale } from "./freshness.js";
+import { card, heading } from "./parts.js";
 
 /** @typedef {[label: string, column: number, tone: import("./parts.js").Tone]} Series */
 
@@ -34,9 +35,10 @@ function chart(title, points, all) {
   const minutes = [1, 2, 5, 10, 20].find((each) => 60 * each >= (points[0]?.[0] ?? 0)) ?? 30;
   const top = roundUp(Math.max(0, ...points.flatMap((point) => all.map(([, column]) => point[column]))));
   const scale = [top, top / 2, 0].map((value) => h("span", {}, value.toLocaleString("en", { notation: "compact" })));
-  const legends = all.map(([label, column, tone]) => h(`span.legend.${tone}`, {}, `${count(points.at(-1)?.[column] ?? 0)} ${label}`));
+  const legends = all.map(([label, , tone]) => h(`span.legend.${tone}`, {}, label));
   const lines = all.map((series) => draw(points, series, 60 * minutes, top));
   return card(
+    title,
     heading(title, legends),
     h(
       "div.plot",
@@ -44,7 +46,7 @@ function chart(title, points, all) {
       h("div.scale.upright", {}, scale),
       h("svg", { ...box, "aria-label": title }, h("path.grid", { d: "M0,0H100M0,50H100M0,100H100" }), lines),
       h("span"),
-      h("div.scale", {}, h("span", {}, `${minutes} min ago`), h("span", {}, "now")),
+      h("div.scale", {}, h("span", {}, `${minutes} min ago`), h("span", {}, stale() ? "last update" : "now")),
     ),
   );
 }

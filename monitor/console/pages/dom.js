@@ -4,7 +4,7 @@
 /** @typedef {Leaf | Leaf[] | Leaf[][]} Child */
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>} Attributes */
 
-const handlers = ["onclick", "oninput", "onchange", "onsubmit"];
+const handlers = ["onclick", "oninput", "onchange", "onsubmit", "onkeydown"];
 
 /**
  * @param {string} selector A tag and its classes, such as "p.dim".
@@ -27,23 +27,34 @@ export function h(selector, attributes = {}, ...children) {
   return element;
 }
 
+/** Nodes are taken for each other only if this is the same. @param {Node} node */
+const identity = (node) => (node instanceof Element ? `${node.tagName} ${node.id} ${node.getAttribute("data-key")}` : node.nodeName);
+
 /**
- * Makes `old` like `fresh` with the least change, so that a refresh keeps the focus, the selection and what was typed.
- * Elements with different ids are never taken for each other.
+ * Makes `old` like `fresh` with the least change, so that a refresh keeps the focus, the selection and what was typed. An element
+ * with an id or a `data-key` stays itself wherever it comes to stand, so the focus never slips to another row or another button.
  * @param {Node} old
  * @param {Node} fresh
  */
 export function morph(old, fresh) {
-  if (old instanceof Text && fresh instanceof Text) {
-    if (old.data !== fresh.data) old.data = fresh.data;
-  } else if (old instanceof Element && fresh instanceof Element && old.tagName === fresh.tagName && old.id === fresh.id) {
-    for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-    for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-    for (const name of handlers) Reflect.set(old, name, Reflect.get(fresh, name));
-    const [olds, news] = [[...old.childNodes], [...fresh.childNodes]];
-    news.forEach((child, place) => (olds[place] ? morph(olds[place], child) : old.append(child)));
-    for (const extra of olds.slice(news.length)) extra.remove();
-  } else {
-    old.parentNode?.replaceChild(fresh, old);
-  }
+  if (old instanceof Text && fresh instanceof Text && old.data !== fresh.data) old.data = fresh.data;
+  if (!(old instanceof Element && fresh instanceof Element)) return;
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  for (const name of handlers) Reflect.set(old, name, Reflect.get(fresh, name));
+
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
+  for (const child of old.childNodes) spare.set(identity(child), [...(spare.get(identity(child)) ?? []), child]);
+  const wanted = [...fresh.childNodes].map((child) => {
+    const kept = spare.get(identity(child))?.shift();
+    if (kept) morph(kept, child);
+    return kept ?? child;
+  });
+  for (const unwanted of [...spare.values()].flat()) unwanted.remove();
+  wanted.forEach((child, place) => {
+    // Moving an element takes the focus from it, so the others move around it.
+    if (child.contains(document.activeElement)) while (old.childNodes[place] !== child) old.childNodes[place].remove();
+    else if (old.childNodes[place] !== child) old.insertBefore(child, old.childNodes[place] ?? null);
+  });
 }

@@ -1,17 +1,16 @@
 // The held keys of a queue that is ordered by key, and what can be done about each.
 
-import { call } from "./api.js";
+import { actionButton, lacks, lacksAdministrator } from "./actions.js";
+import { act, call } from "./api.js";
 import { h } from "./dom.js";
-import { actionButton, announce, confirm, input } from "./forms.js";
-import { age, brief, count, counted, editor, excerpt, facts, heading, notice, table } from "./parts.js";
+import { filterBox, input } from "./forms.js";
+import { content, corrected, editor, fields, isEditable } from "./message.js";
+import { age, count, counted, facts, heading, link, notice, pager, table } from "./parts.js";
 
 /** @typedef {import("./api.js").Row} Row */
 
 /** @param {string} name @param {Row} values */
-const change = async (name, values) => `${values.queue}: ${(await call(name, values))[0].result}`;
-
-/** @param {string[]} rights @param {string[]} needed */
-const lacking = (rights, needed) => needed.filter((right) => !rights.includes(right));
+const change = async (name, values) => `${values.queue}: ${(await act(name, values))[0].result}`;
 
 /** @param {string} queue @param {string[]} rights */
 export function holdButton(queue, rights) {
@@ -19,62 +18,74 @@ export function holdButton(queue, rights) {
     verb: "Hold a key",
     title: `Hold a key of ${queue}?`,
     effect: "Its messages wait, in order, until it is released. A transaction in flight finishes. Other keys go on.",
-    more: input("Key", "key", { required: true }),
+    more: () => input("Key", "key", { required: true }),
     run: ({ why, key }) => change("hold_key", { queue, key, why }),
-  }, { lacking: lacking(rights, ["chg"]) });
+  }, { barred: lacks(rights, ["chg"]) });
 }
 
-/** Shows the head, and lets an administrator correct it. @param {Row} held */
-async function review({ queue, key, head_seq: seq, cause, last_error }) {
-  const head = await call("key_head", { queue, seq });
-  const [fields, body] = excerpt(head);
-  confirm({
-    verb: "Release",
-    title: `Release key ${key}?`,
-    effect: "This message runs next, with its rollback count cleared, and the key goes on in order.",
-    more: [facts({ Cause: cause, "Last error": last_error }), fields, editor(head) ?? body],
-    run: ({ why, body: typed }) => change("release_key", { queue, key, seq, why, body: typed === head.body ? undefined : typed }),
-  });
+/** @param {Row} held @param {Row} user */
+function correctButton({ queue, key, head_seq: seq, last_error: error }, user) {
+  /** @type {Row} */
+  let head = {};
+  return actionButton({
+    verb: "Correct and release",
+    title: `Correct message ${seq} and release key ${key}?`,
+    effect: "The corrected message runs next, and the key goes on in order.",
+    grave: true,
+    async more() {
+      head = await call("key_head", { queue, seq });
+      if (!isEditable(head.body)) throw new Error("That body cannot be edited in a box. Use tpmon key release --body FILE.");
+      return [facts({ "Last error": error }), ...editor(head.body)];
+    },
+    run: async ({ why, body }) => change("release_key", { queue, key, seq, why, body: corrected(head.body, body) }),
+  }, { barred: lacksAdministrator(user) });
 }
 
-/** @param {Row} held @param {string[]} rights */
-function keyButtons(held, rights) {
+/** @param {Row} held @param {string[]} rights @param {Row} user */
+function keyButtons(held, rights, user) {
   const { queue, key, head_seq: seq } = held;
-  const onclick = () => review(held).catch((error) => announce(error.message));
+  const more = async () => {
+    const head = seq !== null && rights.includes("browse") && (await call("key_head", { queue, seq }));
+    return head && [fields(head, { "Last error": held.last_error }), content(head.body)];
+  };
   return h(
-    "div.row",
+    "div.row.buttons",
     {},
-    seq !== null && rights.includes("browse") && rights.includes("chg") && h("button", { onclick }, "Review"),
+    seq !== null && correctButton(held, user),
     seq !== null && actionButton({
       verb: "Skip head",
       title: `Skip message ${seq} of key ${key}?`,
-      effect: "It becomes a dead letter, which can be replayed. The key is released, and its later messages run.",
+      effect: `${held.last_error ? "" : "This message has not failed. "}It becomes a dead letter, which can be replayed. The key is released, and its later messages run.`,
+      more,
       run: ({ why }) => change("skip_key", { queue, key, seq, why }),
-    }, { lacking: lacking(rights, ["chg", "get"]) }),
+    }, { barred: lacks(rights, ["chg", "get"]) }),
     actionButton({
       verb: "Release",
       title: `Release key ${key}?`,
       effect: "Its head runs next, with its rollback count cleared, and the key goes on in order.",
+      more,
       run: ({ why }) => change("release_key", { queue, key, why }),
-    }, { lacking: lacking(rights, ["chg"]), primary: true }),
+    }, { barred: lacks(rights, ["chg"]), primary: true }),
   );
 }
 
-/** @param {Row} queue @param {Row[]} held @param {string[]} rights */
-export function heldKeys(queue, held, rights) {
+/** @param {Row} answer @param {Record<string, string>} given @param {string[]} rights */
+export function heldKeys({ queue, held, user }, given, rights) {
   if (queue.held_keys === 0) return null;
+  const sees = rights.includes("browse") || rights.includes("chg");
   return notice(
+    "held",
     "warn",
-    heading(`${counted(queue.held_keys, "key")} held`),
-    h("p", {}, "Other keys are not held up. Mend the cause and release the key, or first set its head aside."),
-    table(held, "You lack +browse or +chg on this queue, which would show the keys.", [
-      ["Key", (each) => brief(each.key)],
+    heading(`${counted(queue.held_keys, "key")} held`, sees && (queue.held_keys > 10 || given.words) && filterBox("A whole key", "queue", given)),
+    h("p", {}, "Other keys are not held up. Mend the cause and release the key, or first correct or skip its head."),
+    table(held.rows, (each) => each.key, sees ? "No such key is held." : "You lack +browse or +chg on this queue, which would show the keys.", [
+      ["Key", (each) => (rights.includes("browse") ? link(each.key, "search", { words: each.key }) : each.key), "bare"],
       ["Messages", (each) => count(each.messages), "number"],
       ["Head", (each) => each.head_seq, "number"],
       ["Held for", (each) => age(each.age_s), "number"],
-      ["Cause", (each) => brief(each.cause), "wide"],
-      ["", (each) => keyButtons(each, rights)],
+      ["Cause", (each) => each.cause, "wide"],
+      ["", (each) => keyButtons(each, rights, user)],
     ]),
-    held.length > 0 && held.length < queue.held_keys && h("p.dim", {}, `These are the ${held.length} held longest. tpmon key list --all shows every one.`),
+    pager(held, "queue", given),
   );
 }

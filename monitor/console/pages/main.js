@@ -1,27 +1,54 @@
-// The frame: the login, the choice of page, and its refresh every two seconds.
+// The frame: the login, the choice of page, its refresh, and how old it is.
 
 import { accessPage } from "./access.js";
-import { logIn, login, logOut, Refusal } from "./api.js";
-import { deadPage } from "./dead.js";
+import { call, logIn, login, logOut, Refusal, sentence, whyLoginEnded } from "./api.js";
+import { auditPage } from "./audit.js";
+import { channelsPage } from "./channels.js";
+import { deadPage, letterPage } from "./dead.js";
 import { h, morph } from "./dom.js";
 import { form, input } from "./forms.js";
-import { address, notice } from "./parts.js";
+import { setStale, stale } from "./freshness.js";
+import { jobPage, jobsPage, resultsPage } from "./jobs.js";
+import { monitorsPage } from "./monitors.js";
+import { address, age, notice, remark, time } from "./parts.js";
 import { queuePage } from "./queue.js";
 import { queuesPage } from "./queues.js";
-import { auditPage, channelsPage, monitorsPage } from "./system.js";
+import { searchPage } from "./search.js";
+import { delayedPage, schedulesPage } from "./timers.js";
 
-/** @typedef {import("./dom.js").Child} Child */
+/** @typedef {import("./api.js").Row} Row */
 
-/** Each with the tab that it is under. @type {Map<string, [string, (given: URLSearchParams) => Promise<Child[]>]>} */
-const pages = new Map([
-  ["queues", ["Queues", queuesPage]],
-  ["queue", ["Queues", queuePage]],
-  ["dead", ["Dead letters", deadPage]],
-  ["monitors", ["Monitors", monitorsPage]],
-  ["channels", ["Channels", channelsPage]],
-  ["access", ["Access", accessPage]],
-  ["audit", ["Audit", auditPage]],
-]);
+/** The first page of each tab is the one that the tab leads to. */
+const pages = new Map(Object.entries({
+  queues: queuesPage, queue: queuePage, dead: deadPage, letter: letterPage, jobs: jobsPage, job: jobPage, results: resultsPage,
+  delayed: delayedPage, schedules: schedulesPage, monitors: monitorsPage, channels: channelsPage, access: accessPage, audit: auditPage,
+  search: searchPage,
+}));
+const systemTabs = ["Monitors", "Access", "Audit"];
+const numbers = ["from", "id", "instance"];
+
+/** What the address asks for. A visit lasts while only the words of its filter change. */
+function wanted() {
+  const [, asked, query] = /^#?([^?]*)\??(.*)/s.exec(location.hash) ?? [];
+  const name = pages.has(asked) ? asked : "queues";
+  const given = Object.fromEntries(new URLSearchParams(query));
+  return { name, page: pages.get(name) ?? queuesPage, given, key: address(name, name === "search" ? given : { ...given, words: "" }) };
+}
+
+/**
+ * @typedef {object} Visit
+ * @property {string} key
+ * @property {string} user
+ * @property {Row} typed
+ * @property {Row} [answer] The last that came.
+ * @property {number} askedAt When that was asked for, by the clock that goes on while the computer sleeps.
+ * @property {number} trustedUntil
+ * @property {Error} [failure] Of the last call, if it failed.
+ */
+/** @type {Visit} */
+let visit = { key: "", user: "", typed: {}, askedAt: 0, trustedUntil: 0 };
+/** What the last answer said of the user. @type {Row} */
+let rights = {};
 
 /** @param {string} name */
 const brand = (name) => h("span.brand", {}, h("img", { src: "icon.svg", alt: "", width: 22, height: 22 }), name);
@@ -31,50 +58,95 @@ function loginPage() {
     input("User", "user", { required: true, autofocus: true, autocomplete: "username" }),
     input("Password", "password", { required: true, type: "password", autocomplete: "current-password" }),
   ];
-  const help = h("p.dim", {}, "An administrator makes a login with ", h("code", {}, "tpmon user add"), ".");
-  return h("div.card.login", {}, brand("tpmon"), form("login", fields, h("button.primary", {}, "Log in"), logIn), help);
+  const ended = whyLoginEnded() && notice("ended", "warn", h("p", { role: "alert" }, `${whyLoginEnded()} Log in again to go on where you were.`));
+  const help = remark("An administrator makes a login with ", h("code", {}, "tpmon user add"), ".");
+  return h("div.card.login", { id: "door" }, brand("tpmon"), ended || null, form("login", fields, h("button.primary", {}, "Log in"), logIn), help);
+}
+
+function searchBox() {
+  const { name, given } = wanted();
+  const onsubmit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    location.hash = address("search", { words: String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("words")).trim() });
+    load();
+  };
+  const words = name === "search" ? given.words : "";
+  const label = "Find a message by id, dedup id or key";
+  return h("form.search", { role: "search", onsubmit, "data-key": words }, h("input", { type: "search", name: "words", placeholder: label, "aria-label": label, value: words }));
 }
 
 /** @param {string} tab @param {{user: string, manager: string}} who */
 function header(tab, { user, manager }) {
-  const links = [...pages].filter(([name]) => name !== "queue")
-    .map(([name, [title]]) => h("a", { href: address(name), "aria-current": title === tab && "page" }, title));
-  return h("header", {}, brand(manager), h("nav", {}, links), h("div.row", {}, h("span.dim", {}, user), h("button", { onclick: logOut }, "Log out")));
+  const firsts = [...pages].filter(([, page], place, all) => page !== searchPage && all.findIndex(([, other]) => other.tab === page.tab) === place);
+  const links = firsts.filter(([, page]) => rights.sees_system || !systemTabs.includes(page.tab))
+    .map(([name, page]) => h("a", { href: address(name), "data-key": name, "aria-current": page.tab === tab && "page" }, page.tab));
+  const updated = visit.answer ? `Updated ${age(Math.max(0, Date.now() - visit.askedAt) / 1000)} ago` : "Not loaded";
+  return h(
+    "header",
+    {},
+    h("div.top", {}, brand(manager), searchBox(), h("span.dim", { id: "age" }, updated), h("span.dim.user", {}, user), h("button", { onclick: logOut }, "Log out")),
+    h("nav", {}, links),
+  );
 }
 
-/** @param {...Child} children */
-function show(...children) {
-  morph(/** @type {Element} */ (document.getElementById("app")), h("div", { id: "app" }, ...children));
+function warning() {
+  const { answer, failure, askedAt } = visit;
+  if (!failure && !stale()) return null;
+  const cause = failure ? sentence(failure.message) : "The monitor has not answered yet.";
+  const since = answer && `This page is out of date. It shows how things stood at ${time(askedAt)}, ${age((Date.now() - askedAt) / 1000)} ago.`;
+  return h("section.card.notice.bad", { id: "warning" }, h("p", { role: "alert" }, cause), since && h("p", {}, since));
 }
 
-/** While the monitor does not answer, the last figures stay, dimmed, under the reason. @param {string} id @param {unknown} error */
-function failed(id, error) {
-  const alert = notice("bad", h("p", {}, error instanceof Error ? error.message : String(error)));
-  alert.setAttribute("role", "alert");
-  const passing = error instanceof Refusal && error.status === 503;
-  const before = passing ? [...(document.getElementById(id)?.children ?? [])].filter((each) => !each.matches("[role=alert]")) : [];
-  return h("main.stale", { id }, alert, before.map((each) => each.cloneNode(true)));
+function draw() {
+  const who = login();
+  const app = /** @type {Element} */ (document.getElementById("app"));
+  if (!who) {
+    document.title = "Log in · tpmon";
+    return morph(app, h("div", { id: "app" }, loginPage()));
+  }
+  const { page, given, key } = wanted();
+  if (key !== visit.key || who.user !== visit.user) visit = { key, user: who.user, typed: {}, askedAt: 0, trustedUntil: Date.now() + 5000 };
+  setStale(Boolean(visit.failure) || Date.now() > visit.trustedUntil);
+  document.title = `${stale() && visit.answer ? "Out of date · " : ""}${page.tab} · ${who.manager} · tpmon`;
+  const content = visit.answer ? page.view(visit.answer, given, visit.typed) : [!visit.failure && remark("Loading…")];
+  morph(app, h("div", { id: "app" }, header(page.tab, who), h(stale() ? "main.stale" : "main", { "data-key": key }, warning(), ...content)));
 }
 
-let turns = 0;
+let calls = 0;
 let timer = 0;
 
-async function draw() {
+async function load() {
   clearTimeout(timer);
-  const turn = ++turns;
-  const who = login();
-  if (!who) return show(loginPage());
-  const [name, query] = location.hash.slice(1).split("?");
-  const [tab, page] = pages.get(name) ?? ["Queues", queuesPage];
-  const id = `page${location.hash}`;
-  const began = performance.now();
-  const main = await page(new URLSearchParams(query)).then((parts) => h("main", { id }, ...parts), (error) => failed(id, error));
-  if (turn !== turns) return;
-  document.title = `${tab} · ${who.manager} · tpmon`;
-  show(header(tab, who), main);
+  const number = ++calls;
+  draw();
+  if (!login()) return;
+  const { name, page, given } = wanted();
+  const values = Object.entries(given).map(([each, value]) => [each, numbers.includes(each) ? Number(value) : value]);
+  const askedAt = Date.now();
+  const { answer, failure } = await call(page.call ?? name, Object.fromEntries(values))
+    .then((found) => ({ answer: found, failure: undefined }), (error) => ({ answer: undefined, failure: error }));
+  if (number !== calls) return;
   // A slow page is asked for less often, and one that nobody can see not at all.
-  if (!document.hidden) timer = setTimeout(draw, Math.max(2000, 5 * Math.min(performance.now() - began, 3000)));
+  const took = Date.now() - askedAt;
+  const pause = failure ? 2000 : Math.min(Math.max(2000, 5 * took), 15_000);
+  visit.failure = failure;
+  if (answer) {
+    Object.assign(visit, { answer, askedAt, trustedUntil: Date.now() + pause + Math.min(2 * took, 10_000) + 3000 });
+    rights = answer.user;
+  } else if (!(failure instanceof Refusal && failure.isOutage)) {
+    visit.answer = undefined;
+  }
+  draw();
+  if (!document.hidden) timer = setTimeout(load, pause);
 }
 
-for (const event of ["hashchange", "refresh", "visibilitychange"]) addEventListener(event, draw);
-draw();
+addEventListener("loginended", () => {
+  rights = {};
+  Object.assign(visit, { answer: undefined, failure: undefined });
+  load();
+});
+for (const event of ["hashchange", "refresh", "visibilitychange", "online"]) addEventListener(event, load);
+addEventListener("redraw", draw);
+// A call that hangs must not keep the page from ageing.
+setInterval(draw, 1000);
+load();

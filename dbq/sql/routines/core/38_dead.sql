@@ -28,6 +28,12 @@ BEGIN
   END IF;
   numbers := numbers * int8multirange(int8range(head, 1 + CASE extent
     WHEN 'one' THEN head WHEN 'num' THEN seq ELSE pg_sequence_last_value(q.sequence) END));
+  -- Once the message that stopped the queue has gone, its failure must not be shown over the next one.
+  UPDATE dbq_store.queue t
+  SET stop_reason = format('message %s failed and has been skipped; reading has not been resumed', culprit.seq)
+                 || coalesce(substring(t.stop_reason FROM '; and it ceased to be served by key.*$'), '')
+  FROM dbq_store.numbered(q.id, ARRAY[substring(q.stop_reason FROM '^(?!by |failures )[a-z ]*message ([0-9]{1,18})')::bigint]) culprit
+  WHERE t.id = q.id AND numbers @> culprit.seq;
   skipped := dbq_store.remove_all(q.id, numbers, coalesce(why, 'skipped by ' || who));
   PERFORM dbq_store.add_to_audit(who, queue, format('skip %s from seq %s', skipped, head), why);
   RETURN skipped;

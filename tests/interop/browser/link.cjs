@@ -1,0 +1,32 @@
+// The network between the browser and the console, which a scene can hang or cut.
+const { once } = require("node:events");
+const net = require("node:net");
+
+exports.Link = class {
+  state = "up";
+  sockets = new Set();
+
+  static async to(target) {
+    const link = new this();
+    const server = net.createServer((near) => link.carry(near, target)).listen(0, "127.0.0.1");
+    await once(server, "listening");
+    link.home = `${target.protocol}//127.0.0.1:${server.address().port}/`;
+    return link;
+  }
+
+  carry(near, target) {
+    if (this.state === "cut") return near.destroy();
+    const far = net.connect(Number(target.port), target.hostname);
+    for (const [from, to] of [[near, far], [far, near]]) {
+      this.sockets.add(from);
+      from.on("data", (bytes) => this.state === "up" && to.write(bytes));
+      from.on("error", () => {}).on("close", () => to.destroy());
+    }
+  }
+
+  /** A link that is `hung` drops all that is sent, and closes nothing. */
+  set(state) {
+    if (state !== "hung") for (const socket of this.sockets) socket.destroy();
+    this.state = state;
+  }
+};
