@@ -31,6 +31,7 @@ std::map<std::string_view, std::string> literals() {
       {"puts_to_a_census", "1024"},
       {"carried_columns", carried_columns},
       {"command_queue", fmt::format("'{}'", command_queue)},
+      {"temporary_topic_prefix", std::string(temporary_topic_prefix)},
       {"mq_reasons", fmt::format("'{}'", to_text(mq_reasons_by_sqlstate()))}};
   for (const Sqlstate& each : sqlstates) known[each.name] = fmt::format("'{}'", each.code);
   return known;

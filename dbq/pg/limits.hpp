@@ -3,6 +3,7 @@
 // The numbers and names that both the C++ and the SQL need. The SQL has them from here.
 
 #include <cstddef>
+#include <string_view>
 
 namespace tpmon::dbq {
 
@@ -21,6 +22,8 @@ constexpr int sleep_slots = 1024;
 // The first half of the key of the advisory lock that an apply holds.
 constexpr int apply_lock = 1'953'525'000;
 
+// A temporary topic is this and 32 hex digits.
+constexpr std::string_view temporary_topic_prefix = "TEMP/TMP";
 constexpr const char* command_queue = "SYSTEM.ADMIN.COMMAND.QUEUE";
 
 }  // namespace tpmon::dbq

@@ -17,6 +17,7 @@ namespace {
 constexpr int deepest_nesting = 50;
 // Each may lengthen a number, at a cost that every publisher to the topic pays.
 constexpr int most_arithmetic = 50;
+constexpr std::size_t longest_arithmetic_bytes = 64 << 10;
 constexpr std::size_t longest_pattern_bytes = 1'000;
 
 constexpr const char* correlation_header = "JMSCorrelationID";
@@ -40,6 +41,8 @@ struct Term {
   std::string path;
   std::string value;  // A name, or a text.
   Ids ids;
+  // For a number or a name: a path that gives 1 if it is an integer by Java's rules, and 0 if it is floating.
+  std::string whole;
 };
 
 Term name_term(const std::string& name) {
@@ -50,7 +53,16 @@ Term name_term(const std::string& name) {
                            (name.starts_with("JMSX") && name != "JMSXDeliveryCount");
   if (!is_header && !is_property)
     refuse_selector(fmt::format("{} is not one of {}", name.substr(0, 40), fmt::join(headers, ", ")));
-  return {Term::Type::name, (is_header ? "$.header." : "$.properties.") + path_string(name), name};
+  return {.type = Term::Type::name,
+          .path = (is_header ? "$.header." : "$.properties.") + path_string(name),
+          .value = name,
+          .whole = is_header ? "1" : "$.whole." + path_string(name)};
+}
+
+Term number_term(const Token& token) {
+  const std::string written = lower_case(std::string(token.written));
+  const bool is_floating = !written.starts_with("0x") && written.find_first_of(".efd") != std::string::npos;
+  return {.type = Term::Type::number, .path = "(" + token.value + ")", .whole = is_floating ? "0" : "1"};
 }
 
 // A JMS client spells some ids otherwise than they are stored.
@@ -252,27 +264,41 @@ class SelectorParser {
                                 path_string(regular_expression(pattern, escape)))};
   }
 
-  Term arithmetic(const std::string& left, const std::string& sign, const Term& right) {
+  // Dividing two integers drops the remainder, as in Java.
+  Term arithmetic(const Term& left, const std::string& sign, const Term& right) {
     if (++arithmetic_ > most_arithmetic)
       refuse_selector(fmt::format("it has more than {} arithmetic operators", most_arithmetic));
-    return {Term::Type::number, fmt::format("({} {} {})", left, sign, as_number(right))};
+    Term term{.type = Term::Type::number,
+              .path = fmt::format("({} {} {})", as_number(left), sign, as_number(right))};
+    term.whole = left.whole == "0" || right.whole == "1"   ? left.whole
+                 : right.whole == "0" || left.whole == "1" ? right.whole
+                                                           : fmt::format("({} * {})", left.whole, right.whole);
+    if (sign == "/" && term.whole != "0")
+      term.path = fmt::format("(({0} - {2} * ({0} % {1})) / {1})", left.path, right.path, term.whole);
+    // Each such division spells its operands twice.
+    if (term.path.size() > longest_arithmetic_bytes) refuse_selector("its divisions are nested too deep");
+    return term;
   }
 
   Term sum() {
     Term term = product();
-    while (const auto sign = take({"+", "-"})) term = arithmetic(as_number(term), *sign, product());
+    while (const auto sign = take({"+", "-"})) term = arithmetic(term, *sign, product());
     return term;
   }
 
   Term product() {
     Term term = factor();
-    while (const auto sign = take({"*", "/"})) term = arithmetic(as_number(term), *sign, factor());
+    while (const auto sign = take({"*", "/"})) term = arithmetic(term, *sign, factor());
     return term;
   }
 
   Term factor() {
-    if (const auto sign = take({"+", "-"}))
-      return {Term::Type::number, fmt::format("({}{})", *sign, as_number(nested(&SelectorParser::factor)))};
+    if (const auto sign = take({"+", "-"})) {
+      const Term signless = nested(&SelectorParser::factor);
+      return {.type = Term::Type::number,
+              .path = fmt::format("({}{})", *sign, as_number(signless)),
+              .whole = signless.whole};
+    }
     if (const auto truth = take({"TRUE", "FALSE"})) return {Term::Type::boolean, lower_case(*truth)};
     if (take({"("})) {
       Term term = nested(&SelectorParser::disjunction);
@@ -280,7 +306,7 @@ class SelectorParser {
       return term;
     }
     if (next_->kind == Token::Kind::name) return name_term(next_++->value);
-    if (next_->kind == Token::Kind::number) return {Term::Type::number, "(" + next_++->value + ")"};
+    if (next_->kind == Token::Kind::number) return number_term(*next_++);
     if (next_->kind != Token::Kind::text)
       expected(next_->value == "NULL" ? "IS NULL or IS NOT NULL" : "a name or a value");
     const std::string value = text();

@@ -61,13 +61,7 @@ std::string encode(const std::string& address, const Message& message, bool is_c
   return encoded;
 }
 
-// No sender can forge one, since only the queue manager's own messages come with no user.
-bool marks_a_miss(std::string_view bytes) {
-  pn_message_t* head = decode_head(split_message(bytes));
-  return pn_message_get_user_id(head).size == 0 && find_key(pn_message_annotations(head), missed_annotation);
-}
-
-Message decode(std::string_view bytes) {
+Message decode(std::string_view bytes, bool* marks_a_miss) {
   const std::vector<Section> sections = split_message(bytes);
   pn_message_t* head = decode_head(sections);
   const std::string address = or_empty(pn_message_get_address(head));
@@ -86,6 +80,8 @@ Message decode(std::string_view bytes) {
                       milliseconds(std::clamp<std::int64_t>(pn_message_get_creation_time(head), 0, latest))),
                   .attempt = static_cast<int>(pn_message_get_delivery_count(head) + 1)};
   pn_data_t* labels = pn_message_annotations(head);
+  // No sender can forge one, since only the queue manager's own messages come with no user.
+  if (marks_a_miss != nullptr) *marks_a_miss = message.sender.empty() && find_key(labels, missed_annotation);
   if (find_key(labels, ccsid_label)) message.ccsid = pn_data_get_int(labels);
   if (find_key(labels, encoding_label)) message.encoding = pn_data_get_int(labels);
   for (const NamedValue& each : properties_of(head, true))

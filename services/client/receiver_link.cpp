@@ -113,10 +113,12 @@ void ReceiverLink::collect() {
     if (!taken) return;
     if (!keeps()) pn_delivery_settle(std::exchange(taken->second, nullptr));
     try {
-      if (control_link_ && marks_a_miss(taken->first)) {
+      bool marks_a_miss = false;
+      Message message = decode(taken->first, control_link_ ? &marks_a_miss : nullptr);
+      if (marks_a_miss) {
         inbox_.add({Loss(0, "this subscriber's queue refused bridged publications, so it has missed them")});
       } else {
-        inbox_.add({decode(taken->first), taken->second});
+        inbox_.add({std::move(message), taken->second});
       }
     } catch (const Error& error) {
       throw Refused(MqReason::connection_broken,

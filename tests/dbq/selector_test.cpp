@@ -55,7 +55,7 @@ class Selectors : public System {
 
 TEST_F(Selectors, HaveThreeValues) {
   sql(R"(SELECT dbq.put('A', 'x', key => 'k', dedup => 'd', correlation_id => 'ID:AMQP_BINARY:0aff', properties => jsonb_build_object(
-         'n', 7, 'big', 9223372036854775807, 'f', 2.5, 's', 'it''s', 'digits', '7', 'yes', true, 'no', false, 'a-b', 1,
+         'n', 7, 'seven', 7.0, 'big', 9223372036854775807, 'f', 2.5, 's', 'it''s', 'digits', '7', 'yes', true, 'no', false, 'a-b', 1,
          'lines', E'a\nb', 'odd', '50%_\."$[', '名', '円', 'JMSType', 'forged')))");
   const std::vector<std::pair<const char*, std::vector<std::string>>> rows{
       {"T",
@@ -67,7 +67,9 @@ TEST_F(Selectors, HaveThreeValues) {
         "n + 1 * 2 = 9",
         "(n + 1) * 2 = 16",
         "n - 2 - 1 = 4",
-        "n / 2 = 3.5",
+        "n / 2 = 3 AND -n / 2 = -3 AND 7 / 2 = 3 AND 0xF / 2 = 7 AND n / 2 * 2 = 6 AND 100 / n / 3 = 4",
+        "n / 2.0 = 3.5 AND n / 2. = 3.5 AND n / 2f = 3.5 AND n / 2e0 = 3.5 AND (n + 0.0) / 2 = 3.5",
+        "f / 2 = 1.25 AND seven / 2 = 3.5 AND n / seven / 2 = 0.5 AND JMSPriority / 3 = 1",
         "n = 07 AND n + 1 = 010",
         "n = 0x7 AND n = 7L AND f = 2.5f AND f > .5 AND n = 7.",
         "big > 9223372036854775806",

@@ -82,6 +82,18 @@ class Subscriptions(Jms):
             self.unsubscribe(self.client("a", sole=False), "b:c")
         self.assertEqual(self.take(first, self.durable(first, "c")), ["kept"])
 
+    def test_a_restored_subscription_is_not_replaced_until_its_client_has_resumed_it(self):
+        first = self.client("a:b")
+        self.durable(first, "c").close()
+        self.publish("news", "kept")
+        self.sql("UPDATE dbq_store.subscription SET client = NULL")
+        with self.refuses(2432):
+            self.durable(self.client("a", sole=False), "b:c", "other")
+        self.durable(first, "c").close()
+        with self.refuses(2432):
+            self.durable(self.client("a", sole=False), "b:c")
+        self.assertEqual(self.take(first, self.durable(first, "c")), ["kept"])
+
     def test_closing_keeps_a_durable_subscription_and_only_unsubscribing_ends_it(self):
         client = self.client("c")
         receiver = self.durable(client)

@@ -145,8 +145,7 @@ TEST_F(Package, NamesItsDependenciesAndServesAnOrdinaryUser) {
   EXPECT_EQ(ok("readelf --dynamic root/usr/bin/tpmon root/usr/lib/*.so | grep -E 'RPATH|RUNPATH' || true"), "");
 
   const Janitor of_user(directory / "home/hello");
-  write("first", "set -e; unset TPMON_DATABASE; PATH=$PWD/root/usr/bin:/usr/bin HOME=$PWD/home\n" +
-                     block_with("README.md", "tpmon init"));
+  write("first", "set -e; unset TPMON_DATABASE; PATH=$PWD/root/usr/bin:/usr/bin HOME=$PWD/home\n" + first_system());
   const std::string as_user =
       geteuid() == 0 ? "chown nobody home; setpriv --reuid nobody --regid nogroup --clear-groups" : "";
   EXPECT_THAT(ok("chmod 755 .; mkdir home; " + as_user + " bash first"), HasSubstr("Hello, world!\n"));

@@ -49,4 +49,10 @@ inline std::string block_with(const std::string& page, const std::string& text) 
   throw std::runtime_error(page + " has no block with " + text);
 }
 
+// The README's commands from the install on.
+inline std::string first_system() {
+  const std::string start = block_with("README.md", "tpmon init");
+  return start.substr(start.find("tpmon init")) + block_with("README.md", "cd ~/hello");
+}
+
 }  // namespace tpmon::test

@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "installed.hpp"
+#include "tests/support/proxy.hpp"
 
 namespace tpmon::test {
 namespace {
@@ -64,10 +65,26 @@ TEST_F(Manual, ThePagesOnFilesJobsAndTime_DoWhatTheyShow) {
   follow("docs/time.md", "clock");
 }
 
-TEST_F(Manual, TheReadmesFirstSystem_Greets) {
+TEST_F(Manual, TheRecipes_DoWhatTheyShow) {
+  follow("docs/recipes.md", "recipes");
+}
+
+TEST_F(Manual, TheRecipeForJdbc_PutsItsBytes) {
+  define("groups: {U: {access: user, queues: [REPLY]}}");
+  const Proxy proxy(Server::shared().socket());
+  write("Put.java",
+        "class Put { public static void main(String[] words) throws Exception {\n"
+        "var connection = java.sql.DriverManager.getConnection(words[0]);\n" +
+            block_with("docs/recipes.md", "setBytes") + "}}");
+  ok(fmt::format("java -cp /usr/share/java/postgresql.jar Put.java 'jdbc:postgresql://127.0.0.1:{}/{}?user=app&sslmode=disable&gssEncMode=disable'",
+                 proxy.port(), sql("SELECT current_database()")));
+  EXPECT_EQ(sql("SELECT encode(body, 'hex') FROM dbq.get('REPLY')"), "00ff0a");
+}
+
+TEST_F(Manual, TheReadmesFirstSystem_IsWhatItShows_AndGreets) {
   const Janitor of_readme(directory / "hello");
-  EXPECT_THAT(ok(from_prefix + "HOME=$PWD\n" + block_with("README.md", "tpmon init")),
-              HasSubstr("Hello, world!\n"));
+  EXPECT_THAT(ok(from_prefix + "HOME=$PWD\n" + first_system()), HasSubstr("Hello, world!\n"));
+  EXPECT_THAT(read_file(directory / "hello/service.sql"), HasSubstr(block_with("README.md", "hello.greet")));
 }
 
 std::set<std::string> anchors_of(const fs::path& page) {

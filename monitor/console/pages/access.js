@@ -64,7 +64,7 @@ function adder(typed, user) {
     !isList(rule) && select("User source", "USERSRC", named(["MAP", "CHANNEL", "NOACCESS"])),
     admits(rule) && rule.USERSRC === "MAP" && input("Run as user", "MCAUSER", { required: true }),
     admits(rule) ? select("Password", "CHCKCLNT", passwordRules) : select("Only warn", "WARN", named(["NO", "YES"])),
-    rule.TYPE === "BLOCKUSER" && rule.WARN === "NO" && select("Those whom a wider profile blocks", "inherit", { yes: "stay blocked", no: "are let in" }),
+    rule.TYPE === "BLOCKUSER" && rule.WARN === "NO" && select("Users blocked till now", "inherit", { yes: "stay blocked", no: "are let in" }),
     input("Description", "DESCR"),
     input("Why, for the audit log", "why", { required: true }),
   );

@@ -61,7 +61,7 @@ function cancelButton({ name: job, state: stage }, rights) {
 function resultLinks({ name: job, keeps_results: kept }, rights) {
   if (!kept) return remark("This job was loaded without --results, so only its counts and its dead letters are known.");
   if (!rights.includes("browse")) return remark("You lack +browse on its queues, which would show each record's outcome.");
-  return h("div.row", {}, link("Every record", "results", { job }), link("Only those not processed", "results", { job, outcome: "unprocessed" }));
+  return h("div.row", {}, link("Every record", "results", { job }), "·", link("Only those not processed", "results", { job, outcome: "unprocessed" }));
 }
 
 /** @type {import("./parts.js").Page} */

@@ -82,7 +82,7 @@ export const remark = (...children) => h("p.dim", {}, ...children);
 
 /** @param {string} label @param {Child} value @param {Tone | ""} tone */
 export function tile(label, value, tone = "") {
-  return h(`div.card.tile.${stale() ? "" : tone}`, {}, h("span.dim", {}, label), h("b", {}, stale() ? "unknown" : value));
+  return h(`div.card.tile.${stale() ? "" : tone}`, {}, h("span.dim", {}, label), h("b", {}, stale() ? "?" : value));
 }
 
 /** Those with no value are left out. @param {Record<string, Child>} all */

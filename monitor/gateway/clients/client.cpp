@@ -1,3 +1,5 @@
+// A client's life: its admission, its links and its end.
+
 #include "monitor/gateway/clients/client.hpp"
 
 #include <fmt/chrono.h>
@@ -18,9 +20,6 @@
 namespace tpmon::gateway {
 namespace {
 
-using std::chrono::milliseconds;
-
-constexpr const char* framing_error = "amqp:connection:framing-error";
 constexpr std::chrono::seconds time_to_close{5};
 constexpr const char* sole_capability = "sole-connection-for-container";
 
@@ -41,132 +40,6 @@ Client::Client(GatewayState& its_hub, net::Stream stream, security::Address addr
 
 Client::~Client() {
   gateway.bytes_held -= bytes_held_;
-}
-
-void Client::start() {
-  gateway.connections.add(shared_from_this());
-  backlog_->on_broken = [weak = weak_from_this()](const Refusal& why) {
-    if (const auto self = weak.lock()) self->abort(why);
-  };
-  timer_.set(Clock::now() + limits::time_to_be_admitted,
-             [this] { drop(fmt::format("it was not admitted within {}", limits::time_to_be_admitted)); });
-  stream_.peek([this](int first_byte) { greet(first_byte); });
-}
-
-void Client::greet(int first_byte) {
-  if (first_byte < 0) return end(false);
-  if (first_byte != net::tls_handshake_byte) return start_engine();
-  if (!gateway.config->keys) return drop("AMQ9660: TLS cannot be offered: " + gateway.config->keys_problem);
-  const auto handshake = std::make_shared<security::Handshake>(gateway.config->policy, gateway.config->keys,
-                                                               arrival_.applicant.channel);
-  stream_.start_tls(handshake, [this, handshake](const std::string& failure) {
-    if (!failure.empty()) {
-      ++gateway.shared.connections_blocked;
-      const std::string cause = handshake->explanation();
-      return drop("AMQ9665: the TLS handshake failed: " + (cause.empty() ? failure : cause));
-    }
-    arrival_.tls = handshake->finish();
-    arrival_.applicant.subject = arrival_.tls->subject;
-    arrival_.applicant.issuer = arrival_.tls->issuer;
-    start_engine();
-  });
-}
-
-void Client::start_engine() {
-  engine_.emplace(arrival_.tls || address().is_loopback(), arrival_.applicant.subject.has_value());
-  pump();
-}
-
-void Client::wake() {
-  if (std::exchange(woken_, true)) return;
-  gateway.loop.post([self = shared_from_this()] {
-    self->woken_ = false;
-    self->pump();
-  });
-}
-
-void Client::pump() {
-  constexpr std::size_t most_unanswered = 200'000;
-  if (stage_ == Stage::ended || !engine_) return;
-  const auto self = shared_from_this();
-  // What the client sent after its open frame waits in the engine until it is admitted.
-  for (bool more = true; more && stage_ != Stage::entering; more = stage_ != Stage::entering && engine_->digest()) {
-    while (stage_ != Stage::entering) {
-      pn_event_t* event = engine_->next_event();
-      if (event == nullptr) break;
-      ++events_unanswered_;
-      handle(event);
-      if (stage_ == Stage::ended) return;
-    }
-  }
-  keep_time();
-  write();
-  if (stage_ == Stage::ended) return;
-  if (events_unanswered_ > most_unanswered) return drop("it sends, and does not read");
-  read();
-}
-
-void Client::read() {
-  const bool is_crowded = gateway.bytes_awaiting_commit > limits::bytes_awaiting_commit_in_all;
-  const std::size_t most_bytes = is_crowded ? limits::bytes_always_awaiting_commit : limits::bytes_awaiting_commit;
-  if (reading_ || input_ended_ || stage_ == Stage::entering || bytes_in_store_ > most_bytes) return;
-  reading_ = true;
-  stream_.read([this](std::string_view bytes) {
-    reading_ = false;
-    if (bytes.empty()) {
-      input_ended_ = true;
-      if (stage_ != Stage::closing) end(false);
-      return;
-    }
-    bytes_received_ += std::ssize(bytes);
-    try {
-      if (stage_ != Stage::closing) engine_->receive(bytes);
-    } catch (const Error& error) {
-      return expel({MqReason::connection_broken, error.what()}, framing_error);
-    }
-    pump();
-  });
-}
-
-void Client::write() {
-  if (writing_) return;
-  events_unanswered_ = 0;
-  constexpr std::size_t enough = 256 << 10;
-  std::string output = engine_->take_output();
-  for (bool more = true; more && messages_unframed > 0 && output.size() < enough;) {
-    more = false;
-    for (const auto& [native, link] : links_) more = link->send_more() || more;
-    output += engine_->take_output();
-  }
-  if (output.empty()) {
-    if (engine_->has_ended()) end(true);
-    return;
-  }
-  writing_ = true;
-  bytes_sent_ += std::ssize(output);
-  stream_.write(std::move(output), [this](bool written) {
-    writing_ = false;
-    if (!written) return end(false);
-    tell_links_of_room();
-    pump();
-  });
-}
-
-// Twice, because room that one link gives up may be what an earlier one waits for.
-void Client::tell_links_of_room() {
-  for (int round = bytes_unsent >= limits::bytes_unsent_to_a_client ? 0 : 1; round < 2; ++round) {
-    for (const auto& [native, link] : links_) link->on_written();
-  }
-}
-
-void Client::keep_time() {
-  if (stage_ != Stage::serving) return;
-  const auto now = std::chrono::duration_cast<milliseconds>(Clock::now().time_since_epoch());
-  const std::int64_t next = pn_transport_tick(engine_->transport(), now.count());
-  // A client cannot ask for heartbeats so often that they are a load.
-  const Clock::time_point due(std::max(milliseconds(next), now + milliseconds(50)));
-  if (next != 0 && due < timer_.due()) timer_.set(due, [this] { pump(); });
-  if (pn_condition_is_set(pn_transport_condition(engine_->transport()))) wake();
 }
 
 void Client::handle(pn_event_t* event) {
@@ -418,75 +291,6 @@ void Client::review() {
   if (stage_ != Stage::serving) return;
   if (const auto refusal = gateway::review(*gateway.config->policy, seat())) return close(*refusal);
   for (const auto& [native, link] : links_) link->review();
-}
-
-void Client::count_awaiting(std::ptrdiff_t bytes) {
-  bytes_in_store_ += bytes;
-  gateway.bytes_awaiting_commit += bytes;
-}
-
-// A message whose outcome is refused or unknown is read again, if it is still there. The owner of a transaction
-// that fails settles its messages anew.
-void Client::commit(Work work) {
-  constexpr std::size_t overhead = 512;
-  const auto bytes = static_cast<std::ptrdiff_t>(overhead + work.bytes());
-  count_awaiting(bytes);
-  work.author = author_;
-  work.done = [self = shared_from_this(), bytes, done = std::move(work.done)](const Work& ended) {
-    self->count_awaiting(-bytes);
-    for (const Settlement& each : ended.settlements) {
-      if (!ended.refusal || !ended.is_transaction)
-        each.from->settled(each.seq, !ended.refusal && each.kind == Settlement::Kind::accepted);
-    }
-    if (done) done(ended);
-    self->wake();
-  };
-  gateway.store.add(backlog_, std::move(work));
-}
-
-void Client::call(Call call) {
-  // A call takes the database far longer than a message does.
-  constexpr std::ptrdiff_t weight = limits::bytes_awaiting_commit / 128;
-  bytes_in_store_ += weight;
-  call.done = [self = shared_from_this(), done = std::move(call.done)](const std::optional<Error>& failure) {
-    self->bytes_in_store_ -= weight;
-    if (done) done(failure);
-    self->wake();
-  };
-  gateway.store.add(backlog_, std::move(call));
-}
-
-void Client::then(net::Task reached) {
-  // Each may wait for the feeds, so they are bounded as calls are.
-  constexpr std::ptrdiff_t weight = limits::bytes_awaiting_commit / 1024;
-  bytes_in_store_ += weight;
-  gateway.store.add(backlog_, Marker{[self = shared_from_this(), reached = std::move(reached)] {
-                      self->bytes_in_store_ -= weight;
-                      reached();
-                      self->wake();
-                    }});
-}
-
-void Client::tidy(std::function<void(dbq::Connection&)> work, bool is_large) {
-  call({.work = std::move(work), .is_large = is_large, .tidies = true});
-}
-
-bool Client::hold(std::size_t bytes) {
-  bytes_held_ += bytes;
-  gateway.bytes_held += bytes;
-  const bool own = bytes_held_ > limits::bytes_held_for_a_client;
-  // When memory is short, a small message still gets through.
-  if (!own && (gateway.bytes_held <= limits::bytes_held_in_all || bytes_held_ <= frame_bytes)) return true;
-  expel({MqReason::storage_not_available,
-         fmt::format("{} unfinished messages and open transactions take more than {} MiB",
-                     own ? "its" : "all clients'",
-                     (own ? limits::bytes_held_for_a_client : limits::bytes_held_in_all) >> 20U)});
-  return false;
-}
-
-void Client::release(std::size_t bytes) {
-  bytes_held_ -= bytes;
-  gateway.bytes_held -= bytes;
 }
 
 Json Client::report() const {

@@ -65,6 +65,8 @@ class Client : public std::enable_shared_from_this<Client> {
   void release(std::size_t bytes);
 
  private:
+  static constexpr const char* framing_error = "amqp:connection:framing-error";
+
   enum class Stage { greeting, entering, serving, closing, ended };
 
   void greet(int first_byte);

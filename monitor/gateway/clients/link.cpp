@@ -14,7 +14,7 @@
 namespace tpmon::gateway {
 namespace {
 
-constexpr std::string_view temporary_topic_prefix = "TEMP/TMP";
+using dbq::temporary_topic_prefix;
 
 void check_room(bool room) {
   if (!room)

@@ -96,7 +96,7 @@ int ee_dbq_msgput_with(const char* name, const void* data, EEULONG length, EELON
                        const EEDBQ_PUT_OPTIONS* options);
 /* The same as replying through `out`, except that the reply may be empty. */
 int ee_dbq_reply(const void* data, EEULONG length);
-/* Whether anything will take a reply: a reply-to queue, a calling service or a job's results. */
+/* Whether anything will take a reply: a reply-to queue, a calling service, a job's results or the history. */
 int ee_dbq_wants_reply(void);
 
 /* Puts a message for a time, in microseconds since 1970, UTC. With 0 for that, the options give its delay. Their

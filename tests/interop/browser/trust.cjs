@@ -9,7 +9,7 @@ exports.hung = async (ann) => {
   link.set("hung");
   ann.shell("eedbqstop -q PAY");
   await ann.see(/This page is out of date. It shows how things stood at .*, \d+ s ago/);
-  assert.match(await page.locator(".tile").first().innerText(), /Need attention\s+unknown/);
+  assert.match(await page.locator(".tile").first().innerText(), /Need attention\s+\?/);
   assert.equal(await page.getByText("running", { exact: true }).count(), 0);
   assert.match(await page.title(), /^Out of date/);
   await ann.picture("hung");

@@ -94,7 +94,7 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cach
 DECLARE
   words integer[] := ARRAY(SELECT hashtext(regexp_split_to_table(path, '[/+#]')));
   -- No wildcard reaches a temporary topic, and the gateway lets only its maker name it.
-  is_private boolean := path ~ '^/TEMP/TMP[0-9A-F]{32}$';
+  is_private boolean := path ~ '^/${temporary_topic_prefix}[0-9A-F]{32}$';
 BEGIN
   RETURN QUERY SELECT s.* FROM unnest(dbq_store.paths_down_to(path)) above, LATERAL (
                  SELECT * FROM dbq_store.subscription WHERE hashtext(stem) = hashtext(above) AND hashtext(needle) = ANY (words) OFFSET 0) s

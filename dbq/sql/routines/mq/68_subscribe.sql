@@ -158,6 +158,11 @@ BEGIN
   SELECT * INTO s FROM dbq_store.subscription WHERE name = given;
   PERFORM dbq_store.check_same_client(s, terms.client, terms.replaces);
   IF terms.replaces AND s.subscriber = who AND s.managed AND s.temporary_id IS NULL AND NOT dbq_store.meets(s, terms) THEN
+    -- One from a dump or from format 7 does not say whose it is, and may be another client id's.
+    IF s.client IS NULL AND dbq_store.holds_any((dbq_store.find_queue(s.destination)).id) THEN
+      PERFORM dbq_store.fail(${subscription_exists}, format(
+        'subscription %s holds messages, and its client id is not known; resume it as it is, or end it, before you change it', given));
+    END IF;
     PERFORM dbq_store.unsubscribe(who, given);
     s := NULL;
   END IF;
@@ -174,6 +179,8 @@ BEGIN
     PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s exists, and is not to that topic string with that selector', given));
   ELSIF NOT s.managed THEN
     PERFORM dbq_store.fail(${subscription_exists}, format('subscription %s has DEST(%s); receive from that queue', given, s.destination));
+  ELSIF s.client IS NULL AND s.subscriber = who AND terms.client <> '' THEN
+    UPDATE dbq_store.subscription SET client = terms.client WHERE name = given;
   END IF;
   RETURN (SELECT destination FROM dbq_store.subscription WHERE name = given);
 END $$;
