@@ -19,6 +19,7 @@ void list_stats(Connection& connection, const StatsRequest& request, const EachR
     return given ? format_time(*given) : otherwise;
   };
   const char* subject = request.by == "hour"    ? "date_trunc('hour', at) AS hour"
+                        : request.by == "day"   ? "at::date AS day"
                         : request.by == "queue" ? R"(queue COLLATE "C" AS queue)"
                                                 : R"(service COLLATE "C" AS service)";
   report_each(

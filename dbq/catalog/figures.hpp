@@ -16,12 +16,12 @@ std::string new_run_id(Connection& connection);
 void store_figures(Connection& connection, const std::string& run, const Json& totals);
 
 struct StatsRequest {
-  std::string by;  // service, queue or hour.
+  std::string by;  // service, queue, hour or day.
   std::optional<Target> target;
   std::optional<Timestamp> from;
   std::optional<Timestamp> to;
 };
-// A row for each service, queue or hour, in order. It counts each stored period that overlaps the request's.
+// A row for each service, queue, hour or day, in order. It counts each stored period that overlaps the request's.
 void list_stats(Connection& connection, const StatsRequest& request, const EachRow& each);
 
 }  // namespace tpmon::dbq

@@ -22,6 +22,15 @@ void list_waiting_keys(Connection& connection, const KeyFilter& filter, const Ea
               target_params(filter.target, {filter.most}), each);
 }
 
+bool is_ordered_by_key(Connection& connection, const Target& target) {
+  return connection
+             .query(
+                 "SELECT FROM dbq_store.queue WHERE name = ANY (dbq_store.queue_names_of($1, $2)) AND ordering IS "
+                 "NOT NULL LIMIT 1",
+                 target_params(target))
+             .rows() > 0;
+}
+
 std::string queue_for_key(Connection& connection, const Target& target, const std::string& key) {
   return connection
       .query(
@@ -31,6 +40,11 @@ std::string queue_for_key(Connection& connection, const Target& target, const st
           "UNION ALL SELECT ''",
           {target.name, key, target.is_group})
       .text();
+}
+
+void check_same_hold(Connection& connection, const std::string& queue, const std::string& key,
+                     const SeenHold& seen) {
+  connection.query("SELECT dbq_store.check_same_hold($1, $2, $3, $4)", {queue, key, seen.held_at, seen.cause});
 }
 
 bool hold_key(Connection& connection, const std::string& queue, const std::string& key, const Actor& actor) {

@@ -21,8 +21,18 @@ void list_held_keys(Connection& connection, const KeyFilter& filter, const EachR
 // The keys whose first message is waiting to run again.
 void list_waiting_keys(Connection& connection, const KeyFilter& filter, const EachRow& each);
 
+bool is_ordered_by_key(Connection& connection, const Target& target);
 // Where a put with this key goes in the group, or in the queue's group. Empty if there is no group.
 std::string queue_for_key(Connection& connection, const Target& target, const std::string& key);
+
+// The `held_at` and `cause` that an operator was shown.
+struct SeenHold {
+  std::string held_at;
+  std::string cause;
+};
+// Throws unless the key still has that hold, and keeps it so for the caller's transaction.
+void check_same_hold(Connection& connection, const std::string& queue, const std::string& key,
+                     const SeenHold& seen);
 
 // These run in the caller's transaction, and are recorded in the audit log.
 bool hold_key(Connection& connection, const std::string& queue, const std::string& key, const Actor& actor);

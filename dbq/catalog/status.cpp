@@ -80,8 +80,9 @@ void list_audit(Connection& connection, const AuditFilter& filter, std::int64_t 
               "SELECT at, who, role, queue, action, why FROM (SELECT * FROM dbq_store.audit WHERE ($1::text IS "
               "NULL OR queue = $1)"
               " AND ($2::text IS NULL OR strpos(lower(concat_ws(' ', who, queue, action, why)), lower($2)) > 0)"
+              " AND ($4::text[] IS NULL OR queue = ANY ($4) OR action !~ '(hold|hold of|release) key ')"
               " ORDER BY id DESC LIMIT $3) newest ORDER BY id",
-              {filter.queue, filter.words, most}, each);
+              {filter.queue, filter.words, most, queue_list(filter.keys_of)}, each);
 }
 
 }  // namespace tpmon::dbq

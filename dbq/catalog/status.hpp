@@ -40,6 +40,7 @@ std::vector<std::string> reader_names(Connection& connection);
 struct AuditFilter {
   std::optional<std::string> queue;
   std::optional<std::string> words;  // A part of the entry's text.
+  QueueNames keys_of;                // It leaves out the entries that name a key of any other queue.
 };
 // The newest `most` entries, oldest first.
 void list_audit(Connection& connection, const AuditFilter& filter, std::int64_t most, const EachRow& each);

@@ -94,7 +94,7 @@ Json newest_jobs(Connection& connection, const QueueNames& among, const std::opt
                  std::int64_t most) {
   return report(connection,
                 "SELECT s.* FROM (SELECT id, name FROM dbq_store.job WHERE ($1::text[] IS NULL OR "
-                "dbq_store.queues_of_job(target) <@ $1)"
+                "dbq_store.queues_of_job(resolved_target) <@ $1)"
                 " AND ($2::text IS NULL OR strpos(lower(name), lower($2)) > 0) ORDER BY id DESC LIMIT $3) j,"
                 " LATERAL (SELECT * FROM dbq_store.job_status WHERE name = j.name OFFSET 0) s ORDER BY j.id DESC",
                 {queue_list(among), words, most});
@@ -102,7 +102,7 @@ Json newest_jobs(Connection& connection, const QueueNames& among, const std::opt
 
 std::vector<std::string> queues_of_job(Connection& connection, const std::string& name) {
   return connection
-      .query("SELECT unnest(dbq_store.queues_of_job(target)) FROM dbq_store.job WHERE name = $1", {name})
+      .query("SELECT unnest(dbq_store.queues_of_job(resolved_target)) FROM dbq_store.job WHERE name = $1", {name})
       .texts();
 }
 

@@ -180,11 +180,12 @@ std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const R
   throw Error(error);
 }
 
-std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor) {
+std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor,
+                        const std::optional<std::string>& until) {
   std::int64_t count = 0;
   for (Connection* database : find_to_change(databases, filter).databases) {
-    count += commit_one(*database, "SELECT dbq_store.purge(" + chosen_letters + ", $7, $8)",
-                        with_filter(filter, {actor.who, null_if_empty(database->storable(actor.why))}))
+    count += commit_one(*database, "SELECT dbq_store.purge(" + chosen_letters + ", $7, $8, $9)",
+                        with_filter(filter, {actor.who, null_if_empty(database->storable(actor.why)), until}))
                  .integer();
   }
   return count;

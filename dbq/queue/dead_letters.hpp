@@ -43,7 +43,9 @@ struct Replay {
 // Replays every letter that its queue takes, oldest first, and returns how many. If any is left, it then throws
 // with both counts and the cause.
 std::int64_t replay_dead(Databases& databases, const DeadFilter& filter, const Replay& replay, const Actor& actor);
-// One transaction in each database. Returns how many it took.
-std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor);
+// One transaction in each database. Returns how many it took. With `until`, a time, it leaves those that died
+// later.
+std::int64_t purge_dead(Databases& databases, const DeadFilter& filter, const Actor& actor,
+                        const std::optional<std::string>& until = {});
 
 }  // namespace tpmon::dbq

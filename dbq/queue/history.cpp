@@ -27,8 +27,7 @@ class HistoryCursor {
         " body, reply, (extract(epoch FROM at) * 1000000)::bigint, id, count(*) OVER ()"
         " FROM (SELECT (entry).*, reply FROM dbq.history_as(" +
             as_caller + ", $1, $2, $3, $4, $5, $6)) h ORDER BY at, id",
-        {queue_list(filter.queue ? QueueNames(std::vector{*filter.queue}) : std::nullopt), filter.id, filter.dedup,
-         filter.key, filter.job, most});
+        {filter.queue, filter.id, filter.dedup, filter.key, filter.job, most});
     fetch();
   }
 

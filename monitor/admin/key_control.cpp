@@ -30,13 +30,22 @@ Json keys_if_shown(Gather gather, dbq::Databases& databases, const std::string& 
   return Json::array();
 }
 
+QueueChange unless_hold_changed(const KeyChange& change, QueueChange how) {
+  if (!change.seen) return how;
+  how.make = [&change, make = how.make](dbq::Connection& database, const std::string& queue) {
+    dbq::check_same_hold(database, queue, change.key, *change.seen);
+    return make(database, queue);
+  };
+  return how;
+}
+
 // A transaction that began before an operator's hold may still be running the head.
 Json change_head(dbq::Databases& databases, const KeyChange& change, const QueueChange& how) {
   const dbq::Target queue{queue_of_key(databases, change.target, change.key)};
   for (const Json& held : gather_held_keys(databases, {queue, change.key})) {
     if (held["held_by"] == "operator") dbq::await_transactions(databases.at(databases.home_of(queue)), queue.name);
   }
-  return change_queues(databases, queue, how);
+  return change_queues(databases, queue, unless_hold_changed(change, how));
 }
 
 }  // namespace
@@ -107,7 +116,8 @@ Json release_key(dbq::Databases& databases, const KeyChange& change) {
                             key + " was not held"};
   Json results = Json::array();
   for (const std::string& queue : queues)
-    std::ranges::move(change_queues(databases, {queue}, release), std::back_inserter(results));
+    std::ranges::move(change_queues(databases, {queue}, unless_hold_changed(change, release)),
+                      std::back_inserter(results));
   return results;
 }
 

@@ -20,6 +20,7 @@ struct KeyChange {
   std::string key;
   dbq::Actor actor;
   std::optional<dbq::Seq> seq;  // The head that the operator has looked at.
+  std::optional<dbq::SeenHold> seen;
 };
 
 // The queue of the target on which the key is held, or else the one that a put with that key goes to.

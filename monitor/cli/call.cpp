@@ -109,6 +109,7 @@ class CallSeries {
 };
 
 void call_locally(Context& context, const dbq::Load& request, CallSeries& series) {
+  check_keys_given(context, request);
   OpenObject object(context, request.target);
   dbq::LocalCaller caller(context.database_of(request.target), request.target, request.reply_to);
   series.run([&](const dbq::Record& record, const dbq::Shown& shown) {
@@ -146,6 +147,7 @@ Commands call_commands() {
            and_message_options({queue_option,
                                 group_option,
                                 {"--wait", "SECONDS", "how long to wait for each reply; default 30"},
+                                no_key_option,
                                 delay_option,
                                 due_option}),
            call}};

@@ -69,6 +69,7 @@ void find_anywhere(Context& context) {
   const std::int64_t most = context.arguments.integer("-n", 1, 10'000).value_or(100);
   Listing listing(context.json(), {{"ID", "id"},
                                    {"QUEUE", "queue"},
+                                   {"SEQ", "seq"},
                                    {"STATE", "state"},
                                    {"AT", "at"},
                                    {"KEY", "key"},

@@ -6,6 +6,7 @@
 #include "base/properties.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
+#include "dbq/catalog/held_keys.hpp"
 #include "monitor/cli/format_flags.hpp"
 #include "monitor/cli/over_channel.hpp"
 
@@ -56,6 +57,18 @@ dbq::Load described_load(const Arguments& arguments, const dbq::Target& target, 
           .reply_to = non_empty(arguments, "--reply-to"),
           .correlation_id = non_empty(arguments, "--correlation-id"),
           .properties = given_properties(arguments)};
+}
+
+// Records with no key would pass a held key's, and one another. That is too easily done by leaving out a flag.
+void check_keys_given(Context& context, const dbq::Load& request) {
+  context.arguments.allow_one_of({"--no-key", "--key", "--key-field", "--key-bytes"});
+  if (request.format.has_key() || context.arguments.has("--no-key")) return;
+  if (!dbq::is_ordered_by_key(context.databases().manager(), request.target)) return;
+  throw Error(
+      Reason::usage,
+      request.target.name +
+          " is ordered by key, and these records have none, so they would keep no order and pass any held key",
+      "Give --key-field, --key-bytes or --key. If that is what you want, give --no-key.");
 }
 
 std::vector<Option> and_message_options(std::vector<Option> own) {

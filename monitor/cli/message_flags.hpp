@@ -4,16 +4,20 @@
 
 #include "base/options.hpp"
 #include "dbq/load/loader.hpp"
+#include "monitor/cli/context.hpp"
 
 namespace tpmon::cli {
 
 inline const Option delay_option{"--delay", "D", "join the queue only after this long, such as 5min"};
 inline const Option due_option{"--due", "TIME", "join the queue only at this time, such as 2027-03-01T09:00+09:00"};
+inline const Option no_key_option{"--no-key", "", "allow records with no key on a queue that is ordered by key"};
 
 // A command's own options, and then those that say what each message of its input is.
 std::vector<Option> and_message_options(std::vector<Option> own);
 // From those, and from --delay and --due.
 dbq::Load described_load(const Arguments& arguments, const dbq::Target& target, std::size_t file_operand);
+// Throws if the target is ordered by key, and no flag gives the records one or says that they have none.
+void check_keys_given(Context& context, const dbq::Load& request);
 
 // Whether it goes through a channel.
 bool is_remote(const Arguments& arguments);

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "dbq/catalog/control.hpp"
+#include "dbq/catalog/status.hpp"
 #include "monitor/cli/command.hpp"
 #include "monitor/cli/context.hpp"
 #include "monitor/cli/output.hpp"
@@ -13,12 +14,26 @@
 namespace tpmon::cli {
 namespace {
 
+// Only the retired queue's home could take them, and it no longer does.
+void refuse_messages_on_their_way(dbq::Databases& databases, const dbq::Target& from) {
+  for (const std::string& home : databases.homes()) {
+    for (const Json& row : dbq::list_queues(databases.at(home), {from})) {
+      if (row["forward_to"].is_null() || (row["depth"] == 0 && row["delayed"] == 0)) continue;
+      throw Error(Reason::refused,
+                  fmt::format("queue {} has messages in the database of {} that are on their way to {}",
+                              display(row["queue"]), home, display(row["forward_to"])),
+                  "Nothing was moved. Define the queue again, and let them arrive before you retire it.");
+    }
+  }
+}
+
 void move_retired(Context& context) {
   const Arguments& arguments = context.arguments;
   arguments.allow_one_of({"--to", "--to-group"});
   const dbq::Target from = context.target();
   const bool to_group = arguments.has("--to-group");
   const dbq::Target to{arguments.required(to_group ? "--to-group" : "--to"), to_group};
+  refuse_messages_on_their_way(context.databases(), from);
   const Json counts =
       dbq::move_messages(context.database_of(to), from, to, arguments.has("--behind"), context.actor());
   if (context.json()) return print_json(counts);

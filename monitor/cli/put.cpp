@@ -88,6 +88,7 @@ void load(Context& context, const dbq::Target& target, std::size_t file_operand)
   request.job_terms = {.keeps_results = arguments.has("--results"), .then_queue = non_empty(arguments, "--then")};
   request.job_terms = job_terms_of(request);
   if (arguments.has("--dry-run")) return show_dry_run(context, request);
+  if (!remote && !target.is_topic) check_keys_given(context, request);
   LoadMeter meter(request);
   const dbq::Loaded loaded = load_interruptibly(context, request, remote, meter);
   meter.wipe();
@@ -131,6 +132,7 @@ Commands put_commands() {
                     {"--again", "", "load a file that another job has loaded"},
                     {"--results", "", "with --job, keep each record's outcome and reply for tpmon job results"},
                     {"--then", "QUEUE", "with --job, put one message there when the job has ended"},
+                    no_key_option,
                     delay_option,
                     due_option}),
        put},

@@ -21,8 +21,10 @@ std::string age(const Json& seconds) {
 std::string cause_of(const Json& row) {
   if (!row["stop_reason"].is_null()) return "stopped: " + display(row["stop_reason"]);
   if (!row["blocked_reason"].is_null()) return "blocked: " + display(row["blocked_reason"]);
-  if (!row["inhibit_reason"].is_null()) return "inhibited: " + display(row["inhibit_reason"]);
-  if (row["held_keys"] > 0) return counted(row["held_keys"], "key") + " held";
+  std::string held = row["held_keys"] > 0 ? counted(row["held_keys"], "key") + " held" : "";
+  if (!row["inhibit_reason"].is_null())
+    return (held.empty() ? "" : held + "; ") + "inhibited: " + display(row["inhibit_reason"]);
+  if (!held.empty()) return held;
   if (row["ordering"] != "key" || row["last_error"].is_null()) return "";
   return fmt::format("the key of message {} is waiting: {}", display(row["head_seq"]), display(row["last_error"]));
 }

@@ -42,7 +42,7 @@ void stats(Context& context) {
   arguments.allow_one_of({"--format", "--json"});
   const std::string format =
       arguments.choice("--format", {"table", "csv", "json"}).value_or(context.json() ? "json" : "table");
-  const dbq::StatsRequest request{arguments.choice("--by", {"service", "queue", "hour"}).value_or("service"),
+  const dbq::StatsRequest request{arguments.choice("--by", {"service", "queue", "hour", "day"}).value_or("service"),
                                   context.optional_target(), parsed_flag(arguments, "--from", parse_time),
                                   parsed_flag(arguments, "--to", parse_time)};
   if (request.from && request.to && *request.from >= *request.to)
@@ -77,7 +77,7 @@ Commands stats_commands() {
   return {{"stats",
            "",
            "Report volumes, failures, waiting time and service time",
-           {{"--by", "service|queue|hour", "what each row sums up; default service"},
+           {{"--by", "service|queue|hour|day", "what each row sums up; default service"},
             {"--from", "TIME", "leave out what was earlier, such as 2027-03-01 or '2027-03-01 09:00'"},
             {"--to", "TIME", "leave out what was then or later"},
             {"-q", "QUEUE", "only this queue"},

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/digest.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "dbq/catalog/authority.hpp"
@@ -92,8 +93,12 @@ void Api::handle(const Request& request, const Reply& reply) {
       return reply(json_response(200, Json::object()));
     }
     if (!calls_.contains(name)) return reply(refusal(404, "there is no such call"));
+    const std::string once = request.header("idempotency-key");
+    const std::optional<Reply> answer =
+        once.empty() ? reply : repeats_.admit(Digest().add(token).add(once).hex(), reply);
+    if (!answer) return;
     threads_.answer([this, name, login = *login, body = request.body] { return call(name, login, body); },
-                    [this, token, reply](Response response) {
+                    [this, token, reply = *answer](Response response) {
                       if (response.status == 401) logins_.close(token);
                       reply(std::move(response));
                     });

@@ -5,6 +5,7 @@
 #include "monitor/console/caller.hpp"
 #include "monitor/console/database_threads.hpp"
 #include "monitor/console/logins.hpp"
+#include "monitor/console/repeats.hpp"
 #include "monitor/net/passwords.hpp"
 
 namespace tpmon::console {
@@ -32,6 +33,7 @@ class Api {
   Calls calls_;
   Charts charts_;
   Logins logins_;
+  Repeats repeats_;
   net::Passwords passwords_;
   DatabaseThreads threads_;
   DatabaseThreads door_;  // For logins, so that strangers cannot hold up those who are in.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "base/values.hpp"
 #include "dbq/load/jobs.hpp"
 #include "dbq/queue/dead_letters.hpp"
 
@@ -62,7 +63,7 @@ Json letter(Caller& caller) {
   return caller.page({{"letter", found}, {"rights", caller.rights_on(Json::array({found}))}});
 }
 
-// One letter, or all of a kind. With `count`, only if there are still as many as the user was shown.
+// One letter, or all of a kind. With `count` and `last_at`, only if they are still those that the user was shown.
 dbq::DeadFilter letters_to_change(Caller& caller, Caller::Rights rights) {
   dbq::DeadFilter filter{.queue = caller.required("queue"),
                          .job = caller.text("job"),
@@ -70,7 +71,14 @@ dbq::DeadFilter letters_to_change(Caller& caller, Caller::Rights rights) {
                          .id = caller.number("id")};
   caller.demand(*filter.queue, rights);
   if (const auto shown = caller.number("count")) {
-    const std::int64_t count = dbq::find_dead(caller.databases, filter).count;
+    const dbq::FoundDead found = dbq::find_dead(caller.databases, filter);
+    const std::int64_t count = found.count;
+    const auto is_newer = [&](const Json& kind) {
+      return parse_time(kind["last_at"]) > parse_time(caller.required("last_at"));
+    };
+    if (count == *shown && caller.text("last_at") && std::ranges::any_of(found.summary, is_newer))
+      throw Error(Reason::refused, "a new dead letter has come since these were shown",
+                  "Nothing was changed. Look at them again.");
     if (count != *shown)
       throw Error(Reason::refused,
                   fmt::format("there are now {}, and not {}", counted(count, "such dead letter"), *shown),
@@ -91,7 +99,7 @@ Json replay(Caller& caller) {
 Json discard(Caller& caller) {
   const dbq::DeadFilter filter = letters_to_change(caller, {"chg", "get"});
   if (!filter.id && !caller.number("count")) throw Error(Reason::usage, "id or count is needed");
-  return {{"discarded", dbq::purge_dead(caller.databases, filter, caller.session.actor)}};
+  return {{"discarded", dbq::purge_dead(caller.databases, filter, caller.session.actor, caller.text("last_at"))}};
 }
 
 }  // namespace

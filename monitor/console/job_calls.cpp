@@ -28,11 +28,16 @@ FoundJob find_job(Caller& caller, Caller::Rights rights) {
     dbq::Connection& database = caller.databases.at(home);
     if (!dbq::job_is_busy(database, name).has_value()) continue;
     FoundJob job{name, database, dbq::queues_of_job(database, name)};
-    if (job.queues.empty()) caller.session.demand_administrator();
+    const auto sees = [&](const std::string& queue) {
+      return caller.may(queue, "dsp") || caller.may(queue, "browse") || caller.may(queue, "chg");
+    };
+    if (job.queues.empty() ? !caller.is_administrator() : !std::ranges::all_of(job.queues, sees)) continue;
     for (const std::string& queue : job.queues) caller.demand(queue, rights);
     return job;
   }
-  throw Error(Reason::unknown_queue, "there is no job " + name);
+  if (caller.is_administrator()) throw Error(Reason::unknown_queue, "there is no job " + name);
+  throw admin::Failure(admin::failures::not_authorized,
+                       "there is no job " + name + " on whose queues you have +dsp");
 }
 
 Json job(Caller& caller) {

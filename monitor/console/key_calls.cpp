@@ -9,7 +9,9 @@ namespace {
 admin::KeyChange key_change(Caller& caller) {
   const std::string queue = caller.required("queue");
   caller.demand(queue, {"chg"});
-  return {{queue}, caller.required("key"), caller.session.actor, caller.number("seq")};
+  admin::KeyChange change{{queue}, caller.required("key"), caller.session.actor, caller.number("seq")};
+  if (const auto held_at = caller.text("held_at")) change.seen = {*held_at, caller.required("cause")};
+  return change;
 }
 
 // The number keeps a second click, or a second operator, from changing a message that nobody has looked at.

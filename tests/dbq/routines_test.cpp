@@ -9,6 +9,9 @@ class Routines : public System {
  protected:
   void SetUp() override {
     define("groups: {G: {access: user, queues: [A]}}");
+    if (std::getenv("TPMON_PG_BINDIR") != nullptr &&
+        admin("SELECT name FROM pg_available_extensions WHERE name = 'plpgsql_check'").empty())
+      GTEST_SKIP() << "the chosen PostgreSQL has no plpgsql_check";
     admin("CREATE EXTENSION plpgsql_check");
   }
 

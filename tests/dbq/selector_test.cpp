@@ -17,9 +17,8 @@ class Selectors : public System {
   // T, F or U.
   std::string truth_of(const std::string& text) {
     return sql(
-        "SELECT CASE jsonb_path_match(dbq_store.selectable(m), $1::jsonpath, silent => true) WHEN true THEN 'T' "
-        "WHEN false THEN 'F'"
-        " ELSE 'U' END FROM dbq_store.message m",
+        "SELECT CASE dbq_store.verdict_on(m, $1::jsonpath) WHEN true THEN 'T' WHEN false THEN 'F' ELSE 'U' END"
+        " FROM dbq_store.message m",
         {selector::parse(text).predicate});
   }
 

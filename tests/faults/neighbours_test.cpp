@@ -26,8 +26,11 @@ class Neighbours : public System {
     sql("DROP TABLE marker");
   }
 
+  // A row of figures is written at most once a second and only for its own minute, so its chain of versions stays
+  // short.
   int updates() {
-    return std::stoi(sql("SELECT sum(n_tup_upd) FROM pg_stat_user_tables WHERE schemaname = 'dbq_store'"));
+    return std::stoi(sql(
+        "SELECT sum(n_tup_upd) FROM pg_stat_user_tables WHERE schemaname = 'dbq_store' AND relname <> 'figures'"));
   }
 
   // A session reports its counts when it ends.
@@ -47,6 +50,7 @@ class Neighbours : public System {
       Process& monitor, const std::function<void()>& before_the_end = [] {}, long other_entries = 0) {
     constexpr int waves = 150;
     constexpr int messages = waves * 10;
+    const auto began = std::chrono::steady_clock::now();
     for (int wave = 1; wave <= waves; ++wave) {
       put("A", "a b c d e f g h i j");
       ASSERT_TRUE(becomes("SELECT count(*) FROM effect WHERE queue = 'A'", std::to_string(wave * 10)));
@@ -55,6 +59,8 @@ class Neighbours : public System {
     monitor.end(SIGTERM);
     EXPECT_LT(entries_read_once_deleted(messages) - other_entries, 20 * messages);
     EXPECT_LT(updates() - updates_by_migrations_, 12) << "a row is updated for each message, commit or beat";
+    EXPECT_LE(std::stoi(sql("SELECT n_tup_upd FROM pg_stat_user_tables WHERE relname = 'figures'")),
+              (std::chrono::steady_clock::now() - began) / std::chrono::seconds(1) + 2);
   }
 
  private:

@@ -22,7 +22,10 @@ class UnusualServer : public System {
 };
 
 TEST_F(UnusualServer, AnErrorIsLoggedWithItsNames_AndWithoutWhatItQuotesOfTheBody) {
-  ASSERT_THAT(sql.error_of("SELECT 1 / 0"), HasSubstr("除算"));
+  // conda-forge's PostgreSQL has no translations.
+  if (std::getenv("TPMON_PG_BINDIR") == nullptr) {
+    ASSERT_THAT(sql.error_of("SELECT 1 / 0"), HasSubstr("除算"));
+  }
   sql("CREATE TABLE account (id integer PRIMARY KEY, name text NOT NULL);"
       "CREATE FUNCTION add(b jsonb) RETURNS void LANGUAGE sql"
       " AS $$ INSERT INTO account VALUES ((b ->> 'account')::integer, b ->> 'name') $$");

@@ -250,6 +250,20 @@ class Manager(unittest.TestCase):
         self.addCleanup(lambda: (process.kill(), process.communicate()))
         return process
 
+    def another_host(self):
+        """A network namespace at 10.9.0.2, to which this one is 10.9.0.1. Returns what runs a command there."""
+        self.assertIn("TPMON_TEST_ISOLATED", os.environ)
+        host = self.spawn("unshare", "--net", "sleep", "infinity")
+        eventually(lambda: os.readlink(f"/proc/{host.pid}/ns/net") != os.readlink("/proc/self/ns/net"))
+        there = f"nsenter --target {host.pid} --net --preserve-credentials"
+        self.ok(
+            f"""ip link add name near type veth peer name far netns {host.pid}
+                ip address add 10.9.0.1/24 dev near; ip link set near up
+                {there} ip address add 10.9.0.2/24 dev far; {there} ip link set far up"""
+        )
+        self.addCleanup(self.ok, "ip link delete near")
+        return there
+
     def session(self, statements):
         """A database session that has run the statements, and stays open until its input is closed."""
         process = self.spawn("psql", "-XAtq", self.database, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

@@ -134,6 +134,26 @@ class Calls(Web):
         needs("+ctrl", "stop_object", of="-t channel -n APP", channel="APP")
         self.assertEqual(self.post(token, "set_rule", {"CHLAUTH": "X", "TYPE": "BLOCKUSER", "USERLIST": "x"})[0], 403)
 
+    def test_a_change_is_refused_if_what_was_shown_has_changed(self):
+        token = self.log_in("ann", "mqm")
+        self.ok("sed -i 's/queues: .PAY./&, ordering: key/; s/sql: pay/&, max_attempts: 1/' tpmon.yaml; tpmon apply; echo poison | tpmon put -q PAY --key ' k'")
+        held = eventually(lambda: self.call(token, "queue", queue="PAY")["held"]["rows"])[0]
+        shown = {"queue": "PAY", "key": " k", "seq": 1, "held_at": held["held_at"], "cause": held["cause"]}
+        self.assertEqual([each["state"] for each in self.call(token, "search", words=" k")["found"]], ["held"])
+        self.ok("tpmon key hold -q PAY ' k' --why fraud")
+        for name, more in ("release_key", {}), ("release_key", {"body": "mine"}), ("skip_key", {}):
+            self.assertIn("has changed since it was shown", self.post(token, name, {**shown, **more})[1]["error"])
+        bob = self.log_in("bob")
+        self.ok("tpmon setmqaut -t qmgr -p bob +dsp")
+        self.assertEqual([len(self.call(each, "audit", words="fraud")["rows"]) for each in (token, bob)], [1, 0])
+
+        kill_one = "echo x | tpmon put -q Q; eedbqstop -q Q; eedbqskip -q Q"
+        self.ok(kill_one)
+        kind = self.call(token, "dead")["kinds"]["rows"][0]
+        self.ok(f"tpmon dead purge --all; {kill_one}")
+        for name in "discard", "replay":
+            self.assertIn("a new dead letter has come", self.post(token, name, kind)[1]["error"])
+
     def test_a_second_click_on_skip_takes_no_second_message(self):
         token = self.log_in("ann", "mqm")
         self.poison()

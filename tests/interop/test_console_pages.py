@@ -1,7 +1,6 @@
 """The web console in Chromium, at the widths of a desktop and of a phone."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -66,16 +65,8 @@ class Phone(Anywhere, Pages):
         self.browse("hung")
 
     def test_it_works_over_https_from_another_host_and_says_why_a_login_has_ended(self):
-        self.assertIn("TPMON_TEST_ISOLATED", os.environ)
-        host = self.spawn("unshare", "--net", "sleep", "infinity")
-        eventually(lambda: os.readlink(f"/proc/{host.pid}/ns/net") != os.readlink("/proc/self/ns/net"))
-        there = f"nsenter --target {host.pid} --net --preserve-credentials"
-        self.ok(
-            f"""ip link add name near type veth peer name far netns {host.pid}
-                ip address add 10.9.0.1/24 dev near; ip link set near up
-                {there} ip address add 10.9.0.2/24 dev far; {there} ip link set far up; {there} ip link set lo up"""
-        )
-        self.addCleanup(self.ok, "ip link delete near")
+        there = self.another_host()
+        self.ok(f"{there} ip link set lo up")
         self.issue("web", "/CN=console", issuer=None)
         self.append("tpmon.yaml", "console_certificate: web.crt\nconsole_key: web.key\n")
         place = f"10.9.0.1:{self.console}"

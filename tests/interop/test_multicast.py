@@ -147,15 +147,7 @@ class Delivery(Multicast):
         self.assertEqual(subscriber.until("3"), ["1", "3"])
 
     def test_mqclient_ini_chooses_the_interface(self):
-        host = self.spawn("unshare", "--net", "sleep", "infinity")
-        eventually(lambda: os.readlink(f"/proc/{host.pid}/ns/net") != os.readlink("/proc/self/ns/net"))
-        there = f"nsenter --target {host.pid} --net --preserve-credentials"
-        self.ok(
-            f"""ip link add name near type veth peer name far netns {host.pid}
-                ip address add 10.9.0.1/24 dev near; ip link set near up
-                {there} ip address add 10.9.0.2/24 dev far; {there} ip link set far up"""
-        )
-        self.addCleanup(self.ok, "ip link delete near")
+        there = self.another_host()
         self.mqsc(f"DEFINE LISTENER(OUT) TRPTYPE(TCP) PORT({self.port}) IPADDR('10.9.0.1')\nSTART LISTENER(OUT)")
         url, self.url = self.url, self.url.replace("127.0.0.1", "10.9.0.1")
         remote = self.subscribe("m", prefix=there)

@@ -81,5 +81,66 @@ TEST_F(Move, ALongQueue_ArrivesWholeAndInOrder) {
   EXPECT_EQ(state("A", "depth"), "");
 }
 
+TEST_F(Move, ToOnePartition_IsRefusedForKeysThatBelongOnAnother_AndHoldsReachBoth) {
+  define_as("OLD", "queues: [A], ordering: key");
+  sql("SELECT dbq.put_group('OLD', key || 1, key => key) FROM string_to_table('a b c d', ' ') key");
+  ok("tpmon key hold -q A c");
+  define_as("NEW", "partitions: 2, ordering: key");
+  EXPECT_THAT(run("tpmon move -q A --to NEW_1"), Exits(1, "--to-group NEW"));
+  ok("tpmon get -q A; tpmon move -q A --to NEW_1");
+  EXPECT_EQ(sql("SELECT queue, key FROM dbq.held_keys ORDER BY 1"), "NEW_1|c,NEW_2|c");
+}
+
+TEST_F(Move, ToAGroupOfOneQueue_KeepsTheIdsOfEachWayIn_AndACancelFreesThem) {
+  define_as("OLD", "queues: [A]");
+  ok("echo 1 | tpmon put -q A --dedup by-name; echo 2 | tpmon put -d OLD --dedup by-group --job day");
+  define_as("NEW", "queues: [B]");
+  ok("tpmon move -d OLD --to-group NEW");
+  const std::string repeats =
+      "SELECT dbq.put('B', '1', dedup => 'by-name') IS NULL, dbq.put_group('NEW', '2', dedup => 'by-group') IS "
+      "NULL";
+  EXPECT_EQ(sql(repeats), "t|t");
+  ok("tpmon job cancel day");
+  EXPECT_EQ(sql(repeats), "t|f");
+}
+
+TEST_F(Move, AJobGoesWithItsRecords_AndAHistoryStaysBehind) {
+  define_as("OLD", "queues: [A], history: 1d");
+  ok("echo paid | tpmon put -q A --dedup 17; tpmon run --until-empty; echo x | tpmon put -q A --job day --results");
+  define_as("NEW", "queues: [B], history: 1d");
+  ok("tpmon move -q A --to B; tpmon setmqaut -t queue -n B -p guest +dsp +browse");
+  EXPECT_EQ(Session(Server::as("guest", database))("SELECT name, target FROM dbq.jobs"), "day|-q B");
+  EXPECT_THAT(ok("tpmon find 17"), testing::AllOf(HasSubstr("processed"), Not(HasSubstr("gone"))));
+}
+
+TEST_F(Move, MessagesOnTheirWayToAResourceManager_AreNotLeftBehind) {
+  const std::string far = Server::shared().new_database_with_schema();
+  const auto define_far = [&](const std::string& queue) {
+    define(
+        fmt::format("resource_managers: [{{name: FAR, database: '{}'}}]\n"
+                    "groups: {{G{}: {{access: user, resource_manager: FAR, queues: [{}]}}}}",
+                    far, queue, queue));
+  };
+  define_far("A");
+  sql("SELECT dbq.put('A', 'x', dedup => 'p')");
+  define_far("B");
+  EXPECT_THAT(run("tpmon move -q A --to B"), Exits(1, "on their way to FAR"));
+  define_far("A");
+  EXPECT_THAT(ok("tpmon run --until-empty; tpmon find p"), testing::ContainsRegex("forwarded .*FAR.*\n.*waiting"));
+  EXPECT_THAT(run("tpmon stats --database '" + far + "'"), Exits(1, "in the queue manager's"));
+  define_far("B");
+  EXPECT_EQ(ok("tpmon move -q A --to B >/dev/null; tpmon get -q B"), "x\n");
+}
+
+TEST_F(Move, APartitionThatJoinsAPausedGroup_IsPausedToo) {
+  define_as("G", "partitions: 2");
+  ok("eedbqinhibit -d G; eedbqstop -d G");
+  define_as("G", "partitions: 3");
+  EXPECT_EQ(state("G_3", "reading, writing"), "stopped|inhibited");
+  ok("eedbqinhibit -q G_1 -s off; eedbqstart -q G_2");
+  define_as("G", "partitions: 4");
+  EXPECT_EQ(state("G_4", "reading, writing"), "running|allowed");
+}
+
 }  // namespace
 }  // namespace tpmon::test

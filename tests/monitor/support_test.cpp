@@ -26,10 +26,10 @@ class Support : public KeyedSystem {
                     "schedules: {{OWN: {{every: 1000h, queue: A}}, secret: {{every: 1000h, queue: B}}}}",
                     group));
     for (const auto& [queue, word] : {std::pair{"A", "own"}, {"B", "secret"}}) {
-      ok(fmt::format(R"(printf 'reply={1}-paid\nreject+{1}\n' | tpmon put -q {0} --job {1}-day --results
+      ok(fmt::format(R"(printf 'reply={1}-paid\nreject+{1}\n' | tpmon put -q {0} --no-key --job {1}-day --results
                         echo {1}-17+reply={1}-receipt | tpmon put -q {0} --dedup pay-17 --key {1}-account
                         echo rollback+{1} | tpmon put -q {0} --key {1}-frozen
-                        echo {1}-later | tpmon put -q {0} --delay 1d --dedup {1}-timer)",
+                        echo {1}-later | tpmon put -q {0} --no-key --delay 1d --dedup {1}-timer)",
                      queue, word));
     }
     EXPECT_EQ(run("tpmon run --until-empty").status, 1);
@@ -143,6 +143,24 @@ TEST_F(Support, AGrantOfTheHistoryView_ShowsEveryRowButOnlyItsOwnBodies) {
       "A|t|t,B|f|f");
 }
 
+TEST_F(Support, AnAlias_StandsForItsQueue_AndAJobForTheQueueThatItHadThen) {
+  ok("echo 'DEFINE QALIAS(WAY) TARGET(B)' | tpmon runmqsc; echo secret | tpmon put -q WAY --key k --job through "
+     "--results");
+  EXPECT_THAT(ok("tpmon stats -q WAY; tpmon history -q WAY --dedup pay-17"),
+              AllOf(HasSubstr("MORE"), HasSubstr("secret-17")));
+  ok("echo 'ALTER QALIAS(WAY) TARGET(A)' | tpmon runmqsc");
+  EXPECT_THAT(as_clerk("tpmon job results through"), Exits(1, "lacks +browse on queue B"));
+  EXPECT_EQ(clerk("SELECT name FROM dbq.jobs"), "own-day");
+}
+
+TEST_F(Support, TheHistory_SaysWhyAMessageWaitsOrWasCancelled) {
+  ok("tpmon key hold -q A ice --why fraud; echo x | tpmon put -q A --key ice; tpmon delayed cancel -q A --dedup "
+     "own-timer --why asked");
+  EXPECT_THAT(as_clerk("tpmon history --key ice").out, ContainsRegex("waiting .*its key is held: .*fraud"));
+  EXPECT_THAT(as_clerk("tpmon find own-timer").out, ContainsRegex("cancelled .*by .*: asked"));
+  EXPECT_THAT(run("echo x | tpmon put -q A"), Exits(2, "would keep no order and pass any held key"));
+}
+
 using Find = KeyedSystem;
 
 TEST_F(Find, WithNoHistory_AMessageIsFoundWhereverItIs) {
@@ -161,7 +179,7 @@ TEST_F(Find, WithNoHistory_AMessageIsFoundWhereverItIs) {
   EXPECT_EQ(states("done"), "gone: ");
   EXPECT_EQ(states(sql("SELECT head_id FROM dbq.queues WHERE queue = 'OUT'")), "waiting:here ");
   EXPECT_EQ(states("99999999999999999999999"), "");
-  EXPECT_THAT(ok("tpmon find waits"), ContainsRegex("OUT +waiting .*stopped: .*lunch +here"));
+  EXPECT_THAT(ok("tpmon find waits"), ContainsRegex("OUT +1 +waiting .*stopped: .*lunch +here"));
   EXPECT_THAT(ok("tpmon find \"'%\""), HasSubstr("No message has that"));
 }
 

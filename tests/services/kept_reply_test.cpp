@@ -56,6 +56,16 @@ TEST_P(KeptReply, ARepeatedCall_GetsItsFirstAnswer) {
   EXPECT_FALSE(nlohmann::json::parse(call("x", "a", "--json").out)[0]["properties"].contains("first_reply"));
 }
 
+using KeptReplies = System;
+
+TEST_F(KeptReplies, ABatchThatGivesNone_GoesOnAsItDidWithoutThem) {
+  sql("CREATE FUNCTION none(text[]) RETURNS text[] LANGUAGE sql AS $$ SELECT '{}'::text[] $$");
+  define("groups: {G: {queues: [A], history_bodies: 1d, service: {sql: none}}}");
+  put("A", "a b");
+  ok("tpmon run --until-empty");
+  EXPECT_EQ(sql("SELECT outcome, reply FROM dbq.history"), "processed|,processed|");
+}
+
 INSTANTIATE_TEST_SUITE_P(Service, KeptReply,
                          testing::Values("sql: one", "sql: many", "module: libprobe.so, entry: probe",
                                          "module: libprobe.so, entry: probe, processes: 1",

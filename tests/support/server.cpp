@@ -67,7 +67,13 @@ Server::Server(Kind kind)
       embedded_(directory_ / "tpmon-data"),
       address_(embedded_.start()) {
   // Debian's psql on the PATH is a Perl script, which takes longer to start than most statements take.
-  setenv("PATH", (embedded_.program("psql").parent_path().string() + ":" + std::getenv("PATH")).c_str(), 1);
+  // Only PostgreSQL's own programs go there, since conda-forge's folder also has an openssl.
+  fs::create_directory(directory_ / "bin");
+  for (const auto& program : fs::directory_iterator(embedded_.program("psql").parent_path())) {
+    const std::string name = program.path().filename();
+    if (name.starts_with("pg") || name == "psql") fs::create_symlink(program.path(), directory_ / "bin" / name);
+  }
+  setenv("PATH", ((directory_ / "bin").string() + ":" + std::getenv("PATH")).c_str(), 1);
   // A standby's account must reach its primary's socket.
   fs::permissions(directory_, fs::perms::others_exec, fs::perm_options::add);
   Session{address_}("CREATE ROLE app LOGIN; CREATE ROLE guest LOGIN");

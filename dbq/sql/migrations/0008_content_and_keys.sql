@@ -253,6 +253,9 @@ ALTER TABLE dbq_store.job
   ADD COLUMN told_at timestamptz,
   ADD COLUMN cancelled_at timestamptz,
   ADD COLUMN late_replays bigint NOT NULL DEFAULT 0;   -- Dead letters replayed after that.
+-- Its target with any alias resolved, which decides who may see it.
+ALTER TABLE dbq_store.job ADD COLUMN resolved_target text;
+UPDATE dbq_store.job SET resolved_target = target;
 CREATE INDEX job_replayed_late ON dbq_store.job (id) WHERE late_replays > 0;
 CREATE INDEX job_untold ON dbq_store.job (id) WHERE then_queue IS NOT NULL AND told_at IS NULL;
 ALTER TABLE dbq_store.job_departure DROP CONSTRAINT job_departure_how_check,

@@ -1,11 +1,11 @@
 // Channel authentication records, and a form to add one.
 
-import { actionButton, announce, lacksAdministrator } from "./actions.js";
+import { actionButton, confirm, lacksAdministrator } from "./actions.js";
 import { act } from "./api.js";
 import { h } from "./dom.js";
 import { fieldsOf, filterBox, form } from "./forms.js";
 import { badge, card, heading, pager, remark, table } from "./parts.js";
-import { admits, effect, isList, keysOf, matches, passwordRules, wording } from "./records.js";
+import { admits, effect, isList, keysOf, matches, passwordRules, summary, wording } from "./records.js";
 import { tester } from "./tester.js";
 
 /** @typedef {import("./api.js").Row} Row */
@@ -28,12 +28,12 @@ function removeButton(rule, user) {
 /** A list is changed an entry at a time. @param {Row} rule @param {string} entry @param {Row} user */
 function listEntry(rule, entry, user) {
   const { CHLAUTH, TYPE } = rule;
-  const isLast = TYPE === "BLOCKUSER" && entriesOf(rule).length === 1;
+  const isLast = TYPE === "BLOCKUSER" && CHLAUTH !== "*" && entriesOf(rule).length === 1;
   const warning = entry === "*MQADMIN" ? "*MQADMIN stands for the administrators, who may do everything once they are in. " : "";
   return h("span.entry", { "data-key": entry }, h("code", {}, entry), actionButton({
     verb: "Unblock",
     title: `Take ${entry} off the ${TYPE} list of ${CHLAUTH}?`,
-    effect: warning + (isLast ? "It is the list's last entry, so the list of a wider profile applies from now on, if there is one." : "The list's other entries stay."),
+    effect: warning + (isLast ? "It is the list's last entry, so the list of a wider profile applies from now on, if there is one." : "Any other entries of the list stay."),
     grave: true,
     run: ({ why }) => act("set_rule", { CHLAUTH, TYPE, [keysOf[TYPE][0]]: entry, ACTION: "REMOVE", why }).then(() => `${entry} is off the list`),
   }, { barred: lacksAdministrator(user) }));
@@ -66,13 +66,24 @@ function adder(typed, user) {
     admits(rule) ? select("Password", "CHCKCLNT", passwordRules) : select("Only warn", "WARN", named(["NO", "YES"])),
     rule.TYPE === "BLOCKUSER" && rule.WARN === "NO" && select("Users blocked till now", "inherit", { yes: "stay blocked", no: "are let in" }),
     input("Description", "DESCR"),
-    input("Why, for the audit log", "why", { required: true }),
   );
-  const warning = rule.TYPE === "BLOCKUSER" && rule.inherit === "no" && remark("Only the most specific profile's list counts, so administrators may then get in on these channels.");
-  return form("add", [fields, warning], h("button.primary", {}, "Add record"), async (values) => {
+  const warning = rule.TYPE === "BLOCKUSER" && rule.inherit === "no" && "Only the most specific profile's list counts, so administrators may then get in on these channels.";
+  return form("add", [fields, warning && remark(warning)], h("button.primary", {}, "Add record"), async (values) => {
     for (const key of Object.keys(values)) values[key] = values[key].trim();
     for (const key of ["USERLIST", "ADDRLIST"]) values[key] &&= values[key].split(/[\s,;]+/).filter(Boolean).join(",");
-    announce((await act("set_rule", { ...values, ACTION: "ADD" })).Messages.join(". "));
+    await confirm({
+      verb: "Add record",
+      title: `Add this ${values.TYPE} record to ${values.CHLAUTH}?`,
+      effect: "It applies from the next connection, on every channel that the profile matches.",
+      grave: true,
+      more: () => [summary(values), admits(values) && remark(`A password is ${passwordRules[values.CHCKCLNT]}.`), warning && remark(warning)],
+      async run({ why }) {
+        const { Messages } = await act("set_rule", { ...values, ACTION: "ADD", why }).catch((error) => {
+          throw new Error(error.message.replace("add ACTION(REPLACE)", "to change it, remove it first"));
+        });
+        return Messages.join(". ");
+      },
+    });
   });
 }
 

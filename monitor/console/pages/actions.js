@@ -41,7 +41,7 @@ addEventListener("loginended", () => document.getElementById("toast")?.replaceCh
 let dialogs = 0;
 
 /** @param {Action} action */
-async function confirm({ verb, title, effect, more, grave, run }) {
+export async function confirm({ verb, title, effect, more, grave, run }) {
   const asked = visit;
   const extra = await more?.();
   if (asked !== visit || document.querySelector("dialog")) return;
@@ -53,17 +53,22 @@ async function confirm({ verb, title, effect, more, grave, run }) {
   const fields = [h("h2", {}, title), h("p.dim", {}, effect), extra, input("Why, for the audit log", "why", { required: grave })];
   const buttons = [h(grave ? "button.grave" : "button.primary", {}, verb), h("button", { type: "button", onclick: () => dialog.close() }, "Close")];
   const submit = async (/** @type {Record<string, string>} */ values) => {
+    const silence = "There is no answer yet, so it is not known whether this has been done.";
+    const timer = setTimeout(() => dialog.querySelector(".error")?.replaceChildren(silence), 4000);
     try {
       announce(await run(values));
       dialog.close();
     } catch (error) {
       if (dialog.open) throw error;
       announce(`${title} ${error instanceof Error ? error.message : error}`);
+    } finally {
+      clearTimeout(timer);
     }
   };
   dialog.append(form(`confirm-${++dialogs}`, fields.flat(2), buttons, submit));
   dialog.onclose = () => dialog.remove();
   document.body.append(dialog);
+  document.getElementById("toast")?.replaceChildren();
   dialog.showModal();
 }
 

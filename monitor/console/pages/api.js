@@ -36,14 +36,14 @@ export class Refusal extends Error {
 /** @param {string} text */
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 
-/** @param {string} name @param {Row} values @returns {Promise<any>} */
-export async function call(name, values = {}) {
+/** @param {string} name @param {Row} values @param {Record<string, string>} headers @returns {Promise<any>} */
+export async function call(name, values = {}, headers = {}) {
   const token = login()?.token;
   let response, text;
   try {
     response = await fetch(`api/${name}`, {
       method: "POST",
-      headers: { "Content-Type": "application/json", Authorization: `Bearer ${token}` },
+      headers: { "Content-Type": "application/json", Authorization: `Bearer ${token}`, ...headers },
       body: JSON.stringify(values),
       signal: AbortSignal.timeout(30_000),
     });
@@ -58,9 +58,9 @@ export async function call(name, values = {}) {
   throw new Refusal(hint ? `${error}. ${hint}` : error, response.status);
 }
 
-/** A call that changes something. @param {string} name @param {Row} values */
+/** A call that changes something. Its key keeps the browser's own repeat of it from counting. @param {string} name @param {Row} values */
 export function act(name, values) {
-  return call(name, values).catch((error) => {
+  return call(name, values, { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") }).catch((error) => {
     if (!error.isOutage) throw error;
     throw new Refusal(`${sentence(error.message)} It is not known whether this was done, so look before you repeat it.`, error.status);
   });

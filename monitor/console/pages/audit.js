@@ -18,6 +18,7 @@ export const auditPage = {
         ["What, and why", (each) => [h("p", {}, each.action), each.why && remark(`Why: ${each.why}`)], "wide"],
       ]),
       pager(answer, "audit", given),
+      !answer.user.administers && remark("Entries that name a key are shown only for the queues on which you have +browse."),
     ),
   ],
 };

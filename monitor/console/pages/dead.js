@@ -20,9 +20,9 @@ async function replay(choice) {
 const discard = async (choice) => `${counted((await act("discard", choice)).discarded, "dead letter")} of ${choice.queue} discarded`;
 
 /** @param {Row} kind @param {string | undefined} job @param {string[]} rights */
-function kindButtons({ queue, reason, count: many }, job, rights) {
+function kindButtons({ queue, reason, count: many, last_at }, job, rights) {
   const which = `${counted(many, `“${reason}” dead letter`)} of ${queue}${job ? ` and job ${job}` : ""}`;
-  const choice = { queue, reason, job, count: many };
+  const choice = { queue, reason, job, count: many, last_at };
   return h(
     "div.row.buttons",
     {},
@@ -100,14 +100,14 @@ function letterButtons({ letter, rights, user }) {
       grave: true,
       run: ({ why }) => leaving(discard({ queue, id, why })),
     }, { barred: lacks(rights[queue], ["chg", "get"]) }),
-    body && isEditable(body) && actionButton({
+    body && actionButton({
       verb: "Correct and replay",
       title: `Correct dead letter ${id} and replay it?`,
       effect: `It goes to the tail of ${queue} with this body, and runs again.`,
       grave: true,
       more: () => editor(body),
       run: async (typed) => leaving(replay({ queue, id, why: typed.why, body: corrected(body, typed.body) })),
-    }, { barred: lacksAdministrator(user) }),
+    }, { barred: lacksAdministrator(user) || (!isEditable(body) && "A box cannot hold this body. Use tpmon dead replay --body FILE") }),
     actionButton({
       verb: "Replay",
       title: `Replay dead letter ${id}?`,

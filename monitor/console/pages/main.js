@@ -58,7 +58,7 @@ function loginPage() {
     input("User", "user", { required: true, autofocus: true, autocomplete: "username" }),
     input("Password", "password", { required: true, type: "password", autocomplete: "current-password" }),
   ];
-  const ended = whyLoginEnded() && notice("ended", "warn", h("p", { role: "alert" }, `${whyLoginEnded()} Log in again to go on where you were.`));
+  const ended = whyLoginEnded() && notice("ended", "warn", h("p", { role: "alert" }, `${whyLoginEnded()} Log in again to return to the same page.`));
   const help = remark("An administrator makes a login with ", h("code", {}, "tpmon user add"), ".");
   return h("div.card.login", { id: "door" }, brand("tpmon"), ended || null, form("login", fields, h("button.primary", {}, "Log in"), logIn), help);
 }
@@ -67,7 +67,7 @@ function searchBox() {
   const { name, given } = wanted();
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    location.hash = address("search", { words: String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("words")).trim() });
+    location.hash = address("search", { words: String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("words")) });
     load();
   };
   const words = name === "search" ? given.words : "";

@@ -1,7 +1,7 @@
 // How a message is shown, and corrected.
 
 import { h } from "./dom.js";
-import { counted, facts, jobLink, remark, time } from "./parts.js";
+import { counted, exact, facts, jobLink, remark, time } from "./parts.js";
 
 /** @typedef {import("./api.js").Row} Row */
 
@@ -18,8 +18,8 @@ export function fields(message, more = {}) {
   return facts({
     Id: message.id,
     "Number on its queue": message.seq,
-    Key: message.key,
-    "Dedup id": message.dedup,
+    Key: exact(message.key),
+    "Dedup id": exact(message.dedup),
     Sender: message.sender,
     "Put at": time(message.put_at),
     Job: jobLink(message.job),

@@ -34,6 +34,9 @@ export function age(seconds) {
 /** For a list whose rows lead to a page that has the text whole. @param {string | null} text */
 export const brief = (text) => (text && text.length > 240 ? `${text.slice(0, 240)}…` : text);
 
+/** A key or an id, in quotes if it has spaces that would not show. @param {string | null} text */
+export const exact = (text) => text && h("span.exact", {}, /^\s|\s$|\s\s/.test(text) ? `“${text}”` : text);
+
 /** @param {string} page @param {Row} values Those that are empty are left out. */
 export function address(page, values = {}) {
   return `#${page}?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`.replace(/\?$/, "");

@@ -27,7 +27,7 @@ export const wording = {
 };
 
 /** @type {Record<string, string>} */
-export const passwordRules = { ASQMGR: "as the queue manager says", REQDADM: "required of administrators", REQUIRED: "required" };
+export const passwordRules = { ASQMGR: "as the queue manager requires", REQDADM: "required of administrators", REQUIRED: "required" };
 
 /** @param {Row} rule */
 export const isList = (rule) => rule.TYPE.startsWith("BLOCK");

@@ -35,8 +35,10 @@ export const searchPage = {
     const isFull = Object.keys(places).some((place) => found.filter((/** @type {Row} */ each) => each.place === place).length >= most);
     return [
       h("h1", {}, `Messages for “${words}”`),
-      searched !== null && remark(`Only the ${counted(searched, "queue")} on which you have +browse ${searched === 1 ? "was" : "were"} searched.`),
-      found.length === 0 && card("none", h("p", {}, "No message has exactly that id, dedup id or key."),
+      searched === 0 && remark("You lack +browse on every queue, so nothing was searched."),
+      searched > 0 && remark(`Only the ${counted(searched, "queue")} on which you have +browse ${searched === 1 ? "was" : "were"} searched.`),
+      /^\d+$/.test(words) && remark("A cause that says “message 4” gives a number on its queue, which this does not search for. Open that queue instead."),
+      found.length === 0 && searched !== 0 && card("none", h("p", {}, "No message has exactly that id, dedup id or key."),
         remark("One that has left a queue with no history is known only by its dedup id, during the dedup window.")),
       isFull && remark(`There may be more. These are up to ${most} from each place, and tpmon find -n shows more.`),
       found.map(entry),

@@ -13,8 +13,10 @@ function shown({ answer: { Messages, Objects }, at }) {
   /** @type {string[]} */
   const steps = Messages.map((/** @type {string} */ each) => each.replace(/^Note: /, ""));
   const last = steps.pop() ?? "";
-  return notice("verdict", last.endsWith("would be admitted") ? "good" : "bad", heading(sentence(last)), remark(`Tested at ${time(at)}.`),
-    Objects.map(summary), h("pre", {}, steps.join("\n")));
+  const admitted = last.endsWith("would be admitted");
+  const scope = `Tested at ${time(at)}, against the records, the users and the authorities. It does not test whether a listener is running.`;
+  return notice("verdict", admitted ? "good" : "bad", heading(sentence(last)), remark(scope), Objects.map(summary),
+    h("pre", {}, steps.filter((step) => admitted || !step.startsWith("AMQ9783")).join("\n")));
 }
 
 /**

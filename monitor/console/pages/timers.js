@@ -51,7 +51,7 @@ export const delayedPage = {
 function scheduleButtons({ name: schedule, queue, state: stage }, rights) {
   /** @param {string} name @param {string} verb @param {string} effect @param {string} done */
   const button = (name, verb, effect, done) => actionButton(
-    { verb, title: `${verb}: schedule ${schedule}?`, effect, run: ({ why }) => act(name, { schedule, why }).then(() => `Schedule ${schedule} ${done}`) },
+    { verb, title: `${verb}: schedule ${schedule}?`, effect, grave: name === "run_schedule", run: ({ why }) => act(name, { schedule, why }).then(() => `Schedule ${schedule} ${done}`) },
     { barred: lacks(rights, ["chg", "put"]) },
   );
   return h(
@@ -75,8 +75,8 @@ export const schedulesPage = {
         ["State", (each) => state(each.late_because ? "late" : each.state), "bare"],
         ["Timing", (each) => `${each.timing} (${each.zone})`],
         ["Queue", (each) => queueLink(each.queue)],
-        ["Next", (each) => each.next_at],
-        ["Last", (each) => each.last_at],
+        ["Next", (each) => each.next_at?.slice(0, 19).replace("T", " ")],
+        ["Last", (each) => each.last_at?.slice(0, 19).replace("T", " ")],
         ["Note", (each) => each.late_because, "wide"],
         ["", (each) => scheduleButtons(each, rights[each.queue])],
       ]),

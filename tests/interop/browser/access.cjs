@@ -13,7 +13,6 @@ async function open(ann) {
     await ann.see(text, ann.page.getByRole("heading"));
   };
   await add.getByLabel("Channel profile").fill("APP");
-  await add.getByLabel("Why").fill("ticket 7");
   return { add, test, verdict };
 }
 
@@ -28,10 +27,16 @@ exports.maps = async (ann) => {
 
   await add.getByLabel("Password").selectOption("REQUIRED");
   await add.getByLabel("User source").selectOption("NOACCESS");
-  for (const address of ["127.0.0.999", "127.0.0.8", "127.0.0.9"]) {
+  await add.getByLabel("Address", { exact: true }).fill("127.0.0.999");
+  await ann.page.keyboard.press("Enter");
+  await ann.dialog.getByLabel("Why").fill("ticket 7");
+  await ann.press("Add record", ann.dialog);
+  await ann.see(/AMQ8425E.*999/);
+  await ann.press("Close");
+  for (const address of ["127.0.0.8", "127.0.0.9"]) {
     await add.getByLabel("Address", { exact: true }).fill(address);
-    await ann.press("Add record");
-    await ann.see(address.endsWith("999") ? /AMQ8425E.*999/ : `ADDRESS(${address})`);
+    await ann.perform("Add record", "ticket 7");
+    await ann.row(`ADDRESS(${address})`).waitFor();
   }
   await ann.seeNo("would be admitted");
   await ann.press("Test connection");
@@ -47,7 +52,7 @@ exports.maps = async (ann) => {
   ann.link.set("up");
   await ann.seeNo("The monitor does not answer.");
   assert.equal(await add.getByLabel("Password").inputValue(), "REQUIRED");
-  await ann.press("Add record");
+  await ann.perform("Add record", "ticket 7");
   await ann.row(/^APP USERMAP .*required CLNTUSER\(teller\) ADDRESS\(127.0.0.9\)/).waitFor();
   await ann.picture("access");
 };
@@ -57,7 +62,7 @@ exports.lists = async (ann) => {
   const entry = (name) => ann.row(/^APP BLOCKUSER/).locator(".entry", { hasText: name });
   await add.getByLabel("Type").selectOption("BLOCKUSER");
   await add.getByLabel("Users to block").fill("bob alice, carol");
-  await ann.press("Add record");
+  await ann.perform("Add record", "ticket 7");
   await entry("bob").waitFor();
   assert.deepEqual(await ann.row(/^APP BLOCKUSER/).locator("code").allTextContents(), ["bob", "alice", "carol", "*MQADMIN"]);
   await ann.perform("Unblock", "cleared", entry("alice"));

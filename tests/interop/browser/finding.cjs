@@ -73,7 +73,9 @@ exports.night = async (ann) => {
   await ann.perform("Pause");
   await ann.row(/^CUTOFF paused/).waitFor();
   await ann.picture("schedules");
-  await ann.perform("Run now");
+  await ann.press("Run now");
+  ann.link.loseNextAnswerTo("run_schedule");
+  await ann.confirm("Run now", "early cut-off");
   await ann.perform("Resume");
   await ann.row(/^CUTOFF active/).waitFor();
 };

@@ -19,9 +19,18 @@ exports.Link = class {
     const far = net.connect(Number(target.port), target.hostname);
     for (const [from, to] of [[near, far], [far, near]]) {
       this.sockets.add(from);
-      from.on("data", (bytes) => this.state === "up" && to.write(bytes));
+      from.on("data", (bytes) => {
+        if (from === far && this.doomed === near) return near.destroy();
+        if (this.call && bytes.includes(`/api/${this.call}`)) [this.doomed, this.call] = [near, null];
+        if (this.state === "up") to.write(bytes);
+      });
       from.on("error", () => {}).on("close", () => to.destroy());
     }
+  }
+
+  /** The call arrives, and its connection closes in place of the answer. The browser then sends it again. */
+  loseNextAnswerTo(call) {
+    this.call = call;
   }
 
   /** A link that is `hung` drops all that is sent, and closes nothing. */

@@ -107,6 +107,9 @@ exports.demo = async (operator, password) => {
   await operator.perform("Release", "try again");
   await operator.see("key 7 is released");
   await operator.press("Hold a key");
+  await dialog.getByLabel("Key", { exact: true }).fill("8 ");
+  await operator.press("Hold a key", dialog);
+  await operator.see("starts or ends with a space");
   await dialog.getByLabel("Key", { exact: true }).fill("<b>8</b>");
   await operator.confirm("Hold a key", "fraud");
   await operator.see("2 keys held");

@@ -21,8 +21,10 @@ exports.hung = async (ann) => {
   await ann.follow("PAY");
 
   await ann.press("Resume");
-  link.set("cut");
+  link.set("hung");
   await ann.press("Resume", ann.dialog);
+  await ann.see("There is no answer yet");
+  link.set("cut");
   await ann.see("It is not known whether this was done");
   await ann.press("Close");
   await ann.see("The monitor does not answer.");

@@ -182,3 +182,7 @@ CREATE OR REPLACE FUNCTION dbq_store.is_served_by_key(queue_id integer) RETURNS 
 BEGIN
   RETURN EXISTS (SELECT FROM dbq_store.queue q WHERE q.id = queue_id AND q.ordering IS NOT NULL AND q.service IS NOT NULL);
 END $$;
+
+-- An operator's change, as the history notes it.
+CREATE OR REPLACE FUNCTION dbq_store.by_whom(who text, why text) RETURNS text IMMUTABLE LANGUAGE sql
+RETURN 'by ' || who || coalesce(': ' || why, '');

@@ -22,7 +22,7 @@ STABLE LANGUAGE sql RETURN CASE code
 
 CREATE OR REPLACE FUNCTION dbq_store.remedy_for_obstacle(code text, q dbq_store.queue) RETURNS text
 STABLE LANGUAGE sql RETURN CASE code
-  WHEN ${unknown_name} THEN CASE WHEN q.by_mqsc THEN 'Define it again.' ELSE 'Define it again and run tpmon apply.' END
+  WHEN ${unknown_name} THEN CASE WHEN q.by_mqsc THEN 'Define it again.' ELSE 'Put to the queue that has taken its place, or define it again and run tpmon apply.' END
   WHEN ${queue_full} THEN format('Put again when it has drained; eedbqls -q %s shows whether it is moving.', q.name)
   WHEN ${write_inhibited} THEN CASE
     WHEN q.inhibit_reason = (SELECT t.inhibit_reason FROM dbq_store.queue t WHERE t.id = q.id)

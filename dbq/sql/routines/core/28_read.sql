@@ -153,12 +153,12 @@ BEGIN
 END $$;
 
 -- Tells the messages' jobs, history and callers that they are leaving unprocessed. The caller removes them.
-CREATE OR REPLACE FUNCTION dbq_store.note_departure(queue_id integer, seqs bigint[], how text) RETURNS void
+CREATE OR REPLACE FUNCTION dbq_store.note_departure(queue_id integer, seqs bigint[], how text, note text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
   PERFORM dbq_store.tell_jobs(ARRAY(SELECT dbq_store.job_record(m, m.last_error) FROM dbq_store.numbered(queue_id, seqs) m
                                     WHERE m.job_id IS NOT NULL), how);
-  PERFORM dbq_store.record_history(queue_id, seqs, how);
+  PERFORM dbq_store.record_history(queue_id, seqs, how, note);
   PERFORM dbq_store.reply_with_error(m::dbq_store.content, 'failed', format('the request was %s before it was served', how),
                                      note_departure.queue_id)
   FROM dbq_store.numbered(queue_id, seqs) m WHERE m.call IS NOT NULL AND how <> 'forwarded';

@@ -7,7 +7,7 @@ FROM dbq_store.delayed d JOIN dbq_store.queue q ON q.id = d.queue_id;
 
 -- Removes those of the messages that are still delayed, as `cancelled` or `purged`, and tells whoever follows them. The row's
 -- lock decides between this and a move to the queue. Returns how many there were.
-CREATE OR REPLACE FUNCTION dbq_store.discard_delayed(ids bigint[], how text) RETURNS bigint LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION dbq_store.discard_delayed(ids bigint[], how text, note text DEFAULT NULL) RETURNS bigint LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   now timestamptz := clock_timestamp();
@@ -18,7 +18,7 @@ BEGIN
     RETURN 0;
   END IF;
   INSERT INTO dbq_store.history
-  SELECT h.* FROM dbq_store.delayed d JOIN dbq_store.queue q ON q.id = d.queue_id, dbq_store.history_row(q, d, NULL, 0, how, NULL, now) h
+  SELECT h.* FROM dbq_store.delayed d JOIN dbq_store.queue q ON q.id = d.queue_id, dbq_store.history_row(q, d, NULL, 0, how, note, now) h
   WHERE d.id = ANY (ids);
   PERFORM dbq_store.reply_with_error(d::dbq_store.content, 'failed', format('the request was %s before it was served', how), d.queue_id)
   FROM dbq_store.delayed d WHERE d.id = ANY (ids) AND d.call IS NOT NULL;
@@ -33,7 +33,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION dbq_store.cancel_by_command(id bigint, queue text, who text, why text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-  cancelled bigint := dbq_store.discard_delayed(ARRAY[id], 'cancelled');
+  cancelled bigint := dbq_store.discard_delayed(ARRAY[id], 'cancelled', dbq_store.by_whom(who, why));
 BEGIN
   PERFORM dbq_store.add_to_audit(who, queue, 'cancel id ' || id, why) WHERE cancelled > 0;
   RETURN cancelled;
@@ -78,7 +78,7 @@ BEGIN
   IF may_take_any IS NOT TRUE AND NOT all_are_own THEN
     PERFORM dbq_store.demand(role, true, guard.family, guard.name, 'get');
   END IF;
-  RETURN dbq_store.discard_delayed(ids, 'cancelled') > 0;
+  RETURN dbq_store.discard_delayed(ids, 'cancelled', dbq_store.by_whom(role, NULL)) > 0;
 END $$;
 
 CREATE OR REPLACE FUNCTION dbq.cancel(queue_or_group text, dedup text DEFAULT NULL, id bigint DEFAULT NULL) RETURNS boolean

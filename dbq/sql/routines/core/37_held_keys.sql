@@ -146,6 +146,16 @@ BEGIN
   RETURN cardinality(keys);
 END $$;
 
+-- For an operator who was shown a hold: it may since have been lifted, taken over, or made again over another body.
+CREATE OR REPLACE FUNCTION dbq_store.check_same_hold(queue text, key text, seen_at timestamptz, seen_cause text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  q dbq_store.queue := dbq_store.queue_with_keys(queue);
+BEGIN
+  IF NOT EXISTS (SELECT FROM dbq_store.keys_held_on(q.id, $2, NULL) h WHERE (h.held_at, h.cause) = (seen_at, seen_cause)) THEN
+    PERFORM dbq_store.fail(${not_allowed}, format('the hold of key %s has changed since it was shown', key), 'Nothing was changed. Look at it again.');
+  END IF;
+END $$;
+
 -- The head of a held key, for a change to it. `seq`, if given, is the message that the operator has looked at.
 CREATE OR REPLACE FUNCTION dbq_store.held_head(q dbq_store.queue, key text, seq bigint) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -159,7 +169,7 @@ BEGIN
     PERFORM dbq_store.fail(${not_allowed}, format('key %s has no message on queue %s', key, q.name), 'Nothing was changed, and it is still held.');
   ELSIF head <> seq THEN
     PERFORM dbq_store.fail(${not_allowed}, format('the head of key %s is message %s, not %s', key, head, seq),
-                           'Nothing was changed. That message may have been dealt with already.');
+                           'Nothing was changed. That message may have been dealt with already. Its number on the queue is not its id.');
   END IF;
   RETURN head;
 END $$;

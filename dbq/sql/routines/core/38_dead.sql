@@ -119,13 +119,14 @@ BEGIN
   END LOOP;
 END $$;
 
-CREATE OR REPLACE FUNCTION dbq_store.purge(filter dbq_store.dead_filter, who text, why text)
+-- With `until`, it leaves the letters that died later.
+CREATE OR REPLACE FUNCTION dbq_store.purge(filter dbq_store.dead_filter, who text, why text, until timestamptz)
 RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
   ids bigint[];
 BEGIN
   PERFORM dbq_store.gather_dead(filter);
-  ids := ARRAY(SELECT d.id FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, filter) FOR UPDATE);
+  ids := ARRAY(SELECT d.id FROM dbq_store.dead_letter d WHERE dbq_store.is_chosen(d, filter) AND (d.at > until) IS NOT TRUE FOR UPDATE);
   PERFORM dbq_store.record_dead_history(ids, 'purged', why);
   PERFORM dbq_store.add_to_audit(who, d.queue, 'purge ' || coalesce('id ' || filter.id, count(*)::text), why)
   FROM dbq_store.dead_letter d WHERE d.id = ANY (ids) GROUP BY d.queue;

@@ -20,7 +20,7 @@ BEGIN
   INSERT INTO dbq_store.history
   SELECT h.* FROM dbq_store.queue q, dbq_store.numbered(q.id, seqs) m,
                   dbq_store.history_row(q, m, m.seq, dbq_store.failed_attempts(m) + succeeded::integer, how,
-                                        CASE WHEN failed THEN coalesce(m.last_error, why) END, now) h
+                                        coalesce(CASE WHEN failed THEN m.last_error END, why), now) h
   WHERE q.id = record_history.queue_id AND q.history IS NOT NULL;
 END $$;
 
@@ -43,7 +43,7 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq_store.keep_original(m anyelement, queue text, attempts integer, who text, why text) RETURNS void
 LANGUAGE sql AS $$
   INSERT INTO dbq_store.original (id, put_at, seq, record, attempt, queue, note, key, dedup, sender, job, body)
-  VALUES (m.id, m.put_at, m.seq, m.record, attempts, queue, concat('by ', who, ': ' || why), m.key, m.dedup, m.sender, m.job, m.body)
+  VALUES (m.id, m.put_at, m.seq, m.record, attempts, queue, dbq_store.by_whom(who, why), m.key, m.dedup, m.sender, m.job, m.body)
 $$;
 
 -- The recorded entries, with the originals of corrected messages.
@@ -59,7 +59,8 @@ CREATE OR REPLACE VIEW dbq_store.history_entry AS
 TABLE dbq_store.past_entry
 UNION ALL
 SELECT m.id, q.name, m.seq, m.key, m.dedup, m.sender, m.job, m.record, m.put_at, NULL, 'waiting',
-       coalesce(m.rollbacks, 0) + coalesce(m.other_attempts, 0) + coalesce(m.deaths, 0), m.last_error,
+       coalesce(m.rollbacks, 0) + coalesce(m.other_attempts, 0) + coalesce(m.deaths, 0),
+       coalesce(m.last_error, (SELECT 'its key is held: ' || h.cause FROM dbq_store.held_key h WHERE h.queue_id = q.id AND h.key = m.key)),
        CASE WHEN q.history_bodies IS NOT NULL THEN m.body END
 FROM dbq_store.queue q JOIN dbq_store.message m ON abs(m.queue_id) = q.id WHERE q.history IS NOT NULL AND m.in_history
 UNION ALL

@@ -32,8 +32,9 @@ BEGIN
   IF FOUND AND NOT again THEN
     RETURN j;
   END IF;
-  INSERT INTO dbq_store.job (name, file, digest, records, target, options, keeps_results, then_queue)
-  VALUES (name, file, digest, records, target, options, keeps_results, then_queue) RETURNING * INTO j;
+  INSERT INTO dbq_store.job (name, file, digest, records, target, options, keeps_results, then_queue, resolved_target)
+  VALUES (name, file, digest, records, target, options, keeps_results, then_queue,
+          coalesce(CASE WHEN starts_with(target, '-q ') THEN '-q ' || (dbq_store.base_queue(substr(target, 4))).name END, target)) RETURNING * INTO j;
   RETURN j;
 END $$;
 
@@ -77,7 +78,7 @@ SELECT name,
             WHEN cancelled_at IS NOT NULL THEN 'cancelled' WHEN dead + expired + purged + cancelled > 0 THEN 'failed' ELSE 'done' END AS state,
        records, submitted, duplicate, pending, submitted - pending - dead - expired - purged - forwarded - cancelled AS processed,
        dead, expired, purged, forwarded, target, file, started_at, cancelled, keeps_results, then_queue, told_at, late_replays,
-       CASE WHEN then_queue IS NOT NULL AND told_at IS NULL THEN dbq_store.why_refused(then_queue, 0) END AS then_refusal
+       CASE WHEN then_queue IS NOT NULL AND told_at IS NULL THEN dbq_store.why_refused(then_queue, 0) END AS then_refusal, resolved_target
 FROM dbq_store.job j, dbq_store.job_counts(j.id);
 
 -- The number of a record that is still waiting, or NULL. A job's last records leave last, so the search starts at its end. If

@@ -40,7 +40,7 @@ $$;
 
 -- A record's row in the first of these that has one. One that has left no row anywhere was processed with no reply.
 CREATE OR REPLACE VIEW dbq_store.record_outcome AS
-SELECT j.name AS job, j.target, r.record, r.outcome, r.reply, r.error FROM dbq_store.job j, LATERAL (
+SELECT j.name AS job, j.resolved_target, r.record, r.outcome, r.reply, r.error FROM dbq_store.job j, LATERAL (
   SELECT DISTINCT ON (record) * FROM (
     SELECT record, 1, NULL::timestamptz, 'waiting', NULL::bytea, last_error FROM dbq_store.message WHERE job_id = j.id
     UNION ALL SELECT record, 1, NULL, 'delayed', NULL, NULL FROM dbq_store.delayed WHERE job_id = j.id
@@ -101,7 +101,7 @@ BEGIN
 END $$;
 
 -- Withdraws the job's messages from one queue. Whoever was serving them has finished by the time that this has the queue.
-CREATE OR REPLACE FUNCTION dbq_store.withdraw(job_id integer, q dbq_store.queue) RETURNS bigint
+CREATE OR REPLACE FUNCTION dbq_store.withdraw(job_id integer, q dbq_store.queue, note text) RETURNS bigint
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   seqs bigint[];
@@ -119,7 +119,7 @@ BEGIN
       SELECT m.seq, m.record FROM dbq_store.message m WHERE m.job_id = $1 AND m.record > passed AND abs(m.queue_id) = q.id
       ORDER BY m.record LIMIT 10000) next;
     EXIT WHEN seqs IS NULL;
-    PERFORM dbq_store.note_departure(q.id, seqs, 'cancelled');
+    PERFORM dbq_store.note_departure(q.id, seqs, 'cancelled', note);
     PERFORM dbq_store.release_id(q, m) FROM dbq_store.numbered(q.id, seqs) m WHERE m.dedup IS NOT NULL;
     PERFORM dbq_store.remove(q.id, seqs);
     withdrawn := withdrawn + cardinality(seqs);
@@ -144,7 +144,7 @@ BEGIN
     SELECT array_agg(id), max(record) INTO ids, passed FROM (
       SELECT id, record FROM dbq_store.delayed WHERE job_id = j.id AND record > passed ORDER BY record LIMIT 10000) next;
     EXIT WHEN ids IS NULL;
-    withdrawn := withdrawn + dbq_store.discard_delayed(ids, 'cancelled');
+    withdrawn := withdrawn + dbq_store.discard_delayed(ids, 'cancelled', dbq_store.by_whom(who, why));
   END LOOP;
   queues := ARRAY(SELECT DISTINCT abs(queue_id) FROM dbq_store.message WHERE job_id = j.id);
   FOR q IN SELECT * FROM dbq_store.queue WHERE id = ANY (queues) ORDER BY id LOOP
@@ -152,7 +152,7 @@ BEGIN
       PERFORM dbq_store.fail(${in_use}, format('the job has messages on %s, which may already have reached another database', q.name),
                              format('Stop that queue, and set them aside with eedbqskip -q %s.', q.name));
     END IF;
-    withdrawn := withdrawn + dbq_store.withdraw(j.id, q);
+    withdrawn := withdrawn + dbq_store.withdraw(j.id, q, dbq_store.by_whom(who, why));
   END LOOP;
   IF withdrawn = 0 AND (j.submitted + j.duplicate = j.records OR j.cancelled_at IS NOT NULL) THEN
     RETURN NULL;

@@ -154,6 +154,7 @@ LEFT JOIN LATERAL (SELECT dbq_store.doubt_at_home(q.id) WHERE q.forward_to IS NO
 LEFT JOIN LATERAL (
   SELECT cause, remedy FROM (VALUES
     (home.doubt IS NOT NULL, format('forwarding to %s: %s', q.forward_to, home.doubt), format('tpmon resolve -q %s --action send', q.name)),
+    (q.retired AND q.forward_to IS NOT NULL, 'it is no longer in the definitions', 'define it again and run tpmon apply, so that these go on'),
     (q.retired AND q.by_mqsc, 'it was deleted while a put was open', format('define it again, or run tpmon move -q %s --to QUEUE', q.name)),
     (q.retired, 'it is no longer in the definitions', format('define it again and run tpmon apply, or run tpmon move -q %s --to QUEUE', q.name)),
     (holder.queue_id IS NOT NULL, holder.cause, holder.remedy),

@@ -63,6 +63,24 @@ BEGIN
   RETURN change;
 END $$;
 
+-- A queue that joins a group takes on an inhibit, or an operator's stop, that all of the group's queues have. Otherwise a
+-- new partition would let through what the group was closed to. Returns what it took on, or NULL.
+CREATE OR REPLACE FUNCTION dbq_store.take_on_pause(queue text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  others record;
+BEGIN
+  SELECT CASE WHEN bool_and(o.inhibit_reason IS NOT NULL) THEN min(o.inhibit_reason) END AS inhibit,
+         CASE WHEN bool_and(starts_with(coalesce(o.stop_reason, ''), 'by ')) THEN min(o.stop_reason) END AS stop,
+         bool_and(o.stop_survives_start) AS survives
+  INTO others FROM dbq_store.queue_group g JOIN dbq_store.queue o ON o.id = ANY (g.members)
+  WHERE g.name = (SELECT group_name FROM dbq_store.queue WHERE name = $1);
+  IF num_nonnulls(others.inhibit, others.stop) = 0 THEN
+    RETURN NULL;
+  END IF;
+  UPDATE dbq_store.queue SET inhibit_reason = others.inhibit, stop_reason = others.stop, stop_survives_start = others.survives WHERE name = $1;
+  RETURN concat_ws(' and ', CASE WHEN others.stop IS NOT NULL THEN 'stopped' END, CASE WHEN others.inhibit IS NOT NULL THEN 'inhibited' END);
+END $$;
+
 -- A wanted queue has an owner when these definitions read it, and none when they only refer to it. A change that is not
 -- `made` is only reported.
 CREATE OR REPLACE FUNCTION dbq_store.apply_queues(me text, wanted dbq_store.queue[], new_revision bigint, dry_run boolean)
@@ -70,6 +88,7 @@ RETURNS TABLE (queue text, change text, made boolean) LANGUAGE plpgsql AS $$
 DECLARE
   w dbq_store.queue;
   old dbq_store.queue;
+  paused text;
   last_id integer := dbq_store.last_queue_id();
 BEGIN
   -- MQSC may have used some of those that were made beforehand.
@@ -86,7 +105,8 @@ BEGIN
       w.sequence := CASE WHEN dry_run THEN 'dbq_store.message_id' ELSE 'dbq_store.seq_' || w.id END::regclass;
       INSERT INTO dbq_store.queue SELECT w.*;
       INSERT INTO dbq_store.census VALUES (w.id, 1, 0, 0, 0, '{}', '{[1,9223372036854775807)}');
-      change := 'added';
+      paused := dbq_store.take_on_pause(w.name);
+      change := concat('added', ', ' || paused || ' like the rest of its group');
     ELSIF w.owner IS NULL AND old.owner = me THEN
       UPDATE dbq_store.queue SET owner = NULL, retired = false, revision = new_revision, reader_address = w.reader_address,
                                  reader = CASE WHEN reader = me THEN w.reader ELSE reader END,
@@ -101,6 +121,10 @@ BEGIN
     ELSE
       change := dbq_store.redefine_queue(old, w);
       CONTINUE WHEN change IS NULL;
+      IF old.retired THEN
+        paused := dbq_store.take_on_pause(w.name);
+        change := concat(change, ', ' || paused || ' like the rest of its group');
+      END IF;
       PERFORM dbq_store.begin_history(old.id) WHERE old.history IS NULL AND w.history IS NOT NULL AND NOT dry_run;
     END IF;
     RETURN NEXT;
@@ -180,7 +204,8 @@ BEGIN
     IF reshuffle AND EXISTS (SELECT FROM unnest(g.old_members) member, LATERAL (
          SELECT FROM dbq_store.message WHERE queue_id IN (member, -member) AND key IS NOT NULL LIMIT 1) keyed) THEN
       PERFORM dbq_store.fail(${not_allowed}, format('the queues of group %s cannot change while it holds keyed messages', g.name),
-                             format('A key would move to another queue and lose its order. Run tpmon drain -d %s first.', g.name));
+                             format('A key would move to another queue and lose its order. Run tpmon drain -d %s first. If held keys keep it from draining, '
+                                    'give the group and its queues new names, and then run tpmon move.', g.name));
     END IF;
     PERFORM dbq_store.extend_holds(g.old_members, g.members) WHERE reshuffle;
     UPDATE dbq_store.queue_group SET members = g.members WHERE id = g.id;

@@ -104,7 +104,12 @@ BEGIN
   IF NOT has_schema_privilege('dbq_store', 'USAGE') THEN
     PERFORM dbq.act_as_monitor();
   END IF;
-  PERFORM dbq_store.check_reply_count(cardinality(replies), cardinality(seqs));
+  -- Replies that only the history wants cannot fail their batch.
+  IF cardinality(replies) <> cardinality(seqs) THEN
+    PERFORM dbq_store.check_reply_count(cardinality(replies), cardinality(seqs)) FROM dbq_store.numbered(queue_id, seqs) m
+    WHERE m.reply_to IS NOT NULL OR m.keeps_result;
+    RETURN;
+  END IF;
   kept := dbq_store.replies_kept(queue_id);
   PERFORM dbq_store.reply(m::dbq_store.content, 'ok', dbq_store.bytes(r.body), NULL, kept)
   FROM unnest(seqs, replies) r(seq, body), LATERAL dbq_store.numbered(queue_id, ARRAY[r.seq]) m

@@ -7,7 +7,7 @@ RETURN coalesce(target.id, dbq_store.member_for_key(g.members, coalesce(key, '')
 
 -- The group that a moved message counts as put to.
 CREATE OR REPLACE FUNCTION dbq_store.moved_group(target dbq_store.queue, g dbq_store.queue_group, was integer) RETURNS integer
-IMMUTABLE LANGUAGE sql RETURN CASE WHEN target.id IS NULL OR was IS NOT NULL AND g.members = ARRAY[target.id] THEN g.id END;
+IMMUTABLE LANGUAGE sql RETURN CASE WHEN target.id IS NULL OR was IS NOT NULL THEN g.id END;
 
 CREATE OR REPLACE FUNCTION dbq_store.as_moved(m dbq_store.message, group_id integer) RETURNS dbq_store.content IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
@@ -17,18 +17,40 @@ BEGIN
 END $$;
 
 -- Raises if a message would come to stand behind a later one of its key.
-CREATE OR REPLACE FUNCTION dbq_store.check_not_overtaken(source dbq_store.queue, takers integer[]) RETURNS void LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION dbq_store.check_not_overtaken(sources integer[], takers integer[]) RETURNS void LANGUAGE plpgsql
 SET enable_seqscan = off SET jit = off AS $$
 DECLARE
   its_key text;
 BEGIN
   SELECT key INTO its_key
-  FROM unnest(takers || source.id) q, dbq_store.every_number(q) numbers, dbq_store.waiting_or_parked(q, numbers) m WHERE key IS NOT NULL
-  GROUP BY key HAVING min(put_at) FILTER (WHERE q = source.id) < max(put_at) FILTER (WHERE q <> source.id) LIMIT 1;
+  FROM (SELECT unnest(sources), true UNION ALL SELECT unnest(takers), false) each(q, is_source),
+       dbq_store.every_number(q) numbers, dbq_store.waiting_or_parked(q, numbers) m WHERE key IS NOT NULL
+  GROUP BY key HAVING min(put_at) FILTER (WHERE is_source) < max(put_at) FILTER (WHERE NOT is_source) LIMIT 1;
   IF FOUND THEN
-    PERFORM dbq_store.fail(${overtaken}, format('key %s has a later message waiting there than those on %s, which would run after it', its_key, source.name));
+    PERFORM dbq_store.fail(${overtaken}, format('key %s has a later message waiting there, which would run before those that are moved', its_key));
   END IF;
 END $$;
+
+-- A key's later messages go where the group puts it, and must find its earlier ones there.
+CREATE OR REPLACE FUNCTION dbq_store.check_keys_belong(source dbq_store.queue, target dbq_store.queue, g dbq_store.queue_group) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+  IF EXISTS (SELECT FROM (SELECT key, group_id FROM dbq_store.waiting_or_parked(source.id, dbq_store.every_number(source.id))
+                          UNION ALL SELECT key, group_id FROM dbq_store.delayed WHERE queue_id = source.id) m
+             WHERE group_id IS NOT NULL AND dbq_store.member_for_key(g.members, key) <> target.id) THEN
+    PERFORM dbq_store.fail(${not_allowed}, format('queue %s is only one of group %s''s, and some of these keys belong on the others', target.name, g.name),
+                           format('Nothing was moved. Run tpmon move with --to-group %s.', g.name));
+  END IF;
+END $$;
+
+-- Where each held key is to be held: on the queue that takes its messages, and on the one that the group would put it on.
+CREATE OR REPLACE FUNCTION dbq_store.moved_holds(source dbq_store.queue, target dbq_store.queue, g dbq_store.queue_group)
+RETURNS TABLE (queue_id integer, key text, held_at timestamptz, held_by text, cause text) STABLE LANGUAGE sql AS $$
+  SELECT DISTINCT way, h.key, h.held_at, h.held_by, h.cause
+  FROM dbq_store.held_key h, LATERAL (SELECT CASE WHEN h.key !~ '^[(]message [0-9]+[)]$' THEN h.key END) named(real_key),
+       unnest(ARRAY[dbq_store.mover_way(target, g, real_key), dbq_store.member_for_key(g.members, real_key)]) way
+  WHERE h.queue_id = source.id AND way IS NOT NULL
+$$;
 
 -- A key that was held stays held.
 CREATE OR REPLACE FUNCTION dbq_store.move_holds(source dbq_store.queue, target dbq_store.queue, g dbq_store.queue_group) RETURNS void
@@ -36,8 +58,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
   taker dbq_store.queue;
 BEGIN
-  FOR taker IN SELECT * FROM dbq_store.queue
-               WHERE id IN (SELECT dbq_store.mover_way(target, g, key) FROM dbq_store.held_key WHERE queue_id = source.id) LOOP
+  FOR taker IN SELECT * FROM dbq_store.queue WHERE id IN (SELECT queue_id FROM dbq_store.moved_holds(source, target, g)) ORDER BY id LOOP
     IF NOT dbq_store.heeds_holds(taker) THEN
       PERFORM dbq_store.fail(${not_allowed}, format('queue %s has held keys, and queue %s could not hold them', source.name, taker.name),
                              format('Give its group ordering: key and a service, or first run tpmon key release -q %s --all.', source.name));
@@ -47,10 +68,8 @@ BEGIN
     DELETE FROM dbq_store.dispatcher WHERE queue_id = taker.id;
     UPDATE dbq_store.queue SET revision = dbq_store.next_revision() WHERE id = taker.id;
   END LOOP;
-  WITH moved AS (DELETE FROM dbq_store.held_key WHERE queue_id = source.id RETURNING *)
-  INSERT INTO dbq_store.held_key
-  SELECT dbq_store.mover_way(target, g, CASE WHEN key !~ '^[(]message [0-9]+[)]$' THEN key END), key, held_at, held_by, cause FROM moved
-  ON CONFLICT DO NOTHING;
+  INSERT INTO dbq_store.held_key SELECT * FROM dbq_store.moved_holds(source, target, g) ON CONFLICT DO NOTHING;
+  DELETE FROM dbq_store.held_key WHERE queue_id = source.id;
 END $$;
 
 -- They were admitted when they were put, so an inhibit does not hold them back. Returns how many there were.
@@ -139,6 +158,13 @@ LANGUAGE sql SET jit = off AS $$
          outcome FROM moved ON CONFLICT DO NOTHING
 $$;
 
+-- A job that still has records here goes on under the new name, and is from now on shown to those who may see that.
+CREATE OR REPLACE FUNCTION dbq_store.move_jobs(source dbq_store.queue, new_target text) RETURNS void LANGUAGE sql SET jit = off AS $$
+  UPDATE dbq_store.job SET target = new_target, resolved_target = new_target, queue = NULL WHERE id IN (
+    SELECT job_id FROM dbq_store.waiting_or_parked(source.id, dbq_store.every_number(source.id))
+    UNION SELECT job_id FROM dbq_store.delayed WHERE queue_id = source.id UNION SELECT job_id FROM dbq_store.dead_letter WHERE queue = source.name)
+$$;
+
 -- Moves everything of a retired queue, or of each retired queue of a group, in the caller's transaction.
 CREATE OR REPLACE FUNCTION dbq_store.move(
   origin text, from_group boolean, destination text, to_group boolean, behind boolean, who text, why text)
@@ -148,12 +174,15 @@ DECLARE
   target dbq_store.queue;
   g dbq_store.queue_group;
   takers integer[];
+  sources integer[];
 BEGIN
   -- No apply can bring the one back, or retire the other, meanwhile.
   PERFORM FROM dbq_store.manager FOR UPDATE;
   IF to_group THEN
     g := dbq_store.hold_group(destination);
     takers := g.members;
+    -- Its writers may name that queue as well as the group.
+    SELECT * INTO target FROM dbq_store.queue WHERE ARRAY[id] = g.members;
   ELSE
     target := dbq_store.find_queue(destination);
     SELECT * INTO g FROM dbq_store.queue_group WHERE name = target.group_name;
@@ -163,7 +192,9 @@ BEGIN
   PERFORM dbq_store.fail(${wrong_kind}, format('queue %s cannot take them: it is not an ordinary queue of the same database', t.name))
   FROM dbq_store.queue t WHERE t.id = ANY (takers) AND (t.transmits OR t.forward_to IS NOT NULL OR dbq_store.is_command_queue(t));
   PERFORM dbq_store.find_queue(origin) WHERE NOT from_group;
-  FOR source IN SELECT * FROM dbq_store.queue q WHERE q.retired AND origin = CASE WHEN from_group THEN q.group_name ELSE q.name END ORDER BY q.id LOOP
+  sources := ARRAY(SELECT q.id FROM dbq_store.queue q WHERE q.retired AND origin = CASE WHEN from_group THEN q.group_name ELSE q.name END);
+  PERFORM dbq_store.check_not_overtaken(sources, takers) WHERE NOT behind;
+  FOR source IN SELECT * FROM dbq_store.queue q WHERE q.id = ANY (sources) ORDER BY q.id LOOP
     IF source.transmits OR source.forward_to IS NOT NULL THEN
       PERFORM dbq_store.fail(${wrong_kind}, format('the messages of queue %s are on their way to another database', source.name),
                              'Define it again, so that they go on.');
@@ -173,7 +204,8 @@ BEGIN
     PERFORM pg_advisory_xact_lock(dbq_store.queue_lock(), source.id);
     PERFORM pg_advisory_xact_lock(dbq_store.parking_lock(), source.id);
     PERFORM pg_advisory_xact_lock(dbq_store.promotion_lock(), source.id);
-    PERFORM dbq_store.check_not_overtaken(source, takers) WHERE NOT behind;
+    PERFORM dbq_store.check_keys_belong(source, target, g) WHERE target.id IS NOT NULL AND cardinality(g.members) > 1;
+    PERFORM dbq_store.move_jobs(source, CASE WHEN to_group THEN '-d ' ELSE '-q ' END || destination);
     PERFORM dbq_store.move_holds(source, target, g);
     PERFORM dbq_store.move_dedup_ids(source, target, g);
     queue := source.name;

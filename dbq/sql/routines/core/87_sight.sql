@@ -69,7 +69,7 @@ BEGIN
   RETURN queues;
 END $$;
 
--- Those of `chosen` that the caller may look at. NULL chooses every queue, and stays NULL for the administrator.
+-- Those of `chosen` that the caller may look at; it raises if that is none. NULL chooses every queue, and stays NULL for the administrator.
 CREATE OR REPLACE FUNCTION dbq_store.narrowed(caller name, chosen text[], wanted text) RETURNS text[] STABLE LANGUAGE plpgsql AS $$
 DECLARE
   own text[];
@@ -78,15 +78,18 @@ BEGIN
     RETURN chosen;
   END IF;
   own := dbq_store.own_queues(caller::text COLLATE "default", wanted);
+  IF NOT own && chosen AND chosen <> '{}' THEN
+    PERFORM dbq_store.demand(caller::text COLLATE "default", true, 'QUEUE', chosen[1], wanted);
+  END IF;
   RETURN ARRAY(SELECT unnest(own) INTERSECT SELECT unnest(coalesce(chosen, own)));
 END $$;
 
--- The queues that a job's records went to, from its target's flag and name. NULL if there are none any more.
+-- The queues that a job's records went to, from its resolved target's flag and name. NULL if there are none.
 -- It runs as its owner, as do the next three, for the views.
 CREATE OR REPLACE FUNCTION dbq_store.queues_of_job(target text) RETURNS text[] STABLE LANGUAGE sql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 RETURN CASE WHEN starts_with(target, '-d ') THEN nullif(dbq_store.queue_names_of_group(substr(target, 4)), '{}')
-            ELSE nullif(ARRAY[(dbq_store.base_queue(substr(target, 4))).name], '{NULL}') END;
+            ELSE (SELECT ARRAY[name] FROM dbq_store.queue WHERE name = substr(target, 4)) END;
 
 -- A NULL queue asks whether the caller may see them all.
 CREATE OR REPLACE FUNCTION dbq_store.caller_sees(caller name, queue text, queue_group text) RETURNS boolean

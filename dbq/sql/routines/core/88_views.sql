@@ -11,14 +11,16 @@ DO $$
 DECLARE
   caller text := 'current_user COLLATE pg_catalog."default"';
   of_queue text := 'queue IN (SELECT unnest(queues) FROM sight)';
-  of_job text := 'dbq_store.queues_of_job(target) <@ (SELECT queues FROM sight)';
+  of_job text := 'dbq_store.queues_of_job(resolved_target) <@ (SELECT queues FROM sight)';
   -- A grant of SELECT on the history shows no bodies.
   browses text := format('(SELECT NOT sees_all OR dbq_store.caller_sees(%1$s, NULL, NULL) FROM sight)
                           OR body IS NOT NULL AND dbq_store.caller_browses(%1$s, queue)', caller);
   v record;
 BEGIN
   FOR v IN SELECT * FROM (VALUES
-    ('jobs', 'job_status', 'dsp', of_job, '*'),
+    ('jobs', 'job_status', 'dsp', of_job,
+     'name, state, records, submitted, duplicate, pending, processed, dead, expired, purged, forwarded, target, file, started_at, cancelled,
+      keeps_results, then_queue, told_at, late_replays, then_refusal'),
     ('schedules', 'schedule_state', 'dsp', of_queue, '*'),
     ('stats', 'figures', 'dsp', of_queue,
      'at, span, queue, service, processed, rejected, failed, rollbacks, holds, stops, transactions, wait_us, longest_wait_us, service_us,

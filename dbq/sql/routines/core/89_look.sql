@@ -32,9 +32,10 @@ BEGIN
     AND (dbq_store.is_owner(caller) OR dbq_store.sees(caller::text, true, s.queue, s."group"));
 END $$;
 
--- NULL for no target.
-CREATE OR REPLACE FUNCTION dbq_store.queue_names_of(target text, is_group boolean) RETURNS text[] STABLE LANGUAGE sql
-RETURN CASE WHEN is_group THEN dbq_store.queue_names_of_group(target) WHEN target IS NOT NULL THEN ARRAY[target] END;
+-- An alias stands for its queue. NULL for no target.
+CREATE OR REPLACE FUNCTION dbq_store.queue_names_of(target text, is_group boolean) RETURNS text[] LANGUAGE sql
+RETURN CASE WHEN is_group THEN dbq_store.queue_names_of_group(target) WHEN target IS NOT NULL THEN ARRAY[
+  coalesce((SELECT name FROM dbq_store.queue WHERE name = target), (dbq_store.base_queue(target)).name, target)] END;
 
 -- The queues of a target that the caller may browse, or with a NULL target all those.
 CREATE OR REPLACE FUNCTION dbq_store.browsed_queues(caller name, target text, is_group boolean) RETURNS SETOF dbq_store.queue
@@ -113,7 +114,7 @@ END $$;
 CREATE OR REPLACE FUNCTION dbq.job_is_busy_as(caller dbq_store.caller, job text, wanted text) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  its_target text := (SELECT target FROM dbq_store.job WHERE name = job_is_busy_as.job);
+  its_target text := (SELECT resolved_target FROM dbq_store.job WHERE name = job_is_busy_as.job);
 BEGIN
   IF NOT dbq_store.is_owner(caller) THEN
     PERFORM dbq_store.demand_look(caller::text, true, name, false, wanted) FROM unnest(dbq_store.queues_of_job(its_target)) name;
@@ -127,11 +128,12 @@ END $$;
 
 -- The latest `most` entries.
 CREATE OR REPLACE FUNCTION dbq.history_as(
-  caller dbq_store.caller, queues text[], wanted_id bigint, wanted_dedup text, wanted_key text, of_job text, most bigint)
+  caller dbq_store.caller, of_queue text, wanted_id bigint, wanted_dedup text, wanted_key text, of_job text, most bigint)
 RETURNS TABLE (entry dbq_store.history_entry, reply bytea)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off AS $$
+DECLARE
+  queues text[] := dbq_store.narrowed(caller, dbq_store.queue_names_of(of_queue, false), 'browse');
 BEGIN
-  queues := dbq_store.narrowed(caller, queues, 'browse');
   RETURN QUERY
   SELECT ROW(h.*)::dbq_store.history_entry, dbq_store.reply_of(h.id, h.outcome) FROM (
     SELECT * FROM dbq_store.history_entry
@@ -152,6 +154,10 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan
 DECLARE
   queues text[] := dbq_store.narrowed(caller, dbq_store.queue_names_of(target, is_group), 'dsp');
 BEGIN
+  IF (SELECT of_resource_manager FROM dbq_store.manager) THEN
+    PERFORM dbq_store.fail(${wrong_kind}, 'this is a resource manager''s database, and the figures are in the queue manager''s',
+                           'Name that database. A role needs its +dsp there.');
+  END IF;
   RETURN QUERY SELECT * FROM dbq_store.figures
   WHERE at > since - interval '15 min' AND at + span > since AND at < until AND (queues IS NULL OR queue = ANY (queues));
 END $$;

@@ -47,11 +47,16 @@ BEGIN
             AND (queues IS NULL OR e.queue = ANY (queues)) ORDER BY e.at DESC LIMIT most) p)
   TABLE seen
   UNION ALL
-  SELECT 'dedup', 'gone', NULL, s.name, NULL, NULL, words, NULL, NULL, coalesce(i.role_sender, nullif(i.sender, '')) COLLATE "default", NULL, NULL,
-         concat('it was put and has left its queue, and no history says how', '; its call ended as ' || nullif(i.outcome, 'waiting')), NULL, NULL
-  FROM (SELECT q.id, q.name, ARRAY[q.name] FROM dbq_store.queue q
-        UNION ALL SELECT -g.id, g.name, dbq_store.queue_names_of_group(g.name) FROM dbq_store.queue_group g) s(scope, name, members),
+  SELECT 'dedup', CASE WHEN s.home IS NULL THEN 'gone' ELSE 'forwarded' END, NULL, s.name, NULL, NULL, words, NULL, NULL,
+         coalesce(i.role_sender, nullif(i.sender, '')) COLLATE "default", NULL, NULL,
+         coalesce('it was put here, and has gone on to the database of ' || s.home,
+                  concat('it was put and has left, and the history of the queues searched does not say how',
+                         '; its call ended as ' || nullif(i.outcome, 'waiting'))), NULL, NULL
+  FROM (SELECT q.id, q.name, ARRAY[q.name], q.forward_to FROM dbq_store.queue q
+        UNION ALL SELECT -g.id, g.name, array_agg(q.name), min(q.forward_to)
+                  FROM dbq_store.queue_group g JOIN dbq_store.queue q ON q.group_name = g.name GROUP BY g.id) s(scope, name, members, home),
        LATERAL (SELECT * FROM dbq_store.dedup r WHERE r.scope = s.scope AND r.dedup = words AND r.expires_at > now() OFFSET 0) i
-  WHERE s.members <> '{}' AND (queues IS NULL OR s.members <@ queues)
-    AND NOT EXISTS (SELECT FROM seen WHERE seen.dedup = words AND seen.name = ANY (s.members));
+  -- The ids of a retired queue may have moved here, and left their history behind.
+  WHERE (queues IS NULL OR s.members <@ queues) AND NOT EXISTS (
+    SELECT FROM seen JOIN dbq_store.queue q USING (name) WHERE seen.dedup = words AND (q.name = ANY (s.members) OR q.retired));
 END $$;

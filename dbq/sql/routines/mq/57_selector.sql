@@ -11,12 +11,17 @@ CREATE OR REPLACE FUNCTION dbq_store.selectable(m anyelement) RETURNS jsonb STAB
 $$;
 
 -- A JSON path cannot tell 4 from 4.0, and a division must. This gives 1 for each property that is an integer, and 0 for the rest.
-CREATE OR REPLACE FUNCTION dbq_store.whole_numbers(properties jsonb) RETURNS jsonb IMMUTABLE LANGUAGE sql
+CREATE OR REPLACE FUNCTION dbq_store.whole_numbers(properties jsonb) RETURNS jsonb STABLE LANGUAGE sql
 RETURN (SELECT jsonb_build_object('whole', jsonb_object_agg(key, (value ~ '^-?[0-9]+$')::integer)) FROM jsonb_each_text(properties));
 
-CREATE OR REPLACE FUNCTION dbq_store.is_selected(m anyelement, predicate jsonpath) RETURNS boolean STABLE LANGUAGE sql AS $$
+-- NULL for unknown.
+CREATE OR REPLACE FUNCTION dbq_store.verdict_on(m anyelement, predicate jsonpath) RETURNS boolean STABLE LANGUAGE sql AS $$
   SELECT jsonb_path_match(CASE WHEN strpos(predicate::text, '$."whole"') = 0 THEN dbq_store.selectable(m)
-                               ELSE dbq_store.selectable(m) || dbq_store.whole_numbers(m.properties) END, predicate, silent => true) IS TRUE
+                               ELSE dbq_store.selectable(m) || dbq_store.whole_numbers(m.properties) END, predicate, silent => true)
+$$;
+
+CREATE OR REPLACE FUNCTION dbq_store.is_selected(m anyelement, predicate jsonpath) RETURNS boolean STABLE LANGUAGE sql AS $$
+  SELECT dbq_store.verdict_on(m, predicate) IS TRUE
 $$;
 
 -- The lowest of these numbers whose messages may have one of the ids, found through their indexes.
