@@ -54,6 +54,7 @@ void show_dry_run(const Context& context, dbq::Load request) try {
 }
 
 dbq::Loaded load_locally(Context& context, const dbq::Load& request, dbq::LoadWatch& watch) {
+  if (!request.target.is_topic) check_keys_given(context, request);
   OpenObject object(context, request.target);
   return dbq::load(*object.watching(dbq::database_sink(context.databases(), request), request), request, watch);
 }
@@ -88,7 +89,6 @@ void load(Context& context, const dbq::Target& target, std::size_t file_operand)
   request.job_terms = {.keeps_results = arguments.has("--results"), .then_queue = non_empty(arguments, "--then")};
   request.job_terms = job_terms_of(request);
   if (arguments.has("--dry-run")) return show_dry_run(context, request);
-  if (!remote && !target.is_topic) check_keys_given(context, request);
   LoadMeter meter(request);
   const dbq::Loaded loaded = load_interruptibly(context, request, remote, meter);
   meter.wipe();

@@ -59,8 +59,8 @@ TEST_P(KeptReply, ARepeatedCall_GetsItsFirstAnswer) {
 using KeptReplies = System;
 
 TEST_F(KeptReplies, ABatchThatGivesNone_GoesOnAsItDidWithoutThem) {
-  sql("CREATE FUNCTION none(text[]) RETURNS text[] LANGUAGE sql AS $$ SELECT '{}'::text[] $$");
-  define("groups: {G: {queues: [A], history_bodies: 1d, service: {sql: none}}}");
+  sql("CREATE FUNCTION mute(text[]) RETURNS text[] LANGUAGE sql AS $$ SELECT '{}'::text[] $$");
+  define("groups: {G: {queues: [A], history_bodies: 1d, service: {sql: mute}}}");
   put("A", "a b");
   ok("tpmon run --until-empty");
   EXPECT_EQ(sql("SELECT outcome, reply FROM dbq.history"), "processed|,processed|");
