@@ -141,11 +141,10 @@ FoundDead find_dead(Databases& databases, const DeadFilter& filter) {
   FoundDead found;
   if (databases.is_confined() && (filter.queue || filter.group))
     databases.home_of({filter.queue.value_or(filter.group.value_or("")), !filter.queue});
+  const std::string summary =
+      "SELECT * FROM dbq.dead_summary_as(" + as_caller + ", " + filter_values + ") ORDER BY 3 DESC, 1, 2";
   for (const std::string& home : databases.homes()) {
-    const Json rows =
-        report(databases.at(home),
-               "SELECT * FROM dbq.dead_summary_as(" + as_caller + ", " + filter_values + ") ORDER BY 3 DESC, 1, 2",
-               with_filter(filter));
+    const Json rows = report(databases.at(home), summary, with_filter(filter));
     if (!rows.empty()) found.databases.push_back(&databases.at(home));
     for (const Json& row : rows) {
       found.summary.push_back(row);

@@ -108,7 +108,7 @@ TEST_F(Installed, Completion_OffersCommandsFlagsChoicesAndQueues) {
                                         "_tpmon; printf '%s\\n' \"${{COMPREPLY[@]}}\" | sort -u | xargs",
                                         words));
   };
-  EXPECT_EQ(completed("tpmon st"), "start status stop\n");
+  EXPECT_EQ(completed("tpmon st"), "start stats status stop\n");
   EXPECT_EQ(completed("tpmon --json dead ''"), "list purge replay show\n");
   EXPECT_EQ(completed("tpmon put file --key"), "--key --key-bytes --key-field\n");
   EXPECT_EQ(completed("tpmon check --print ''"), "def yaml\n");

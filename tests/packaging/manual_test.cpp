@@ -76,8 +76,10 @@ TEST_F(Manual, TheRecipeForJdbc_PutsItsBytes) {
         "class Put { public static void main(String[] words) throws Exception {\n"
         "var connection = java.sql.DriverManager.getConnection(words[0]);\n" +
             block_with("docs/recipes.md", "setBytes") + "}}");
-  ok(fmt::format("java -cp /usr/share/java/postgresql.jar Put.java 'jdbc:postgresql://127.0.0.1:{}/{}?user=app&sslmode=disable&gssEncMode=disable'",
-                 proxy.port(), sql("SELECT current_database()")));
+  ok(
+      fmt::format("java -cp /usr/share/java/postgresql.jar Put.java "
+                  "'jdbc:postgresql://127.0.0.1:{}/{}?user=app&sslmode=disable&gssEncMode=disable'",
+                  proxy.port(), sql("SELECT current_database()")));
   EXPECT_EQ(sql("SELECT encode(body, 'hex') FROM dbq.get('REPLY')"), "00ff0a");
 }
 
