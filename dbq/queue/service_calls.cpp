@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/values.hpp"
+
 namespace tpmon::dbq {
 namespace {
 
@@ -85,11 +87,10 @@ std::optional<std::string> call_function(Pipeline& pipeline, const Purpose& purp
                                          const Source& source, const Message& message) {
   Result reply;
   pipeline.queue(
-      "SELECT dbq.call($1, $2::bytea, ROW($3, $4, $5, NULL, $6, $7, $8, $9, $10,"
-      " pg_catalog.to_timestamp(0) OPERATOR(pg_catalog.+) $11::interval, $12, $13, $14, $15, $16)::dbq.message)",
+      "SELECT dbq.call($1, $2::bytea, ROW($3, $4, $5, NULL, $6, $7, $8, $9, $10, $11,"
+      " $12, $13, $14, $15, $16)::dbq.message)",
       {service, Bytes{message.body}, message.id, source.name, message.seq, message.key, message.dedup,
-       message.correlation_id, message.reply_to, message.sender,
-       fmt::format("{} microseconds", message.put_at.time_since_epoch().count()), message.rollbacks + 1,
+       message.correlation_id, message.reply_to, message.sender, format_time(message.put_at), message.rollbacks + 1,
        message.job, message.job == nullptr ? Param(std::nullopt) : Param(message.record), message.topic,
        message.properties},
       purpose, &reply, Format::binary);

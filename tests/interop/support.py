@@ -256,12 +256,15 @@ class Manager(unittest.TestCase):
         host = self.spawn("unshare", "--net", "sleep", "infinity")
         eventually(lambda: os.readlink(f"/proc/{host.pid}/ns/net") != os.readlink("/proc/self/ns/net"))
         there = f"nsenter --target {host.pid} --net --preserve-credentials"
+        # Chromium drops its requests when the network changes, as when an IPv6 address settles or the link comes up.
         self.ok(
             f"""ip link add name near type veth peer name far netns {host.pid}
+                {there} ip link set far addrgenmode none
                 ip address add 10.9.0.1/24 dev near; ip link set near up
                 {there} ip address add 10.9.0.2/24 dev far; {there} ip link set far up"""
         )
         self.addCleanup(self.ok, "ip link delete near")
+        eventually(lambda: "state UP" in self.ok(f"{there} ip link show far"))
         return there
 
     def session(self, statements):

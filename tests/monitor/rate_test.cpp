@@ -58,8 +58,8 @@ TEST_P(Rate, NoCallIsBookedFarAhead_SinceARestartWouldLoseIt) {
   put_numbers(20);
   Process& monitor = start_monitor();
   ASSERT_TRUE(becomes("SELECT count(*) FROM call", "1"));
-  ASSERT_TRUE(
-      becomes("SELECT sum(xact_rollback) >= 3 FROM pg_stat_database WHERE datname = current_database()", "t"));
+  ASSERT_TRUE(becomes("SELECT DISTINCT blocked_reason FROM dbq.queues WHERE depth > 0",
+                      "its service has used up its rate"));
   monitor.end(SIGKILL);
   EXPECT_EQ(sql("SELECT to_timestamp(pg_sequence_last_value(pace) / 1e9) < now() + interval '1 h' FROM "
                 "dbq_store.service"),

@@ -22,6 +22,7 @@ TEST_F(Stats, EachOutcomeIsCounted_AcrossRestartsAndAWorkersDeath) {
   ok("tpmon run --until-empty");
   EXPECT_EQ(counts("--by queue"), "A,3,1,1,2,0,0\n");
   put("A", "d");
+  ok("tpmon run --until-empty");
   put("B", "e segv");
   EXPECT_EQ(run("tpmon run --until-empty").status, 1);
   EXPECT_EQ(counts("--by queue"), "A,4,1,1,2,0,0\nB,1,0,0,0,0,1\n");
