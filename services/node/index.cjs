@@ -167,7 +167,9 @@ class Attempt {
     // A library may wrap the driver's error, whose code tells a deadlock or a full queue from the message's own fault.
     const sql = [error, error?.cause].find((each) => each?.severity && /^\w{5}$/.test(each.code));
     if (sql) return `${sql.code} ${(sql.code === "TP101" && sql.hint?.replaceAll(" ", "")) || "-"} ${sql.message}`;
-    const place = /^ +at .*\/([^/\n]+:\d+):\d+\)?$/m.exec(error?.stack ?? "");
+    // The fault is neither this library's nor Node's, so their lines are passed over.
+    const frames = String(error?.stack).split("\n").filter((line) => !line.includes(__filename) && !/[ (]node:/.test(line));
+    const place = /^ +at .*\/([^/\n]+:\d+):\d+\)?$/m.exec(frames.join("\n"));
     return `${usualCode} - ${String(error)}${place ? ` (${place[1]})` : ""}`;
   }
 }

@@ -31,6 +31,7 @@ const verbs = {
   timer: (c, m, a) => tpmon.put(c, "OUT", "rang", { dedup: a, due: new Date("2099-01-01T00:00Z") }),
   cancel: async (c, m, a) => note(c, m, (await tpmon.cancel(c, "OUT", a)) ? "cancelled" : "too late"),
   put: (c, m, a) => tpmon.put(c, a, "sent"),
+  "put-number": (c) => tpmon.put(c, "OUT", 7),
   pass: (c, m, a) => tpmon.put(c, a, "passed", { properties: m.properties }),
   fields: (c, m) => note(c, m, fields(m).join(" ")),
   swallow: (c) => c.query("SELECT 1 / 0").catch(() => {}),
@@ -53,6 +54,7 @@ const verbs = {
 const replies = {
   reply: (a) => a,
   "huge-reply": (a) => Buffer.alloc(Number(a), "x"),
+  "number-reply": () => 7,
   "mark-reply": () => ({ body: "marked", properties: { fee: 1.5, final: true, status: "mine" } }),
 };
 

@@ -61,6 +61,7 @@ VERBS = {
     "timer": lambda c, m, a: tpmon.put(c, "OUT", "rang", dedup=a, due=datetime(2099, 1, 1, tzinfo=timezone.utc)),
     "cancel": lambda c, m, a: note(c, m, "cancelled" if tpmon.cancel(c, "OUT", a) else "too late"),
     "put": lambda c, m, a: tpmon.put(c, a, "sent"),
+    "put-number": lambda c, m, a: tpmon.put(c, "OUT", 7),
     "pass": lambda c, m, a: tpmon.put(c, a, "passed", properties=m.properties),
     "fields": lambda c, m, a: note(c, m, fields(m)),
     "swallow": lambda c, m, a: swallow(c),
@@ -89,6 +90,8 @@ def probe(connection, message):
             reply = argument
         elif verb == "huge-reply":
             reply = b"x" * int(argument)
+        elif verb == "number-reply":
+            reply = 7
         elif verb == "mark-reply":
             reply = tpmon.Reply("marked", {"fee": 1.5, "final": True, "status": "mine"})
         elif verb in VERBS:

@@ -298,6 +298,20 @@ TEST_P(Handlers, ASavepointWorks_AndASwallowedErrorIsARollback) {
   EXPECT_THAT(sql(dead), testing::StartsWith("swallow|rollback_limit|the handler caught a SQL error"));
 }
 
+TEST_P(Handlers, AnErrorNamesALineOfTheService_AndNeverOneOfTheLibrary) {
+  define_service("max_attempts: 1", "on_rollback_limit: dead_letter");
+  put("A", "rollback put-number number-reply");
+  ok("tpmon run --until-empty");
+  const auto error_of = [&](const char* body) {
+    return sql(fmt::format("SELECT error FROM dbq.dead_letters WHERE body = '{}'", body));
+  };
+  const std::string place = R"( \(probe\.(py|cjs):[0-9]+\)$)";
+  EXPECT_THAT(error_of("rollback"), testing::ContainsRegex("no luck" + place));
+  EXPECT_THAT(error_of("put-number"), testing::ContainsRegex("not (int|number)" + place));
+  EXPECT_THAT(error_of("number-reply"),
+              testing::ContainsRegex("the handler's result must be .* not (int|number)$"));
+}
+
 TEST_P(Handlers, OneProcess_HasManyMessagesInFlight) {
   define_service("max_transactions: 30", "ordering: key");
   auto gate = close_gate();

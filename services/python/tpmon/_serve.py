@@ -31,6 +31,14 @@ def message_from(body: bytes, fields: str) -> Message:
     return Message(body, int(number), queue, int(seq), *known, json.loads(properties) if properties else {})
 
 
+def place_of(error: BaseException) -> str:
+    """The last line outside this library that it passed, since the fault is not the library's."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if os.path.dirname(frame.filename) != os.path.dirname(__file__):
+            return f" ({os.path.basename(frame.filename)}:{frame.lineno})"
+    return ""
+
+
 def describe(error: BaseException, connection: Connection | None) -> tuple[str, str, str]:
     """Its code, its delay and its text."""
     if isinstance(error, Retry):
@@ -44,8 +52,7 @@ def describe(error: BaseException, connection: Connection | None) -> tuple[str, 
         return cause.sqlstate, (delay or "-").replace(" ", ""), cause.diag.message_primary or ""
     if connection is None or connection.broken:
         return (connection and FAREWELLS.get(connection)) or "08006", "-", str(error)
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return "-", "-", f"{type(error).__name__}: {error} ({os.path.basename(place.filename)}:{place.lineno})"
+    return "-", "-", f"{type(error).__name__}: {error}{place_of(error)}"
 
 
 class Attempt:
