@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <utility>
 
 #include "tests/support/system.hpp"
 
@@ -149,6 +150,9 @@ class FlatCost : public System, public testing::WithParamInterface<bool> {
     EXPECT_TRUE(becomes(
         "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'tpmon'",
         "0"));
+    // PostgreSQL 14 answers from a file that may be half a second old. Later versions give no such time.
+    const std::string now = sql("SELECT extract(epoch FROM clock_timestamp())");
+    EXPECT_TRUE(becomes("SELECT extract(epoch FROM pg_stat_get_snapshot_timestamp()) < " + now + " IS TRUE", "f"));
     return std::stoll(
         sql("SELECT sum(pg_stat_get_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = "
             "'dbq_store'::regnamespace AND relname <> 'manager'"));
@@ -170,11 +174,13 @@ class FlatCost : public System, public testing::WithParamInterface<bool> {
     // A monitor's own work would be counted with a command's.
     for (const std::string& form : GetParam() ? std::vector<std::string>() : commands) {
       const std::string command = fmt::format(fmt::runtime(form), "L");
+      std::int64_t counted = buffers_so_far();
       least_of(command, 3, [&] {
-        const std::int64_t before = buffers_so_far();
         ok(command);
-        return buffers_so_far() - before;
+        const std::int64_t before = std::exchange(counted, buffers_so_far());
+        return counted - before;
       });
+      EXPECT_GT(costs[command], 0) << command;
     }
     return costs;
   }

@@ -1,6 +1,7 @@
 """Bad input and floods are refused under a cap on memory, and a client that was there all along goes on."""
 
 import contextlib
+import os
 import random
 import resource
 import socket
@@ -12,6 +13,8 @@ from frames import HEADER, SASL_HEADER, frame, opening, performative, read_until
 from support import HERE, PATIENCE, Manager, bodies, eventually, read_to_end
 
 BEGIN = performative(0x11, None, uint(0), uint(1 << 30), uint(1 << 30))
+# AddressSanitizer would otherwise keep as much freed memory as the cap allows.
+os.environ["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=16"
 
 
 def attach(handle, receiving=False):

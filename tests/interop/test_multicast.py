@@ -359,6 +359,9 @@ class Malformed(Multicast):
             if count % 1000 == 0:
                 self.assertEqual((subscriber.process.poll(), victim.poll()), (None, None), subscriber.err.read_text()[-500:])
 
+        # A socket that is still full would drop every packet of a publisher that stays only briefly.
+        wire.close()
+        eventually(lambda: set(self.ok(f"ss -Huan sport {PORT} | awk '{{ print $2 }}'").split()) == {"0"})
         self.pub("m/after", ["sound"])
         eventually(lambda: '"body":"sound"' in subscriber.out.read_text())
         self.assertIn("Published 2", victim.finish())

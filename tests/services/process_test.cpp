@@ -31,7 +31,8 @@ class SharedProcess : public System {
 
 TEST_F(SharedProcess, AChildThatExitsCrashesOrReturns_LeavesNoMarkForALaterDeath) {
   define_meddler(1);
-  Process& monitor = start();
+  // A forked child has only one of the threads, so at its exit the others' memory would look leaked.
+  Process& monitor = start("env LSAN_OPTIONS=detect_leaks=0");
   put("A", "exit crash return throw");
   ASSERT_TRUE(becomes(effects_query, "exit 7,ABRT,exit 0,exit 1"));
   kill(monitor.child(), SIGKILL);

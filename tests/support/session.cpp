@@ -5,6 +5,10 @@
 #include <future>
 #include <pqxx/pqxx>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace tpmon::test {
 namespace {
 
@@ -17,6 +21,10 @@ std::string primary_message(const std::string& report) {
 
 template <class Call>
 auto translating_errors(Call call) {
+#ifdef __SANITIZE_ADDRESS__
+  // libpqxx 6.4 leaks a statement's result when it finds the connection lost.
+  const __lsan::ScopedDisabler not_ours;
+#endif
   try {
     return call();
   } catch (const pqxx::broken_connection& error) {
