@@ -7,10 +7,11 @@
 namespace tpmon::test {
 namespace {
 
+// Caps memory, and sets `flood` to a number of 32 KB lines that would not fit.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr const char* cap = ":";  // A sanitizer reserves terabytes.
+constexpr const char* cap = "flood=400";  // A sanitizer reserves terabytes, so there can be no cap.
 #else
-constexpr const char* cap = "ulimit -v 524288";
+constexpr const char* cap = "ulimit -v 524288; flood=40000";
 #endif
 
 struct Excess {
@@ -68,7 +69,7 @@ constexpr Excess excesses[] = {
     {"Threads", "echo 'threads: 256' | yaml", 2, "from 1 to 255"},
     {"MqscLine", "tr '\\0' x </dev/zero | tpmon runmqsc -v", 20, "longer than 32768 bytes"},
     {"MqscCommand",
-     "yes \"x+$(many ' ' 32000)\" | head -n 40000 | tpmon runmqsc -v | tail -c 1000; exit ${PIPESTATUS[2]}", 10,
+     "yes \"x+$(many ' ' 32000)\" | head -n $flood | tpmon runmqsc -v | tail -c 1000; exit ${PIPESTATUS[2]}", 10,
      "in the middle of this command"},
     {"ChannelName", "echo \"DEFINE CHANNEL($(many C 21)) CHLTYPE(SVRCONN)\" | tpmon runmqsc", 10, "20"},
     {"UserName", "echo secret | tpmon user add $(many u 65)", 2, "1 to 64 bytes"},
