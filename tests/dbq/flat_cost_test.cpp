@@ -118,6 +118,7 @@ class FlatCost : public System, public testing::WithParamInterface<bool> {
       FOR each IN SELECT oid FROM pg_class WHERE relnamespace = 'dbq_store'::regnamespace AND relkind = 'r' LOOP
         EXECUTE format('ALTER TABLE %s SET (autovacuum_enabled = off)', each);
       END LOOP; END $$)");
+    sql("CREATE TABLE marks ()");
     sql("SET synchronous_commit = off");
     if (GetParam()) start_monitor();
   }
@@ -150,9 +151,9 @@ class FlatCost : public System, public testing::WithParamInterface<bool> {
     EXPECT_TRUE(becomes(
         "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'tpmon'",
         "0"));
-    // PostgreSQL 14 answers from a file that may be half a second old. Later versions give no such time.
-    const std::string now = sql("SELECT extract(epoch FROM clock_timestamp())");
-    EXPECT_TRUE(becomes("SELECT extract(epoch FROM pg_stat_get_snapshot_timestamp()) < " + now + " IS TRUE", "f"));
+    // PostgreSQL 14 gathers the counts late, but in order. So a later session's count shows that the others are in.
+    Session{database}("INSERT INTO marks DEFAULT VALUES");
+    EXPECT_TRUE(becomes("SELECT pg_stat_get_tuples_inserted('marks'::regclass) = count(*) FROM marks", "t"));
     return std::stoll(
         sql("SELECT sum(pg_stat_get_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = "
             "'dbq_store'::regnamespace AND relname <> 'manager'"));
