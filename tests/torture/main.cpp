@@ -87,13 +87,20 @@ class Run {
     return deck;
   }
 
+  // A swap of owners shows an overlap only if the old owner's service is still running, which is a matter of
+  // chance.
+  bool awaits_overlap(std::size_t strikes) {
+    return plan_.broken && exposed_by.at(*plan_.broken) == "owners swapped" && strikes < 10 * plan_.faults &&
+           rig_.ask("SELECT is_called FROM overlap") == "f";
+  }
+
   void strike_all() {
     Journal log(rig_.directory / "faults");
     await_recovery(rig_);
     const auto started = Clock::now();
     std::vector<const Fault*> deck;
     std::size_t count = 0;
-    for (; count < plan_.faults || Clock::now() - started < plan_.duration; ++count) {
+    for (; count < plan_.faults || Clock::now() - started < plan_.duration || awaits_overlap(count); ++count) {
       if (deck.empty()) deck = shuffled_deck();
       const Fault& fault = *deck.back();
       deck.pop_back();
