@@ -31,6 +31,7 @@ void print_warning(const std::string& message, const std::string& hint) {
 }
 
 void print_bytes(std::string_view bytes) {
+  if (bytes.empty()) return;
   if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size()) fail_system("cannot write the output");
 }
 

@@ -68,6 +68,7 @@ class Marker {
         const bool nested = open > 0 && error_[open - 1] == '\\';
         std::string_view quoted = without_padding(error_.substr(start, close - start));
         while (nested && quoted.ends_with('\\')) quoted.remove_suffix(1);
+        if (quoted.empty()) continue;
         // What stands between two quotations is the error's own wording, which may be in any script.
         const bool between =
             opens == closes && !nested && std::ranges::count(error_.substr(0, open), opens[0]) % 2 == 1;
@@ -102,7 +103,7 @@ class Marker {
  private:
   [[nodiscard]] bool in_a_body(std::string_view text) const {
     return std::ranges::any_of(bodies_, [&](std::string_view body) {
-      return memmem(body.data(), body.size(), text.data(), text.size()) != nullptr;
+      return !body.empty() && memmem(body.data(), body.size(), text.data(), text.size()) != nullptr;
     });
   }
 

@@ -34,6 +34,12 @@ TEST(Redaction, InAnyLanguage_AQuotationIsLeftOut_AndNoCharacterIsCut) {
     EXPECT_EQ(without_body(error, body), logged);
 }
 
+TEST(Redaction, AnEmptyQuotationOrBody_HidesNothing) {
+  const std::string error = R"(commit() took '', " " and "x7")";
+  EXPECT_EQ(without_body(error, "x7"), R"(commit() took '', " " and "[...]")");
+  EXPECT_EQ(without_body(error, std::string_view()), error);
+}
+
 TEST(Redaction, AnErrorThatQuotesNothing_IsWhole) {
   for (const char* body : {"", " ", "e", "something else entirely"})
     EXPECT_EQ(without_body("relation \"books\" does not exist", body), "relation \"books\" does not exist");
