@@ -8,7 +8,9 @@ with_sanitizer_reports() {
   rm -rf "$reports" && mkdir -p "$reports"
   # The monitor handles a service's crash itself, and one test preloads a library ahead of the sanitizer's.
   local common="log_path='$reports/report':handle_segv=0:use_sigaltstack=0"
-  TSAN_OPTIONS=$common UBSAN_OPTIONS=$common ASAN_OPTIONS=$common:verify_asan_link_order=0 "$@" || status=$?
+  # Beside AddressSanitizer, only the summary of undefined behaviour reaches those files.
+  TSAN_OPTIONS=$common UBSAN_OPTIONS=$common:print_summary=1 ASAN_OPTIONS=$common:verify_asan_link_order=0 "$@" ||
+    status=$?
   if [[ -n $(ls "$reports") ]]; then
     head --lines 60 "$reports"/*
     return 1
